@@ -1,0 +1,13 @@
+from pathlib import Path
+
+import pytest
+
+REFERENCE_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """The folder of public reference data, which is kept outside the repository."""
+    if not REFERENCE_DATA.is_dir():
+        pytest.skip("the public reference data are absent")
+    return REFERENCE_DATA
