@@ -1,0 +1,34 @@
+"""The public names, which `steadfit` offers as its own."""
+
+from steadfit.errors import FitError, FitWarning, InputError
+from steadfit.fitting import fit
+from steadfit.methods.choices import Cauchy, Huber, LeastSquares, Ransac, Tukey, ransac_trials
+from steadfit.methods.limits import Within
+from steadfit.models.base import Shape
+from steadfit.models.circle import Circle
+from steadfit.models.line import Line
+from steadfit.models.linear import Linear
+from steadfit.models.plane import Plane
+from steadfit.models.polynomial import Polynomial
+from steadfit.results.fit import Fit
+
+__all__ = [
+    "Cauchy",
+    "Circle",
+    "Fit",
+    "FitError",
+    "FitWarning",
+    "Huber",
+    "InputError",
+    "LeastSquares",
+    "Line",
+    "Linear",
+    "Plane",
+    "Polynomial",
+    "Ransac",
+    "Shape",
+    "Tukey",
+    "Within",
+    "fit",
+    "ransac_trials",
+]

@@ -1,0 +1,1 @@
+"""The caller's data: checked, sampled, and loaded a block at a time."""

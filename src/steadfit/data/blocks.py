@@ -1,0 +1,163 @@
+"""Load rows of the caller's arrays as blocks: centred, scaled, one contiguous row per coordinate."""
+
+import math
+
+from steadfit.jit import Array, Mat, Struct, Vec, hot, inline, kernel
+from steadfit.jit.intrinsics import load_double, load_single
+from steadfit.numerics.vectors import fill
+
+BLOCK = 512  # the most points that a model's kernel is given at once
+SPARE_ROWS = 2  # rows of a block's storage after its coordinates: weight and gain
+
+
+class Columns(Struct):
+    """The caller's arrays. A point is the columns of `x`, `y` and `extra`; all but `x` may be empty.
+
+    `weights` and `sigma` are divided by their typical values as they are loaded.
+    """
+
+    x: Array
+    y: Array
+    extra: Array
+    weights: Array
+    sigma: Array
+    typical_weight: float
+    typical_sigma: float
+
+
+class Frame(Struct):
+    """Kernels see each coordinate as (value - origin) / unit."""
+
+    origin: Vec
+    unit: Vec
+
+
+class Points(Struct):
+    """Points in a frame. An empty `weight` or `gain` stands for all ones.
+
+    `weight` multiplies a squared residual, and is 0 for a row that is not used. `gain` multiplies
+    a residual to make it comparable with the others.
+    """
+
+    coords: Mat
+    weight: Vec
+    gain: Vec
+
+
+@inline
+def width(data: Columns) -> int:
+    """How many numbers make up a point."""
+    return data.x.cols + data.y.cols + data.extra.cols
+
+
+@kernel
+def view_points(view: Points, points: Points, start: int, stop: int) -> None:
+    """Make `view` show a run of points."""
+    view.coords = points.coords[:, start:stop]
+    view.weight = points.weight[start:stop] if points.weight.size else points.weight
+    view.gain = points.gain[start:stop] if points.gain.size else points.gain
+
+
+@inline
+def _convert(out: Vec, start: int, step: int, is_single: bool, origin: float, gain: float) -> float:
+    check = 0.0
+    for i in range(out.size):
+        value = load_single(start, step * i) if is_single else load_double(start, step * i)
+        out[i] = (value - origin) * gain
+        check += value
+    return check
+
+
+# A step that is a constant in the source becomes vector loads and shuffles. Steps 2 and 3 are
+# the columns of (n, 2) and (n, 3) arrays.
+
+
+@hot
+def _convert_doubles(out: Vec, start: int, step: int, origin: float, gain: float) -> float:
+    if step == 1:
+        return _convert(out, start, 1, False, origin, gain)
+    if step == 2:
+        return _convert(out, start, 2, False, origin, gain)
+    return _convert(out, start, 3, False, origin, gain)
+
+
+@hot
+def _convert_singles(out: Vec, start: int, step: int, origin: float, gain: float) -> float:
+    if step == 1:
+        return _convert(out, start, 1, True, origin, gain)
+    if step == 2:
+        return _convert(out, start, 2, True, origin, gain)
+    return _convert(out, start, 3, True, origin, gain)
+
+
+@inline
+def value_at(array: Array, row: int, column: int) -> float:
+    """One value of an array."""
+    address = array.address + row * array.row_step + column * array.col_step
+    return load_double(address, 0) if array.itemsize == 8 else load_single(address, 0)
+
+
+@kernel
+def _load_column(out: Vec, array: Array, row: int, column: int, origin: float, unit: float) -> bool:
+    """Fill `out` from a row on. True if every value is sure to be finite."""
+    gain, step = 1.0 / unit, array.row_step >> (3 if array.itemsize == 8 else 2)
+    if 1 <= step <= 3 and step * array.itemsize == array.row_step:
+        start = array.address + row * array.row_step + column * array.col_step
+        if array.itemsize == 8:
+            return math.isfinite(_convert_doubles(out, start, step, origin, gain))
+        return math.isfinite(_convert_singles(out, start, step, origin, gain))
+    is_finite = True
+    for i in range(out.size):
+        value = value_at(array, row + i, column)
+        out[i] = (value - origin) * gain
+        is_finite &= abs(value) < math.inf
+    return is_finite
+
+
+@kernel
+def load_block(data: Columns, frame: Frame, first: int, store: Mat, by_weight: bool, out: Points) -> None:  # fmt: skip
+    """Load as many rows as `store` has columns, from row `first` on, and make `out` show them."""
+    k, is_finite = 0, True
+    for array in (data.x, data.y, data.extra):
+        for column in range(array.cols):
+            is_finite &= _load_column(store[k], array, first, column, frame.origin[k], frame.unit[k])
+            k += 1
+    out.coords, out.weight, out.gain = store[:k], store[k][:0], store[k][:0]
+    if is_finite and data.weights.rows == 0 and data.sigma.rows == 0:
+        return
+    fill(store[k], 1.0)
+    fill(store[k + 1], 1.0)
+    if data.weights.rows:
+        _load_column(store[k], data.weights, first, 0, 0.0, data.typical_weight)
+    if data.sigma.rows:
+        _load_column(store[k + 1], data.sigma, first, 0, 0.0, data.typical_sigma)
+    weigh_rows(store, by_weight, out)
+    if not is_finite:
+        _drop_undefined(out)
+
+
+@hot
+def weigh_rows(store: Mat, by_weight: bool, out: Points) -> None:
+    """Turn the weights and sigmas in a store's spare rows into `out.weight` and `out.gain`.
+
+    With `by_weight`, a heavier point is taken to be a more precise one.
+    """
+    weight, gain = store[store.rows - 2], store[store.rows - 1]
+    for i in range(weight.size):
+        inverse = 1.0 / gain[i]
+        value = weight[i] * inverse * inverse
+        is_used = (value > 0.0) & (value < math.inf)
+        weight[i] = value if is_used else 0.0
+        gain[i] = (math.sqrt(value) if by_weight else inverse) if is_used else 0.0
+    out.weight, out.gain = weight, gain
+
+
+@hot
+def _drop_undefined(points: Points) -> None:
+    weight = points.weight
+    for k in range(points.coords.rows):
+        values = points.coords[k]
+        for i in range(values.size):
+            is_finite = abs(values[i]) < math.inf
+            weight[i] = weight[i] if is_finite else 0.0
+            values[i] = values[i] if is_finite else 0.0

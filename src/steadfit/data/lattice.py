@@ -1,0 +1,46 @@
+"""Find the step to which a coordinate was rounded."""
+
+from steadfit.jit import Vec, kernel
+from steadfit.jit.intrinsics import rint
+from steadfit.numerics.order import sort
+
+CLEAR_MARGIN = 200.0  # a step must be this many times its own uncertainty, or it may be chance
+TIED_SHARE = 0.3  # with this share of repeats, values are rounded even if some lie between steps
+
+
+@kernel
+def _common_divisor(values: Vec, error: float) -> float:
+    """Euclid's algorithm on the gaps between sorted values, tracking the rounding error; or 0."""
+    step, step_error = 0.0, 0.0
+    for i in range(1, values.size):
+        other, other_error = values[i] - values[i - 1], error
+        while other > other_error:
+            times = rint(step / other)
+            rest, rest_error = abs(step - times * other), step_error + times * other_error
+            step, step_error, other, other_error = other, other_error, rest, rest_error
+        if 0.0 < step < CLEAR_MARGIN * step_error:
+            return 0.0
+    return step
+
+
+@kernel
+def lattice_step(values: Vec, error: float, zero: float) -> float:
+    """The spacing of the levels that values take, or 0 if they are continuous. Sorts them.
+
+    `error` is the floating-point error of a difference, and `zero` where the caller's 0 lies.
+    """
+    sort(values)
+    levels, repeats, least_gap, last_repeated = 1, 0, 0.0, 0.0
+    for i in range(1, values.size):
+        if values[i] - values[i - 1] > error:
+            levels += 1
+            continue
+        gap = values[i] - last_repeated
+        if repeats and gap > error and (least_gap == 0.0 or gap < least_gap):
+            least_gap = gap
+        repeats, last_repeated = repeats + 1, values[i]
+    if levels == 2:  # rounding, unless one level is a stray or a code such as 999
+        steps = (values[0] - zero) / least_gap
+        return least_gap if abs(steps - rint(steps)) < 1e-3 else 0.0
+    step = _common_divisor(values, error)
+    return least_gap if step == 0.0 and repeats > TIED_SHARE * values.size else step

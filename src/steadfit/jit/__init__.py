@@ -1,0 +1,37 @@
+"""The one JIT policy: how kernels are declared, linked, cached and given memory.
+
+A kernel is a plain annotated function that Numba compiles. It works on `Vec` and `Mat` views
+and on `Struct` records, which carry no reference counts, and it calls other kernels by address.
+So each kernel is compiled once, on first use, whatever models and methods it is combined with.
+"""
+
+from steadfit.jit.arena import Arena, Pool, filled, matrix, release, vector
+from steadfit.jit.intrinsics import assign, call_python, fma, is_set, running_max, stack, stack_matrix, stack_vector
+from steadfit.jit.kernels import exact, hot, inline, kernel
+from steadfit.jit.views import Array, Flags, Mat, Struct, Vec
+
+__all__ = [
+    "Arena",
+    "Array",
+    "Flags",
+    "Mat",
+    "Pool",
+    "Struct",
+    "Vec",
+    "assign",
+    "call_python",
+    "exact",
+    "filled",
+    "fma",
+    "hot",
+    "inline",
+    "is_set",
+    "kernel",
+    "matrix",
+    "release",
+    "running_max",
+    "stack",
+    "stack_matrix",
+    "stack_vector",
+    "vector",
+]

@@ -1,0 +1,58 @@
+"""Compiled kernels on disk: one checksummed file each, named after everything that shaped it.
+
+Numba's own cache misses edits to callees, has no lock and trusts damaged files. Here a changed
+kernel has another name, a file appears whole or not at all, and a bad one is compiled again.
+"""
+
+import contextlib
+import hashlib
+import os
+import pickle
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+from numba.core import serialize
+from numba.core.compiler import CompileResult
+
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+def _folders() -> list[Path]:
+    """Where kernels are looked for; they are saved in the first that can be written."""
+    if chosen := os.environ.get("STEADFIT_CACHE_DIR"):
+        return [Path(chosen)]
+    home = os.environ.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME")
+    personal = Path(home or os.path.expanduser("~/.cache")) / "steadfit"
+    beside_code = Path(__file__).parent / "__pycache__" / "kernels"
+    return [beside_code, personal] if personal.is_absolute() else [beside_code]
+
+
+def load(name: str, context: Any) -> CompileResult | None:
+    """The kernel saved under this name, if there is a sound copy."""
+    for folder in _folders():
+        with contextlib.suppress(OSError):
+            content = (folder / name).read_bytes()
+            checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+            if hashlib.sha256(payload).digest() == checksum:
+                return CompileResult._rebuild(context, *pickle.loads(payload))
+    return None
+
+
+def save(name: str, compiled: CompileResult) -> None:
+    """Keep a kernel for later processes. With no writable folder they compile it again."""
+    described = compiled.fndesc  # callers know the types, which are slow to unpickle
+    described.argtypes = described.restype = described.global_dict = None
+    payload = serialize.dumps(compiled._replace(signature=None, type_annotation=None)._reduce())
+    for folder in _folders():
+        draft = folder / f"{name}.{os.getpid()}.{threading.get_ident()}"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(hashlib.sha256(payload).digest() + payload)
+            draft.replace(folder / name)
+        except OSError:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+        else:
+            return

@@ -1,0 +1,58 @@
+"""`auto`: least squares when the data show no outliers, and otherwise the fit that they call for."""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.jit import Vec, kernel, stack, vector
+from steadfit.methods.job import OK, Job
+from steadfit.methods.least_squares import finish, first_sample, least_squares
+from steadfit.methods.losses import SQUARES, TRIMMED
+from steadfit.methods.noise import known_noise, outlier_limit, rounding_limit
+from steadfit.methods.passes import INLIER_SQUARES, PEAK, USED, summarise
+from steadfit.methods.rival import look_for_rival
+from steadfit.methods.setup import is_everything
+from steadfit.methods.structure import find_structure
+from steadfit.numerics.vectors import copy
+
+NOISE_DOUBT = 1.1  # the whole's noise may exceed the sample's by this, four standard errors
+SPREAD_DOUBT = 1.25  # and by this where it follows knots, each fitted to a part of the sample
+
+
+@kernel
+def clean_threshold(job: Job, noise: float) -> float:
+    """The residual that no row of data with this noise exceeds by chance."""
+    freedom = job.rows - job.model.dof
+    limit = max(noise, known_noise(job)) * outlier_limit(job.rows, 1.0, freedom)
+    return limit * (SPREAD_DOUBT if job.loss.spread.knots.size else 1.0)
+
+
+@kernel
+def auto(job: Job, params: Vec) -> int:
+    """Decide on the sample; a sample with no outliers is checked against every row."""
+    loss, sample = job.loss, stack(Points)
+    first_sample(job, sample)
+    if sample.coords.cols <= job.model.dof - job.constraints.freedom_taken + 1:
+        return least_squares(job, params)  # with one point to spare, any could be the odd one
+    status = find_structure(job, params)
+    if status != OK:
+        return least_squares(job, params)
+    if loss.kind != SQUARES:
+        look_for_rival(job, params)
+        return finish(job, params)
+
+    robust = vector(job.arena, params.size)
+    copy(robust, params)
+    status = least_squares(job, params)
+    if is_everything(job, sample):
+        return status
+    noise = loss.noise
+    if status == OK:
+        summarise(job, params)
+        noise = min(math.sqrt(job.summary[INLIER_SQUARES] / job.summary[USED]), NOISE_DOUBT * noise)
+        peak = job.summary[PEAK]
+        if peak <= clean_threshold(job, noise) or peak <= rounding_limit(job, noise):
+            return OK
+    copy(params, robust)
+    loss.kind, job.summary = TRIMMED, job.summary[:0]
+    loss.tuning = loss.threshold = max(clean_threshold(job, noise), rounding_limit(job, noise))
+    return finish(job, params)

@@ -1,0 +1,212 @@
+"""The methods as users name them. Every setting left as None is estimated from the data."""
+
+import dataclasses
+import math
+import numbers
+from typing import Any, ClassVar
+
+from steadfit.errors import InputError, suggestion
+from steadfit.methods import job, losses
+from steadfit.methods.auto import auto
+from steadfit.methods.least_squares import least_squares
+from steadfit.methods.m_estimates import m_estimate
+from steadfit.methods.ransac import ransac
+from steadfit.numerics.chance import trials_needed
+
+CONFIDENCE = 0.999  # of drawing a sample of inliers; noise spoils some, so 0.99 is too little
+MAX_TRIALS = 200_000  # about a tenth of a second
+SOLVERS = {"auto": job.ANY_SOLVER, "normal": job.NORMAL, "qr": job.QR, "svd": job.SVD}
+
+
+def check_number(name: str, value: Any, low: float, high: float, wanted: str) -> None:
+    """Refuse anything but None or a number strictly between two limits."""
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if value is not None and not (is_number and low < value < high):
+        raise InputError(f"{name} must be {wanted}, not {value!r}.")
+
+
+@dataclasses.dataclass(frozen=True)
+class Method:
+    """A way to fit."""
+
+    name: ClassVar[str]
+    kernel: ClassVar[Any]
+
+    def settings(self) -> dict[str, Any]:
+        """The fields of `job.Settings` that this method sets."""
+        return {}
+
+
+@dataclasses.dataclass(frozen=True)
+class Auto(Method):
+    """Least squares when the data show no outliers, and otherwise the fit that they call for."""
+
+    name, kernel = "auto", auto
+
+    def settings(self) -> dict[str, Any]:
+        return {"by_weight": True}
+
+
+@dataclasses.dataclass(frozen=True)
+class LeastSquares(Method):
+    """Minimise the sum of r^2.
+
+    Parameters
+    ----------
+    solver : {"auto", "normal", "qr", "svd"}
+        "auto" uses the normal equations where they are well conditioned, then QR, then the SVD.
+    """
+
+    solver: str = "auto"
+    name, kernel = "lsq", least_squares
+
+    def __post_init__(self) -> None:
+        if self.solver not in SOLVERS:
+            raise InputError(f"solver is one of {', '.join(SOLVERS)}, not {self.solver!r}.")
+
+    def settings(self) -> dict[str, Any]:
+        return {"solver": SOLVERS[self.solver]}
+
+
+@dataclasses.dataclass(frozen=True)
+class _Loss(Method):
+    """A loss with one tuning constant, a length, which is its only field."""
+
+    kernel = m_estimate
+    loss: ClassVar[int]
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            check_number(name, value, 0, math.inf, "a positive length")
+
+    def settings(self) -> dict[str, Any]:
+        (tuning,) = vars(self).values()
+        return {"loss": self.loss, "threshold": tuning or 0.0}
+
+
+@dataclasses.dataclass(frozen=True)
+class Huber(_Loss):
+    """Minimise r^2 / 2 within `delta` and delta (|r| - delta / 2) beyond.
+
+    By default `delta` is 1.345 times the noise, estimated from the median of |r|.
+    """
+
+    delta: float | None = None
+    name, loss = "huber", losses.HUBER
+
+
+@dataclasses.dataclass(frozen=True)
+class Cauchy(_Loss):
+    """Minimise log(1 + (r / scale)^2). By default `scale` is 2.385 times the noise."""
+
+    scale: float | None = None
+    name, loss = "cauchy", losses.CAUCHY
+
+
+@dataclasses.dataclass(frozen=True)
+class Tukey(_Loss):
+    """Minimise the bisquare loss from a high-breakdown start: an MM-estimate.
+
+    Points beyond `cutoff`, by default 4.685 times the noise, have no weight.
+    """
+
+    cutoff: float | None = None
+    name, loss = "tukey", losses.TUKEY
+
+
+@dataclasses.dataclass(frozen=True)
+class Ransac(Method):
+    """Find the largest consensus, then fit it by least squares.
+
+    Parameters
+    ----------
+    threshold : float, optional
+        The largest residual of an inlier.
+    confidence : float, optional
+        The wanted chance of drawing at least one sample of inliers alone; 0.999 by default.
+    max_trials : int, optional
+        The most samples to draw; 200,000 by default.
+    min_inliers : int or float, optional
+        A count, or a share below 1. A smaller consensus is a `FitError`.
+    stop_inliers : int or float, optional
+        A count, or a share below 1. The search ends once a consensus is this large.
+    """
+
+    threshold: float | None = None
+    confidence: float | None = None
+    max_trials: int | None = None
+    min_inliers: float | None = None
+    stop_inliers: float | None = None
+    name, kernel = "ransac", ransac
+
+    def __post_init__(self) -> None:
+        check_number("threshold", self.threshold, 0, math.inf, "a positive length")
+        check_number("confidence", self.confidence, 0, 1, "between 0 and 1")
+        check_number("max_trials", self.max_trials, 1 - 1e-9, 2**62, "at least 1")
+        for name in ("min_inliers", "stop_inliers"):
+            check_number(name, getattr(self, name), 0, math.inf, "a positive count or share")
+
+    def settings(self) -> dict[str, Any]:
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        for name in ("min_inliers", "stop_inliers"):
+            if isinstance(given.get(name), float) and given[name] == 1:  # a share, not one point
+                given[name] = math.nextafter(1, 0)
+        trials = int(self.max_trials or MAX_TRIALS)
+        return given | {"max_trials": trials, "by_weight": self.threshold is None}
+
+
+@dataclasses.dataclass(frozen=True)
+class Mixture(Auto):
+    """What `auto` ran where clutter reaches the inliers: each point counts by its chance of being one.
+
+    Passed as a method, it is `auto`.
+    """
+
+    threshold: float | None = None
+    name = "mixture"
+
+
+METHODS = {method.name: method for method in (Auto, LeastSquares, Huber, Cauchy, Tukey, Ransac)}
+
+
+def resolve_method(method: Any) -> Method:
+    """The method object for a name, a class or an object."""
+    if isinstance(method, Method):
+        return method
+    name = method.strip().casefold() if isinstance(method, str) else getattr(method, "name", None)
+    if name not in METHODS:
+        hint = suggestion(str(method), METHODS)
+        raise InputError(f"There is no method {method!r}.{hint} The methods are {', '.join(METHODS)}.")
+    return METHODS[name]()
+
+
+def as_run(method: Method, loss: int, tuning: float, threshold: float) -> Method:
+    """The method that ran, with its settings filled in, from a report's fields."""
+    if isinstance(method, _Loss):
+        return method if method.settings()["threshold"] else type(method)(tuning)  # type: ignore[call-arg]
+    if isinstance(method, Auto):
+        if loss == losses.MIXTURE:
+            return Mixture(threshold)
+        method = LeastSquares() if loss == losses.SQUARES else Ransac()
+    if isinstance(method, Ransac):
+        return dataclasses.replace(
+            method,
+            threshold=method.threshold or threshold,
+            confidence=method.confidence or CONFIDENCE,
+            max_trials=method.max_trials or MAX_TRIALS,
+        )
+    return method
+
+
+def ransac_trials(confidence: float, outlier_ratio: float, sample_size: int) -> int:
+    """How many random samples it takes to draw one with no outlier, with this confidence.
+
+    Examples
+    --------
+    >>> ransac_trials(0.99, 0.5, 3)
+    35
+    """
+    check_number("confidence", confidence, 0, 1, "between 0 and 1")
+    check_number("outlier_ratio", outlier_ratio, -1e-300, 1, "at least 0 and below 1")
+    check_number("sample_size", sample_size, 1 - 1e-9, 2**31, "at least 1")
+    return trials_needed(confidence, 1.0 - outlier_ratio, int(sample_size))

@@ -1,0 +1,139 @@
+"""The state of one fit, as every method's kernels share it."""
+
+from steadfit.data.blocks import Columns, Points
+from steadfit.jit import Arena, Flags, Mat, Struct, Vec
+from steadfit.models.contract import Kernels
+
+# How a method ended.
+OK = 0
+TOO_FEW = 1
+DEGENERATE = 2
+NOT_CONVERGED = 3
+NO_CONSENSUS = 4
+INFEASIBLE = 5
+UNDEFINED = 6  # the model gives no finite value at its start
+
+# How the linear problem of a step is solved.
+ANY_SOLVER, NORMAL, QR, SVD = 0, 1, 2, 3
+
+
+class Settings(Struct):
+    """What the user set. A number that was left out is 0. Lengths are in the user's units."""
+
+    seed: int
+    solver: int
+    loss: int
+    threshold: float  # a loss's tuning constant, or the limit of a consensus
+    confidence: float
+    max_trials: int
+    min_inliers: float  # a share if below 1, else a count
+    stop_inliers: float
+    by_weight: bool  # a heavier point is taken to be a more precise one
+    sigma: float  # the known noise, if it is the same for all points
+
+
+class Constraints(Struct):
+    """lower <= forms @ public values <= upper. A form that is `folded` counts without its sign."""
+
+    forms: Mat
+    lower: Vec
+    upper: Vec
+    folded: Vec
+    equalities: int  # these come first
+    freedom_taken: int  # how many degrees of freedom they remove
+
+
+class Spread(Struct):
+    """How the noise varies: relative to its RMS, it is piecewise linear in one `driver`.
+
+    There are no `knots` where it does not vary. They are 1 / `density` apart, from `low` on.
+    """
+
+    driver: int
+    low: float
+    density: float
+    knots: Vec
+
+
+class Loss(Struct):
+    """An objective, and the rule that labels inliers. Lengths are in the frame's units."""
+
+    kind: int
+    tuning: float  # Huber's delta, Cauchy's scale, or the point beyond which the weight is 0
+    noise: float  # the inliers' standard deviation
+    clutter_above: float  # a mixture's density of clutter on each side, over the inliers' peak
+    clutter_below: float
+    threshold: float
+    spread: Spread
+
+
+class Request(Struct):
+    """What a pass over the data is to compute. See `steadfit.methods.passes`."""
+
+    params: Vec
+    loss: Loss
+    form: int
+    is_final: bool
+    whitener: Mat
+
+
+class Workspace(Struct):
+    """One thread's buffers for a block."""
+
+    store: Mat
+    system: Mat  # the derivatives, then the residuals
+    spare: Mat
+
+
+class Solver(Struct):
+    """The linearised problem |r + J step|^2 at some parameters, as |target + u|^2.
+
+    step = u @ whitener[:rank]; the whitener's other rows span the directions that the data do
+    not determine. `tally` is the pass that it came from.
+    """
+
+    tally: Vec
+    triangle: Mat
+    norms: Vec
+    whitener: Mat
+    target: Vec
+    rank: int
+    condition: float
+    uses_qr: bool
+
+
+class Job(Struct):
+    """One fit. `data` are the rows to sample from: all of them, unless `driver` runs the passes."""
+
+    arena: Arena
+    model: Kernels
+    settings: Settings
+    constraints: Constraints
+    data: Columns
+    rows: int
+    labels: Flags
+    driver: object  # runs `request` over all rows into `solver.tally`, on threads or in chunks
+    is_streamed: bool  # `data` is only a sample, already in random order
+
+    sample: Points
+    is_all_sampled: bool
+    whole: Points  # empty, and stands for all rows
+    extent: float  # half the data's range, in the residuals' units
+    magnitude: float  # the size of the numbers whose difference is a residual
+    resolution: float  # the residual that floating-point error alone can cause
+    rank_tolerance: float
+    grain: float  # the step that the data were rounded to, or -1 until it is looked for
+    coarsest_grain: float
+
+    work: Workspace
+    request: Request
+    solver: Solver
+    draws: int  # random numbers used
+    trials: int
+
+    loss: Loss  # what the method ended with
+    summary: Vec  # its final pass, if that has been made
+    inlier_share: float  # in the sample
+    is_uneven: bool  # the noise varies, so the errors need the sandwich estimate
+    is_vague: bool  # the fit is hardly narrower than the data
+    rival_share: float  # the support of a second structure, relative to the first

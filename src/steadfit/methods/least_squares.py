@@ -1,0 +1,63 @@
+"""Least squares, and the last stage of every other method."""
+
+from steadfit.data.blocks import Points
+from steadfit.jit import Vec, is_set, kernel, stack
+from steadfit.methods.constraints import enforce
+from steadfit.methods.job import DEGENERATE, INFEASIBLE, OK, Job, Loss
+from steadfit.methods.losses import SQUARES, TRIMMED
+from steadfit.methods.refine import CLOSE, FULL, MOST_STEPS, refine
+from steadfit.methods.setup import is_everything, take_sample
+from steadfit.numerics.vectors import copy, fill
+
+SAMPLE = 1024  # points that a method first looks at; its errors are then 3% of the noise
+POINTS_PER_PARAMETER = 40  # and at least this many for each parameter
+LARGE = 20_000  # rows from which a pass costs more than the digits it adds are worth
+REWEIGHTED = 1e-6  # standard errors: reweighting converges only linearly, so it stops short of FULL
+
+
+@kernel
+def first_sample(job: Job, out: Points) -> None:
+    """Make `out` show the sample that methods begin with."""
+    take_sample(job, max(SAMPLE, POINTS_PER_PARAMETER * job.model.dof), out)
+
+
+@kernel
+def initialise(job: Job, points: Points, params: Vec) -> int:
+    """Set `params` to the model's estimate from these points, or its start, within constraints."""
+    model = job.model
+    if model.start.size:
+        copy(params, model.start)
+    else:
+        fill(params, 0.0)
+    is_found = not is_set(model.estimate) or model.estimate(model, points, params)
+    if not is_found and job.constraints.equalities == 0:
+        return DEGENERATE
+    return OK if job.constraints.forms.rows == 0 or enforce(job, params) else INFEASIBLE
+
+
+@kernel
+def finish(job: Job, params: Vec) -> int:
+    """Converge under `job.loss` on all rows."""
+    is_smooth = job.loss.kind != SQUARES and job.loss.kind != TRIMMED
+    tolerance = REWEIGHTED if is_smooth else FULL
+    if job.rows > LARGE:
+        tolerance = CLOSE if job.loss.kind == SQUARES else 30.0 * CLOSE
+    return refine(job, job.whole, job.loss, params, tolerance, MOST_STEPS)
+
+
+@kernel
+def least_squares(job: Job, params: Vec) -> int:
+    """Minimise the sum of squares. A model that needs a start finds it on the sample."""
+    model, sample, loss = job.model, stack(Points), stack(Loss)
+    job.solver.uses_qr = False
+    if is_set(model.estimate) or not (model.is_linear or is_set(model.jump)):
+        first_sample(job, sample)
+    status = initialise(job, sample, params)
+    if status == DEGENERATE and not is_everything(job, sample):  # the spread may be in a few rows
+        take_sample(job, job.rows, sample)
+        status = initialise(job, sample, params)
+    if status != OK:
+        return status
+    if sample.coords.cols and job.rows > 4 * sample.coords.cols:
+        refine(job, sample, loss, params, 10.0 * CLOSE, MOST_STEPS)
+    return finish(job, params)

@@ -1,0 +1,63 @@
+"""Huber, Cauchy and Tukey fits, with a tuning constant that is given or follows the noise."""
+
+from steadfit.data.blocks import Points
+from steadfit.jit import Vec, kernel, stack, vector
+from steadfit.methods.job import OK, Job
+from steadfit.methods.least_squares import REWEIGHTED, finish, first_sample
+from steadfit.methods.losses import CAUCHY, HUBER, TUKEY
+from steadfit.methods.majority import fit_majority, improve
+from steadfit.methods.noise import least_noise, measure
+from steadfit.methods.refine import CLOSE, refine
+from steadfit.methods.setup import is_everything, residual_unit, take_sample
+from steadfit.numerics.order import median
+
+# The tuning constants, in deviations, that keep 95% of the efficiency of least squares.
+HUBER_DELTA, CAUCHY_SCALE, TUKEY_CUTOFF = 1.345, 2.3849, 4.685061
+GAUSSIAN_MAD = 0.6744897501960817  # the median size of a standard Gaussian value
+INLIER_DEVIATIONS = 3.0  # Huber and Cauchy reject nothing, so points are labelled by this
+SCALE_POINTS = 4096  # the median size of this many residuals is good to 2%
+SCALE_ROUNDS = 200
+
+
+@kernel
+def _median_noise(job: Job, sample: Points, params: Vec, residuals: Vec, z: Vec) -> float:
+    measure(job, sample, job.loss, params, residuals, z)
+    for i in range(z.size):
+        z[i] = abs(z[i])
+    return least_noise(job, z, median(z) / GAUSSIAN_MAD)
+
+
+@kernel
+def m_estimate(job: Job, params: Vec) -> int:
+    """Start from the majority's fit, settle the noise on the sample, and converge on all rows.
+
+    Tukey's loss keeps the S-estimate's scale, which makes it an MM-estimate. The others estimate
+    the median size of the residuals again after each step.
+    """
+    loss, sample, kind = job.loss, stack(Points), job.settings.loss
+    first_sample(job, sample)
+    status = fit_majority(job, sample, params)
+    if status != OK:
+        return status
+    take_sample(job, max(SCALE_POINTS, sample.coords.cols), sample)
+    residuals, z = vector(job.arena, sample.coords.cols), vector(job.arena, sample.coords.cols)
+    tolerance = 0.01 * REWEIGHTED if is_everything(job, sample) else 10.0 * CLOSE
+    given = job.settings.threshold / residual_unit(job)
+    constant = HUBER_DELTA if kind == HUBER else (CAUCHY_SCALE if kind == CAUCHY else TUKEY_CUTOFF)
+    loss.kind = kind
+    if kind == TUKEY:
+        loss.noise = improve(job, sample, params, loss.noise, tolerance, SCALE_ROUNDS)
+        measure(job, sample, loss, params, residuals, z)
+        loss.noise = least_noise(job, z, loss.noise)
+    for _ in range(0 if kind == TUKEY or given else SCALE_ROUNDS):
+        before, loss.noise = loss.noise, _median_noise(job, sample, params, residuals, z)
+        loss.tuning = constant * loss.noise
+        is_still = refine(job, sample, loss, params, 10.0 * tolerance, 2) == OK
+        if is_still and abs(loss.noise - before) <= tolerance * before:
+            break
+    loss.tuning = given if given else constant * loss.noise
+    status = finish(job, params)
+    if kind != TUKEY and given:
+        loss.noise = _median_noise(job, sample, params, residuals, z)
+    loss.threshold = loss.tuning if kind == TUKEY else INLIER_DEVIATIONS * loss.noise
+    return status

@@ -1,0 +1,82 @@
+"""RANSAC: the largest consensus, then least squares on it."""
+
+from steadfit.data.blocks import Points, view_points
+from steadfit.jit import Vec, kernel, stack, vector
+from steadfit.methods.auto import clean_threshold
+from steadfit.methods.candidates import sample_size
+from steadfit.methods.consensus import Search, find_consensus
+from steadfit.methods.job import DEGENERATE, NO_CONSENSUS, OK, Job
+from steadfit.methods.least_squares import finish, initialise
+from steadfit.methods.losses import SQUARES, TRIMMED
+from steadfit.methods.noise import measure, rounding_limit
+from steadfit.methods.passes import INLIERS, USED, summarise
+from steadfit.methods.rival import look_for_rival
+from steadfit.methods.setup import is_everything, residual_unit, take_sample
+from steadfit.methods.structure import NOISE_POINTS, find_structure, stop_share
+from steadfit.numerics.vectors import total
+
+CLEAR_SUPPORT = 50.0  # sample points in a consensus; with fewer, a larger sample is searched
+LARGEST_SAMPLE = 1 << 16
+
+
+@kernel
+def _largest_consensus(job: Job, params: Vec) -> int:
+    sample, search, size = stack(Points), stack(Search), NOISE_POINTS
+    take_sample(job, size, sample)
+    status = initialise(job, sample, params)
+    if status != OK and status != DEGENERATE:
+        return status
+    search.width, search.enough_share = job.loss.threshold, stop_share(job)
+    while True:
+        view_points(search.points, sample, 0, size)
+        search.votes = vector(job.arena, sample.coords.cols)
+        for i in range(search.votes.size):
+            search.votes[i] = sample.weight[i] / (sample.gain[i] * sample.gain[i])
+        search.most_trials = job.settings.max_trials - job.trials
+        find_consensus(job, search, params)
+        job.inlier_share = search.support / total(search.votes)
+        is_clear = job.inlier_share * sample.coords.cols >= CLEAR_SUPPORT + sample_size(job)
+        if is_clear or is_everything(job, sample) or size >= LARGEST_SAMPLE:
+            break
+        size *= 4
+        take_sample(job, size, sample)
+    if search.support > 0.0:
+        return OK
+    return NO_CONSENSUS if status == OK else status
+
+
+@kernel
+def _cover_sample(job: Job, params: Vec) -> float:
+    """A threshold for data in which no outliers were found, which therefore takes in the sample."""
+    size = job.sample.coords.cols
+    residuals, z = vector(job.arena, size), vector(job.arena, size)
+    measure(job, job.sample, job.loss, params, residuals, z)
+    threshold = max(clean_threshold(job, job.loss.noise), rounding_limit(job, job.loss.noise))
+    for i in range(size if is_everything(job, job.sample) else 0):
+        threshold = max(threshold, 1.001 * abs(z[i]))
+    return threshold
+
+
+@kernel
+def ransac(job: Job, params: Vec) -> int:
+    """With no threshold given, the structure and its threshold are found as `auto` finds them."""
+    loss = job.loss
+    if job.settings.threshold:
+        loss.threshold = job.settings.threshold / residual_unit(job)
+        status = _largest_consensus(job, params)
+    else:
+        status = find_structure(job, params)
+        if status == OK and loss.kind == SQUARES:
+            loss.threshold = _cover_sample(job, params)
+    if status != OK:
+        return status
+    loss.kind, loss.tuning = TRIMMED, loss.threshold
+    look_for_rival(job, params)
+    status = finish(job, params)
+    if status != OK:
+        return status
+    summarise(job, params)
+    fewest = job.settings.min_inliers
+    if job.summary[INLIERS] < (fewest if fewest >= 1.0 else fewest * job.summary[USED]):
+        return NO_CONSENSUS
+    return OK

@@ -1,0 +1,136 @@
+"""A report: everything that one fit found, as a flat vector that kernels write and Python reads.
+
+It holds the fields below, then the parts that `Layout` places. Lengths are in the user's units,
+but for the model's own parameters and their covariance, which are in the frame.
+"""
+
+import itertools
+import math
+
+from steadfit.jit import Struct, Vec, is_set, kernel
+from steadfit.jit.intrinsics import matrix_at
+from steadfit.methods.constraints import publish
+from steadfit.methods.job import DEGENERATE, OK, UNDEFINED, Job
+from steadfit.methods.losses import MIXTURE, SQUARES, TRIMMED
+from steadfit.methods.noise import known_noise
+from steadfit.methods.passes import (
+    CENTROID,
+    HIGHEST,
+    INLIER_SQUARES,
+    INLIER_WEIGHT,
+    INLIERS,
+    KEPT,
+    KEPT_SQUARES,
+    LOWEST,
+    PLAIN_SQUARES,
+    USED,
+    WEIGHT,
+    Y_SQUARES,
+)
+from steadfit.methods.polish import polish
+from steadfit.methods.rival import RIVAL
+from steadfit.methods.setup import residual_unit
+from steadfit.methods.spread import MOST_KNOTS
+from steadfit.methods.uncertainty import covariance_root, kept_variance, standard_errors
+from steadfit.models.contract import Kernels
+from steadfit.numerics.vectors import copy, copy_matrix, fill, scale, total
+
+# Fields.
+STATUS, NEEDS_NOTICE, HAS_LABELS, N, N_INLIERS, N_TRIALS, RANK, FREEDOM = range(8)
+SCALE, THRESHOLD, RMSE, R2, FORM_ERROR, SUM_SQUARES = range(8, 14)
+LOSS, TUNING, IS_UNEVEN, IS_VAGUE, RIVAL_SHARE = range(14, 19)
+NEW_NOISE = 19  # the deviation of a new point of typical weight: the stated one, or else `SCALE`
+FIELDS = 20
+
+
+class Layout(Struct):
+    """Where each part of a report starts."""
+
+    values: int  # the public values
+    errors: int  # their standard errors; NaN where undetermined
+    params: int
+    origin: int
+    unit: int
+    root: int  # dof by dof; the covariance of the local coordinates is root.T @ root
+    jacobian: int  # of the public values by the local coordinates
+    spread: int  # the number of knots, the driver, its first knot and their spacing, the knots
+    size: int
+
+
+def lay_out(model: Kernels) -> Layout:
+    """The layout of a model's reports."""
+    public, dof = model.n_public, model.dof
+    sizes = FIELDS, public, public, model.size, model.dims, model.dims, dof * dof, public * dof
+    starts = itertools.accumulate((*sizes, 4 + MOST_KNOTS))
+    return Layout(**dict(zip(Layout.hints, starts, strict=True)))
+
+
+@kernel
+def _noise(job: Job, fitted: float) -> float:
+    """The inliers' standard deviation, for a point of their mean weight."""
+    summary, loss = job.summary, job.loss
+    count, squares = summary[INLIERS], summary[INLIER_SQUARES]
+    mean_weight = summary[INLIER_WEIGHT] / count
+    if loss.kind == MIXTURE:
+        count, squares = summary[KEPT], summary[KEPT_SQUARES]
+        mean_weight = summary[WEIGHT] / summary[USED]
+    rms = math.sqrt(squares / (mean_weight * (count - fitted))) if count > fitted else math.nan
+    return rms / math.sqrt(kept_variance(loss.threshold, rms)) if loss.kind == TRIMMED else rms
+
+
+@kernel
+def _write_fields(job: Job, freedom: float, out: Vec) -> None:
+    summary, loss, unit, dims = job.summary, job.loss, residual_unit(job), job.model.dims
+    out[N], out[N_INLIERS], out[FREEDOM] = summary[USED], summary[INLIERS], freedom
+    out[SCALE] = unit * _noise(job, summary[KEPT] - freedom)
+    out[NEW_NOISE] = unit * known_noise(job) if known_noise(job) else out[SCALE]
+    out[THRESHOLD], out[TUNING], out[LOSS] = unit * loss.threshold, unit * loss.tuning, loss.kind
+    out[RMSE] = unit * math.sqrt(summary[PLAIN_SQUARES] / summary[INLIERS])
+    out[FORM_ERROR] = unit * (summary[HIGHEST] + summary[LOWEST])
+    weight = job.data.typical_weight / (job.data.typical_sigma * job.data.typical_sigma)
+    out[SUM_SQUARES] = unit * unit * weight * summary[INLIER_SQUARES]
+    y_sum = summary[CENTROID + dims - 1]
+    variation = summary[Y_SQUARES] - y_sum * y_sum / summary[INLIER_WEIGHT]
+    out[R2] = 1.0 - summary[INLIER_SQUARES] / variation if variation > 0.0 else math.nan
+    out[IS_UNEVEN], out[IS_VAGUE], out[RIVAL_SHARE] = job.is_uneven, job.is_vague, job.rival_share
+    out[HAS_LABELS] = summary[INLIERS] < job.rows
+    out[NEEDS_NOTICE] = job.solver.rank < job.model.dof or job.rival_share >= RIVAL
+
+
+@kernel
+def _write_spread(job: Job, out: Vec) -> None:
+    spread, frame = job.loss.spread, job.model.frame
+    out[0], out[1] = spread.knots.size, spread.driver
+    if spread.driver < job.model.dims:
+        out[2] = frame.origin[spread.driver] + frame.unit[spread.driver] * spread.low
+        out[3] = frame.unit[spread.driver] / spread.density
+    copy(out[4 : 4 + spread.knots.size], spread.knots)
+
+
+@kernel
+def write_report(job: Job, params: Vec, layout: Layout, out: Vec) -> int:
+    """Fill a report from a job that has been summarised, and return its status."""
+    model, dof, rank = job.model, job.model.dof, job.solver.rank
+    out[RANK] = rank
+    if rank < dof and (not model.is_curve or (model.is_linear and rank <= model.least_rank)):
+        return DEGENERATE
+    if model.uses_anchor:
+        scale(model.anchor, job.summary[CENTROID:], 1.0 / job.summary[INLIER_WEIGHT])
+    values = out[layout.values : layout.errors]
+    jacobian = publish(job, params, values)
+    if not abs(total(values)) < math.inf:
+        return UNDEFINED
+    if is_set(model.exact_basis) and job.loss.kind == SQUARES and rank == dof:
+        polish(job, jacobian, values)
+    root = matrix_at(out[layout.root :].address, dof, dof, dof)
+    freedom = covariance_root(job, params, root)
+    standard_errors(job, jacobian, root, out[layout.errors : layout.params])
+    copy(out[layout.params : layout.origin], params)
+    copy(out[layout.origin : layout.unit], model.frame.origin)
+    copy(out[layout.unit : layout.root], model.frame.unit)
+    copy_matrix(matrix_at(out[layout.jacobian :].address, values.size, dof, dof), jacobian)
+    _write_fields(job, freedom, out)
+    fill(out[layout.spread : layout.size], 0.0)
+    if job.loss.spread.knots.size:
+        _write_spread(job, out[layout.spread :])
+    return OK

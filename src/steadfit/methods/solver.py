@@ -1,0 +1,126 @@
+"""Solve the linear least-squares problem that a pass leaves, for one step."""
+
+import math
+
+from steadfit.jit import Mat, Vec, filled, kernel, matrix, release, stack, vector
+from steadfit.methods.constraints import Limits, linearise, nearest_feasible, whiten
+from steadfit.methods.job import SVD, Job, Solver
+from steadfit.methods.passes import WEIGHT
+from steadfit.models.contract import RAW
+from steadfit.numerics.factor import absorb, invert_transposed, orthogonalise
+from steadfit.numerics.vectors import combine, copy_matrix, dot, fill_matrix, norm, scale
+
+
+@kernel
+def _factorise_by_svd(job: Job, solver: Solver) -> None:
+    """Judge the rank on scaled columns, and sort the directions into determined and not."""
+    dof, top = job.model.dof, job.arena.top
+    columns, turn = matrix(job.arena, dof, dof), matrix(job.arena, dof, dof)
+    right = vector(job.arena, dof)
+    for j in range(dof):
+        right[j] = solver.triangle[j, dof]
+        for i in range(dof):
+            columns[j, i] = solver.triangle[i, j] / solver.norms[j]
+    orthogonalise(columns, turn)
+    rank, least = 0, 1.0
+    for j in range(dof):
+        value = norm(columns[j])
+        if value > job.rank_tolerance * math.sqrt(dof):
+            row, least = solver.whitener[rank], min(least, value)
+            solver.target[rank] = dot(columns[j], right) / value
+            rank += 1
+        else:
+            row, value = solver.whitener[dof - 1 - (j - rank)], 1.0
+        for i in range(dof):
+            row[i] = turn[j, i] / (value * solver.norms[i])
+    solver.rank, solver.condition = rank, 1.0 / least if rank == dof else math.inf
+    release(job.arena, top)
+
+
+@kernel
+def factorise(job: Job, solver: Solver) -> None:
+    """From `solver.triangle`, find the whitener, the target, the rank and the condition."""
+    dof, triangle, norms = job.model.dof, solver.triangle, solver.norms
+    # In a normalised frame a column as small as rounding error is a column of zeros.
+    floor = 0.0 if job.model.framing == RAW else job.rank_tolerance * job.rank_tolerance
+    floor *= job.solver.tally[WEIGHT]
+    for j in range(dof):
+        squares = 0.0
+        for i in range(j + 1):
+            squares += triangle[i, j] * triangle[i, j]
+        norms[j] = math.sqrt(squares if squares > floor else max(job.solver.tally[WEIGHT], 1.0))
+        solver.target[j] = triangle[j, dof]
+    invert_transposed(solver.whitener, triangle)
+    squares = 0.0
+    for j in range(dof):
+        for i in range(j + 1):
+            entry = solver.whitener[j, i] * norms[i]
+            squares += entry * entry
+    solver.rank, solver.condition = dof, min(math.sqrt(squares / dof), math.inf)
+
+
+@kernel
+def settle_rank(job: Job, solver: Solver) -> None:
+    """Replace a factorisation that may be singular, or all of them if the user chose the SVD."""
+    if solver.condition * job.rank_tolerance * job.model.dof > 1.0 or job.settings.solver == SVD:
+        _factorise_by_svd(job, solver)
+
+
+@kernel
+def add_equalities(job: Job, params: Vec) -> None:
+    """Count fixed values as observations, so that the rank reflects what they determine."""
+    dof, top, limits = job.model.dof, job.arena.top, stack(Limits)
+    linearise(job, params, limits)
+    block, triangle = matrix(job.arena, dof + 1, limits.equalities), job.solver.triangle
+    for k in range(limits.equalities):
+        row, weight = limits.rows[k], 0.0
+        for i in range(dof):
+            weight = max(weight, abs(dot(row, triangle[i])))
+        weight = weight if weight > 0.0 else 1.0
+        if job.model.framing != RAW:
+            weight = max(weight, math.sqrt(job.solver.tally[WEIGHT]))
+        for j in range(dof):
+            block[j, k] = weight * row[j]
+        block[dof, k] = -weight * limits.lower[k]
+    absorb(triangle, block)
+    release(job.arena, top)
+
+
+@kernel
+def _damp(job: Job, scales: Vec, damping: float, damped: Solver) -> None:
+    """The solver's problem plus damping * |scales * step|^2 (Levenberg and Marquardt)."""
+    dof, arena = job.model.dof, job.arena
+    damped.triangle, damped.whitener = matrix(arena, dof + 1, dof + 1), matrix(arena, dof, dof)
+    damped.norms, damped.target = vector(arena, dof), vector(arena, dof)
+    copy_matrix(damped.triangle, job.solver.triangle)
+    block = matrix(arena, dof + 1, dof)
+    fill_matrix(block, 0.0)
+    for j in range(dof):
+        block[j, j] = math.sqrt(damping) * scales[j]
+    absorb(damped.triangle, block)
+    factorise(job, damped)
+
+
+@kernel
+def _constrain(job: Job, params: Vec, whitener: Mat, u: Vec) -> None:
+    limits, whitened = stack(Limits), stack(Limits)
+    linearise(job, params, limits)
+    whiten(job, limits, whitener, whitened)
+    nearest_feasible(job.arena, whitened, u)
+
+
+@kernel
+def solve_step(job: Job, params: Vec, scales: Vec, damping: float, delta: Vec) -> float:
+    """Fill `delta` with the best step within the constraints. Returns |J delta|^2, damping included."""
+    solver, top = job.solver, job.arena.top
+    if damping > 0.0:
+        solver = stack(Solver)
+        _damp(job, scales, damping, solver)
+    u, whitener = filled(job.arena, solver.rank, 0.0), solver.whitener[: solver.rank]
+    scale(u, solver.target, -1.0)
+    if job.constraints.forms.rows:
+        _constrain(job, params, whitener, u)
+    combine(delta, u, whitener)
+    size = dot(u, u)
+    release(job.arena, top)
+    return size

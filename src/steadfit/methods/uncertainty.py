@@ -1,0 +1,129 @@
+"""The covariance of the parameters, as a root L with covariance = L^T L in local coordinates."""
+
+import math
+
+from steadfit.jit import Mat, Vec, filled, kernel, matrix, stack, vector
+from steadfit.methods.constraints import Limits, linearise, nearest_feasible, publish, whiten
+from steadfit.methods.job import Job
+from steadfit.methods.losses import TRIMMED
+from steadfit.methods.noise import known_noise
+from steadfit.methods.passes import CURVATURE, KEPT, KEPT_SQUARES, MEAT, PULL, run_pass, tally_matrix
+from steadfit.numerics.factor import absorb, cholesky, invert_transposed
+from steadfit.numerics.vectors import (
+    add_scaled,
+    apply,
+    clamp,
+    combine,
+    copy_matrix,
+    dot,
+    fill,
+    fill_matrix,
+    scale,
+)
+
+AFFECTED = 1e-6  # the part of a value's sensitivity, along an undetermined direction, that counts
+MOST_TRIMMING = 0.1  # of the variance: what a threshold of half a deviation leaves
+
+
+@kernel
+def _hold_fixed(job: Job, params: Vec, root: Mat) -> int:
+    """Take the directions that fixed values close out of `root`, and return their number."""
+    limits, whitened = stack(Limits), stack(Limits)
+    linearise(job, params, limits)
+    limits.rows = limits.rows[: limits.equalities]
+    whiten(job, limits, root, whitened)
+    closed = nearest_feasible(job.arena, whitened, filled(job.arena, root.rows, 0.0))
+    direction = vector(job.arena, root.cols)
+    for k in range(closed.rows):
+        combine(direction, closed[k], root)
+        for j in range(root.rows):
+            add_scaled(root[j], direction, -closed[k, j])
+    return closed.rows
+
+
+@kernel
+def _sandwich(job: Job, params: Vec, root: Mat) -> None:
+    """Replace the root of H^-1 by that of H^-1 M H^-1, which holds whatever the noise does."""
+    arena, rank, dof = job.arena, root.rows, root.cols
+    job.request.whitener = root
+    meat = tally_matrix(job.model, run_pass(job, job.whole, job.loss, params, MEAT))
+    whitened, factor, bread = matrix(arena, rank, rank), matrix(arena, rank, rank), matrix(arena, rank, dof)  # fmt: skip
+    for j in range(dof):
+        for k in range(j):
+            meat[j, k] = meat[k, j]
+    for j in range(rank):
+        apply(bread[j], meat[:dof, :dof], root[j])
+        apply(whitened[j], root, bread[j])
+    cholesky(factor, whitened)
+    copy_matrix(bread, root)
+    for j in range(rank):
+        combine(root[j], factor[j], bread)
+
+
+@kernel
+def kept_variance(threshold: float, rms: float) -> float:
+    """The share of a Gaussian's variance within a threshold, given the RMS of what is within."""
+    share = 1.0
+    for _ in range(20 if threshold < 5.0 * rms else 0):
+        c = threshold * math.sqrt(share) / rms
+        lost = c * math.exp(-0.5 * c * c) * math.sqrt(2.0 / math.pi) / math.erf(c / math.sqrt(2.0))
+        share = max(1.0 - lost, MOST_TRIMMING)
+    return share
+
+
+@kernel
+def covariance_root(job: Job, params: Vec, root: Mat) -> float:
+    """Fill `root`, with zeros after the rank. Returns the residuals' degrees of freedom."""
+    solver, summary, loss = job.solver, job.summary, job.loss
+    fill_matrix(root[solver.rank :], 0.0)
+    root = root[: solver.rank]
+    copy_matrix(root, solver.whitener)
+    fitted = solver.rank - (_hold_fixed(job, params, root) if job.constraints.equalities else 0)
+    freedom = max(summary[KEPT] - fitted, 0.0)
+    # Huber's formula: the mean square of psi over the squared mean of its slope.
+    softness = clamp(summary[KEPT] / summary[CURVATURE], 1.0, 10.0)
+    deviation = math.sqrt(summary[PULL] / freedom) if freedom > 1e-6 else math.nan
+    if loss.kind == TRIMMED:  # points that cross the threshold as the fit moves have a slope too
+        softness = 1.0 / kept_variance(loss.threshold, deviation)
+    factor = deviation * softness
+    if job.data.sigma.rows or job.settings.sigma:
+        factor = known_noise(job) * math.sqrt(softness)
+    elif job.is_uneven:
+        _sandwich(job, params, root)
+        factor = softness * math.sqrt(summary[PULL] / summary[KEPT_SQUARES])
+    for j in range(root.rows):
+        scale(root[j], root[j], factor)
+    return freedom
+
+
+@kernel
+def shortest_solution(job: Job, params: Vec) -> None:
+    """Move a linear model along its undetermined directions to the least public norm."""
+    arena, null = job.arena, job.solver.whitener[job.solver.rank :]
+    block = matrix(arena, null.rows + 1, job.model.n_public)
+    jacobian = publish(job, params, block[null.rows])
+    for k in range(null.rows):
+        apply(block[k], jacobian, null[k])
+    triangle, inverse = matrix(arena, block.rows, block.rows), matrix(arena, null.rows, null.rows)
+    fill_matrix(triangle, 0.0)
+    absorb(triangle, block)
+    invert_transposed(inverse, triangle)
+    for j in range(null.rows):
+        for k in range(j + 1):
+            add_scaled(params, null[k], -triangle[j, null.rows] * inverse[j, k])
+
+
+@kernel
+def standard_errors(job: Job, jacobian: Mat, root: Mat, out: Vec) -> None:
+    """Each public value's standard error; NaN if the data do not determine it."""
+    solver = job.solver
+    fill(out, 0.0)
+    for k in range(out.size):
+        row, reach = jacobian[k], 0.0
+        for j in range(solver.rank):
+            out[k] = math.hypot(out[k], dot(row, root[j]))
+        for j in range(row.size if solver.rank < row.size else 0):
+            reach += abs(row[j]) / solver.norms[j]
+        for j in range(solver.rank, row.size):
+            if abs(dot(row, solver.whitener[j])) > AFFECTED * reach:
+                out[k] = math.nan

@@ -1,0 +1,1 @@
+"""The models, one file to a shape or a family of curves. They name no method."""

@@ -1,0 +1,77 @@
+"""What a method may know of a model: a few sizes, and a few kernels that it calls by address.
+
+Kernels work in the model's `frame`. `params` are the model's own numbers in that frame; a *step*
+has `dof` local coordinates about them, so that unit vectors stay unit; the *public* values are
+those that the user sees, in the user's units.
+"""
+
+from collections.abc import Callable
+
+from steadfit.data.blocks import Frame, Points
+from steadfit.jit import Mat, Struct, Vec, is_set, kernel
+
+# How the frame is chosen.
+ISOTROPIC = 0  # centred, with one unit for all coordinates, so that distances keep their meaning
+PER_AXIS = 1  # centred, with a unit for each coordinate
+RAW = 2  # the caller's own numbers
+
+MAX_CANDIDATES = 4  # the most solutions that one minimal sample may have
+
+
+class Kernels(Struct):
+    """A model, as the methods see it. Only `evaluate` and `publish` are compulsory.
+
+    evaluate(model, params, coords, residuals, jacobian)
+        The residuals of up to `BLOCK` points and, if `jacobian` has rows, their derivatives by
+        each local coordinate.
+    publish(model, params, values, jacobian)
+        The public values and their derivatives. `jacobian` (public by local) arrives as zeros.
+    candidates(model, coords, out) -> count
+        The models through `sample_size` points, as rows of `out`. A degenerate sample has none.
+        Without it, a method solves for them from `start`.
+    estimate(model, points, params) -> success
+        A direct estimate from many points, to start least squares from. Without it, `start`.
+    step(model, params, delta, out)
+        Move by local coordinates. Without it they are added.
+    jump(model, params, gram)
+        For a model whose least-squares answer follows from the Gram matrix of (jacobian,
+        residuals) at any `params`: move both there.
+    exact_basis(model, point, high, low)
+        For a linear model: what multiplies each public value at a point in the user's units, as
+        sums high + low of twice the working precision.
+    """
+
+    dims: int  # coordinates of a point; a curve's last is y
+    size: int  # length of `params`
+    dof: int
+    n_public: int
+    sample_size: int
+    fewest_points: int
+    least_rank: int  # a curve of no more than this rank is degenerate, not just undetermined in part
+    is_curve: bool
+    is_linear: bool  # the residuals are linear in `params`
+    uses_anchor: bool  # `publish` reads `anchor`
+    framing: int
+    derivative_error: float  # relative; 0 when the derivatives are exact
+    start: Vec  # empty for zeros
+    context: Vec  # the model's own constants
+    callback: object  # for a model that is written in Python
+    frame: Frame
+    anchor: Vec  # the inliers' centroid, in the frame
+    evaluate: Callable[["Kernels", Vec, Mat, Vec, Mat], None]
+    publish: Callable[["Kernels", Vec, Vec, Mat], None]
+    candidates: Callable[["Kernels", Mat, Mat], int]
+    estimate: Callable[["Kernels", Points, Vec], bool]
+    step: Callable[["Kernels", Vec, Vec, Vec], None]
+    jump: Callable[["Kernels", Vec, Mat], None]
+    exact_basis: Callable[["Kernels", Vec, Vec, Vec], None]
+
+
+@kernel
+def take_step(model: Kernels, params: Vec, delta: Vec, out: Vec) -> None:
+    """out = params moved by `delta`. `out` may be `params`."""
+    if is_set(model.step):
+        model.step(model, params, delta, out)
+        return
+    for k in range(model.size):
+        out[k] = params[k] + delta[k]

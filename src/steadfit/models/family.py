@@ -1,0 +1,88 @@
+"""A family: a model whose parameters are yet to be found, as the entry points see it."""
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from steadfit.data.arrays import Floats, Rows
+from steadfit.models.contract import Kernels
+
+if TYPE_CHECKING:
+    from steadfit.models.base import Model
+
+
+class Parameter(NamedTuple):
+    """A named run of a model's public values."""
+
+    name: str
+    size: int | None = None  # None for a plain number
+    is_direction: bool = False  # of unit length, and the same when negated
+    is_positive: bool = False
+
+
+class Family:
+    """Joins a model's kernels to its names, its typed result and its messages."""
+
+    name: str
+    parameters: tuple[Parameter, ...]
+    kernels: Kernels
+    #: Why data can be degenerate for this model, and what to do about it.
+    degenerate = "the data do not determine its parameters"
+    #: False if the kernels call Python, so that threads would only queue up.
+    is_compiled = True
+
+    def model(self, values: dict[str, Any]) -> "Model":
+        """The typed object with these public values."""
+        raise NotImplementedError
+
+    def equation(self, x_names: Sequence[str], y_name: str) -> str:
+        """A curve's equation in the user's names; "" for a shape."""
+        return ""
+
+    def settings(self) -> dict[str, Any]:
+        """What, besides its name and number of columns, it takes to make this family again."""
+        return {}
+
+    def for_data(self, rows: Rows, options: dict[str, Any]) -> "Family":
+        """The family to fit these rows with: itself, unless the data shape it."""
+        return self
+
+    def for_evaluation(self, x: Floats) -> "Family":
+        """The family to evaluate at these rows with: itself, unless it needs to see them whole."""
+        return self
+
+    def extra_columns(self, x: Floats) -> Floats | None:
+        """Further numbers for each point, which the kernels find after its coordinates."""
+        return None
+
+    @functools.cached_property
+    def places(self) -> dict[str, int | slice]:
+        """Where each parameter lies among the public values."""
+        places: dict[str, int | slice] = {}
+        start = 0
+        for name, size, *_ in self.parameters:
+            places[name] = start if size is None else slice(start, start + size)
+            start += size or 1
+        return places
+
+    @functools.cached_property
+    def value_names(self) -> tuple[str, ...]:
+        """A name for each public value, such as "center[0]"."""
+        return tuple(
+            name if size is None else f"{name}[{k}]"
+            for name, size, *_ in self.parameters
+            for k in range(size or 1)
+        )
+
+    def split(self, values: Floats, start: int = 0) -> dict[str, Any]:
+        """Public values from `start` on, by parameter name: floats, and arrays of their own."""
+        return {
+            name: values.item(start + place) if type(place) is int else values[start:][place].copy()
+            for name, place in self.places.items()
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Kernels hold addresses, which mean nothing in another process.
+        from steadfit.models.registry import restore
+
+        return restore, (self.name, self.kernels.dims, self.settings())

@@ -1,0 +1,1 @@
+"""General numerical kernels, which know nothing of fitting."""

@@ -1,0 +1,46 @@
+"""exp and log as polynomials, because calls to the C library keep a loop from vectorising."""
+
+import math
+
+from steadfit.jit import fma, inline
+from steadfit.jit.intrinsics import from_bits, rint, shift_right, to_bits
+
+LOG2_HIGH, LOG2_LOW = 0.6931471805599453, 2.3190468138462996e-17  # their sum is log(2)
+EXP_LIMIT = 1400.0  # beyond overflow and underflow, yet the exponent's halves stay in range
+EXP_SERIES = tuple(1.0 / math.factorial(k) for k in range(14))  # to 4e-18 on |x| < log(2) / 2
+LOG_SERIES = tuple(2.0 / (2 * k + 1) for k in range(11))  # of 2 atanh(s) / s, for |s| < 0.172
+SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
+SMALLEST_NORMAL = 2.0**-1022
+
+
+@inline
+def exp(x: float) -> float:
+    """e**x, to about one unit in the last place."""
+    bounded = min(max(x, -EXP_LIMIT), EXP_LIMIT)
+    twos = rint(bounded * (1.0 / LOG2_HIGH))
+    rest = fma(twos, -LOG2_LOW, fma(twos, -LOG2_HIGH, bounded))
+    value = EXP_SERIES[13]
+    for k in range(13):
+        value = fma(value, rest, EXP_SERIES[12 - k])
+    # 2**twos is applied in two halves, so that overflow and underflow come out right.
+    exponent = to_bits(twos + 1.5 * 2.0**52) - to_bits(1.5 * 2.0**52)
+    half = exponent >> 1
+    value = fma(value, from_bits((half + 1023) << 52), 0.0)
+    return fma(value, from_bits((exponent - half + 1023) << 52), 0.0) if x == x else x
+
+
+@inline
+def log(x: float) -> float:
+    """The natural logarithm, to about two units in the last place."""
+    is_tiny = x < SMALLEST_NORMAL
+    bits = to_bits(x * 2.0**54 if is_tiny else x)
+    biased = shift_right(bits - SQRT_HALF_BITS + (1023 << 52), 52)
+    mantissa = from_bits(bits - ((biased - 1023) << 52))  # in [sqrt(1/2), sqrt(2))
+    twos = fma(from_bits(to_bits(2.0**52) + biased), 1.0, -(2.0**52) - (1077 if is_tiny else 1023))
+    s = (mantissa - 1.0) / (mantissa + 1.0)
+    series = LOG_SERIES[10]
+    for k in range(10):
+        series = fma(series, s * s, LOG_SERIES[9 - k])
+    value = fma(twos, LOG2_HIGH, fma(twos, LOG2_LOW, s * series))
+    special = -math.inf if x == 0.0 else (x if x > 0.0 else math.nan)
+    return value if (x > 0.0) & (x < math.inf) else special

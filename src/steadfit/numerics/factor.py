@@ -1,0 +1,182 @@
+"""Factorisations of the small dense matrices that a pass over the data leaves.
+
+A *block* has one row per variable and one column per point, so that loops over points vectorise.
+A *triangle* is an upper triangular R with R^T R equal to the block's Gram matrix.
+"""
+
+import math
+
+from steadfit.jit import Mat, Vec, hot, kernel
+from steadfit.numerics.vectors import EPSILON, add_scaled, dot, fill, fill_matrix, scale
+
+JACOBI_SWEEPS = 40  # a bound only: convergence is quadratic and takes fewer than ten
+
+
+@hot
+def _gram_corner(block: Mat, top: int, gram: Mat) -> None:
+    """The products of four rows among themselves. Rows past the end repeat the last."""
+    last = block.rows - 1
+    a, b = block[top], block[min(top + 1, last)]
+    c, d = block[min(top + 2, last)], block[min(top + 3, last)]
+    aa = ab = ac = ad = bb = bc = bd = cc = cd = dd = 0.0
+    for i in range(block.cols):
+        p, q, r, s = a[i], b[i], c[i], d[i]
+        aa, ab, ac, ad = aa + p * p, ab + p * q, ac + p * r, ad + p * s
+        bb, bc, bd = bb + q * q, bc + q * r, bd + q * s
+        cc, cd, dd = cc + r * r, cd + r * s, dd + s * s
+    tile = gram[top:, top:]
+    tile[0, 0] += aa
+    if tile.rows > 1:
+        tile[0, 1] += ab
+        tile[1, 1] += bb
+    if tile.rows > 2:
+        tile[0, 2] += ac
+        tile[1, 2] += bc
+        tile[2, 2] += cc
+    if tile.rows > 3:
+        tile[0, 3] += ad
+        tile[1, 3] += bd
+        tile[2, 3] += cd
+        tile[3, 3] += dd
+
+
+@hot
+def _gram_tile(block: Mat, top: int, left: int, gram: Mat) -> None:
+    """The products of four rows with two later ones: as many sums as fit in the registers."""
+    a, b, c, d = block[top], block[top + 1], block[top + 2], block[top + 3]
+    u, v = block[left], block[min(left + 1, block.rows - 1)]
+    au = bu = cu = du = av = bv = cv = dv = 0.0
+    for i in range(block.cols):
+        p, q, r, s, x, y = a[i], b[i], c[i], d[i], u[i], v[i]
+        au, bu, cu, du = au + p * x, bu + q * x, cu + r * x, du + s * x
+        av, bv, cv, dv = av + p * y, bv + q * y, cv + r * y, dv + s * y
+    tile = gram[top:, left:]
+    for k in range(min(2, tile.cols)):
+        tile[0, k] += av if k else au
+        tile[1, k] += bv if k else bu
+        tile[2, k] += cv if k else cu
+        tile[3, k] += dv if k else du
+
+
+@kernel
+def add_gram(gram: Mat, block: Mat) -> None:
+    """Add block @ block.T to the upper half of `gram`."""
+    for top in range(0, block.rows, 4):
+        _gram_corner(block, top, gram)
+        for left in range(top + 4, block.rows, 2):
+            _gram_tile(block, top, left, gram)
+
+
+@kernel
+def absorb(triangle: Mat, block: Mat) -> None:
+    """Extend a triangle by a block's points with Householder reflections. Spoils the block."""
+    for j in range(block.rows):
+        column = block[j]
+        squares, corner = dot(column, column), triangle[j, j]
+        if squares == 0.0:
+            continue
+        length = math.sqrt(corner * corner + squares)
+        head = corner + length  # the diagonal is kept positive, so this cannot cancel
+        triangle[j, j] = length
+        for k in range(j + 1, block.rows):
+            share = (head * triangle[j, k] + dot(column, block[k])) / (head * length)
+            triangle[j, k] = share * head - triangle[j, k]
+            add_scaled(block[k], column, -share)
+
+
+@kernel
+def cholesky(triangle: Mat, gram: Mat) -> None:
+    """The triangle of a Gram matrix's upper half. A variable with no pivot gets a row of zeros."""
+    for j in range(gram.rows):
+        row = triangle[j]
+        for k in range(gram.rows):
+            row[k] = gram[j, k] if k >= j else 0.0
+        for above in range(j):
+            add_scaled(row[j:], triangle[above][j:], -triangle[above, j])
+        if row[j] > EPSILON * gram[j, j]:
+            scale(row, row, 1.0 / math.sqrt(row[j]))
+        else:
+            fill(row, 0.0)
+
+
+@kernel
+def invert_transposed(inverse: Mat, triangle: Mat) -> None:
+    """inverse = R^-T, for the leading part of the triangle that matches its size."""
+    for j in range(inverse.rows):
+        row = inverse[j]
+        fill(row, 0.0)
+        row[j] = 1.0
+        for above in range(j):
+            add_scaled(row[: above + 1], inverse[above], -triangle[above, j])
+        scale(row, row, 1.0 / triangle[j, j])
+
+
+@hot
+def _rotate(a: Vec, b: Vec, cosine: float, sine: float) -> None:
+    for i in range(a.size):
+        a[i], b[i] = cosine * a[i] - sine * b[i], sine * a[i] + cosine * b[i]
+
+
+@kernel
+def orthogonalise(rows: Mat, turn: Mat) -> None:
+    """Rotate rows until they are orthogonal (one-sided Jacobi): a singular value decomposition.
+
+    On return rows = turn @ rows_before, with `turn` orthogonal, and the rows' lengths are the
+    singular values. For a symmetric, positive matrix the rows of `turn` are its eigenvectors.
+    """
+    fill_matrix(turn, 0.0)
+    for j in range(rows.rows):
+        turn[j, j] = 1.0
+    for _ in range(JACOBI_SWEEPS):
+        is_settled = True
+        for j in range(rows.rows):
+            for k in range(j):
+                a, b = rows[k], rows[j]
+                aa, bb, ab = dot(a, a), dot(b, b), dot(a, b)
+                if abs(ab) > EPSILON * math.sqrt(aa * bb) and min(aa, bb) > 1e-40 * max(aa, bb):
+                    is_settled = False
+                    ratio = (bb - aa) / (2.0 * ab)
+                    tangent = 1.0 / (ratio + math.copysign(math.sqrt(1.0 + ratio * ratio), ratio))
+                    cosine = 1.0 / math.sqrt(1.0 + tangent * tangent)
+                    _rotate(a, b, cosine, cosine * tangent)
+                    _rotate(turn[k], turn[j], cosine, cosine * tangent)
+        if is_settled:
+            return
+
+
+@kernel
+def weakest_direction(symmetric: Mat, turn: Mat) -> Vec:
+    """The eigenvector of a positive matrix's least eigenvalue, as a row of `turn`. Spoils it."""
+    orthogonalise(symmetric, turn)
+    least = 0
+    for j in range(symmetric.rows):
+        if dot(symmetric[j], symmetric[j]) < dot(symmetric[least], symmetric[least]):
+            least = j
+    return turn[least]
+
+
+@kernel
+def solve_square(block: Mat, solution: Vec) -> bool:
+    """Solve solution @ block[:-1] + block[-1] = 0, for as many points as unknowns.
+
+    Gaussian elimination with partial pivoting, which spoils the block. False if it is singular.
+    """
+    size = block.cols
+    for j in range(size):
+        row, pivot = block[j], j
+        for i in range(j + 1, size):
+            if abs(row[i]) > abs(row[pivot]):
+                pivot = i
+        if not abs(row[pivot]) > 0.0:
+            return False
+        for k in range(j, size + 1):
+            block[k, j], block[k, pivot] = block[k, pivot], block[k, j]
+        inverse = 1.0 / row[j]
+        for k in range(j + 1, size + 1):
+            add_scaled(block[k][j + 1 :], row[j + 1 :], -block[k, j] * inverse)
+    for j in range(size - 1, -1, -1):
+        value = block[size, j]
+        for k in range(j + 1, size):
+            value += block[k, j] * solution[k]
+        solution[j] = -value / block[j, j]
+    return True

@@ -1,0 +1,56 @@
+"""Order statistics. The values must not be NaN."""
+
+from steadfit.jit import Vec, kernel
+
+
+@kernel
+def select(values: Vec, rank: int) -> float:
+    """The value of this rank, from 0. Reorders `values` so that none before it is larger."""
+    low, high = 0, values.size
+    while high - low > 1:
+        pivot = values[(low + high) >> 1]
+        # Partitions that move every value and count the hits have no branch to mispredict.
+        below = low
+        for i in range(low, high):
+            value = values[i]
+            values[i] = values[below]
+            values[below] = value
+            below += value < pivot
+        if rank < below:
+            high = below
+            continue
+        low = below
+        for i in range(below, high):
+            value = values[i]
+            values[i] = values[low]
+            values[low] = value
+            low += not value > pivot
+        if rank < low:
+            break
+    return values[rank]
+
+
+@kernel
+def median(values: Vec) -> float:
+    """The median. Reorders `values`."""
+    upper = select(values, values.size >> 1)
+    if values.size & 1:
+        return upper
+    lower = values[0]
+    for i in range(values.size >> 1):
+        lower = max(lower, values[i])
+    return 0.5 * lower + 0.5 * upper
+
+
+@kernel
+def sort(values: Vec) -> None:
+    """Shell sort, for a few hundred values."""
+    gap = values.size
+    while gap > 1:
+        gap = (gap + 1) // 3
+        for i in range(gap, values.size):
+            value, j = values[i], i
+            while j >= gap and values[j - gap] > value:
+                values[j] = values[j - gap]
+                j -= gap
+            values[j] = value

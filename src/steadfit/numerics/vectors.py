@@ -1,0 +1,102 @@
+"""Operations on whole vectors and matrices."""
+
+import math
+
+from steadfit.jit import Mat, Vec, hot, inline, kernel
+
+EPSILON = 2.0**-52
+HUGE = 1e300  # stands in for an infinite or undefined value where arithmetic has to go on
+
+
+@inline
+def clamp(value: float, low: float, high: float) -> float:
+    """The nearest value in a range. NaN gives `high`."""
+    return max(min(value, high), low)
+
+
+@hot
+def dot(a: Vec, b: Vec) -> float:
+    """The sum of products, over the length of `a`."""
+    result = 0.0
+    for i in range(a.size):
+        result += a[i] * b[i]
+    return result
+
+
+@kernel
+def norm(values: Vec) -> float:
+    """The Euclidean length."""
+    return math.sqrt(dot(values, values))
+
+
+@hot
+def total(values: Vec) -> float:
+    """The sum."""
+    result = 0.0
+    for i in range(values.size):
+        result += values[i]
+    return result
+
+
+@hot
+def fill(target: Vec, value: float) -> None:
+    """target = value."""
+    for i in range(target.size):
+        target[i] = value
+
+
+@hot
+def scale(target: Vec, source: Vec, factor: float) -> None:
+    """target = factor * source, over the length of `target`."""
+    for i in range(target.size):
+        target[i] = factor * source[i]
+
+
+@kernel
+def copy(target: Vec, source: Vec) -> None:
+    """target = source, over the length of `target`."""
+    scale(target, source, 1.0)
+
+
+@hot
+def add_scaled(target: Vec, source: Vec, factor: float) -> None:
+    """target += factor * source, over the length of `target`."""
+    for i in range(target.size):
+        target[i] += factor * source[i]
+
+
+@hot
+def multiply(target: Vec, a: Vec, b: Vec) -> None:
+    """target = a * b, where a zero in `b` wins over an infinite or undefined `a`."""
+    for i in range(target.size):
+        value = a[i] * b[i]
+        target[i] = value if b[i] != 0.0 else 0.0
+
+
+@kernel
+def fill_matrix(target: Mat, value: float) -> None:
+    """target = value."""
+    for i in range(target.rows):
+        fill(target[i], value)
+
+
+@kernel
+def copy_matrix(target: Mat, source: Mat) -> None:
+    """target = source, over the shape of `target`."""
+    for i in range(target.rows):
+        copy(target[i], source[i])
+
+
+@kernel
+def combine(target: Vec, factors: Vec, rows: Mat) -> None:
+    """target = factors @ rows."""
+    fill(target, 0.0)
+    for i in range(rows.rows):
+        add_scaled(target, rows[i], factors[i])
+
+
+@kernel
+def apply(target: Vec, rows: Mat, values: Vec) -> None:
+    """target = rows @ values."""
+    for i in range(rows.rows):
+        target[i] = dot(rows[i], values)

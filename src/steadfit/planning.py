@@ -1,0 +1,103 @@
+"""Join a family, a method and their options into a plan that the kernels can run."""
+
+import functools
+import numbers
+from typing import Any
+
+import numpy as np
+
+from steadfit.data.arrays import Booleans, Floats, Rows
+from steadfit.errors import FitError, InputError
+from steadfit.jit import Pool
+from steadfit.methods import drivers, job, report
+from steadfit.methods.choices import CONFIDENCE, MAX_TRIALS, Method
+from steadfit.methods.limits import Limits
+from steadfit.methods.run import Plan, Source, run_many, run_one
+from steadfit.models.family import Family
+
+_JOBS = Pool(job.Job)
+_IN_THIS_THREAD = Source()
+
+
+def check_whole(name: str, value: Any, least: int) -> int:
+    """Refuse anything but a whole number from `least` up."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")
+    return int(value)
+
+
+class Task:
+    """What to fit and how: everything but the data."""
+
+    def __init__(
+        self,
+        family: Family,
+        method: Method,
+        seed: int = 0,
+        sigma: float = 0.0,
+        limits: Limits | None = None,
+    ) -> None:
+        self.family, self.method, self.limits = family, method, limits
+        self.seed = check_whole("seed", seed, 0) % 2**62
+        defaults = {"confidence": CONFIDENCE, "max_trials": MAX_TRIALS}
+        settings = job.Settings(seed=self.seed, sigma=sigma, **(defaults | method.settings()))
+        layout = report.lay_out(family.kernels)
+        self.plan = Plan(model=family.kernels, settings=settings, layout=layout, method=method.kernel)
+        if limits is not None:
+            self.plan.constraints = limits.struct
+        self.report_size: int = layout.size
+        self.has_options = sigma > 0 or limits is not None
+        columns = family.kernels.dims + family.kernels.dof
+        self._threaded_rows = drivers.THREADED_VALUES // columns if family.is_compiled else np.inf
+
+    def run(self, rows: Rows, threads: int | None) -> tuple[Floats, Booleans]:
+        """Fit rows in memory. Returns the report and, if it says so, the rows' labels."""
+        out, labels = np.empty(self.report_size), np.empty(len(rows.x), bool)
+        record, source = _JOBS.take(), _IN_THIS_THREAD
+        if len(labels) >= self._threaded_rows:
+            threads = threads or drivers.available_threads()
+            if threads > 1:
+                source = Source(driver=drivers.Threads(record, threads, (self, rows, labels)))
+        run_one.entry(record, self.plan, source, *rows, labels, out)  # type: ignore[attr-defined]
+        _JOBS.give(record)
+        return out, labels
+
+    def run_stream(self, stream: drivers.Stream, sample: Rows) -> tuple[Floats, Booleans]:
+        """The same for rows that arrive in chunks, given their `stream.sample`."""
+        out, labels, record = np.empty(self.report_size), np.empty(stream.rows, bool), _JOBS.take()
+        run_one(record, self.plan, stream.source(record, labels), *sample, labels, out)  # type: ignore[arg-type]
+        _JOBS.give(record)
+        return out, labels
+
+    def run_many(self, rows: Rows, ends: Floats) -> tuple[Floats, Booleans]:
+        """Fit problems that end at these rows, in one compiled loop. Returns a report for each."""
+        out, labels = np.empty((len(ends), self.report_size)), np.ones(len(rows.x), bool)
+        record = _JOBS.take()
+        run_many(record, self.plan, rows.x, rows.y, np.array(ends, float), labels, out)  # type: ignore[arg-type]
+        _JOBS.give(record)
+        return out, labels
+
+    def failure(self, status: int, rows: Rows) -> Exception:
+        """The error that a report's status stands for."""
+        name, model = self.family.name, self.family.kernels
+        if status == job.TOO_FEW:
+            fewest = max(model.fewest_points - self.plan.constraints.freedom_taken, 1)
+            given = f"there {'is' if len(rows.x) == 1 else 'are'} only {len(rows.x)}"
+            if len(rows.x) >= fewest:
+                given = f"nearly all of the {len(rows.x)} rows are NaN, infinite, masked or of weight 0"
+            return InputError(f"Too few points: {name} needs at least {fewest}, but {given}.")
+        reasons = {
+            job.DEGENERATE: self.family.degenerate,
+            job.NOT_CONVERGED: "the search did not converge. The model may not suit the data; "
+            "otherwise give start=, or bounds= that keep a parameter from running away",
+            job.NO_CONSENSUS: "no consensus is large enough. Raise the threshold or max_trials, "
+            "or lower min_inliers",
+            job.INFEASIBLE: "no model satisfies fixed= and bounds= together. Loosen one of them",
+            job.UNDEFINED: "it is infinite or undefined on these data. Check the range of x and y, "
+            "or give start=",
+        }
+        return FitError(f"Cannot fit {name}: {reasons[status]}.")
+
+
+#: Tasks with no options but the seed are reused: building one takes longer than a small fit.
+plain_task = functools.lru_cache(maxsize=256, typed=True)(Task)

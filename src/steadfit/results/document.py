@@ -1,0 +1,117 @@
+"""A fit as a JSON document, and back. docs/results.md describes the format."""
+
+import dataclasses
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+from steadfit.errors import InputError
+from steadfit.methods import report
+from steadfit.methods.choices import METHODS
+from steadfit.models.registry import restore
+from steadfit.results.fit import Fit
+
+FORMAT = 1
+
+# The report's fields under their names in the document: at its top, and within "state".
+_PUBLIC = {
+    "n": report.N,
+    "n_inliers": report.N_INLIERS,
+    "n_trials": report.N_TRIALS,
+    "scale": report.SCALE,
+    "threshold": report.THRESHOLD,
+    "rmse": report.RMSE,
+    "r2": report.R2,
+    "form_error": report.FORM_ERROR,
+}
+_PRIVATE = {
+    "rank": report.RANK,
+    "freedom": report.FREEDOM,
+    "sum_squares": report.SUM_SQUARES,
+    "new_noise": report.NEW_NOISE,
+    "loss": report.LOSS,
+    "tuning": report.TUNING,
+    "is_uneven": report.IS_UNEVEN,
+    "is_vague": report.IS_VAGUE,
+    "rival_share": report.RIVAL_SHARE,
+}
+_PARTS = "params", "origin", "unit", "root", "jacobian", "spread"
+_FACTS = "skipped", "is_absolute", "bounded", "names"
+
+
+def _plain(value: Any) -> Any:
+    """The same in JSON's own types, with null for what is not finite."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def dumps(document: dict[str, Any]) -> str:
+    """One line of strict JSON."""
+    return json.dumps(_plain(document), allow_nan=False)
+
+
+def to_document(fit: Fit) -> dict[str, Any]:
+    """What `Fit.to_json` writes."""
+    family = fit._family
+    return {
+        "format": FORMAT,
+        "model": family.name,
+        "method": fit.method.name,
+        "method_settings": dataclasses.asdict(fit.method),
+        "params": fit.params,
+        "stderr": fit.stderr,
+        "interval": fit.interval(),
+        **{name: getattr(fit, name) for name in (*_PUBLIC, "n_skipped", "warnings")},
+        "state": {
+            "dims": family.kernels.dims,
+            "model_settings": family.settings(),
+            "asked": fit._method.name if fit._method.name in METHODS else "auto",
+            **{name: fit._report[index] for name, index in _PRIVATE.items()},
+            **{name: fit._part(name) for name in _PARTS},
+            **{name: getattr(fit, f"_{name}") for name in _FACTS},
+        },
+    }
+
+
+def _from_document(document: dict[str, Any], model: Any) -> Fit:
+    state = document["state"]
+    family = restore(document["model"], state["dims"], state["model_settings"], model)
+    asked = METHODS[state["asked"]]
+    method = asked() if state["asked"] == "auto" else asked(**document["method_settings"])
+    found = np.zeros(report.lay_out(family.kernels).size)
+    for fields, source in ((_PUBLIC, document), (_PRIVATE, state)):
+        found[list(fields.values())] = np.array([source[name] for name in fields], float)
+    if document["threshold"] is None:
+        found[report.THRESHOLD] = math.inf
+    facts = {f"_{name}": state[name] for name in _FACTS} | {"warnings": document["warnings"]}
+    facts = {name: tuple(v) if isinstance(v, list) else v for name, v in facts.items()}
+    fit = Fit(family, method, found, facts | {"_rows": document["n"] + document["n_skipped"]})
+    parts = {name: state[name] for name in _PARTS}
+    for part, key in (("values", "params"), ("errors", "stderr")):
+        parts[part] = np.hstack([np.array(document[key][name], float) for name in family.places])
+    for name, values in parts.items():
+        fit._part(name)[:] = np.array(values, float).reshape(fit._part(name).shape)
+    return fit
+
+
+def from_json(text: str | bytes, model: Any) -> Fit:
+    """See `Fit.from_json`."""
+    try:
+        document = json.loads(text)
+        if document["format"] != FORMAT:
+            raise InputError(
+                f"This fit has format {document['format']!r}, and this steadfit reads format "
+                f"{FORMAT}. Upgrade steadfit to open it."
+            )
+        return _from_document(document, model)
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(f"This is not the JSON of a fit, or it is damaged ({error!r}).") from None

@@ -1,0 +1,241 @@
+"""The result of a fit."""
+
+import dataclasses
+import functools
+import math
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from steadfit.data.arrays import Booleans, Floats, as_predictors
+from steadfit.errors import InputError
+from steadfit.methods import report
+from steadfit.methods.choices import Method, as_run, check_number
+from steadfit.models.base import Curve
+from steadfit.models.family import Family
+from steadfit.models.state import State
+from steadfit.results.preview import Preview
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def _field(index: int, kind: type, doc: str) -> Any:
+    return property(lambda self: kind(self._report[index]), doc=doc)
+
+
+class Fit:
+    """A fitted model, and how far it can be trusted. It is immutable, and can be pickled.
+
+    Attributes
+    ----------
+    warnings : tuple of str
+        The messages of the `FitWarning`s that the fit raised.
+
+    Examples
+    --------
+    >>> import steadfit as sf
+    >>> fit = sf.fit("circle", [(2, 0), (0, 2), (-2, 0), (0, -2)])
+    >>> round(fit.model.radius, 9)
+    2.0
+    """
+
+    warnings: tuple[str, ...] = ()
+    _family: Family
+    _method: Method
+    _report: Floats
+    _rows: int
+    _preview: Preview | None = None  # None for a fit that was read from JSON
+    _labels: Booleans | None = None  # None if all rows are inliers
+    _skipped: dict[str, int] = {}  # noqa: RUF012
+    _is_absolute = False
+    _bounded: tuple[str, ...] = ()
+    _names: tuple[str, ...] = ()  # of the columns, y last
+
+    def __init__(self, family: Family, method: Method, found: Floats, facts: dict[str, Any]) -> None:
+        facts["_family"], facts["_method"], facts["_report"] = family, method, found
+        object.__setattr__(self, "__dict__", facts)
+
+    def __setattr__(self, name: str, value: Any = None) -> NoReturn:
+        raise AttributeError("A Fit cannot be changed.")
+
+    __delattr__ = __setattr__
+
+    def _with(self, **facts: Any) -> "Fit":
+        return Fit(self._family, self._method, self._report, vars(self) | facts)
+
+    n: int = _field(report.N, int, "The rows that were used.")
+    n_inliers: int = _field(report.N_INLIERS, int, "The inliers among the rows used.")
+    n_trials: int = _field(report.N_TRIALS, int, "The random samples that were drawn.")
+    scale: float = _field(report.SCALE, float, "The standard deviation of the inliers' noise.")
+    rmse: float = _field(report.RMSE, float, "The root mean square of the inliers' residuals.")
+    threshold: float = _field(
+        report.THRESHOLD, float, "The largest residual of an inlier; infinite under least squares."
+    )
+    form_error: float = _field(
+        report.FORM_ERROR, float, "The peak-to-valley residual over all rows used, outliers too."
+    )
+
+    @property
+    def n_skipped(self) -> int:
+        """The rows that were not used: NaN, infinite, masked or of weight 0."""
+        return self._rows - self.n
+
+    @property
+    def r2(self) -> float | None:
+        """The share of the inliers' variance in y that a curve explains; None for a shape."""
+        return float(self._report[report.R2]) if self._family.kernels.is_curve else None
+
+    @property
+    def inliers(self) -> Booleans:
+        """For each input row, whether it was used and lies within the threshold."""
+        if self._preview is None:
+            raise InputError(
+                "A fit from JSON holds no rows. Compare abs(fit.residuals(...)) with fit.threshold."
+            )
+        labels = np.ones(self._rows, bool) if self._labels is None else self._labels.view()
+        labels.flags.writeable = False
+        return labels
+
+    @property
+    def method(self) -> Method:
+        """The method that ran, with its settings filled in."""
+        tuning = float(self._report[report.TUNING])
+        return as_run(self._method, int(self._report[report.LOSS]), tuning, self.threshold)
+
+    def _part(self, name: str) -> Floats:
+        """A part of the report, by its name in `report.Layout`."""
+        layout, names = report.lay_out(self._family.kernels), list(report.Layout.hints)
+        return self._report[getattr(layout, name) : getattr(layout, names[names.index(name) + 1])]
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The parameters by name."""
+        return self._family.split(self._report, report.FIELDS)
+
+    @property
+    def stderr(self) -> dict[str, Any]:
+        """Their standard errors: 0 where fixed, and NaN where the data cannot tell."""
+        return self._family.split(self._report, report.FIELDS + len(self._family.value_names))
+
+    @property
+    def param_names(self) -> tuple[str, ...]:
+        """A name for each row of `covariance`, such as "center[0]"."""
+        return self._family.value_names
+
+    @property
+    def _root(self) -> Floats:
+        return self._part("root").reshape(self._family.kernels.dof, -1)
+
+    @property
+    def _public_root(self) -> Floats:
+        """R with covariance R @ R.T, which leaves out the undetermined directions."""
+        root: Floats = self._part("jacobian").reshape(len(self.param_names), -1) @ self._root.T
+        root[self._part("errors") == 0] = 0.0
+        return root
+
+    @property
+    def covariance(self) -> Floats:
+        """The covariance of the parameters, in the order of `param_names`."""
+        root = self._public_root
+        root[np.isnan(self._part("errors"))] = math.nan
+        return root @ root.T
+
+    def _quantile(self, level: float) -> float:
+        """How many standard errors an interval of this level reaches to each side."""
+        from scipy import special
+
+        check_number("level", level, 0, 1, "between 0 and 1, such as 0.95")
+        if self._is_absolute:
+            return float(special.ndtri(0.5 + level / 2))
+        return float(special.stdtrit(self._report[report.FREEDOM], 0.5 + level / 2))
+
+    def interval(self, level: float = 0.95) -> dict[str, tuple[Any, Any]]:
+        """Each parameter's confidence interval, as (lower, upper)."""
+        values, reach = self._part("values"), self._quantile(level) * self._part("errors")
+        reach[self._part("errors") == 0] = 0.0
+        lower, upper = self._family.split(values - reach), self._family.split(values + reach)
+        return {name: (lower[name], upper[name]) for name in lower}
+
+    @property
+    def _state(self) -> State:
+        return State(self._family, *map(self._part, ("params", "origin", "unit")))
+
+    @functools.cached_property
+    def model(self) -> Any:
+        """The fitted model, a frozen object with the parameters as attributes."""
+        model = self._family.model(self.params)
+        return dataclasses.replace(model, _state=self._state) if isinstance(model, Curve) else model
+
+    def _curve(self, wanted: str) -> Curve:
+        if not isinstance(self.model, Curve):
+            raise InputError(
+                f"{wanted} is for curves; a {self._family.name} is a shape. Use residuals(points)."
+            )
+        return self.model
+
+    def predict(self, x: ArrayLike) -> Floats:
+        """A curve's value at each x."""
+        return self._curve("predict").predict(x)
+
+    def residuals(self, x: ArrayLike, y: ArrayLike | None = None) -> Floats:
+        """The residuals of any data: `residuals(points)` or, for a curve, `residuals(x, y)`."""
+        if (y is not None) != isinstance(self.model, Curve):
+            raise InputError("Call residuals(x, y) for a curve, and residuals(points) for a shape.")
+        return self.model.residuals(x) if y is None else self.model.residuals(x, y)  # type: ignore[no-any-return]
+
+    def band(
+        self, x: ArrayLike, level: float = 0.95, kind: str = "confidence"
+    ) -> tuple[Floats, Floats]:
+        """The (lower, upper) limits at each x of the true curve or, for "prediction", a new point."""
+        self._curve("band")
+        if kind not in ("confidence", "prediction"):
+            raise InputError(f'kind is "confidence" or "prediction", not {kind!r}.')
+        columns, shape = as_predictors(x, self._family.kernels.dims - 1)
+        values, derivatives = self._state.predict(columns)
+        deviation = np.linalg.norm(self._root @ derivatives, axis=0)
+        if kind == "prediction":
+            deviation = np.hypot(deviation, self._noise_at(columns, values))
+        reach = self._quantile(level) * deviation
+        return (values - reach).reshape(shape)[()], (values + reach).reshape(shape)[()]
+
+    def _noise_at(self, x: Floats, values: Floats) -> Any:
+        """The deviation of a new point, which follows the noise where that is uneven."""
+        count, driver, low, step, *knots = self._part("spread")
+        noise = self._report[report.NEW_NOISE]
+        if not count or driver >= self._family.kernels.dims:
+            return noise
+        at = np.column_stack([x, values])[:, int(driver)]
+        return noise * np.interp(at, low + step * np.arange(count), knots[: int(count)])
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the data, the inliers, the model and, unless given axes, the residuals."""
+        from steadfit.plot import plot_fit
+
+        return plot_fit(self, ax)
+
+    def to_json(self) -> str:
+        """The result as strict JSON, with no data points and no code."""
+        from steadfit.results import document
+
+        return document.dumps(document.to_document(self))
+
+    @staticmethod
+    def from_json(text: str | bytes, model: Any = None) -> "Fit":
+        """Read what `to_json` wrote. `model` supplies the function, if the model was one."""
+        from steadfit.results import document
+
+        return document.from_json(text, model)
+
+    def __str__(self) -> str:
+        from steadfit.results.summary import as_text
+
+        return as_text(self)
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        from steadfit.results.summary import as_html
+
+        return as_html(self)
