@@ -1,0 +1,197 @@
+"""What a cell's text means: a number in either decimal convention, a date, a gap or a word."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadfit.errors import InputError
+from steadfit.io.dates import DATE, ORDERS, read_dates
+from steadfit.io.notes import counted, examples, quoted
+from steadfit.io.table import Column
+
+# One typing slip must not multiply a column by 1000: a mark counts as a thousands mark only
+# with at least one clear cell for this many unclear ones.
+UNCLEAR_PER_CLEAR_CELL = 4
+
+MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "<na>", "nat", "null", "none", "-", "--", "---", ".", "?"}
+    | {"#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
+_TYPOGRAPHY = str.maketrans("\u2212\u2013\uff0d\uff0b\uff0e\xa0\u202f\u2009\u2019", "---+.   '")
+
+
+def _number_pattern(mark: str, group: str) -> str:
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+"
+    return (
+        rf"[+-]?(?:(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[ed][+-]?\d+)?|inf|infinity|nan)"
+    )
+
+
+_NUMBER = {
+    ".": re.compile(_number_pattern(".", ",")),
+    ",": re.compile(_number_pattern(",", ".")),
+}
+_TO_PYTHON = {".": str.maketrans("d", "e", ", '"), ",": str.maketrans(",d", ".e", ". '")}
+_PLAIN = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
+# Leading zeros, or more digits than float64 holds, mark an identifier.
+_IDENTIFIER = re.compile(r"0\d+|\d{16,}")
+
+
+class Kind(IntEnum):
+    GAP = 0
+    NUMBER = 1  # Dates and times too.
+    WORD = 2
+
+
+@dataclass(frozen=True)
+class Options:
+    """The user's settings for reading cells, and what the file's format says about them."""
+
+    decimal: str | None = None
+    date_order: str | None = None
+    separator: str | None = None
+    typed: bool = False  # Numbers were stored as numbers, so their point is a decimal point.
+    place: str = "line"  # What the notes call a row's number.
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, *_NUMBER):
+            raise InputError(f"decimal (--decimal) must be '.' or ',', not {self.decimal!r}.")
+        if self.date_order not in (None, *ORDERS):
+            raise InputError(
+                f"date_order (--date-order) must be dmy, mdy or ymd, not {self.date_order!r}."
+            )
+
+
+def _tidy(cell: str) -> str:
+    return (cell if cell.isascii() else cell.translate(_TYPOGRAPHY)).strip().lower()
+
+
+def kind_of(cell: str) -> Kind:
+    """Classify a cell without deciding on a decimal mark or a date order."""
+    if _PLAIN.fullmatch(cell):
+        return Kind.NUMBER
+    cell = _tidy(cell)
+    if cell in MISSING:
+        return Kind.GAP
+    if _NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell) or DATE.fullmatch(cell):
+        return Kind.NUMBER
+    return Kind.WORD
+
+
+def is_identifier(cell: str) -> bool:
+    """Whether a whole number would not survive being written back from float64."""
+    return _IDENTIFIER.fullmatch(cell.strip()) is not None
+
+
+class _Numbers:
+    """The distinct cells of a column, sorted by the decimal marks that can read them."""
+
+    def __init__(self, cells: Iterable[str]) -> None:
+        self.counts = Counter(cells)
+        self.votes: Counter[str] = Counter()
+        self.readable: dict[str, dict[str, str]] = {".": {}, ",": {}}
+        self.unclear: dict[str, list[str]] = {".": [], ",": []}  # 1.234 and 1,234
+        for cell, count in self.counts.items():
+            text = _tidy(cell)
+            marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text)]
+            for mark in marks:
+                self.readable[mark][cell] = text
+                if len(marks) == 1:
+                    self.votes[mark] += count
+                elif mark in text:
+                    self.unclear[mark].append(cell)
+
+    @property
+    def is_numeric(self) -> bool:
+        return 2 * max(map(len, self.readable.values())) >= len(self.counts)
+
+    def mark(self, file_votes: Counter[str], options: Options) -> tuple[str, str | None]:
+        """Return the decimal mark, and a cell that leaves it in doubt, if any."""
+        if options.decimal:
+            return options.decimal, None
+        votes = self.votes or file_votes
+        mark, other = (",", ".") if votes[","] > votes["."] else (".", ",")
+        grouped = [] if options.typed and other == "." else self.unclear[other]
+        if len(grouped) > UNCLEAR_PER_CLEAR_CELL * votes[mark]:
+            return mark, grouped[0]
+        # Semicolons suggest a decimal-comma locale, where 15 beside 1.200 is a count.
+        if not votes and options.separator == ";" and self.unclear["."]:
+            whole = any(text.isdigit() for text in self.readable["."].values())
+            return mark, self.unclear["."][0] if whole else None
+        return mark, None
+
+    def values(self, mark: str, options: Options) -> dict[str, float]:
+        table = _TO_PYTHON[mark]
+        values = {cell: float(text.translate(table)) for cell, text in self.readable[mark].items()}
+        if options.typed:
+            values.update((cell, float(cell)) for cell in self.counts if _PLAIN.fullmatch(cell))
+        return values
+
+
+def judge_words(
+    name: str, count: int, words: Sequence[tuple[int, str]], notes: list[str], place: str = "line"
+) -> bool:
+    """Say whether a column of `count` numbers is numeric in spite of its words, and note them."""
+    if count and words:
+        outcome = (
+            f"has {counted(len(words), 'unreadable cell')}, left as missing"
+            if count >= len(words)
+            else f"is read as text, since beside {counted(count, 'number')} it has"
+        )
+        notes.append(f"Column {name!r} {outcome}: {examples(words, place)}.")
+    return count >= max(len(words), 1)
+
+
+def _doubt(name: str, cell: str, question: str, keyword: str, choices: Sequence[str]) -> str:
+    settings = " or ".join(f"{keyword}={choice!r}" for choice in choices)
+    flag = keyword.replace("_", "-")
+    return f"Column {name!r} is ambiguous: in {quoted(cell)}, {question} Set {settings} (--{flag})."
+
+
+def read_columns(
+    texts: Mapping[str, Sequence[str]],
+    lines: Sequence[int] | NDArray[np.int64],
+    options: Options,
+    notes: list[str],
+) -> dict[str, Column]:
+    """Turn columns of text into columns of numbers where they hold numbers, adding to `notes`."""
+    surveys = {name: _Numbers(cells) for name, cells in texts.items()}
+    file_votes = sum((s.votes for s in surveys.values() if s.is_numeric), Counter[str]())
+    columns = {}
+    for name, cells in texts.items():
+        survey, doubt = surveys[name], None
+        mark, unclear = survey.mark(file_votes, options)
+        known = survey.values(mark, options)
+        rest = [cell for cell in survey.counts if cell not in known and _tidy(cell) not in MISSING]
+        dates, unclear_date = read_dates(rest, options.date_order)
+        if len(dates) > len(known):
+            rest = [cell for cell in [*rest, *known] if cell not in dates]
+            known = dates
+            if unclear_date:
+                question = "which part is the day?"
+                doubt = _doubt(name, unclear_date, question, "date_order", list(ORDERS))
+        elif unclear:
+            question = "does the mark separate decimals or thousands?"
+            doubt = _doubt(name, unclear, question, "decimal", list(_NUMBER))
+        elif not options.typed and (grouped := survey.unclear["," if mark == "." else "."]):
+            notes.append(
+                f"Column {name!r} has thousands marks: {quoted(grouped[0])} is read as "
+                f"{known[grouped[0]]:.0f}. Set decimal (--decimal) if that is wrong."
+            )
+        stray = set(rest)
+        words = [(int(lines[row]), cell) for row, cell in enumerate(cells) if cell in stray]
+        count = sum(survey.counts[cell] for cell in known)
+        written = np.array(cells, dtype=object)
+        if judge_words(name, count, words, notes, options.place):
+            values = np.array([known.get(cell, np.nan) for cell in cells])
+            verbatim = bool(words or doubt) or known is dates or any(map(is_identifier, known))
+            columns[name] = Column(values, written, verbatim, doubt, mark)
+            notes.extend([doubt] if doubt else [])
+        else:
+            columns[name] = Column(cells=written)
+    return columns

@@ -1,0 +1,291 @@
+"""Find the table among the rows of a text file or a sheet.
+
+The commonest pattern of numbers and words marks the data rows. The header is looked for above
+them and the footer below. Whatever lies between is data, apart from comments and repeats of
+the header.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, takewhile
+
+from steadfit.errors import InputError
+from steadfit.io.cells import Kind, Options, kind_of, read_columns
+from steadfit.io.notes import counted, examples, quoted
+from steadfit.io.table import Table, unique_names
+
+WHITESPACE = " "
+COMMENT = re.compile(r"\s*(?:#+|//|%+(?=.)|!)\s*")
+_RULE = re.compile(r"[-=_*+|:\s]*[-=_*]{4}[-=_*+|:\s]*")
+_TOTAL = r"(?:grand |sub)?totals?|sum|summe|gesamt|mean|average|avg|mittelwert|合计|总计|平均"
+_STATISTIC = r"min|max|minimum|maximum|median|count|n|sd|sem|std|stdev|std\.? ?dev\.?"
+_SYMBOL = (
+    r"(?:[pnuµμmcdhkMG]?(?:m|s|g|l|L|V|A|W|J|N|K|M|Pa|Hz|eV|mol|bar|rad|[oO]hm|Ω)|°[CF]?|℃|Å|%|h"
+    r"|(?i:deg\w*|sec\w*|min|minutes|hours|days|counts?|cts|cps|ppm|ppb|rpm|psi|px|dB|a\.?u\.?"
+    r"|in|ft|lb|units?|pcs|EUR|USD)|C|F|1)(?:\^?-?\d|[²³])?"
+)
+_UNIT = re.compile(rf"\[.*\]|\(.*\)|{_SYMBOL}(?:[/*· ]{_SYMBOL})*")
+
+
+class Row:
+    """The cells on one line, or on several where a quoted cell has line breaks."""
+
+    __slots__ = ("cells", "kinds", "line")
+
+    def __init__(self, line: int, cells: Sequence[str]) -> None:
+        self.line = line
+        self.cells = cells
+        self.kinds = tuple(map(kind_of, cells))
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.cells).strip()
+
+    @property
+    def is_comment(self) -> bool:
+        return self.kinds[0] is Kind.WORD and COMMENT.match(self.cells[0]) is not None
+
+
+@dataclass
+class Layout:
+    """Where the table is. `columns` maps each name to its position in the rows."""
+
+    columns: dict[str, int]
+    units: dict[str, str]
+    rows: list[Row]
+    width: int
+    has_header: bool
+    notes: list[str]
+    is_regular: bool  # Nothing was skipped or reshaped between the first row and the last.
+
+    def table(self, options: Options) -> Table:
+        """Read the cells."""
+        texts = {name: [row.cells[at] for row in self.rows] for name, at in self.columns.items()}
+        notes = list(self.notes)
+        columns = read_columns(texts, [row.line for row in self.rows], options, notes)
+        return Table(columns, units=self.units, notes=notes)
+
+
+class _Pattern:
+    """The width and the numeric columns of a typical data row."""
+
+    def __init__(self, rows: Sequence[Row], spaced: bool) -> None:
+        # Rows that begin with a comment mark count only where there is nothing else.
+        numeric = [row for row in rows if Kind.NUMBER in row.kinds]
+        counts = Counter(row.kinds for row in [r for r in numeric if not r.is_comment] or numeric)
+        if not counts:
+            raise InputError(
+                "no rows of numbers were found. Check that the file holds data; if it does, "
+                "set separator (--separator) or encoding (--encoding)."
+            )
+
+        def weight(kinds: tuple[Kind, ...]) -> float:
+            # Squaring lets a short table outweigh a longer list of "setting, value" lines.
+            numbers = kinds.count(Kind.NUMBER)
+            return counts[kinds] * (numbers / (numbers + kinds.count(Kind.WORD))) ** 2
+
+        self.kinds = max(counts, key=weight)
+        self.width = len(self.kinds)
+        self.spaced = spaced
+        self.numeric = [at for at, kind in enumerate(self.kinds) if kind is Kind.NUMBER]
+        self.filled = [at for at, kind in enumerate(self.kinds) if kind is not Kind.GAP]
+        self._fitting = {kinds for kinds in counts if self._fits(kinds)}
+
+    def _fits(self, kinds: tuple[Kind, ...]) -> bool:
+        return (
+            self.filled[-1] < len(kinds)
+            and all(kinds[at] is Kind.NUMBER for at in self.numeric)
+            and not any(kinds[self.width :])
+        )
+
+    def fits(self, row: Row) -> bool:
+        return row.kinds in self._fitting and not self.is_comment(row)
+
+    def is_comment(self, row: Row) -> bool:
+        """A label such as #12 in a text column does not make its row a comment."""
+        return row.is_comment and not (self.kinds[0] is Kind.WORD and row.kinds in self._fitting)
+
+    def resembles(self, row: Row) -> bool:
+        """Whether a row could be data with gaps or stray words."""
+        if self.spaced and len(row.kinds) != self.width:
+            return False
+        kinds = {row.kinds[at] for at in self.numeric if at < len(row.kinds)}
+        if Kind.WORD in kinds:
+            return Kind.NUMBER in kinds and self.filled[-1] < len(row.kinds)
+        return Kind.NUMBER in kinds or self.filled[-1] < len(row.kinds)
+
+    def names(self, row: Row) -> list[str] | None:
+        """Return a row's cells lined up with the columns, if it could be their header."""
+        cells = [cell.strip() for cell in row.cells]
+        if row.is_comment and not (cells[0] == "#" and len(cells) == self.width):
+            cells[0] = COMMENT.sub("", cells[0], count=1)
+        if self.spaced:
+            if len(cells) > self.width and (not cells[0] or cells[0].endswith(":")):
+                del cells[0]
+            if len(cells) > self.width:  # Time (s) is one name.
+                cells = re.split(r" (?![(\[])", " ".join(cells))
+            return cells if len(cells) == self.width else None
+        if len(cells) == len(self.filled) <= self.filled[-1] - 1:  # Aligned with runs of tabs.
+            by_position = dict(zip(self.filled, cells, strict=True))
+            cells = [by_position.get(at, "") for at in range(self.width)]
+        blank = [at for at in self.filled if at >= len(cells) or not cells[at]]
+        is_index = blank == [0] and len(self.filled) > 1
+        return cells if is_index or 2 * len(blank) < len(self.filled) else None
+
+
+def _is_units(row: Row) -> bool:
+    cells = [cell.strip() for cell, kind in zip(row.cells, row.kinds, strict=True) if kind]
+    units = sum(_UNIT.fullmatch(cell) is not None for cell in cells)
+    return Kind.WORD in row.kinds and set(cells) != {"1"} and 2 * units > len(cells)
+
+
+def _row_labels(row: Row, body: Sequence[Row], pattern: _Pattern) -> list[str] | None:
+    """R and pandas leave out the name of the first column when it labels the rows."""
+    if len(row.cells) != pattern.width - 1 or pattern.filled[-1] != pattern.width - 1:
+        return None
+    labels = [other.cells[0].strip() for other in body[:3]]
+    counts = "0 1 2 3".find(" ".join(labels)) in (0, 2) and len(row.cells) > 1
+    return ["", *row.cells] if counts or (pattern.kinds[0] is Kind.WORD and row.cells[1:]) else None
+
+
+def _find_header(
+    above: Sequence[Row], body: Sequence[Row], pattern: _Pattern
+) -> tuple[list[str] | None, list[str], int]:
+    """Return the names, the units, and the line on which the header or else the data start."""
+    words = {
+        (at, cell)
+        for row in body
+        for at, cell in enumerate(row.cells)
+        if row.kinds[at] is Kind.WORD and Kind.NUMBER in row.kinds
+    }
+
+    def is_data(row: Row) -> bool:
+        repeats = len(row.cells) == pattern.width > 1 and (
+            len(set(row.cells)) == 1 or not words.isdisjoint(enumerate(row.cells))
+        )
+        return (pattern.resembles(row) or repeats) and not _is_units(row)
+
+    upward = [row for row in reversed(above) if not pattern.is_comment(row)]
+    data = list(takewhile(is_data, upward))
+    first = data[-1] if data else body[0]
+    comments = [row for row in reversed(above) if row.line < first.line and row.is_comment]
+    for candidates in (upward[len(data) :], comments):
+        if candidates:
+            nearest, *further = candidates
+            if further and _is_units(nearest) and (names := pattern.names(further[0])):
+                return names, pattern.names(nearest) or list(nearest.cells), further[0].line
+            if names := _row_labels(nearest, [*data[::-1], *body[:3]], pattern):
+                return names, [], nearest.line
+            if Kind.NUMBER not in nearest.kinds and (names := pattern.names(nearest)):
+                return names, [], nearest.line
+    for row in data:  # A header may have numbers among its names: nm, 1, 2, 3.
+        labelled = row.kinds[0] is Kind.WORD and pattern.kinds[0] is not Kind.WORD
+        counted_off = list(row.cells) == ["", *map(str, range(pattern.width - 1))]
+        named = Kind.NUMBER not in row.kinds and Kind.WORD in row.kinds
+        if (labelled or counted_off or named) and (names := pattern.names(row)):
+            return names, [], row.line
+    full = list(takewhile(lambda row: len(row.cells) >= pattern.width and any(row.kinds[1:]), data))
+    return None, [], (full[-1] if full else body[0]).line
+
+
+def _largest_block(rows: Sequence[Row], pattern: _Pattern) -> list[int]:
+    """Return the positions of the fitting rows of the longest table.
+
+    Another table starts at a new header that does not directly follow a data row.
+    """
+    fitting = [at for at, row in enumerate(rows) if pattern.fits(row)]
+    seen = {tuple(row.cells) for row in rows[: fitting[0]]}
+    blocks = [[fitting[0]]]
+    for before, at in pairwise(fitting):
+        header = rows[at - 1]
+        if (
+            header.line > rows[before].line + 1
+            and Kind.NUMBER not in header.kinds
+            and not (header.is_comment or pattern.resembles(header) or tuple(header.cells) in seen)
+            and len(set(pattern.names(header) or ())) > 1
+        ):
+            blocks.append([])
+        blocks[-1].append(at)
+    return max(blocks, key=len)
+
+
+def _without_totals(body: list[Row]) -> list[Row]:
+    def label(row: Row) -> str:
+        return next(cell for cell in row.cells if cell.strip()).strip(" :").lower()
+
+    tail = list(takewhile(lambda r: re.fullmatch(f"{_TOTAL}|{_STATISTIC}", label(r)), body[::-1]))
+    totals = {label(row) for row in tail if re.fullmatch(_TOTAL, label(row))}
+    kept = body[: len(body) - len(tail)]
+    return kept if totals and kept and totals.isdisjoint(map(label, kept)) else body
+
+
+def _square_up(body: Sequence[Row], width: int, spaced: bool) -> dict[str, list[tuple[int, str]]]:
+    """Give every row `width` cells, and return the rows that had more or fewer, by outcome."""
+    changed: dict[str, list[tuple[int, str]]] = {}
+    for row in body:
+        if len(row.cells) == width:
+            continue
+        short, extra, cells = len(row.cells) < width, row.kinds[width:], row.cells[:width]
+        remark = not short and COMMENT.match(row.cells[width])
+        if (spaced and short) or (Kind.NUMBER in extra and not remark):
+            outcome, cells = "Left as missing, since the cells do not line up with the columns", []
+        elif short:
+            outcome = "Filled up with missing cells"
+        else:
+            outcome = "Read without the text beyond the last column" if any(extra) else ""
+        if outcome:
+            changed.setdefault(outcome, []).append((row.line, row.text))
+        row.cells = [*cells, *[""] * (width - len(cells))]
+    return changed
+
+
+def find_layout(records: Iterable[tuple[int, Sequence[str]]], options: Options) -> Layout:
+    """Find the table in (line number, cells) records."""
+    rows = [
+        Row(line, cells)
+        for line, cells in records
+        if (text := "".join(cells).strip()) and not (text[-1] in "-=_*+|" and _RULE.fullmatch(text))
+    ]
+    pattern = _Pattern(rows, spaced=options.separator == WHITESPACE)
+    if not any(map(pattern.fits, rows)):
+        raise InputError("every row of numbers is a comment. Remove the comment marks.")
+    block = _largest_block(rows, pattern)
+    start, stop = block[0], block[-1] + 1
+    names, units, top = _find_header(rows[:start], rows[start:stop], pattern)
+    preamble = [row for row in rows[:start] if row.line < top]
+    start = len(preamble) + bool(names) + bool(units)
+    heading = {tuple(row.cells) for row in rows[len(preamble) : start]}
+    for at in range(stop, len(rows)):
+        if not pattern.is_comment(rows[at]):
+            if not pattern.resembles(rows[at]):
+                break
+            stop = at + 1
+
+    def is_skipped(row: Row) -> bool:
+        return pattern.is_comment(row) or (not pattern.fits(row) and tuple(row.cells) in heading)
+
+    body = _without_totals([row for row in rows[start:stop] if not is_skipped(row)])
+    skipped = [r for r in rows[start:stop] if r.line < body[-1].line and is_skipped(r)]
+    footer = [row for row in rows[start:] if row.line > body[-1].line]
+
+    notes = []
+    for part, side in ((preamble, "above"), (footer, "below")):
+        if part:
+            amount = counted(len(part), options.place)
+            notes.append(f"Passed over {amount} {side} the table, from {quoted(part[0].text)}.")
+    if others := [(row.line, row.text) for row in preamble + footer if pattern.fits(row)]:
+        notes.append(f"Left out as totals or another table: {examples(others, options.place)}.")
+    width = max(pattern.width, len(names or ()))
+    changed = _square_up(body, width, pattern.spaced)
+    if skipped:
+        changed["Passed over as comments or repeated headers"] = [(r.line, r.text) for r in skipped]
+    notes += [f"{what}: {examples(places, options.place)}." for what, places in changed.items()]
+
+    given = dict(enumerate(names or ()))
+    used = [at for at in range(width) if given.get(at) or any(r.cells[at].strip() for r in body)]
+    columns = dict(zip(unique_names(given.get(at, "") for at in used), used, strict=True))
+    unit_at = {at: unit.strip("[]() ") for at, unit in enumerate(units)}
+    named_units = {name: unit for name, at in columns.items() if (unit := unit_at.get(at))}
+    return Layout(columns, named_units, body, width, bool(names), notes, not (changed or others))
