@@ -7,15 +7,17 @@ from __future__ import annotations
 
 import codecs
 import io
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steadfit.errors import InputError
-from steadfit.io.cells import Kind, Options, judge_words, kind_of, read_columns
-from steadfit.io.delimited import decode, find_separator, records, split_lines
-from steadfit.io.layout import COMMENT, WHITESPACE, Layout, find_layout
+from steadfit.io.cells import MAYBE_NUMBER, Kind, Options, judge_words, kind_of, read_columns
+from steadfit.io.delimited import decode, text_layout
+from steadfit.io.frames import polars_seconds
+from steadfit.io.layout import COMMENT, WHITESPACE, Layout
+from steadfit.io.notes import MOST_EXAMPLES, examples
 from steadfit.io.source import Source
 from steadfit.io.table import Column, Table
 
@@ -23,7 +25,9 @@ if TYPE_CHECKING:
     import polars as pl
 
 # Taken from each end: hundreds of rows, and more than an instrument's preamble or footer.
-END_BYTES = 1 << 15
+END_BYTES = 1 << 14
+# Cells of a text column checked for numbers: enough to meet any sizeable stretch of them.
+PROBED_CELLS = 10_000
 _ISO_DATE = r"^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?(?:Z|[+-]\d\d:\d\d)?)?$"
 
 
@@ -33,54 +37,48 @@ def read_bulk(source: Source, encoding: str | None, options: Options) -> Table |
     data = source.data
     head = data[: data.find(b"\n", END_BYTES) + 1]
     tail = data[data.rfind(b"\n", 0, len(data) - END_BYTES) + 1 :]
-    raw = (head + tail).splitlines(keepends=True)
     head_lines = head.count(b"\n")
+    if len(head) + len(tail) > len(data) or not 0 < head_lines == len(head.splitlines()):
+        return None
     try:
-        lines = split_lines(b"".join(raw).decode("utf-8-sig"))
-        if len(head) + len(tail) > len(data) or len(head.splitlines()) != head_lines:
-            return None
-        separator = options.separator or find_separator(lines, options.decimal)
-        options = replace(options, separator=separator)
-        layout = find_layout(records(lines, separator), options)
+        layout, options = text_layout((head + tail).decode("utf-8-sig"), options)
     except (InputError, UnicodeError):
         return None
+    raw = (head + tail).splitlines(keepends=True)
     first, last = layout.rows[0].line, layout.rows[-1].line
-    sample = layout.table(options)
-    if not (layout.is_regular and first <= head_lines < last and separator.isascii()):
+    odd = [line for where in layout.odd.values() for line, _ in where]
+    last_runs_on = raw[last - 1].count(b'"') % 2
+    if not first <= head_lines < last <= min(odd, default=last) or last_runs_on:
         return None
-    if raw[last - 1].count(b'"') % 2:  # The last row goes on into the next line.
-        return None
-    start = sum(map(len, raw[: first - 1])) or len(codecs.BOM_UTF8) * head.startswith(
-        codecs.BOM_UTF8
-    )
-    stop = len(data) - sum(map(len, raw[last:]))
-    notes = list(layout.notes)
-    if separator == WHITESPACE:
-        columns = _read_spaced(data[start:stop], layout, sample)
+    unseen = data[len(head) : len(data) - len(tail)].count(b"\n") if odd else 0
+    notes = layout.all_notes(options.place, shift=unseen)
+
+    mark = len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
+    span = slice(sum(map(len, raw[: first - 1])) or mark, len(data) - sum(map(len, raw[last:])))
+    if options.separator == WHITESPACE:
+        columns = _read_spaced(data[span], layout, layout.table(options))
     else:
-        whole_file = source.path is not None and stop == len(data)
-        body = source if whole_file else Source(source.name, data[start:stop])
-        columns = _Delimited(body, layout, sample, options, notes).read()
+        columns = _Delimited(source, span, layout, options, notes).read()
     return None if columns is None else Table(columns, units=layout.units, notes=notes)
 
 
 def _as_utf8(source: Source, encoding: str | None) -> Source:
     head = source.data[:END_BYTES]
-    # Cutting the sample after an ASCII byte keeps a UTF-8 character whole.
-    sample = head.rstrip(bytes(range(128, 256))) if b"\0" not in head else head
+    # Cutting after a line keeps characters whole; UTF-16, with its NULs, is cut at an even byte.
+    sample = head if b"\0" in head else head[: head.rfind(b"\n") + 1]
     found = encoding or decode(sample, None)[1]
     if found.lower().replace("-", "").replace("_", "") in ("utf8", "ascii"):
         return source
     return Source(source.name, decode(source.data[:], encoding)[0].encode())
 
 
-def _is_plain(column: Column) -> bool:
+def _is_plain(column: Column, mark: str = ".") -> bool:
     """Whether a library's float parser gives the same numbers as ours for a sample column."""
-    if column.values is None or column.verbatim or column.decimal == ",":
+    if column.values is None or column.verbatim or column.decimal != mark:
         return False
     pairs = zip(np.asarray(column.cells), column.values, strict=True)
     try:
-        return all(value != value or float(cell) == value for cell, value in pairs)
+        return all(v != v or float(cell.replace(mark, ".")) == v for cell, v in pairs)
     except ValueError:
         return False
 
@@ -99,40 +97,47 @@ class _Delimited:
     """The rows between the header and the footer, read by Polars."""
 
     def __init__(
-        self, body: Source, layout: Layout, sample: Table, options: Options, notes: list[str]
+        self, source: Source, span: slice, layout: Layout, options: Options, notes: list[str]
     ) -> None:
-        self.body = body
+        self.source = source
+        self.span = span
         self.layout = layout
-        self.sample = sample.columns
         self.options = options
         self.notes = notes
+        self.sample = layout.table(options).columns
         self.first_line = layout.rows[0].line
+        # Told of decimal commas, Polars still reads 1.234 as a fraction.
+        commas = any(column.decimal == "," for column in self.sample.values())
+        self.mark = "," if commas and source.data.find(b".", span.start, span.stop) < 0 else "."
 
     def read(self) -> dict[str, Column] | None:
         """Ask for floats where the sample has them; text is the slower, second try."""
         import polars as pl
 
-        plain = [name for name, column in self.sample.items() if _is_plain(column)]
+        plain = [name for name, column in self.sample.items() if _is_plain(column, self.mark)]
         frame = self._frame(plain) if plain else None
-        lines = None
-        if frame is None or (0 not in frame.null_count().row(0) and _blank(frame).any()):
-            if (frame := self._frame([])) is None:
-                return None
-            filled = ~_blank(frame)
-            lines = filled.arg_true().to_numpy().astype(np.int64) + self.first_line
-            frame = frame if filled.all() else frame.filter(filled)
+        # Among floats, a blank line cannot be told from a row of NA.
+        if frame is None or _blank_rows(frame).len():
+            frame = self._frame([])
+        if frame is None:
+            return None
         unnamed = [at for at in range(frame.width) if at not in self.layout.columns.values()]
         if any(frame.to_series(at).str.strip_chars().ne("").any() for at in unnamed):
             return None
+        blank = _blank_rows(frame)
+        rows = frame.with_row_index("line", self.first_line)
+        if blank.len():
+            rows = rows.filter(~pl.col("line").is_in((blank + self.first_line).implode()))
+        if rows["0"].dtype == pl.String and any(rows.null_count().row(0)):
+            gaps = rows.filter(pl.any_horizontal(pl.all().is_null()))
+            if _has_comment(gaps):
+                return None
         columns = {}
         for name, at in self.layout.columns.items():
-            series = frame.to_series(at)
-            if series.dtype == pl.Float64:
-                columns[name] = Column(series.to_numpy())
-                continue
-            if lines is None:
-                lines = np.arange(frame.height, dtype=np.int64) + self.first_line
-            if (column := self._from_text(name, series, frame, lines)) is None:
+            series = rows[str(at)]
+            is_float = series.dtype == pl.Float64
+            column = Column(_joined(series)) if is_float else self._from_text(name, series, rows)
+            if column is None:
                 return None
             columns[name] = column
         return columns
@@ -140,81 +145,91 @@ class _Delimited:
     def _frame(self, plain: list[str]) -> pl.DataFrame | None:
         import polars as pl
 
-        names = {at: name for name, at in self.layout.columns.items()}
-        schema = {
-            str(at): pl.Float64 if names.get(at) in plain else pl.String
-            for at in range(self.layout.width)
-        }
+        schema = {str(at): pl.String() for at in range(self.layout.width)}
+        floats = {str(self.layout.columns[name]): self.sample[name] for name in plain}
         gaps = {
-            str(self.layout.columns[name]): gap
-            for name in plain
-            for gap in np.asarray(self.sample[name].cells)
-            if gap.strip() and kind_of(gap) is Kind.GAP
+            key: cell
+            for key, column in floats.items()
+            for cell in np.asarray(column.cells)
+            if cell.strip() and kind_of(cell) is Kind.GAP
         }
-        path = self.body.path
+        path = self.source.path if self.span.stop == len(self.source.data) else None
         try:
             return pl.read_csv(
-                path.absolute() if path else self.body.data[:],
+                path.absolute() if path else self.source.data[self.span],
                 has_header=False,
                 skip_lines=self.first_line - 1 if path else 0,
                 separator=self.options.separator or ",",
-                schema=schema,
+                schema={**schema, **dict.fromkeys(floats, pl.Float64())},
                 null_values=gaps or None,
+                decimal_comma=self.mark == ",",
                 glob=False,
             )
-        except pl.exceptions.PolarsError:
+        except (pl.exceptions.PolarsError, ValueError):
             return None
 
-    def _from_text(
-        self, name: str, cells: pl.Series, frame: pl.DataFrame, lines: np.typing.NDArray[np.int64]
-    ) -> Column | None:
+    def _from_text(self, name: str, cells: pl.Series, rows: pl.DataFrame) -> Column | None:
         import polars as pl
 
-        from steadfit.io.frames import polars_seconds
-
         sample = self.sample[name]
-        written = [cell.strip() for cell in np.asarray(sample.cells) if kind_of(cell)]
-        text = cells.str.strip_chars()
-        if sample.values is None and written:
-            # The cell-by-cell reader takes a quote after a space to open a quoted cell.
-            return None if cells.str.contains(r'^ +"').any() else Column(cells=cells)
-        if sample.doubt and "date_order" not in sample.doubt:
-            return None
-        is_date = pl.Series(written, dtype=pl.String).str.contains(_ISO_DATE).any()
-        try:
-            if is_date:
-                iso = text.set(~text.str.contains(_ISO_DATE).fill_null(False), None)
-                numbers = polars_seconds(iso.str.to_datetime(time_zone="UTC", strict=False))
-            elif sample.decimal == ",":
-                swapped = text.str.replace_many([",", "."], [".", ","])
-                numbers = swapped.cast(pl.Float64, strict=False)
-            else:
-                numbers = text.cast(pl.Float64, strict=False)
-        except pl.exceptions.PolarsError:
-            return None
-        rest = (numbers.is_null() & text.ne("")).arg_true()
-        kinds = {cell: kind_of(cell) for cell in cells.gather(rest).unique()}
-        if Kind.NUMBER in kinds.values():  # Other dates, thousands marks and the like.
-            if not sample.verbatim or is_date:
-                return None
-            texts = {name: cells.fill_null("").to_list()}
-            return read_columns(texts, lines, self.options, self.notes)[name]
-        words = []
-        if Kind.WORD in kinds.values():
-            for row, others in zip(rest, frame[rest].fill_null("").iter_rows(), strict=True):
-                if kinds[cell := cells[row]] is Kind.WORD:
-                    # A comment, a repeated header or a second table changes the layout.
-                    others = tuple(map(str, others))
-                    if COMMENT.match(others[0]) or Kind.NUMBER not in map(kind_of, others):
-                        return None
-                    words.append((int(lines[row]), cell))
-        if not judge_words(name, numbers.count(), words, self.notes):
+        probe = cells.gather_every(len(cells) // PROBED_CELLS + 1)
+        if probe.str.starts_with(" ").any() and cells.str.contains(r'^ +"').any():
+            return None  # Polars keeps the quotes of a cell that has a space before them.
+        if sample.values is None and probe.count() and not probe.str.contains(MAYBE_NUMBER).any():
             return Column(cells=cells)
-        return Column(numbers.to_numpy(), cells, verbatim=sample.verbatim or bool(words))
+        text = cells.str.strip_chars()
+        is_iso = text.head(PROBED_CELLS).str.contains(_ISO_DATE).any()
+        numbers = _iso_seconds(text) if is_iso else _floats(text, sample.decimal)
+        rest = cells.filter(numbers.is_null() & text.ne("")).unique()
+        kinds = {cell: kind_of(cell) for cell in rest}
+        if sample.doubt or Kind.NUMBER in kinds.values():  # Other dates, thousands marks.
+            if not sample.verbatim:
+                return None  # The decimal mark may be in question, for other columns too.
+            texts, lines = {name: cells.fill_null("").to_list()}, rows["line"].to_numpy()
+            return read_columns(texts, lines, self.options, self.notes)[name]
+        words = [cell for cell, kind in kinds.items() if kind is Kind.WORD]
+        stray = rows.filter(cells.is_in(words)) if words else rows.clear()
+        # A comment, a repeated header or a second table changes the layout.
+        numeric = pl.any_horizontal(pl.exclude("line").cast(pl.String).str.contains(MAYBE_NUMBER))
+        if _has_comment(stray) or stray.filter(numeric).height < stray.height:
+            return None
+        first = stray.select("line", cells.name).head(MOST_EXAMPLES).rows()
+        listing = examples(first, self.options.place, stray.height)
+        if not judge_words(name, numbers.count(), stray.height, listing, self.notes):
+            return Column(cells=cells)
+        return Column(_joined(numbers), cells, verbatim=sample.verbatim or bool(words))
 
 
-def _blank(frame: pl.DataFrame) -> pl.Series:
+def _floats(text: pl.Series, mark: str) -> pl.Series:
+    # Swapping the marks leaves a thousands point unread, for the cell-by-cell reader.
+    swapped = text.str.replace_many([",", "."], [".", ","]) if mark == "," else text
+    return swapped.cast(float, strict=False)
+
+
+def _iso_seconds(text: pl.Series) -> pl.Series:
     import polars as pl
 
+    iso = text.str.extract(f"({_ISO_DATE})")
+    try:
+        return polars_seconds(iso.str.to_datetime(time_zone="UTC", strict=False))
+    except pl.exceptions.PolarsError:
+        return text.clear(len(text)).cast(float)
+
+
+def _joined(series: pl.Series) -> NDArray[np.float64]:
+    """NumPy joins the chunks in less time than Polars does."""
+    return np.concatenate([chunk.to_numpy() for chunk in series.get_chunks()])
+
+
+def _has_comment(rows: pl.DataFrame) -> bool:
+    return rows["0"].cast(str).str.contains(f"^{COMMENT.pattern}").any()
+
+
+def _blank_rows(frame: pl.DataFrame) -> pl.Series:
+    import polars as pl
+
+    # A line of spaces fills the first cell only, so a full later column rules blank lines out.
+    if 0 in frame.null_count().row(0)[1:]:
+        return pl.Series(dtype=pl.UInt32)
     texts = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
-    return texts.select(pl.all_horizontal(pl.all().is_null())).to_series()
+    return texts.select(pl.all_horizontal(pl.all().is_null())).to_series().arg_true()

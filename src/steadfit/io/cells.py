@@ -22,6 +22,8 @@ MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "<na>", "nat", "null", "none", "-", "--", "---", ".", "?"}
     | {"#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
+# A quick, generous test that Polars can run on a whole column: numbers and dates pass it.
+MAYBE_NUMBER = r"^\W*\d|^\s*\w+ \d\d?,? \d{4}"
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\uff0d\uff0b\uff0e\xa0\u202f\u2009\u2019", "---+.   '")
 
 
@@ -48,6 +50,10 @@ class Kind(IntEnum):
     WORD = 2
 
 
+class StoredNumber(str):
+    """The text of a cell that was stored as a number, whose point is always a decimal point."""
+
+
 @dataclass(frozen=True)
 class Options:
     """The user's settings for reading cells, and what the file's format says about them."""
@@ -55,7 +61,6 @@ class Options:
     decimal: str | None = None
     date_order: str | None = None
     separator: str | None = None
-    typed: bool = False  # Numbers were stored as numbers, so their point is a decimal point.
     place: str = "line"  # What the notes call a row's number.
 
     def __post_init__(self) -> None:
@@ -97,6 +102,8 @@ class _Numbers:
         self.readable: dict[str, dict[str, str]] = {".": {}, ",": {}}
         self.unclear: dict[str, list[str]] = {".": [], ",": []}  # 1.234 and 1,234
         for cell, count in self.counts.items():
+            if isinstance(cell, StoredNumber):
+                continue
             text = _tidy(cell)
             marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text)]
             for mark in marks:
@@ -116,8 +123,8 @@ class _Numbers:
             return options.decimal, None
         votes = self.votes or file_votes
         mark, other = (",", ".") if votes[","] > votes["."] else (".", ",")
-        grouped = [] if options.typed and other == "." else self.unclear[other]
-        if len(grouped) > UNCLEAR_PER_CLEAR_CELL * votes[mark]:
+        grouped = self.unclear[other]
+        if sum(self.counts[cell] for cell in grouped) > UNCLEAR_PER_CLEAR_CELL * votes[mark]:
             return mark, grouped[0]
         # Semicolons suggest a decimal-comma locale, where 15 beside 1.200 is a count.
         if not votes and options.separator == ";" and self.unclear["."]:
@@ -125,26 +132,23 @@ class _Numbers:
             return mark, self.unclear["."][0] if whole else None
         return mark, None
 
-    def values(self, mark: str, options: Options) -> dict[str, float]:
+    def values(self, mark: str) -> dict[str, float]:
         table = _TO_PYTHON[mark]
         values = {cell: float(text.translate(table)) for cell, text in self.readable[mark].items()}
-        if options.typed:
-            values.update((cell, float(cell)) for cell in self.counts if _PLAIN.fullmatch(cell))
-        return values
+        stored = (cell for cell in self.counts if isinstance(cell, StoredNumber) and cell)
+        return values | {cell: float(cell) for cell in stored}
 
 
-def judge_words(
-    name: str, count: int, words: Sequence[tuple[int, str]], notes: list[str], place: str = "line"
-) -> bool:
-    """Say whether a column of `count` numbers is numeric in spite of its words, and note them."""
-    if count and words:
+def judge_words(name: str, numbers: int, words: int, listing: str, notes: list[str]) -> bool:
+    """Say whether a column is numeric in spite of its words, and note them."""
+    if numbers and words:
         outcome = (
-            f"has {counted(len(words), 'unreadable cell')}, left as missing"
-            if count >= len(words)
-            else f"is read as text, since beside {counted(count, 'number')} it has"
+            f"has {counted(words, 'unreadable cell')}, left as missing"
+            if numbers >= words
+            else f"is read as text, since beside {counted(numbers, 'number')} it has"
         )
-        notes.append(f"Column {name!r} {outcome}: {examples(words, place)}.")
-    return count >= max(len(words), 1)
+        notes.append(f"Column {name!r} {outcome}: {listing}.")
+    return numbers >= max(words, 1)
 
 
 def _doubt(name: str, cell: str, question: str, keyword: str, choices: Sequence[str]) -> str:
@@ -155,7 +159,7 @@ def _doubt(name: str, cell: str, question: str, keyword: str, choices: Sequence[
 
 def read_columns(
     texts: Mapping[str, Sequence[str]],
-    lines: Sequence[int] | NDArray[np.int64],
+    lines: Sequence[int] | NDArray[np.integer],
     options: Options,
     notes: list[str],
 ) -> dict[str, Column]:
@@ -166,7 +170,7 @@ def read_columns(
     for name, cells in texts.items():
         survey, doubt = surveys[name], None
         mark, unclear = survey.mark(file_votes, options)
-        known = survey.values(mark, options)
+        known = survey.values(mark)
         rest = [cell for cell in survey.counts if cell not in known and _tidy(cell) not in MISSING]
         dates, unclear_date = read_dates(rest, options.date_order)
         if len(dates) > len(known):
@@ -178,7 +182,7 @@ def read_columns(
         elif unclear:
             question = "does the mark separate decimals or thousands?"
             doubt = _doubt(name, unclear, question, "decimal", list(_NUMBER))
-        elif not options.typed and (grouped := survey.unclear["," if mark == "." else "."]):
+        elif grouped := survey.unclear["," if mark == "." else "."]:
             notes.append(
                 f"Column {name!r} has thousands marks: {quoted(grouped[0])} is read as "
                 f"{known[grouped[0]]:.0f}. Set decimal (--decimal) if that is wrong."
@@ -187,7 +191,7 @@ def read_columns(
         words = [(int(lines[row]), cell) for row, cell in enumerate(cells) if cell in stray]
         count = sum(survey.counts[cell] for cell in known)
         written = np.array(cells, dtype=object)
-        if judge_words(name, count, words, notes, options.place):
+        if judge_words(name, count, len(words), examples(words, options.place), notes):
             values = np.array([known.get(cell, np.nan) for cell in cells])
             verbatim = bool(words or doubt) or known is dates or any(map(is_identifier, known))
             columns[name] = Column(values, written, verbatim, doubt, mark)

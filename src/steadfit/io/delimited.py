@@ -2,13 +2,15 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from steadfit.errors import InputError
-from steadfit.io.cells import Kind, kind_of
-from steadfit.io.layout import WHITESPACE
+from steadfit.io.cells import Kind, Options, kind_of
+from steadfit.io.layout import WHITESPACE, Layout, find_layout
 from steadfit.io.notes import quoted
 
 # Left to choose among all code pages, the detector garbles short Western headers.
@@ -18,6 +20,10 @@ SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)
 _SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE}
 # Lines tried with each separator, half from each end: more than most preambles have.
 TRIAL_LINES = 400
+# Control codes that text does not use; instruments do frame their lines with 1 to 4.
+_BINARY = re.compile(r"[\x05-\x06\x0e-\x19]")
+_SPACED_NUMBERS = re.compile(r"[-+.\deE]*\d(?:[ \t]+[-+]?\d[-+.\deE]*)+")
+_REMARK = re.compile(r"^([-+.\deE,; \t]*\d) +# .*", re.MULTILINE)
 
 
 def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
@@ -30,18 +36,23 @@ def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
             raise InputError(f"cannot be read as {encoding} ({error}). {advice}.") from None
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=ENCODINGS).best()
-    if match is None:
+    # The detector's own ranking, made for prose, garbles a UTF-8 minus sign and a Western °C.
+    match = min(
+        from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf),
+        key=lambda m: (m.encoding != "utf_8", m.chaos, ENCODINGS.index(m.encoding)),
+        default=None,
+    )
+    if match is None or _BINARY.search(text := str(match)):
         raise InputError(f"not a known format, nor text in a usual encoding. {advice}.")
-    return str(match).removeprefix("\ufeff"), match.encoding
+    return text.removeprefix("\ufeff"), match.encoding
 
 
-def split_lines(text: str) -> list[str]:
+def _split_lines(text: str) -> list[str]:
     """Split at any line end, and drop the NULs and end-of-file mark that old software leaves."""
     return io.StringIO(text.replace("\0", "").rstrip("\x1a"), newline=None).readlines()
 
 
-def records(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+def _records(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     """Yield the cells of each record, with the number of the line on which it starts."""
     spaced = separator == WHITESPACE
     texts = (" ".join(line.split()) for line in lines) if spaced else iter(lines)
@@ -71,9 +82,8 @@ def _width(line: str, separator: str) -> int:
     kinds = [kind_of(cell) for cell in cells]
     for cell, kind in zip(cells, kinds, strict=True):
         # Signs of the wrong separator: "1," of "1, 2", and "5 2" of "1,5 2,5".
-        if (kind is Kind.WORD or separator == ",") and re.fullmatch(
-            r"[-+.\d]+[,;]|[-+.\deE]*\d(?:[ \t]+[-+]?\d[-+.\deE]*)+", cell
-        ):
+        cut_number = kind is Kind.WORD or separator == ","
+        if re.fullmatch(r"[-+.\d]+[,;]", cell) or (cut_number and _SPACED_NUMBERS.fullmatch(cell)):
             return 0
     return len(cells) if Kind.NUMBER in kinds else 0
 
@@ -89,7 +99,7 @@ def check_separator(separator: str | None) -> str | None:
     return separator
 
 
-def find_separator(lines: Sequence[str], decimal: str | None) -> str:
+def _find_separator(lines: Sequence[str], decimal: str | None) -> str:
     """Return the first separator that cuts many lines into equally many cells."""
     if lines and (declared := re.fullmatch(r'"?sep=([^"\n])"?\s*', lines[0])):
         return declared[1]
@@ -114,3 +124,13 @@ def find_separator(lines: Sequence[str], decimal: str | None) -> str:
             "Set decimal=',' (--decimal) for one, or separator=',' (--separator) for two."
         )
     return WHITESPACE if decimal else best
+
+
+def text_layout(text: str, options: Options) -> tuple[Layout, Options]:
+    """Find the table in `text`. The options come back with the separator filled in."""
+    lines = _split_lines(text)
+    if " # " in text:
+        lines = [_REMARK.sub(r"\1", line) for line in lines]
+    separator = options.separator or _find_separator(lines, options.decimal)
+    options = replace(options, separator=separator)
+    return find_layout(_records(lines, separator), options), options

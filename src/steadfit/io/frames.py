@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.errors import InputError
-from steadfit.io.cells import Options, read_columns
+from steadfit.io.cells import MAYBE_NUMBER, Options, StoredNumber, read_columns
 from steadfit.io.source import Source, decoding
 from steadfit.io.table import Column, Table, number_text, unique_names
 
@@ -24,12 +24,12 @@ MOST_ARRAY_COLUMNS = 32
 
 def cell_text(value: object) -> str:
     """Write a typed cell so that reading it as text gives its value back."""
-    if value is None or value is np.ma.masked:
+    if value is None or type(value).__name__ in ("MaskedConstant", "NAType", "NaTType"):
         return ""
     if isinstance(value, float):
-        return number_text(value)
+        return StoredNumber(number_text(value))
     if isinstance(value, datetime.timedelta):
-        return number_text(value.total_seconds())
+        return cell_text(value.total_seconds())
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
@@ -53,6 +53,10 @@ def _from_polars(series: pl.Series) -> Column | list[str]:
     if series.dtype.is_numeric() or series.dtype == pl.Boolean:
         native = series.dtype in (pl.Int64, pl.UInt64, pl.Float32)
         return Column((series if native else series.cast(pl.Float64)).to_numpy())
+    if series.dtype in (pl.String, pl.Categorical, pl.Enum):
+        series = series.cast(pl.String)
+        if not series.str.contains(MAYBE_NUMBER).any():
+            return Column(cells=series)
     return [cell_text(value) for value in series.to_list()]
 
 
@@ -92,7 +96,7 @@ def from_columns(pairs: Iterable[tuple[object, Any]], options: Options) -> Table
     notes: list[str] = []
     texts = {name: part for name, part in parts.items() if isinstance(part, list)}
     rows = range(1, lengths[names[0]] + 1)
-    read = read_columns(texts, rows, replace(options, typed=True, place="row"), notes)
+    read = read_columns(texts, rows, replace(options, place="row"), notes)
     columns = {name: read[name] if isinstance(p, list) else p for name, p in parts.items()}
     return Table(columns, notes=notes)
 

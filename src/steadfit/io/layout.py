@@ -17,16 +17,20 @@ from steadfit.io.notes import counted, examples, quoted
 from steadfit.io.table import Table, unique_names
 
 WHITESPACE = " "
-COMMENT = re.compile(r"\s*(?:#+|//|%+(?=.)|!)\s*")
+COMMENT = re.compile(r"\s*(?:#+|//|%+|!)\s*")
 _RULE = re.compile(r"[-=_*+|:\s]*[-=_*]{4}[-=_*+|:\s]*")
 _TOTAL = r"(?:grand |sub)?totals?|sum|summe|gesamt|mean|average|avg|mittelwert|合计|总计|平均"
 _STATISTIC = r"min|max|minimum|maximum|median|count|n|sd|sem|std|stdev|std\.? ?dev\.?"
 _SYMBOL = (
     r"(?:[pnuµμmcdhkMG]?(?:m|s|g|l|L|V|A|W|J|N|K|M|Pa|Hz|eV|mol|bar|rad|[oO]hm|Ω)|°[CF]?|℃|Å|%|h"
     r"|(?i:deg\w*|sec\w*|min|minutes|hours|days|counts?|cts|cps|ppm|ppb|rpm|psi|px|dB|a\.?u\.?"
-    r"|in|ft|lb|units?|pcs|EUR|USD)|C|F|1)(?:\^?-?\d|[²³])?"
+    r"|in|ft|lb|units?|pcs|EUR|USD)|C|F)(?:\^?-?\d|[²³])?"
 )
 _UNIT = re.compile(rf"\[.*\]|\(.*\)|{_SYMBOL}(?:[/*· ]{_SYMBOL})*")
+# What instruments and laboratories write where they have no value.
+_FAULT = re.compile(
+    r"(?i:err|ovf?l?|overflow|fail(?:ed)?|missing|n\.?d\.?|bdl)|ERROR|[<>] ?[\w.,]+"
+)
 
 
 class Row:
@@ -58,12 +62,20 @@ class Layout:
     width: int
     has_header: bool
     notes: list[str]
-    is_regular: bool  # Nothing was skipped or reshaped between the first row and the last.
+    odd: dict[str, list[tuple[int, str]]]  # Lines that were skipped or reshaped, by outcome.
+
+    def all_notes(self, place: str, shift: int = 0) -> list[str]:
+        """Return the notes, with `shift` added to the numbers of the odd lines."""
+        return self.notes + [
+            f"{what}: {examples([(line + shift, text) for line, text in where], place)}."
+            for what, where in self.odd.items()
+            if where
+        ]
 
     def table(self, options: Options) -> Table:
         """Read the cells."""
         texts = {name: [row.cells[at] for row in self.rows] for name, at in self.columns.items()}
-        notes = list(self.notes)
+        notes = self.all_notes(options.place)
         columns = read_columns(texts, [row.line for row in self.rows], options, notes)
         return Table(columns, units=self.units, notes=notes)
 
@@ -71,7 +83,7 @@ class Layout:
 class _Pattern:
     """The width and the numeric columns of a typical data row."""
 
-    def __init__(self, rows: Sequence[Row], spaced: bool) -> None:
+    def __init__(self, rows: Sequence[Row], separator: str | None) -> None:
         # Rows that begin with a comment mark count only where there is nothing else.
         numeric = [row for row in rows if Kind.NUMBER in row.kinds]
         counts = Counter(row.kinds for row in [r for r in numeric if not r.is_comment] or numeric)
@@ -88,7 +100,8 @@ class _Pattern:
 
         self.kinds = max(counts, key=weight)
         self.width = len(self.kinds)
-        self.spaced = spaced
+        self.spaced = separator == WHITESPACE
+        self.tabbed = separator == "\t"
         self.numeric = [at for at, kind in enumerate(self.kinds) if kind is Kind.NUMBER]
         self.filled = [at for at, kind in enumerate(self.kinds) if kind is not Kind.GAP]
         self._fitting = {kinds for kinds in counts if self._fits(kinds)}
@@ -107,11 +120,16 @@ class _Pattern:
         """A label such as #12 in a text column does not make its row a comment."""
         return row.is_comment and not (self.kinds[0] is Kind.WORD and row.kinds in self._fitting)
 
+    def is_labelled(self, row: Row) -> bool:
+        """Whether a row starts with a word where the data start with a number."""
+        return row.kinds[0] is Kind.WORD and self.kinds[0] is not Kind.WORD
+
     def resembles(self, row: Row) -> bool:
         """Whether a row could be data with gaps or stray words."""
         if self.spaced and len(row.kinds) != self.width:
             return False
-        kinds = {row.kinds[at] for at in self.numeric if at < len(row.kinds)}
+        present = [at for at in self.numeric if at < len(row.kinds)]
+        kinds = {row.kinds[at] for at in present if not _FAULT.fullmatch(row.cells[at].strip())}
         if Kind.WORD in kinds:
             return Kind.NUMBER in kinds and self.filled[-1] < len(row.kinds)
         return Kind.NUMBER in kinds or self.filled[-1] < len(row.kinds)
@@ -119,7 +137,8 @@ class _Pattern:
     def names(self, row: Row) -> list[str] | None:
         """Return a row's cells lined up with the columns, if it could be their header."""
         cells = [cell.strip() for cell in row.cells]
-        if row.is_comment and not (cells[0] == "#" and len(cells) == self.width):
+        is_name = cells[0] == "#" or (cells[0].startswith("%") and not self.spaced)
+        if row.is_comment and not (is_name and len(cells) == self.width):
             cells[0] = COMMENT.sub("", cells[0], count=1)
         if self.spaced:
             if len(cells) > self.width and (not cells[0] or cells[0].endswith(":")):
@@ -127,7 +146,7 @@ class _Pattern:
             if len(cells) > self.width:  # Time (s) is one name.
                 cells = re.split(r" (?![(\[])", " ".join(cells))
             return cells if len(cells) == self.width else None
-        if len(cells) == len(self.filled) <= self.filled[-1] - 1:  # Aligned with runs of tabs.
+        if self.tabbed and len(cells) == len(self.filled) <= self.filled[-1]:  # Runs of tabs.
             by_position = dict(zip(self.filled, cells, strict=True))
             cells = [by_position.get(at, "") for at in range(self.width)]
         blank = [at for at in self.filled if at >= len(cells) or not cells[at]]
@@ -138,22 +157,22 @@ class _Pattern:
 def _is_units(row: Row) -> bool:
     cells = [cell.strip() for cell, kind in zip(row.cells, row.kinds, strict=True) if kind]
     units = sum(_UNIT.fullmatch(cell) is not None for cell in cells)
-    return Kind.WORD in row.kinds and set(cells) != {"1"} and 2 * units > len(cells)
+    return Kind.NUMBER not in row.kinds and 2 * units > len(cells)
 
 
 def _row_labels(row: Row, body: Sequence[Row], pattern: _Pattern) -> list[str] | None:
     """R and pandas leave out the name of the first column when it labels the rows."""
-    if len(row.cells) != pattern.width - 1 or pattern.filled[-1] != pattern.width - 1:
+    if not 1 < len(row.cells) == pattern.width - 1 == pattern.filled[-1] or row.is_comment:
         return None
     labels = [other.cells[0].strip() for other in body[:3]]
-    counts = "0 1 2 3".find(" ".join(labels)) in (0, 2) and len(row.cells) > 1
-    return ["", *row.cells] if counts or (pattern.kinds[0] is Kind.WORD and row.cells[1:]) else None
+    counts = labels in (["0", "1", "2"][: len(labels)], ["1", "2", "3"][: len(labels)])
+    return ["", *row.cells] if counts or pattern.kinds[0] is Kind.WORD else None
 
 
 def _find_header(
     above: Sequence[Row], body: Sequence[Row], pattern: _Pattern
-) -> tuple[list[str] | None, list[str], int]:
-    """Return the names, the units, and the line on which the header or else the data start."""
+) -> tuple[list[str], list[Row], int]:
+    """Return the names, their row and any units row, and the line on which the table starts."""
     words = {
         (at, cell)
         for row in body
@@ -174,20 +193,25 @@ def _find_header(
     for candidates in (upward[len(data) :], comments):
         if candidates:
             nearest, *further = candidates
-            if further and _is_units(nearest) and (names := pattern.names(further[0])):
-                return names, pattern.names(nearest) or list(nearest.cells), further[0].line
-            if names := _row_labels(nearest, [*data[::-1], *body[:3]], pattern):
-                return names, [], nearest.line
-            if Kind.NUMBER not in nearest.kinds and (names := pattern.names(nearest)):
-                return names, [], nearest.line
+            has_units = (
+                further and _is_units(nearest) and len(nearest.cells) >= min(2, pattern.width)
+            )
+            if has_units and (names := pattern.names(further[0])):
+                return names, [further[0], nearest], further[0].line
+            names = _row_labels(nearest, [*data[::-1], *body[:3]], pattern) or pattern.names(
+                nearest
+            )
+            if names and Kind.NUMBER not in nearest.kinds:
+                dashes = {cell.strip() for cell in first.cells} <= {"", "-"}  # "No unit".
+                return names, [nearest, first] if dashes else [nearest], nearest.line
     for row in data:  # A header may have numbers among its names: nm, 1, 2, 3.
-        labelled = row.kinds[0] is Kind.WORD and pattern.kinds[0] is not Kind.WORD
+        labelled = pattern.is_labelled(row) and not _FAULT.fullmatch(row.cells[0])
         counted_off = list(row.cells) == ["", *map(str, range(pattern.width - 1))]
         named = Kind.NUMBER not in row.kinds and Kind.WORD in row.kinds
         if (labelled or counted_off or named) and (names := pattern.names(row)):
-            return names, [], row.line
-    full = list(takewhile(lambda row: len(row.cells) >= pattern.width and any(row.kinds[1:]), data))
-    return None, [], (full[-1] if full else body[0]).line
+            return names, [row], row.line
+    full = list(takewhile(lambda row: len(row.cells) >= pattern.width, data))
+    return [], [], (full[-1] if full else body[0]).line
 
 
 def _largest_block(rows: Sequence[Row], pattern: _Pattern) -> list[int]:
@@ -241,6 +265,22 @@ def _square_up(body: Sequence[Row], width: int, spaced: bool) -> dict[str, list[
     return changed
 
 
+def _data_end(rows: Sequence[Row], stop: int, pattern: _Pattern) -> int:
+    """Extend the data past its last fitting row, over rows with gaps or stray words."""
+    for at in range(stop, len(rows)):
+        row = rows[at]
+        if not pattern.is_comment(row):
+            set_apart = pattern.is_labelled(row) and row.line > rows[at - 1].line + 1
+            if set_apart or not pattern.resembles(row):
+                break
+            stop = at + 1
+    return stop
+
+
+def _listed(rows: Iterable[Row]) -> list[tuple[int, str]]:
+    return [(row.line, row.text) for row in rows]
+
+
 def find_layout(records: Iterable[tuple[int, Sequence[str]]], options: Options) -> Layout:
     """Find the table in (line number, cells) records."""
     rows = [
@@ -248,44 +288,43 @@ def find_layout(records: Iterable[tuple[int, Sequence[str]]], options: Options) 
         for line, cells in records
         if (text := "".join(cells).strip()) and not (text[-1] in "-=_*+|" and _RULE.fullmatch(text))
     ]
-    pattern = _Pattern(rows, spaced=options.separator == WHITESPACE)
+    pattern = _Pattern(rows, options.separator)
     if not any(map(pattern.fits, rows)):
         raise InputError("every row of numbers is a comment. Remove the comment marks.")
     block = _largest_block(rows, pattern)
-    start, stop = block[0], block[-1] + 1
-    names, units, top = _find_header(rows[:start], rows[start:stop], pattern)
-    preamble = [row for row in rows[:start] if row.line < top]
-    start = len(preamble) + bool(names) + bool(units)
-    heading = {tuple(row.cells) for row in rows[len(preamble) : start]}
-    for at in range(stop, len(rows)):
-        if not pattern.is_comment(rows[at]):
-            if not pattern.resembles(rows[at]):
-                break
-            stop = at + 1
+    names, heading, top = _find_header(rows[: block[0]], rows[block[0] : block[-1] + 1], pattern)
+    preamble = [row for row in rows[: block[0]] if row.line < top]
+    repeats = {tuple(row.cells) for row in heading if Kind.WORD in row.kinds}
+    body: list[Row] = []
+    skipped: list[Row] = []
+    for row in rows[len(preamble) : _data_end(rows, block[-1] + 1, pattern)]:
+        if row not in heading:
+            is_skipped = pattern.is_comment(row) or tuple(row.cells) in repeats
+            (skipped if is_skipped else body).append(row)
+    body = _without_totals(body)
+    footer = [row for row in rows if row.line > body[-1].line]
 
-    def is_skipped(row: Row) -> bool:
-        return pattern.is_comment(row) or (not pattern.fits(row) and tuple(row.cells) in heading)
+    notes = [
+        f"Passed over {counted(len(part), options.place)} {side} the table, "
+        f"from {quoted(part[0].text)}."
+        for part, side in ((preamble, "above"), (footer, "below"))
+        if part
+    ]
+    if names and (Kind.NUMBER in heading[0].kinds or len(heading[0].cells) < len(names)):
+        notes.append(f"Took the column names from {examples(_listed(heading[:1]), options.place)}.")
+    width = max(pattern.width, len(names))
+    odd = {
+        "Left out as totals or another table": _listed(filter(pattern.fits, preamble + footer)),
+        "Passed over as comments or repeated headers": _listed(skipped),
+        **_square_up(body, width, pattern.spaced),
+    }
 
-    body = _without_totals([row for row in rows[start:stop] if not is_skipped(row)])
-    skipped = [r for r in rows[start:stop] if r.line < body[-1].line and is_skipped(r)]
-    footer = [row for row in rows[start:] if row.line > body[-1].line]
-
-    notes = []
-    for part, side in ((preamble, "above"), (footer, "below")):
-        if part:
-            amount = counted(len(part), options.place)
-            notes.append(f"Passed over {amount} {side} the table, from {quoted(part[0].text)}.")
-    if others := [(row.line, row.text) for row in preamble + footer if pattern.fits(row)]:
-        notes.append(f"Left out as totals or another table: {examples(others, options.place)}.")
-    width = max(pattern.width, len(names or ()))
-    changed = _square_up(body, width, pattern.spaced)
-    if skipped:
-        changed["Passed over as comments or repeated headers"] = [(r.line, r.text) for r in skipped]
-    notes += [f"{what}: {examples(places, options.place)}." for what, places in changed.items()]
-
-    given = dict(enumerate(names or ()))
-    used = [at for at in range(width) if given.get(at) or any(r.cells[at].strip() for r in body)]
-    columns = dict(zip(unique_names(given.get(at, "") for at in used), used, strict=True))
-    unit_at = {at: unit.strip("[]() ") for at, unit in enumerate(units)}
-    named_units = {name: unit for name, at in columns.items() if (unit := unit_at.get(at))}
-    return Layout(columns, named_units, body, width, bool(names), notes, not (changed or others))
+    name_at = dict(enumerate(names))
+    used = [at for at in range(width) if name_at.get(at) or any(r.cells[at].strip() for r in body)]
+    columns = dict(zip(unique_names(name_at.get(at, "") for at in used), used, strict=True))
+    unit_cells = (pattern.names(heading[1]) or heading[1].cells) if heading[1:] else ()
+    unit_at = {
+        at: re.sub(r"^[(\[](.*)[)\]]$", r"\1", cell.strip()) for at, cell in enumerate(unit_cells)
+    }
+    units = {name: unit_at[at] for name, at in columns.items() if unit_at.get(at, "").strip("-")}
+    return Layout(columns, units, body, width, bool(names), notes, odd)

@@ -20,8 +20,8 @@ def quoted(text: str) -> str:
     return repr(text[:MOST_QUOTED_CHARACTERS] + "..." * cut)
 
 
-def examples(places: Sequence[tuple[int, str]], noun: str = "line") -> str:
-    """List the first few (line number, text) pairs."""
+def examples(places: Sequence[tuple[int, str]], noun: str, total: int | None = None) -> str:
+    """List the first few (line number, text) pairs, of `total` when not all are given."""
     shown = ", ".join(f"{quoted(text)} on {noun} {line}" for line, text in places[:MOST_EXAMPLES])
-    rest = len(places) - MOST_EXAMPLES
+    rest = (total or len(places)) - MOST_EXAMPLES
     return f"{shown} and {rest} more" if rest > 0 else shown

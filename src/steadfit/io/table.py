@@ -180,7 +180,7 @@ class Table:
         def series(column: Column) -> pl.Series:
             if column.values is None or column.verbatim:
                 cells = list(column.cells) if isinstance(column.cells, np.ndarray) else column.cells
-                return pl.Series(cells, dtype=pl.String)
+                return pl.Series(cells, dtype=pl.String).replace("", None)
             numbers = pl.Series(np.ascontiguousarray(column.values), nan_to_null=True)
             if numbers.dtype.is_float() and not self.is_cloud:
                 whole = (numbers == numbers.round()) & (numbers.abs() <= LARGEST_EXACT_INTEGER)

@@ -26,7 +26,7 @@ def read_workbook(source: Source, sheet: str | int | None, options: Options) -> 
     """Read the given sheet, or the only one that holds numbers. Formulas give their saved value."""
     from python_calamine import CalamineWorkbook
 
-    options = replace(options, separator=None, typed=True, place="row")
+    options = replace(options, separator=None, place="row")
     with decoding("workbook"), source.open() as stream:
         book = CalamineWorkbook.from_filelike(stream)
         names = book.sheet_names if sheet is None else [_sheet_name(sheet, book.sheet_names)]
