@@ -1,0 +1,79 @@
+"""The bulk reader against its twin, the cell-by-cell reader."""
+
+import re
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from steadfit.io import bulk, source, text
+
+ROWS = 300
+PLAIN = "x,y", "{x},{y}"
+NAMED = "site,x,y", "s{x},{x},{y}"
+COMMAS = "x;y", "{x};{x},25"
+# The header and row, then the line put in the middle, and whether the bulk reader should cope.
+CASES = [
+    (PLAIN, "5,6", True),
+    (PLAIN, "", True),
+    (PLAIN, "   ", True),
+    (("y", "{y}"), "", True),
+    (("x,y", "{x},ERR"), "5,6", True),
+    (PLAIN, "5,", True),
+    (PLAIN, "NA,NA", True),
+    (PLAIN, "5,ERR", True),
+    (PLAIN, " 5 , 6 ", True),
+    (PLAIN, "nan,inf", True),
+    (PLAIN, "#5,6", False),
+    (PLAIN, "x,y", False),
+    (PLAIN, "5,6,7", False),
+    (PLAIN, '5,"1,234.5"', False),
+    (PLAIN, "5,\u20136", False),
+    (NAMED, '"a,b",5,6', True),
+    (NAMED, "site,x,y", False),
+    (NAMED, "# a comment", False),
+    (NAMED, "#a,,", False),
+    (COMMAS, "5;6,5", True),
+    (COMMAS, "5;1.234", False),
+    (("x;y", "{x};{x}"), "5;6,5", False),
+    (("x,y", "{x},NA"), "5,6", True),
+    (("x,y,", "{x},{y},"), "5,6,7", False),
+    (("x y", " {x}  {y}"), "5 6", True),
+    (("x y", " {x}  {y}"), "5 ERR", False),
+    (("t,y", "2024-01-31 12:00:01.5,{y}"), "2024-02-01 00:00:00,6", True),
+    (("t,y", "01/02/2024,{y}"), "25/02/2024,6", True),
+    (("id,y", "00{x},{y}"), "007,6", True),
+]
+FRAMES = {
+    "bare": lambda body: body.encode(),
+    "dressed": lambda body: f"Titré\n\n{body}End\n\n".replace("\n", "\r\n").encode("cp1252"),
+    "no header": lambda body: body.partition("\n")[2].encode("utf-8-sig"),
+    "cut short": lambda body: (body + re.split("[,;]", body.splitlines()[-1])[0]).encode(),
+    "totals": lambda body: f"{body}Total,1,2\n".encode(),
+    "utf-16": lambda body: body.encode("utf-16"),
+}
+
+
+@pytest.mark.parametrize("frame", FRAMES.values(), ids=FRAMES)
+@pytest.mark.parametrize(("form", "middle", "in_bulk"), CASES)
+def test_both_readers_agree(load, monkeypatch, frame, form, middle, in_bulk):
+    header, row = form
+    lines = [row.format(x=x, y=y) for x, y in enumerate(np.random.default_rng(0).normal(size=ROWS))]
+    lines.insert(ROWS // 2, middle)
+    content = frame("\n".join([header, *lines, ""]))
+    expected = load(content)
+
+    results = []
+    monkeypatch.setattr(text, "BULK_FROM_BYTES", 0)
+    monkeypatch.setattr(source, "MAP_FROM_BYTES", 1)
+    monkeypatch.setattr(bulk, "END_BYTES", 256)
+    monkeypatch.setattr(
+        text, "read_bulk", lambda *a: results.append(bulk.read_bulk(*a)) or results[0]
+    )
+    table = load(content, "run[1].csv")
+
+    assert results[0] is not None or not in_bulk
+    assert (table.names, table.notes) == (expected.names, expected.notes)
+    assert_array_equal(table, expected)
+    assert table.to_frame().equals(expected.to_frame())
+    assert_array_equal(table.take([3, 1]).text(0), expected.text(0)[[3, 1]])
