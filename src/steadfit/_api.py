@@ -4,12 +4,12 @@ from steadfit.errors import FitError, FitWarning, InputError
 from steadfit.fitting import fit
 from steadfit.methods.choices import Cauchy, Huber, LeastSquares, Ransac, Tukey, ransac_trials
 from steadfit.methods.limits import Within
-from steadfit.models.base import Shape
 from steadfit.models.circle import Circle
 from steadfit.models.line import Line
 from steadfit.models.linear import Linear
 from steadfit.models.plane import Plane
 from steadfit.models.polynomial import Polynomial
+from steadfit.models.shape import Shape
 from steadfit.results.fit import Fit
 
 __all__ = [

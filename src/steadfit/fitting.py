@@ -1,34 +1,26 @@
 """`fit`: check the input, run a method, build the result."""
 
-import math
-import warnings
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from steadfit.data.arrays import (
-    Booleans,
-    Floats,
     Rows,
     as_columns,
-    as_per_point,
     as_points,
     as_response,
-    skip_reasons,
 )
-from steadfit.errors import FitWarning, InputError
-from steadfit.methods import report
+from steadfit.errors import InputError
 from steadfit.methods.choices import METHODS, Method, resolve_method
-from steadfit.methods.limits import Limits
 from steadfit.models.family import Family
 from steadfit.models.registry import resolve
-from steadfit.planning import Task, check_whole, plain_task
+from steadfit.options import make_task
+from steadfit.outcome import build_fit
+from steadfit.planning import check_whole
 from steadfit.results.fit import Fit
-from steadfit.results.notices import find_warnings
-from steadfit.results.preview import take_preview
 
-_BY_NAME = {name: method() for name, method in METHODS.items()}
+_OPTIONS = "weights", "sigma", "x_sigma", "l1", "l2", "start", "fixed", "bounds", "normals"
+_BY_NAME: dict[str, Method] = {name: method() for name, method in METHODS.items()}
 
 
 def prepare_rows(model: Any, x: Any, y: Any) -> tuple[Family, Rows]:
@@ -58,8 +50,13 @@ def fit(
     method: str | Method = "auto",
     weights: ArrayLike | None = None,
     sigma: ArrayLike | None = None,
+    x_sigma: ArrayLike | None = None,
+    l1: float | str | None = None,
+    l2: float | str | None = None,
+    start: dict[str, Any] | None = None,
     fixed: dict[str, Any] | None = None,
     bounds: dict[str, Any] | None = None,
+    normals: ArrayLike | None = None,
     seed: int = 0,
     threads: int | None = None,
 ) -> Fit:
@@ -67,8 +64,8 @@ def fit(
 
     Parameters
     ----------
-    model : str, class or model object
-        Such as "circle", `Circle` or `Polynomial(3)`.
+    model : str, class, model object or function
+        Such as "circle", `Circle`, `Polynomial(3)`, "a*exp(-k*x)" or `lambda x, a, b: a * x**b`.
     x : array_like
         For a shape, the (n, d) points. For a curve, x as (n,) or (n, columns).
     y : array_like, optional
@@ -77,11 +74,21 @@ def fit(
         "auto", "lsq", "huber", "cauchy", "tukey" or "ransac", or an object such as `Huber(0.1)`.
     weights : array_like, optional
         The relative weight of each point's term. 0 leaves the point out.
-    sigma : float or array_like, optional
-        Known standard deviations. The errors are then absolute.
+    sigma : float, array_like or "poisson", optional
+        Known standard deviations. The errors are then absolute. "poisson" fits counts by maximum
+        likelihood.
+    x_sigma : float or array_like, optional
+        Known standard deviations of a curve's x, for a fit with errors in both variables.
+    l1, l2 : float or "cv", optional
+        Add l1 * sum(abs(b)) and l2 * sum(b^2) to the objective, over a curve's parameters but for
+        a constant term. "cv" chooses by cross-validation.
+    start : dict, optional
+        Starting values by parameter name. Those left out are found from the data.
     fixed, bounds : dict, optional
         By parameter name: `{"center": (0, None)}`, `{"radius": (1, 2)}`, or for a direction a
         `Within`. None leaves a value free.
+    normals : array_like, optional
+        A normal for each point of a shape, which speeds up the search.
     seed : int
         The same input and seed give the same result, whatever the number of threads.
     threads : int, optional
@@ -109,52 +116,12 @@ def fit(
     chosen = chosen or resolve_method(method)
     if threads is not None:
         check_whole("threads", threads, 1)
-    if weights is None and sigma is None and fixed is None and bounds is None and type(seed) is int:
-        task = plain_task(family, chosen, seed)
-    else:
-        rows, noise = _add_precision(rows, weights, sigma)
-        limits = None if fixed is None and bounds is None else Limits(family, fixed, bounds)
-        task = Task(family, chosen, seed, noise, limits)
+    options = {}
+    if not weights is sigma is x_sigma is l1 is l2 is start is fixed is bounds is normals is None:  # type: ignore[comparison-overlap]
+        named = zip(
+            _OPTIONS, (weights, sigma, x_sigma, l1, l2, start, fixed, bounds, normals), strict=True
+        )
+        options = {name: value for name, value in named if value is not None}
+    task, rows = make_task(family, rows, chosen, seed, options)
     found, labels = task.run(rows, threads)
     return build_fit(task, found, labels, rows, (x, y, weights, sigma))
-
-
-def _add_precision(rows: Rows, weights: Any, sigma: Any) -> tuple[Rows, float]:
-    """The rows with their weights and deviations, and the deviation if there is one for all."""
-    count = len(rows.x)
-    if weights is not None:
-        weights = np.broadcast_to(as_per_point(weights, count, "weights", may_be_zero=True), count)
-    if sigma is not None:
-        sigma = as_per_point(sigma, count, "sigma", may_be_zero=False)
-        if sigma.ndim == 0:
-            if not sigma < math.inf:
-                raise InputError(f"sigma must be finite, not {sigma}.")
-            return rows._replace(weights=weights), float(sigma)
-    return rows._replace(weights=weights, sigma=sigma), 0.0
-
-
-def build_fit(
-    task: Task, found: Floats, labels: Booleans, rows: Rows, given: tuple[Any, ...] = ()
-) -> Fit:
-    """The result that a report stands for; or its error, raised. Issues its warnings."""
-    status, needs_notice, has_labels, used = found[: report.N + 1].tolist()
-    if status:
-        raise task.failure(int(status), rows)
-    facts: dict[str, Any] = {"_preview": take_preview(rows), "_rows": len(labels)}
-    if has_labels:
-        facts["_labels"] = labels
-        if used < len(rows.x):
-            facts["_skipped"] = skip_reasons(rows, given)
-    if rows.sigma is not None or task.has_options:
-        facts["_is_absolute"] = rows.sigma is not None or task.plan.settings.sigma > 0
-        if task.limits is not None:
-            layout = task.plan.layout
-            values, errors = found[layout.values : layout.params].reshape(2, -1)
-            task.limits.snap(values, errors)
-            facts["_bounded"] = tuple(task.limits.reached(values, errors))
-    result = Fit(task.family, task.method, found, facts)
-    if needs_notice:
-        vars(result)["warnings"] = find_warnings(result)
-        for message in result.warnings:
-            warnings.warn(message, FitWarning, stacklevel=3)
-    return result

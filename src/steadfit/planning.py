@@ -42,7 +42,9 @@ class Task:
         defaults = {"confidence": CONFIDENCE, "max_trials": MAX_TRIALS}
         settings = job.Settings(seed=self.seed, sigma=sigma, **(defaults | method.settings()))
         layout = report.lay_out(family.kernels)
-        self.plan = Plan(model=family.kernels, settings=settings, layout=layout, method=method.kernel)
+        self.plan = Plan(
+            model=family.kernels, settings=settings, layout=layout, method=method.kernel
+        )
         if limits is not None:
             self.plan.constraints = limits.struct
         self.report_size: int = layout.size
@@ -58,14 +60,14 @@ class Task:
             threads = threads or drivers.available_threads()
             if threads > 1:
                 source = Source(driver=drivers.Threads(record, threads, (self, rows, labels)))
-        run_one.entry(record, self.plan, source, *rows, labels, out)  # type: ignore[attr-defined]
+        run_one.entry(record, self.plan, source, *rows, labels, out)
         _JOBS.give(record)
         return out, labels
 
     def run_stream(self, stream: drivers.Stream, sample: Rows) -> tuple[Floats, Booleans]:
         """The same for rows that arrive in chunks, given their `stream.sample`."""
         out, labels, record = np.empty(self.report_size), np.empty(stream.rows, bool), _JOBS.take()
-        run_one(record, self.plan, stream.source(record, labels), *sample, labels, out)  # type: ignore[arg-type]
+        run_one(record, self.plan, stream.source(record, labels), *sample, labels, out)
         _JOBS.give(record)
         return out, labels
 
@@ -73,7 +75,7 @@ class Task:
         """Fit problems that end at these rows, in one compiled loop. Returns a report for each."""
         out, labels = np.empty((len(ends), self.report_size)), np.ones(len(rows.x), bool)
         record = _JOBS.take()
-        run_many(record, self.plan, rows.x, rows.y, np.array(ends, float), labels, out)  # type: ignore[arg-type]
+        run_many(record, self.plan, rows.x, rows.y, np.array(ends, float), labels, out)
         _JOBS.give(record)
         return out, labels
 
@@ -84,7 +86,9 @@ class Task:
             fewest = max(model.fewest_points - self.plan.constraints.freedom_taken, 1)
             given = f"there {'is' if len(rows.x) == 1 else 'are'} only {len(rows.x)}"
             if len(rows.x) >= fewest:
-                given = f"nearly all of the {len(rows.x)} rows are NaN, infinite, masked or of weight 0"
+                given = (
+                    f"nearly all of the {len(rows.x)} rows are NaN, infinite, masked or of weight 0"
+                )
             return InputError(f"Too few points: {name} needs at least {fewest}, but {given}.")
         reasons = {
             job.DEGENERATE: self.family.degenerate,

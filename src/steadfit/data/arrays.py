@@ -72,7 +72,9 @@ def as_points(value: Any, dims: int, model: str) -> Floats:
     """An (n, dims) array from points, an OpenCV contour or an organised cloud."""
     points = as_floats(value, "points")
     shape = points.shape
-    if shape[-1:] == (dims,) and (len(shape) <= 2 or (len(shape) == 3 and (dims == 3 or shape[1] == 1))):  # fmt: skip
+    if shape[-1:] == (dims,) and (
+        len(shape) <= 2 or (len(shape) == 3 and (dims == 3 or shape[1] == 1))
+    ):
         return points if len(shape) == 2 else points.reshape(-1, dims)
     hint = " Transpose it." if len(shape) == 2 and shape[0] == dims else ""
     raise InputError(

@@ -1,4 +1,4 @@
-"""Load rows of the caller's arrays as blocks: centred, scaled, one contiguous row per coordinate."""
+"""Load the caller's rows as blocks: centred, scaled, with one contiguous row per coordinate."""
 
 import math
 
@@ -11,7 +11,7 @@ SPARE_ROWS = 2  # rows of a block's storage after its coordinates: weight and ga
 
 
 class Columns(Struct):
-    """The caller's arrays. A point is the columns of `x`, `y` and `extra`; all but `x` may be empty.
+    """The caller's arrays. A point is a row of `x`, `y` and `extra`; all but `x` may be empty.
 
     `weights` and `sigma` are divided by their typical values as they are loaded.
     """
@@ -115,12 +115,16 @@ def _load_column(out: Vec, array: Array, row: int, column: int, origin: float, u
 
 
 @kernel
-def load_block(data: Columns, frame: Frame, first: int, store: Mat, by_weight: bool, out: Points) -> None:  # fmt: skip
+def load_block(
+    data: Columns, frame: Frame, first: int, store: Mat, by_weight: bool, out: Points
+) -> None:
     """Load as many rows as `store` has columns, from row `first` on, and make `out` show them."""
     k, is_finite = 0, True
     for array in (data.x, data.y, data.extra):
         for column in range(array.cols):
-            is_finite &= _load_column(store[k], array, first, column, frame.origin[k], frame.unit[k])
+            is_finite &= _load_column(
+                store[k], array, first, column, frame.origin[k], frame.unit[k]
+            )
             k += 1
     out.coords, out.weight, out.gain = store[:k], store[k][:0], store[k][:0]
     if is_finite and data.weights.rows == 0 and data.sigma.rows == 0:

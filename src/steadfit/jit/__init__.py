@@ -6,7 +6,16 @@ So each kernel is compiled once, on first use, whatever models and methods it is
 """
 
 from steadfit.jit.arena import Arena, Pool, filled, matrix, release, vector
-from steadfit.jit.intrinsics import assign, call_python, fma, is_set, running_max, stack, stack_matrix, stack_vector
+from steadfit.jit.intrinsics import (
+    assign,
+    call_python,
+    fma,
+    is_set,
+    running_max,
+    stack,
+    stack_matrix,
+    stack_vector,
+)
 from steadfit.jit.kernels import exact, hot, inline, kernel
 from steadfit.jit.views import Array, Flags, Mat, Struct, Vec
 

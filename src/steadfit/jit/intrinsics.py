@@ -31,7 +31,7 @@ ALIGNMENT = 64  # bytes: a cache line, and the widest vector
 def _intrinsic(
     emit: Callable[..., Any], typer: Callable[..., Any] | None = None
 ) -> Callable[[F], F]:
-    """Compile a stub as `emit(context, builder, sig, *args)`, typed by `typer` or its annotations."""
+    """Compile a stub as `emit(context, builder, sig, *args)`, typed by `typer` or its hints."""
 
     def register(stub: F) -> F:
         *args, result = stub.__annotations__.values()

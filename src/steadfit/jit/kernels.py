@@ -10,7 +10,7 @@ import types as python_types
 import typing
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import llvmlite.binding
 import numba
@@ -29,7 +29,7 @@ from steadfit.jit.intrinsics import BUILTINS, emit_python_call
 from steadfit.jit.lowering import BYTE, INT, POINTER, SlotType, numba_type
 from steadfit.jit.views import Struct
 
-F = TypeVar("F", bound=Callable[..., Any])
+R = TypeVar("R")
 
 
 class _Policy(NamedTuple):
@@ -46,7 +46,7 @@ class _Slot(ctypes.Structure):
     _fields_ = (("address", ctypes.c_void_p), ("load", ctypes.py_object))
 
 
-class Kernel:
+class Kernel(Generic[R]):
     """A function that is compiled, for the types in its annotations, when it is first needed."""
 
     def __init__(self, function: Any, policy: _Policy) -> None:
@@ -57,13 +57,13 @@ class Kernel:
         self.slot = ctypes.addressof(self._slot)
         llvmlite.binding.add_symbol(self.symbol, self.slot)
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: Any) -> R:
         return self.entry(*args)
 
     @functools.cached_property
-    def entry(self) -> Callable[..., Any]:
+    def entry(self) -> Callable[..., R]:
         """The call from Python. It releases the GIL, and trusts arrays to have the right dtype."""
-        return cast("Callable[..., Any]", self._build(for_python=True).entry_point)
+        return cast("Callable[..., R]", self._build(for_python=True).entry_point)
 
     @functools.cached_property
     def native(self) -> Any:
@@ -174,7 +174,7 @@ if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from a 
 class _InlineType(SlotType):
     """A kernel whose body is copied into its caller."""
 
-    def __init__(self, source: Kernel) -> None:
+    def __init__(self, source: Kernel[Any]) -> None:
         super().__init__(*source.types)
         self.source, self.name = source, source.symbol
 
@@ -183,12 +183,12 @@ register_default(_InlineType)(models.OpaqueModel)
 
 
 @typeof_impl.register(Kernel)
-def _type_of_kernel(value: Kernel, context: Any) -> SlotType:
+def _type_of_kernel(value: Kernel[Any], context: Any) -> SlotType:
     return _InlineType(value) if value.policy.is_inline else SlotType(*value.types)
 
 
 @lower_constant(SlotType)
-def _slot_of_kernel(context: Any, builder: Any, kind: SlotType, value: Kernel) -> Any:
+def _slot_of_kernel(context: Any, builder: Any, kind: SlotType, value: Kernel[Any]) -> Any:
     known = builder.module.globals.get(value.symbol)
     return known or ir.GlobalVariable(builder.module, BYTE, value.symbol)
 
@@ -198,7 +198,9 @@ def _call_inline(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     kind = sig.args[0]
     built = kind.source.native
     context.add_linking_libs([built.library])
-    return context.call_internal(builder, built.fndesc, signature(kind.result, *kind.args), args[1:])
+    return context.call_internal(
+        builder, built.fndesc, signature(kind.result, *kind.args), args[1:]
+    )
 
 
 def _loader(context: Any, module: ir.Module) -> ir.Function:
@@ -231,8 +233,8 @@ def _call_by_address(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     return call(builder.bitcast(builder.load(slot), target), kind.result, kind.args, args[1:])
 
 
-def _decorator(policy: _Policy) -> Callable[[F], F]:
-    return lambda function: cast("F", Kernel(function, policy))
+def _decorator(policy: _Policy) -> Callable[[Callable[..., R]], Kernel[R]]:
+    return lambda function: Kernel(function, policy)
 
 
 #: Control flow and small matrices: quick to compile, not vectorised.

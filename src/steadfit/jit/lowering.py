@@ -49,7 +49,7 @@ class StructType(types.Type):  # type: ignore[misc]
 
 
 class SlotType(types.Callable):  # type: ignore[misc]
-    """A pointer to a kernel's slot: its address once it is loaded, and the callable that loads it."""
+    """A pointer to a kernel's slot: its address once loaded, and the callable that loads it."""
 
     def __init__(self, result: types.Type, args: tuple[types.Type, ...]) -> None:
         self.result, self.args = result, args

@@ -12,8 +12,13 @@ from typing import TYPE_CHECKING, Any, Self, overload
 import numpy as np
 from numpy.typing import NDArray
 
+if TYPE_CHECKING:
+    from _ctypes import _PyCStructType as _StructureType
+else:
+    _StructureType = type(ctypes.Structure)
 
-class _Record(type(ctypes.Structure)):  # type: ignore[misc]
+
+class _Record(_StructureType):
     """Lays a class out in memory from its annotations."""
 
     def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""`auto`: least squares when the data show no outliers, and otherwise the fit that they call for."""
+"""`auto`: least squares when the data show no outliers, and else the fit that they call for."""
 
 import math
 

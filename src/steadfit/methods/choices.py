@@ -157,7 +157,7 @@ class Ransac(Method):
 
 @dataclasses.dataclass(frozen=True)
 class Mixture(Auto):
-    """What `auto` ran where clutter reaches the inliers: each point counts by its chance of being one.
+    """What `auto` ran where clutter reaches the inliers: a point counts by its chance to be one.
 
     Passed as a method, it is `auto`.
     """
@@ -176,7 +176,9 @@ def resolve_method(method: Any) -> Method:
     name = method.strip().casefold() if isinstance(method, str) else getattr(method, "name", None)
     if name not in METHODS:
         hint = suggestion(str(method), METHODS)
-        raise InputError(f"There is no method {method!r}.{hint} The methods are {', '.join(METHODS)}.")
+        raise InputError(
+            f"There is no method {method!r}.{hint} The methods are {', '.join(METHODS)}."
+        )
     return METHODS[name]()
 
 

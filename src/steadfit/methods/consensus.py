@@ -50,7 +50,9 @@ def _count_within(z: Vec, votes: Vec, width: float, out: Search) -> None:
         support += votes[i] if is_inside else 0.0
         squares += votes[i] * z[i] * z[i] if is_inside else 0.0
     out.support, out.threshold = support, width
-    out.score = support - 0.5 * squares / (width * width * (support + 1.0))  # ties go to the tighter
+    out.score = support - 0.5 * squares / (
+        width * width * (support + 1.0)
+    )  # ties go to the tighter
 
 
 @hot
@@ -163,7 +165,9 @@ def find_consensus(job: Job, search: Search, params: Vec) -> None:
                 copy(params, found[k])
             if trials == 0 or search.score == result.score:
                 share = search.support / everything if search.score > convincing else 0.0
-                needed = trials_needed(job.settings.confidence, max(share, search.least_share), size)
+                needed = trials_needed(
+                    job.settings.confidence, max(share, search.least_share), size
+                )
                 needed = 0 if share >= search.enough_share else min(needed, search.most_trials)
         if trials >= needed or points.coords.cols < size:
             break

@@ -73,7 +73,7 @@ class Threads:
 
     def _work(self, counter: np.ndarray) -> None:
         worker = _WORKERS.take()
-        _tally_chunks(self._job, worker, counter, self._parts)  # type: ignore[arg-type]
+        _tally_chunks(self._job, worker, counter, self._parts)
         _WORKERS.give(worker)
 
     def __call__(self) -> None:
@@ -85,12 +85,19 @@ class Threads:
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
-        _merge(job, self._parts)  # type: ignore[arg-type]
+        _merge(job, self._parts)
 
 
 @kernel
 def _tally_arrays(
-    job: Job, x: Array, y: Array, extra: Array, weights: Array, sigma: Array, labels: Flags, out: Mat
+    job: Job,
+    x: Array,
+    y: Array,
+    extra: Array,
+    weights: Array,
+    sigma: Array,
+    labels: Flags,
+    out: Mat,
 ) -> None:
     data = stack(Columns)
     assign(data, job.data)
@@ -114,7 +121,7 @@ class Stream(NamedTuple):
     def sample(self, seed: int) -> tuple[Rows, np.ndarray]:
         """In one pass, the rows that a fit in memory would draw first, and their numbers."""
         drawn = np.empty(min(self.rows, STREAM_SAMPLE))
-        _sample_order(self.rows, seed, drawn)  # type: ignore[arg-type]
+        _sample_order(self.rows, seed, drawn)
         numbers = drawn.astype(np.int64)
         ordered, start, pieces = np.sort(numbers), 0, []
         for chunk in self.chunks():
@@ -135,7 +142,7 @@ class Stream(NamedTuple):
             is_labelling = job.request.is_final and job.labels.size
             for chunk in self.chunks():
                 stop = start + len(chunk.x)
-                _tally_arrays(job, *chunk, labels[start:stop] if is_labelling else None, part)  # type: ignore[arg-type]
+                _tally_arrays(job, *chunk, labels[start:stop] if is_labelling else None, part)
                 start = stop
 
         return Source(driver=run_pass, rows=self.rows)

@@ -7,9 +7,15 @@ are outliers only if, as a group, they are too far out to be chance; if not, the
 import math
 
 from steadfit.data.blocks import Points, view_points
-from steadfit.jit import Vec, hot, kernel, release, stack, vector
+from steadfit.jit import Vec, hot, kernel, stack, vector
 from steadfit.methods.job import Job, Loss
-from steadfit.methods.noise import known_noise, measure, moments_within, outlier_limit, rounding_limit  # fmt: skip
+from steadfit.methods.noise import (
+    known_noise,
+    measure,
+    moments_within,
+    outlier_limit,
+    rounding_limit,
+)
 from steadfit.methods.refine import ROUGH, refine
 from steadfit.methods.spread import begin_spread, find_driver, update_spread
 from steadfit.numerics.chance import critical_ratio
@@ -62,7 +68,10 @@ def _allow_for_leverage(job: Job, points: Points, params: Vec, member: Vec, dist
     model, solver, block = job.model, job.solver, stack(Points)
     for first in range(0, member.size, job.work.store.cols):
         view_points(block, points, first, first + job.work.store.cols)
-        system, spare = job.work.system[:, : block.coords.cols], job.work.spare[:, : block.coords.cols]
+        system, spare = (
+            job.work.system[:, : block.coords.cols],
+            job.work.spare[:, : block.coords.cols],
+        )
         model.evaluate(model, params, block.coords, system[model.dof], system[: model.dof])
         fill(spare[1], 0.0)
         for j in range(solver.rank):
@@ -85,7 +94,9 @@ def _widen(z: Vec, limit: float) -> float:
 
 
 @kernel
-def _doubtful_reach(distance: Vec, member: Vec, scratch: Vec, noise: float, freedom: float) -> float:
+def _doubtful_reach(
+    distance: Vec, member: Vec, scratch: Vec, noise: float, freedom: float
+) -> float:
     """How far out points must still be admitted: 0 if those outside are outliers beyond doubt."""
     count = 0
     for i in range(member.size):
@@ -136,7 +147,9 @@ def grow(job: Job, sample: Points, params: Vec, member: Vec) -> None:
         _sizes(distance, z)
         if count < size and (count < FEW_PER_PARAMETER * dof or size - count < FEW_LEFT * size):
             _allow_for_leverage(job, sample, params, member, distance)
-        floor = max(job.resolution, stated * outlier_limit(size, 1.0, HUGE**0.02) if stated else 0.0)
+        floor = max(
+            job.resolution, stated * outlier_limit(size, 1.0, HUGE**0.02) if stated else 0.0
+        )
         joining = max(noise * critical_ratio(1.0, freedom, PLAUSIBLE), floor)
         staying = max(noise * outlier_limit(size, 1.0, freedom), joining)
         if job.grain >= 0.0:
@@ -156,6 +169,7 @@ def grow(job: Job, sample: Points, params: Vec, member: Vec) -> None:
                 spread_rounds = SPREAD_ROUNDS
                 continue
         reach = _doubtful_reach(distance, member, scratch, noise, freedom)
-        if reach < HUGE and (reach == 0.0 or _admit(member, distance, reach, HUGE) == 0.0):
-            if _admit(member, distance, rounding_limit(job, noise), HUGE) == 0.0:
+        if reach == 0.0 or _admit(member, distance, reach, HUGE) == 0.0:
+            changes = _admit(member, distance, rounding_limit(job, noise), HUGE)
+            if changes == 0.0:
                 break

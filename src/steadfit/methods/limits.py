@@ -67,7 +67,9 @@ def find_parameter(family: Family, name: str, option: str) -> tuple[Parameter, l
         if name == parameter.name:
             return parameter, mine
         if name in family.value_names and family.value_names.index(name) in mine:
-            return parameter._replace(size=None, is_direction=False), [family.value_names.index(name)]
+            return parameter._replace(size=None, is_direction=False), [
+                family.value_names.index(name)
+            ]
     names = [parameter.name for parameter in family.parameters]
     raise InputError(
         f"{option} names {name!r}, but the parameters of {family.name} are {', '.join(names)}."
@@ -126,7 +128,9 @@ class Limits:
                 freedom_taken=min(equalities, family.kernels.dof),
             )
 
-    def _add(self, places: list[int], form: Any, lower: float, upper: float, fold: bool = False) -> None:  # fmt: skip
+    def _add(
+        self, places: list[int], form: Any, lower: float, upper: float, fold: bool = False
+    ) -> None:
         whole = np.zeros(self.lower.size)
         whole[places] = form
         self._rows.append(_Row(whole, lower, upper, fold))

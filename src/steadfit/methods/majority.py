@@ -31,7 +31,7 @@ START_STEPS = 30  # for the least-squares fits that are the two fixed starts
 
 @hot
 def _mean_loss(z: Vec, noise: float) -> tuple[float, float]:
-    """The sum of the bisquare loss, scaled to a maximum of 1, and its fall per unit of log noise."""
+    """The sum of the bisquare loss, scaled to a maximum of 1, and its fall per unit log noise."""
     inverse, loss, fall = 1.0 / (HALF_BREAKDOWN * noise), 0.0, 0.0
     for i in range(z.size):
         u = min(abs(z[i]) * inverse, 1.0)
@@ -61,7 +61,9 @@ def m_scale(job: Job, z: Vec, noise: float, tolerance: float) -> float:
 
 
 @kernel
-def improve(job: Job, points: Points, params: Vec, noise: float, tolerance: float, steps: int) -> float:  # fmt: skip
+def improve(
+    job: Job, points: Points, params: Vec, noise: float, tolerance: float, steps: int
+) -> float:
     """Lower the M-scale by reweighted steps, and return it."""
     loss, top = stack(Loss), job.arena.top
     residuals, z = vector(job.arena, points.coords.cols), vector(job.arena, points.coords.cols)
@@ -90,7 +92,9 @@ def _central_half(job: Job, points: Points, central: Points) -> None:
             scratch[i] = abs(values[i] - middle)
         spread = median(scratch)
         for i in range(size if spread > 0.0 else 0):
-            distance[i] += min((values[i] - middle) * (values[i] - middle) / (spread * spread), HUGE)
+            distance[i] += min(
+                (values[i] - middle) * (values[i] - middle) / (spread * spread), HUGE
+            )
     copy(scratch, distance)
     limit = median(scratch)
     for i in range(size):
@@ -108,7 +112,9 @@ def _enter(job: Job, z: Vec, params: Vec, finalists: Mat, noises: Vec) -> None:
     noise = job.extent
     if noises[worst] < HUGE:
         noise = noises[worst]
-        if _mean_loss(z, noise)[0] >= 0.5 * (z.size - job.model.dof + job.constraints.freedom_taken):
+        if _mean_loss(z, noise)[0] >= 0.5 * (
+            z.size - job.model.dof + job.constraints.freedom_taken
+        ):
             return
     noises[worst] = m_scale(job, z, noise, ROUGH)
     copy(finalists[worst], params)
@@ -128,7 +134,7 @@ def fit_majority(job: Job, sample: Points, params: Vec) -> int:
     trials = min(trials, (job.settings.max_trials + 1) >> 1)
 
     status, starts = initialise(job, judges, params), 0
-    if status == OK and (size > 3 or not model.is_linear and not is_set(model.candidates)):
+    if status == OK and (size > 3 or (not model.is_linear and not is_set(model.candidates))):
         _central_half(job, judges, central)
         for points in (judges, central):
             copy(finalists[noises.size + starts], params)

@@ -22,7 +22,9 @@ COUNTS = BINS + 1  # with one for all beyond
 FLANK = 7  # the first bin that inliers hardly reach
 ONSETS = (0, 6, 8, 10)  # the bins at which clutter may begin; one nearer than 6 looks like 0
 GAP_EVIDENCE = 2.5  # nats by which a gap must explain the counts better than no gap
-GAUSSIAN_BINS = tuple(0.5 * (math.erf((k + 1) / 8**0.5) - math.erf(k / 8**0.5)) for k in range(BINS))
+GAUSSIAN_BINS = tuple(
+    0.5 * (math.erf((k + 1) / 8**0.5) - math.erf(k / 8**0.5)) for k in range(BINS)
+)
 CROWDED = 8  # points in a flank from which their density means something
 LEAST_DEVIATIONS = 2.5  # the narrowest threshold, which keeps 98.8% of the inliers
 GAP_POINTS = 64

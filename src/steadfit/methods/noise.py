@@ -53,7 +53,9 @@ def _find_grain(job: Job) -> None:
         for i in range(values.size):
             value = (values[i] - zero) * model.frame.unit[k]
             rounded = value * (2.0**29 + 1.0)
-            is_single &= abs(rounded - (rounded - value) - value) <= 1e-4 * SINGLE_ERROR * abs(value)
+            is_single &= abs(rounded - (rounded - value) - value) <= 1e-4 * SINGLE_ERROR * abs(
+                value
+            )
             if abs(values[i]) < 4.0 * job.magnitude:
                 largest = max(largest, abs(values[i] - zero))
         step = lattice_step(values, 4.0 * EPSILON * (largest + job.magnitude), zero)

@@ -155,7 +155,9 @@ def _add_extremes(residuals: Vec, tally: Vec) -> float:
 
 
 @hot
-def _add_inliers(threshold: float, residuals: Vec, z: Vec, weight: Vec, kept: Vec, tally: Vec) -> None:  # fmt: skip
+def _add_inliers(
+    threshold: float, residuals: Vec, z: Vec, weight: Vec, kept: Vec, tally: Vec
+) -> None:
     """Add up the inliers, and leave in `kept` their weights, with 0 for the other points."""
     highest, lowest, peak = tally[HIGHEST], tally[LOWEST], tally[PEAK]
     count = mass = squares = plain = 0.0
@@ -230,7 +232,9 @@ def _tally_plain(job: Job, points: Points, residuals: Vec, tally: Vec) -> None:
 
 
 @kernel
-def _tally_weighted(job: Job, work: Mat, points: Points, system: Mat, labels: Flags, tally: Vec) -> None:  # fmt: skip
+def _tally_weighted(
+    job: Job, work: Mat, points: Points, system: Mat, labels: Flags, tally: Vec
+) -> None:
     """The sums in general. Leaves the rows of `system` weighted."""
     loss, residuals = job.request.loss, system[system.rows - 1]
     z = standardise(job.model, loss, points, residuals, work[0])
@@ -288,8 +292,10 @@ def chunk_rows(job: Job) -> int:
 
 
 @kernel
-def tally_rows(job: Job, work: Workspace, data: Columns, labels: Flags, start: int, stop: int, tally: Vec) -> None:  # fmt: skip
-    """Run the job's request over a range of rows. A final pass fills `labels`, unless it is empty."""
+def tally_rows(
+    job: Job, work: Workspace, data: Columns, labels: Flags, start: int, stop: int, tally: Vec
+) -> None:
+    """Run the job's request over a range of rows. A final pass fills `labels`, if given."""
     points = stack(Points)
     clear_tally(tally)
     for first in range(start, stop, work.store.cols):

@@ -4,6 +4,8 @@ Centring and scaling keep the fit accurate, but turning it back into the user's 
 cancel digits. A step of iterative refinement on the user's own numbers recovers them.
 """
 
+import math
+
 from steadfit.data.blocks import value_at
 from steadfit.jit import Mat, Vec, filled, fma, inline, kernel, vector
 from steadfit.methods.job import Job
@@ -41,12 +43,14 @@ def _gradient(job: Job, values: Vec, gradient: Vec, largest: Vec) -> None:
             weight = value_at(data.weights, row, 0) / data.typical_weight
         if data.sigma.rows:
             weight *= (data.typical_sigma / value_at(data.sigma, row, 0)) ** 2
-        if job.summary[USED] < job.rows and not 0.0 * (total(point) + weight) == 0.0:
+        if job.summary[USED] < job.rows and not math.isfinite(total(point) + weight):
             continue
         model.exact_basis(model, point, high, low)
         residual, error = point[data.x.cols], 0.0
         for k in range(size):
-            residual, error = _add_product(residual, error, high[k], -values[k], -low[k] * values[k])
+            residual, error = _add_product(
+                residual, error, high[k], -values[k], -low[k] * values[k]
+            )
         residual, error = _add_product(0.0, 0.0, residual, weight, error * weight)
         for k in range(size):
             small = high[k] * error + low[k] * (residual + error)
@@ -58,7 +62,7 @@ def _gradient(job: Job, values: Vec, gradient: Vec, largest: Vec) -> None:
 
 @kernel
 def polish(job: Job, jacobian: Mat, values: Vec) -> None:
-    """Correct `values` if they need it, or if the fit is exact, where round numbers are expected."""
+    """Correct `values` if they need it, or if the fit is exact and round numbers are expected."""
     arena, size, whitener = job.arena, values.size, job.solver.whitener
     if job.rows * size > MOST_TERMS or job.is_streamed or job.constraints.forms.rows:
         return

@@ -105,7 +105,9 @@ def refine(job: Job, points: Points, loss: Loss, params: Vec, tolerance: float, 
 
 
 @kernel
-def _descend(job: Job, points: Points, loss: Loss, params: Vec, tolerance: float, steps: int) -> int:
+def _descend(
+    job: Job, points: Points, loss: Loss, params: Vec, tolerance: float, steps: int
+) -> int:
     model, solver, tally = job.model, job.solver, job.solver.tally
     delta, trial = vector(job.arena, model.dof), vector(job.arena, model.size)
     scales = filled(job.arena, model.dof, 0.0)
@@ -137,7 +139,9 @@ def _descend(job: Job, points: Points, loss: Loss, params: Vec, tolerance: float
             if is_allowed and (is_last or (model.is_linear and steps == 0)):
                 copy(params, trial)
                 return OK if is_last else NOT_CONVERGED
-            gain = cost - run_pass(job, points, loss, trial, _form(job) if steps else NO_MATRIX)[COST]
+            gain = (
+                cost - run_pass(job, points, loss, trial, _form(job) if steps else NO_MATRIX)[COST]
+            )
             if is_allowed and (gain > -blur or (model.is_linear and loss.kind == TRIMMED)):
                 break
             if expected <= blur or steps == 0:

@@ -14,7 +14,9 @@ from steadfit.numerics.vectors import EPSILON, clamp, scale
 FRAME_POINTS = 64  # the most rows that the frame is chosen from; it need only be roughly right
 NARROW = 8  # up to this many rows of coordinates and derivatives, a full block stays in L1 cache
 ROUNDINGS = 16.0  # floating-point errors that may pile up in one residual
-LEAST_RESOLUTION = 1e-12  # of the extent: a fit to exact data gets this close, and need not do better
+LEAST_RESOLUTION = (
+    1e-12  # of the extent: a fit to exact data gets this close, and need not do better
+)
 RANK_TOLERANCES = 1e-14, 1e-6  # the range of the least singular value that counts, columns scaled
 
 

@@ -111,7 +111,7 @@ def _constrain(job: Job, params: Vec, whitener: Mat, u: Vec) -> None:
 
 @kernel
 def solve_step(job: Job, params: Vec, scales: Vec, damping: float, delta: Vec) -> float:
-    """Fill `delta` with the best step within the constraints. Returns |J delta|^2, damping included."""
+    """Fill `delta` with the best step within the constraints. Returns its damped |J delta|^2."""
     solver, top = job.solver, job.arena.top
     if damping > 0.0:
         solver = stack(Solver)

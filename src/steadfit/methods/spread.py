@@ -42,7 +42,9 @@ def _interpolate(spread: Spread, values: Vec) -> None:
 
 
 @kernel
-def relative_noise(model: Kernels, spread: Spread, points: Points, residuals: Vec, out: Vec) -> None:
+def relative_noise(
+    model: Kernels, spread: Spread, points: Points, residuals: Vec, out: Vec
+) -> None:
     """Each point's noise, relative to the RMS."""
     if spread.driver == model.dims and points.gain.size == 0:
         for i in range(out.size):
@@ -90,7 +92,9 @@ def find_driver(job: Job, points: Points, residuals: Vec, member: Vec) -> int:
         _drive(model, driver, points, residuals, u)
         sloped, bent = _evidence(u, size, member)
         # A steady trend is the commoner kind, and gets most of the chance.
-        value = min(math.erfc(math.sqrt(0.5 * bent)) / 0.2, math.erfc(math.sqrt(0.5 * sloped)) / 0.8)
+        value = min(
+            math.erfc(math.sqrt(0.5 * bent)) / 0.2, math.erfc(math.sqrt(0.5 * sloped)) / 0.8
+        )
         if value < least and driver != skipped:
             chosen, least = driver, value
     release(job.arena, top)

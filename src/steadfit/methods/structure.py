@@ -34,7 +34,10 @@ THINNER = 0.25  # of the noise: the widest band in which a Gaussian's own peak h
 NARROWER = 0.7  # of the noise: what a structure must come under to replace the majority
 SHALLOW, DEEP = 0.3, 0.06  # the least share of the points that a search is sure to find
 RAREST_SAMPLE = 1e-4  # the least chance of a clean sample that a search waits for
-WIDE_SAMPLE, WIDE_TRIALS = 8, 100  # larger samples are hopeless in heavy clutter, and get few trials
+WIDE_SAMPLE, WIDE_TRIALS = (
+    8,
+    100,
+)  # larger samples are hopeless in heavy clutter, and get few trials
 
 
 @hot
@@ -72,7 +75,7 @@ def _plan_search(job: Job, z: Vec, member: Vec, search: Search) -> bool:
 
 @kernel
 def _find_thinner(job: Job, search: Search, member: Vec, is_credible: bool, params: Vec) -> float:
-    """Look for a thinner structure. If one is found it replaces the fit; returns its share, or 0."""
+    """Look for a thinner structure. One that is found replaces the fit. Returns its share, or 0."""
     arena, loss, sample = job.arena, job.loss, stack(Points)
     take_sample(job, member.size if is_credible else max(SEARCH_POINTS, member.size), sample)
     size, thinner, majority = sample.coords.cols, vector(arena, params.size), stack(Loss)
@@ -98,7 +101,9 @@ def _find_thinner(job: Job, search: Search, member: Vec, is_credible: bool, para
     weights = vector(arena, size)
     separate(job, sample, thinner, search.support / size, weights)
     measure(job, sample, loss, thinner, residuals, z)
-    if loss.noise < NARROWER * majority.noise and not is_misfit(job, sample, residuals, z, 3.0 * loss.noise):  # fmt: skip
+    if loss.noise < NARROWER * majority.noise and not is_misfit(
+        job, sample, residuals, z, 3.0 * loss.noise
+    ):
         copy(params, thinner)
         job.is_uneven = find_driver(job, sample, residuals, weights) >= 0
         return total(weights) / size
@@ -128,7 +133,9 @@ def find_structure(job: Job, params: Vec) -> int:
     job.is_uneven = loss.spread.knots.size > 0
     is_credible = _plan_search(job, z, member, search)
     search.enough_share = stop_share(job)
-    share = _find_thinner(job, search, member, is_credible, params) if search.least_share < 1 else 0.0
+    share = (
+        _find_thinner(job, search, member, is_credible, params) if search.least_share < 1 else 0.0
+    )
     is_separated = share > 0.0
     if not is_separated:
         share = total(member) / size

@@ -7,7 +7,15 @@ from steadfit.methods.constraints import Limits, linearise, nearest_feasible, pu
 from steadfit.methods.job import Job
 from steadfit.methods.losses import TRIMMED
 from steadfit.methods.noise import known_noise
-from steadfit.methods.passes import CURVATURE, KEPT, KEPT_SQUARES, MEAT, PULL, run_pass, tally_matrix
+from steadfit.methods.passes import (
+    CURVATURE,
+    KEPT,
+    KEPT_SQUARES,
+    MEAT,
+    PULL,
+    run_pass,
+    tally_matrix,
+)
 from steadfit.numerics.factor import absorb, cholesky, invert_transposed
 from steadfit.numerics.vectors import (
     add_scaled,
@@ -47,7 +55,11 @@ def _sandwich(job: Job, params: Vec, root: Mat) -> None:
     arena, rank, dof = job.arena, root.rows, root.cols
     job.request.whitener = root
     meat = tally_matrix(job.model, run_pass(job, job.whole, job.loss, params, MEAT))
-    whitened, factor, bread = matrix(arena, rank, rank), matrix(arena, rank, rank), matrix(arena, rank, dof)  # fmt: skip
+    whitened, factor, bread = (
+        matrix(arena, rank, rank),
+        matrix(arena, rank, rank),
+        matrix(arena, rank, dof),
+    )
     for j in range(dof):
         for k in range(j):
             meat[j, k] = meat[k, j]

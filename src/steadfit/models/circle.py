@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from steadfit.data.arrays import Floats
 from steadfit.data.blocks import Points
 from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix
-from steadfit.models.base import CompiledShape, ShapeFamily
 from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.family import Parameter
+from steadfit.models.shape import CompiledShape, ShapeFamily
 from steadfit.numerics.factor import weakest_direction
 from steadfit.numerics.vectors import dot, total
 
@@ -31,7 +31,12 @@ def _evaluate(model: Kernels, params: Vec, coords: Mat, residuals: Vec, jacobian
         dx, dy = cx - x[i] + 1e-150, cy - y[i]  # a point at the centre still has a direction
         distance = math.sqrt(dx * dx + dy * dy)
         inverse = 1.0 / distance
-        residuals[i], by_x[i], by_y[i], by_radius[i] = distance - radius, dx * inverse, dy * inverse, -1.0  # fmt: skip
+        residuals[i], by_x[i], by_y[i], by_radius[i] = (
+            distance - radius,
+            dx * inverse,
+            dy * inverse,
+            -1.0,
+        )
 
 
 @kernel

@@ -47,7 +47,9 @@ class Kernels(Struct):
     n_public: int
     sample_size: int
     fewest_points: int
-    least_rank: int  # a curve of no more than this rank is degenerate, not just undetermined in part
+    least_rank: (
+        int  # a curve of no more than this rank is degenerate, not just undetermined in part
+    )
     is_curve: bool
     is_linear: bool  # the residuals are linear in `params`
     uses_anchor: bool  # `publish` reads `anchor`

@@ -30,6 +30,10 @@ class Family:
     degenerate = "the data do not determine its parameters"
     #: False if the kernels call Python, so that threads would only queue up.
     is_compiled = True
+    #: False if `for_data` has work to do even when there are no options.
+    is_static = True
+    #: True if `doubts` may find any.
+    has_doubts = False
 
     def model(self, values: dict[str, Any]) -> "Model":
         """The typed object with these public values."""
@@ -43,9 +47,13 @@ class Family:
         """What, besides its name and number of columns, it takes to make this family again."""
         return {}
 
-    def for_data(self, rows: Rows, options: dict[str, Any]) -> "Family":
-        """The family to fit these rows with: itself, unless the data shape it."""
-        return self
+    def for_data(self, rows: Rows, options: dict[str, Any]) -> tuple["Family", Rows]:
+        """The family and the rows to fit, where the data or the options shape them."""
+        return self, rows
+
+    def doubts(self, values: dict[str, Any], rows: Rows) -> list[str]:
+        """Warnings about these fitted values that only the model can give."""
+        return []
 
     def for_evaluation(self, x: Floats) -> "Family":
         """The family to evaluate at these rows with: itself, unless it needs to see them whole."""

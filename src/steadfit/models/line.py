@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from steadfit.data.arrays import Floats
 from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix
 from steadfit.models import hyperplane
-from steadfit.models.base import CompiledShape, ShapeFamily
 from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.directions import canonical_sign, perpendiculars
 from steadfit.models.family import Parameter
+from steadfit.models.shape import CompiledShape, ShapeFamily
 
 
 @hot

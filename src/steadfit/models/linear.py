@@ -9,8 +9,8 @@ import numpy as np
 
 from steadfit.data.arrays import Floats
 from steadfit.jit import Mat, Vec, hot, kernel
-from steadfit.models.base import Curve
 from steadfit.models.contract import PER_AXIS, Kernels
+from steadfit.models.curve import Curve
 from steadfit.models.family import Family, Parameter
 from steadfit.models.state import State
 
@@ -62,7 +62,10 @@ class LinearFamily(Family):
     name = "linear"
 
     def __init__(self, columns: int) -> None:
-        self.parameters = Parameter("intercept"), Parameter("slope", columns if columns > 1 else None)
+        self.parameters = (
+            Parameter("intercept"),
+            Parameter("slope", columns if columns > 1 else None),
+        )
         self.degenerate = "no column of x varies, so there is no slope to find"
         if columns == 1:
             self.degenerate = 'x does not vary. For a vertical line, fit "line" to (n, 2) points'

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from steadfit.data.arrays import Floats
 from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix
 from steadfit.models import hyperplane
-from steadfit.models.base import CompiledShape, ShapeFamily
 from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.directions import canonical_sign, perpendiculars
 from steadfit.models.family import Parameter
+from steadfit.models.shape import CompiledShape, ShapeFamily
 from steadfit.numerics.vectors import dot
 
 
@@ -97,7 +97,7 @@ class Plane(CompiledShape):
         centre, axes = self._spread_axes(points)
         flat = (points - centre) @ axes.T
         grid = np.meshgrid(*np.linspace(flat.min(axis=0), flat.max(axis=0), 7).T)
-        return centre + np.stack(grid, axis=-1) @ axes  # type: ignore[no-any-return]
+        return centre + np.stack(grid, axis=-1) @ axes
 
 
 _START = np.array([0.0, 0.0, 1.0, 0.0])

@@ -1,4 +1,4 @@
-"""Polynomials. They are fitted as Chebyshev series over the data's range, which is well conditioned."""
+"""Polynomials, fitted as Chebyshev series over the data's range, which is well conditioned."""
 
 import dataclasses
 import functools
@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from steadfit.data.arrays import Floats
+from steadfit.data.blocks import BLOCK
 from steadfit.errors import InputError
 from steadfit.jit import Mat, Vec, fma, hot, kernel, stack_matrix
-from steadfit.models.base import Curve
 from steadfit.models.contract import PER_AXIS, Kernels
+from steadfit.models.curve import Curve
 from steadfit.models.family import Family, Parameter
 from steadfit.models.state import State
-from steadfit.data.blocks import BLOCK
 from steadfit.numerics.vectors import apply
 
 MAX_DEGREE = 100  # far past the degree at which powers of x can hold the result in float64
@@ -92,7 +92,9 @@ class PolynomialFamily(Family):
         x = x_names[0]
         terms = ["coef[0]", f"coef[1] * {x}"][: self.degree + 1]
         terms += [f"coef[{k}] * {x}^{k}" for k in range(2, self.degree + 1)]
-        return f"{y_name} = " + " + ".join(terms if len(terms) < 6 else [*terms[:2], "...", terms[-1]])
+        return f"{y_name} = " + " + ".join(
+            terms if len(terms) < 6 else [*terms[:2], "...", terms[-1]]
+        )
 
 
 _family = functools.cache(PolynomialFamily)
@@ -124,7 +126,8 @@ class Polynomial(Curve):
     def family(self, columns: int) -> Family:
         if columns != 1:
             raise InputError(
-                f'A polynomial takes one column of x, but there are {columns}. Choose one, or fit "linear".'
+                f"A polynomial takes one column of x, but there are {columns}. "
+                'Choose one, or fit "linear".'
             )
         return _family(self.degree)
 

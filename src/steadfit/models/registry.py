@@ -5,15 +5,13 @@ import re
 from typing import Any
 
 from steadfit.errors import InputError, suggestion
-from steadfit.models.base import CompiledShape, Curve
-from steadfit.models.circle import Circle
+from steadfit.models.curve import Curve
 from steadfit.models.family import Family
-from steadfit.models.line import Line
 from steadfit.models.linear import Linear
-from steadfit.models.plane import Plane
 from steadfit.models.polynomial import Polynomial
+from steadfit.models.shape import Shape
+from steadfit.models.shapes import SHAPES, restore_shape, shape_family
 
-SHAPES = {shape.family.name: shape for shape in (Line, Circle, Plane)}
 CURVES = {"linear": Linear}
 
 
@@ -39,17 +37,23 @@ def resolve(model: Any) -> Family | Curve:
     if isinstance(model, Curve):
         return model
     kind = model if isinstance(model, type) else type(model)
-    if issubclass(kind, CompiledShape):
-        return kind.family
+    if issubclass(kind, Shape):
+        return shape_family(model)
     if issubclass(kind, Curve):
         try:
             return kind()
         except TypeError:
-            raise InputError(f"{kind.__name__} needs its settings: pass {kind.__name__}(...).") from None  # fmt: skip
-    raise InputError(f'A model is a name such as "circle", a model object or a function, not {model!r:.80}.')  # fmt: skip
+            raise InputError(
+                f"{kind.__name__} needs its settings: pass {kind.__name__}(...)."
+            ) from None
+    raise InputError(
+        f'A model is a name such as "circle", a model object or a function, not {model!r:.80}.'
+    )
 
 
 def restore(name: str, dims: int, settings: dict[str, Any], given: Any = None) -> Family:
     """The family that has this name, number of coordinates and settings."""
+    if shape := restore_shape(name, dims, settings, given):
+        return shape
     model = resolve(name)
     return model.family(dims - 1) if isinstance(model, Curve) else model

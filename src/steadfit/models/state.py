@@ -58,4 +58,4 @@ class State(NamedTuple):
     def values(self, x: Floats) -> Floats:
         """A curve's values."""
         level: float = self.origin[-1]
-        return level - self.evaluate(x, np.broadcast_to(level, len(x)))[0]  # type: ignore[no-any-return]
+        return level - self.evaluate(x, np.broadcast_to(level, len(x)))[0]

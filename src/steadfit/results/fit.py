@@ -12,7 +12,7 @@ from steadfit.data.arrays import Booleans, Floats, as_predictors
 from steadfit.errors import InputError
 from steadfit.methods import report
 from steadfit.methods.choices import Method, as_run, check_number
-from steadfit.models.base import Curve
+from steadfit.models.curve import Curve
 from steadfit.models.family import Family
 from steadfit.models.state import State
 from steadfit.results.preview import Preview
@@ -53,7 +53,9 @@ class Fit:
     _bounded: tuple[str, ...] = ()
     _names: tuple[str, ...] = ()  # of the columns, y last
 
-    def __init__(self, family: Family, method: Method, found: Floats, facts: dict[str, Any]) -> None:
+    def __init__(
+        self, family: Family, method: Method, found: Floats, facts: dict[str, Any]
+    ) -> None:
         facts["_family"], facts["_method"], facts["_report"] = family, method, found
         object.__setattr__(self, "__dict__", facts)
 
@@ -183,12 +185,12 @@ class Fit:
         """The residuals of any data: `residuals(points)` or, for a curve, `residuals(x, y)`."""
         if (y is not None) != isinstance(self.model, Curve):
             raise InputError("Call residuals(x, y) for a curve, and residuals(points) for a shape.")
-        return self.model.residuals(x) if y is None else self.model.residuals(x, y)  # type: ignore[no-any-return]
+        return self.model.residuals(x) if y is None else self.model.residuals(x, y)
 
     def band(
         self, x: ArrayLike, level: float = 0.95, kind: str = "confidence"
     ) -> tuple[Floats, Floats]:
-        """The (lower, upper) limits at each x of the true curve or, for "prediction", a new point."""
+        """The (lower, upper) limits at x of the true curve or, for "prediction", a new point."""
         self._curve("band")
         if kind not in ("confidence", "prediction"):
             raise InputError(f'kind is "confidence" or "prediction", not {kind!r}.')

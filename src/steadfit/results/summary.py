@@ -16,12 +16,12 @@ LISTED_OUTLIERS = 8
 
 
 def printable(text: str) -> str:
-    """The user's text with control characters spelled out, so that a terminal does not obey them."""
+    """The user's text with control characters spelled out, so that no terminal obeys them."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def rounded(value: float, error: float, size: float | None = None) -> str:
-    """A value to the second significant digit of an error, in the notation that `size` calls for."""
+    """A value to the second significant digit of an error, in the notation that suits `size`."""
     size = max(abs(value if size is None else size), error if error > 0 else 0.0)
     if not (math.isfinite(value) and 10.0**-EXACT_DIGITS * size < error < math.inf):
         return f"{value:.{EXACT_DIGITS if size != error and size == abs(value) else 2}g}"
@@ -69,7 +69,9 @@ def _table(fit: Fit) -> list[tuple[str, ...]]:
         value, error = float(values[k]), float(errors[k])
         is_known = error > 10.0**-EXACT_DIGITS * abs(value)
         span = " to ".join(rounded(float(end[k]), error, value) for end in (lower, upper))
-        shown = "unknown" if math.isnan(error) else rounded(error, error, value) if is_known else "0"
+        shown = (
+            "unknown" if math.isnan(error) else rounded(error, error, value) if is_known else "0"
+        )
         rows.append((printable(name), rounded(value, error), shown, span if is_known else ""))
     if len(values) > MOST_VALUES:
         rows.append((f"({len(values) - MOST_VALUES} more)", "", "", ""))

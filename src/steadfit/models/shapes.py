@@ -1,0 +1,21 @@
+"""The built-in shapes by name, and the family of any shape."""
+
+from typing import Any
+
+from steadfit.models.circle import Circle
+from steadfit.models.family import Family
+from steadfit.models.line import Line
+from steadfit.models.plane import Plane
+
+SHAPES = {shape.family.name: shape for shape in (Line, Circle, Plane)}
+
+
+def shape_family(shape: Any) -> Family:
+    """The family of a `Shape` class or object."""
+    family: Family = shape.family
+    return family
+
+
+def restore_shape(name: str, dims: int, settings: dict[str, Any], given: Any) -> Family | None:
+    """The family that was stored under this name, if it is a shape's. `given` is a user's class."""
+    return SHAPES[name].family if name in SHAPES else None

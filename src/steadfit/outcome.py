@@ -1,0 +1,42 @@
+"""Turn a report into a `Fit`, or into the error that it stands for."""
+
+import warnings
+from typing import Any
+
+from steadfit.data.arrays import Booleans, Floats, Rows, skip_reasons
+from steadfit.errors import FitWarning
+from steadfit.methods import report
+from steadfit.planning import Task
+from steadfit.results.fit import Fit
+from steadfit.results.notices import find_warnings
+from steadfit.results.preview import take_preview
+
+
+def build_fit(
+    task: Task, found: Floats, labels: Booleans, rows: Rows, given: tuple[Any, ...] = ()
+) -> Fit:
+    """The result that a report stands for; or its error, raised. Issues its warnings."""
+    status, needs_notice, has_labels, used = found[: report.N + 1].tolist()
+    if status:
+        raise task.failure(int(status), rows)
+    facts: dict[str, Any] = {"_preview": take_preview(rows), "_rows": len(labels)}
+    if has_labels:
+        facts["_labels"] = labels
+        if used < len(rows.x):
+            facts["_skipped"] = skip_reasons(rows, given)
+    if rows.sigma is not None or task.has_options:
+        facts["_is_absolute"] = rows.sigma is not None or task.plan.settings.sigma > 0
+        if task.limits is not None:
+            layout = task.plan.layout
+            values, errors = found[layout.values : layout.params].reshape(2, -1)
+            task.limits.snap(values, errors)
+            facts["_bounded"] = tuple(task.limits.reached(values, errors))
+    result = Fit(task.family, task.method, found, facts)
+    if needs_notice or task.family.has_doubts:
+        vars(result)["warnings"] = (
+            *find_warnings(result),
+            *task.family.doubts(result.params, rows),
+        )
+        for message in result.warnings:
+            warnings.warn(message, FitWarning, stacklevel=3)
+    return result
