@@ -73,7 +73,7 @@ class Vec(View):
         """The same memory as an array."""
         if not self.size:
             return np.empty(0)
-        return np.frombuffer((ctypes.c_double * self.size).from_address(self.address))
+        return np.frombuffer(memoryview((ctypes.c_double * self.size).from_address(self.address)))
 
     if TYPE_CHECKING:
 

@@ -9,6 +9,7 @@ import math
 from steadfit.data.blocks import Points, view_points
 from steadfit.jit import Vec, hot, kernel, stack, vector
 from steadfit.methods.job import Job, Loss
+from steadfit.methods.misfit import join_runs
 from steadfit.methods.noise import (
     known_noise,
     measure,
@@ -17,7 +18,7 @@ from steadfit.methods.noise import (
     rounding_limit,
 )
 from steadfit.methods.refine import ROUGH, refine
-from steadfit.methods.spread import begin_spread, find_driver, update_spread
+from steadfit.methods.unevenness import begin_spread, find_driver, update_spread
 from steadfit.numerics.chance import critical_ratio
 from steadfit.numerics.order import select
 from steadfit.numerics.vectors import HUGE, add_scaled, combine, copy, fill, multiply, total
@@ -26,6 +27,7 @@ PLAUSIBLE = math.log(0.002)  # a point joins unless it is less likely than this:
 FEW_PER_PARAMETER = 40  # with fewer members than this, the fit's own error matters at every step
 FEW_LEFT = 0.02  # or if no more than this share is outside, for those may be far along the model
 SETTLED_FREEDOM = 30  # from here on the noise is known well enough to admit several points at once
+ENDLESS = 1e6  # the degrees of freedom of a noise that is known
 ROUNDS = 80
 SPREAD_ROUNDS = 4  # the least that the knots get, since each moves them only part of the way
 
@@ -132,7 +134,7 @@ def grow(job: Job, sample: Points, params: Vec, member: Vec) -> None:
         limit = _widen(z, limit)
     _admit(member, distance, limit, limit)
 
-    spread_rounds, stated = 0, known_noise(job)
+    spread_rounds, stated, has_runs = 0, known_noise(job), False
     for _ in range(ROUNDS):
         multiply(kept.weight, sample.weight, member)
         refine(job, kept, plain, params, ROUGH, 4)
@@ -147,14 +149,11 @@ def grow(job: Job, sample: Points, params: Vec, member: Vec) -> None:
         _sizes(distance, z)
         if count < size and (count < FEW_PER_PARAMETER * dof or size - count < FEW_LEFT * size):
             _allow_for_leverage(job, sample, params, member, distance)
-        floor = max(
-            job.resolution, stated * outlier_limit(size, 1.0, HUGE**0.02) if stated else 0.0
-        )
-        joining = max(noise * critical_ratio(1.0, freedom, PLAUSIBLE), floor)
-        staying = max(noise * outlier_limit(size, 1.0, freedom), joining)
-        if job.grain >= 0.0:
-            floor = rounding_limit(job, noise)
-            joining, staying = max(joining, floor), max(staying, floor)
+        slack = rounding_limit(job, noise) if job.grain >= 0.0 else job.resolution
+        floor = stated * outlier_limit(size, 1.0, ENDLESS) if stated else 0.0
+        joining = max(noise * critical_ratio(1.0, freedom, PLAUSIBLE), floor) + slack
+        staying = max(noise * outlier_limit(size, 1.0, freedom) + slack, joining)
+        staying = HUGE if has_runs else staying
         changes = _admit(member, distance, joining, staying)
         if changes > FEW_LEFT * 0.1 * size or spread_rounds > 0:
             continue
@@ -169,7 +168,10 @@ def grow(job: Job, sample: Points, params: Vec, member: Vec) -> None:
                 spread_rounds = SPREAD_ROUNDS
                 continue
         reach = _doubtful_reach(distance, member, scratch, noise, freedom)
-        if reach == 0.0 or _admit(member, distance, reach, HUGE) == 0.0:
-            changes = _admit(member, distance, rounding_limit(job, noise), HUGE)
-            if changes == 0.0:
-                break
+        if reach > 0.0 and _admit(member, distance, reach, HUGE) > 0.0:
+            continue
+        if _admit(member, distance, joining - slack + rounding_limit(job, noise), HUGE) > 0.0:
+            continue
+        if join_runs(job, sample, z, noise, member) == 0.0:
+            break
+        has_runs = True

@@ -31,8 +31,8 @@ def _median_noise(job: Job, sample: Points, params: Vec, residuals: Vec, z: Vec)
 def m_estimate(job: Job, params: Vec) -> int:
     """Start from the majority's fit, settle the noise on the sample, and converge on all rows.
 
-    Tukey's loss keeps the S-estimate's scale, which makes it an MM-estimate. The others estimate
-    the median size of the residuals again after each step.
+    Tukey's and Cauchy's losses keep the S-estimate's scale, as an MM-estimate does. Huber's, which
+    has one minimum whatever the start, takes the median size of the residuals after each step.
     """
     loss, sample, kind = job.loss, stack(Points), job.settings.loss
     first_sample(job, sample)
@@ -45,11 +45,11 @@ def m_estimate(job: Job, params: Vec) -> int:
     given = job.settings.threshold / residual_unit(job)
     constant = HUBER_DELTA if kind == HUBER else (CAUCHY_SCALE if kind == CAUCHY else TUKEY_CUTOFF)
     loss.kind = kind
-    if kind == TUKEY:
+    if kind != HUBER:
         loss.noise = improve(job, sample, params, loss.noise, tolerance, SCALE_ROUNDS)
         measure(job, sample, loss, params, residuals, z)
         loss.noise = least_noise(job, z, loss.noise)
-    for _ in range(0 if kind == TUKEY or given else SCALE_ROUNDS):
+    for _ in range(SCALE_ROUNDS if kind == HUBER and not given else 0):
         before, loss.noise = loss.noise, _median_noise(job, sample, params, residuals, z)
         loss.tuning = constant * loss.noise
         is_still = refine(job, sample, loss, params, 10.0 * tolerance, 2) == OK
@@ -57,7 +57,7 @@ def m_estimate(job: Job, params: Vec) -> int:
             break
     loss.tuning = given if given else constant * loss.noise
     status = finish(job, params)
-    if kind != TUKEY and given:
+    if kind == HUBER and given:
         loss.noise = _median_noise(job, sample, params, residuals, z)
     loss.threshold = loss.tuning if kind == TUKEY else INLIER_DEVIATIONS * loss.noise
     return status

@@ -131,6 +131,8 @@ def fit_majority(job: Job, sample: Points, params: Vec) -> int:
     noises = filled(arena, 2 if size <= 3 and count > 30 * size else FINALISTS, HUGE)
     finalists = matrix(arena, noises.size + 2, model.size)
     trials = min(trials_needed(job.settings.confidence, 0.5, size), TRIAL_BUDGET // size)
+    if size > 3:  # among few points, many a clean sample is too poor to lead anywhere
+        trials = min(trials * max(JUDGES // count, 1), TRIAL_BUDGET // size)
     trials = min(trials, (job.settings.max_trials + 1) >> 1)
 
     status, starts = initialise(job, judges, params), 0

@@ -9,15 +9,23 @@ import math
 
 from steadfit.data.blocks import Points
 from steadfit.jit import Vec, hot, kernel, release, vector
+from steadfit.jit.intrinsics import from_bits, to_bits
 from steadfit.methods.job import Job
 from steadfit.methods.noise import moments_within
-from steadfit.numerics.vectors import fill
+from steadfit.numerics.order import sort
+from steadfit.numerics.vectors import copy, fill
 
 NEIGHBOURS = 1024  # points among which neighbours are looked for
 PROBES = 40  # flank points whose neighbour is looked at
 FLANK = 4.0  # the flanks reach from the threshold to this many times it
 CROWDED = 0.2  # of the inliers. At a tangent the flanks hold as many; at an inflection, 0.6.
 SHEET = 0.6  # the share of neighbours on the same side and not far off. Clutter gives below 0.3.
+
+# Along a curve, a point continues the two before it unless it is further out than this:
+RUN_GROWTH, RUN_DEVIATIONS = 2.5, 3.0  # so many times the larger of them, plus so much noise
+BUNCHED = 0.3  # how far outsiders must be from scattered at random (0) towards one run (1)
+SLIGHT = 0.4  # of half the range of y. A run that leads further is a feature, not a slight misfit.
+INDEX_MASK = (1 << 20) - 1  # the low bits of a sort key, which carry the point's number
 
 
 @hot
@@ -58,3 +66,50 @@ def is_misfit(job: Job, points: Points, residuals: Vec, z: Vec, threshold: float
                 break
     release(job.arena, top)
     return continued > SHEET * probes
+
+
+@kernel
+def join_runs(job: Job, points: Points, z: Vec, noise: float, member: Vec) -> float:
+    """Admit the points at which a curve's data drift or fan out from the members with no jump.
+
+    Few points do not show that by their statistics, but they do by their order in x. Returns the
+    share of the points outside that joined.
+    """
+    size, top, slight = member.size, job.arena.top, SLIGHT * job.extent
+    if not job.model.is_curve or job.model.dims != 2 or size > NEIGHBOURS:
+        return 0.0
+    order, joined, nearest = vector(job.arena, size), vector(job.arena, size), math.inf
+    for i in range(size):
+        order[i] = from_bits((to_bits(points.coords[0, i]) & ~INDEX_MASK) | i)
+        nearest = nearest if member[i] > 0.5 else min(nearest, abs(z[i]))
+    copy(joined, member)
+    outside = near = pairs = admitted = 0.0
+    if nearest < (3.0 * RUN_GROWTH + RUN_DEVIATIONS) * noise:
+        sort(order)
+        was_near = False
+        for k in range(size):
+            i = to_bits(order[k]) & INDEX_MASK
+            is_near = member[i] <= 0.5 and abs(z[i]) <= slight
+            outside, near, pairs = (
+                outside + (member[i] <= 0.5),
+                near + is_near,
+                pairs + (is_near and was_near),
+            )
+            was_near = is_near
+    if pairs > 0.0 and pairs >= near * (near / size + BUNCHED * (1.0 - near / size)):
+        for start, way in ((0, 1), (size - 1, -1)):
+            last = before = -math.inf
+            for k in range(size):
+                i = to_bits(order[start + way * k]) & INDEX_MASK
+                if (
+                    joined[i] <= 0.5
+                    and abs(z[i]) <= RUN_GROWTH * max(last, before) + RUN_DEVIATIONS * noise
+                ):
+                    joined[i] = 1.0
+                    admitted += 1.0 if abs(z[i]) <= slight else math.nan
+                last, before = abs(z[i]) if joined[i] > 0.5 else -math.inf, last
+    is_run = admitted > 0.5 * near
+    if is_run:
+        copy(member, joined)
+    release(job.arena, top)
+    return admitted / outside if is_run else 0.0

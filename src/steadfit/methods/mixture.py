@@ -27,6 +27,7 @@ GAUSSIAN_BINS = tuple(
 )
 CROWDED = 8  # points in a flank from which their density means something
 LEAST_DEVIATIONS = 2.5  # the narrowest threshold, which keeps 98.8% of the inliers
+COARSE = 0.7  # of the noise: a step of rounding from which the steps show
 GAP_POINTS = 64
 ROUNDS = 30
 SETTLED = 0.01  # the change in the noise at which the rounds end
@@ -87,16 +88,18 @@ def _choose_loss(job: Job, z: Vec, inliers: float) -> None:
     rows = job.rows * inliers / z.size
     limit = outlier_limit(max(rows, inliers), 1.0, inliers - job.model.dof)
     reach = min(limit, 0.5 * min(onset_above or BINS, onset_below or BINS))
-    floor = max(rounding_limit(job, loss.noise), known_noise(job) * LEAST_DEVIATIONS)
-    loss.tuning = loss.threshold = max(noise * reach, floor)
-    loss.kind = TRIMMED
-    if onset_above == 0 or onset_below == 0:
+    step, floor = rounding_limit(job, loss.noise), known_noise(job) * LEAST_DEVIATIONS
+    loss.kind, threshold = TRIMMED, noise * reach
+    if step > COARSE * noise:  # a few steps wide, the noise is no Gaussian and has no clear flanks
+        threshold = noise * (limit if above + below == 0.0 else LEAST_DEVIATIONS) + step
+    elif onset_above == 0 or onset_below == 0:
         loss.kind, loss.noise = MIXTURE, noise
         even = math.sqrt(max(-2.0 * math.log(max(loss.clutter_above, loss.clutter_below)), 0.0))
-        loss.threshold = max(noise * clamp(even, LEAST_DEVIATIONS, reach), floor)
-    elif above + below == 0.0:
-        gap = _widest_gap(z, noise * LEAST_DEVIATIONS, noise * limit)
-        loss.tuning = loss.threshold = max(gap if job.rows <= z.size else noise * limit, floor)
+        threshold = noise * clamp(even, LEAST_DEVIATIONS, reach)
+    elif above + below == 0.0 and job.rows <= z.size:
+        threshold = _widest_gap(z, noise * LEAST_DEVIATIONS, noise * limit)
+    loss.threshold = max(threshold, floor)
+    loss.tuning = max(noise * reach, floor) if loss.kind == MIXTURE else loss.threshold
 
 
 @hot

@@ -30,8 +30,8 @@ from steadfit.methods.passes import (
 from steadfit.methods.polish import polish
 from steadfit.methods.rival import RIVAL
 from steadfit.methods.setup import residual_unit
-from steadfit.methods.spread import MOST_KNOTS
 from steadfit.methods.uncertainty import covariance_root, kept_variance, standard_errors
+from steadfit.methods.unevenness import MOST_KNOTS
 from steadfit.models.contract import Kernels
 from steadfit.numerics.vectors import copy, copy_matrix, fill, scale, total
 

@@ -8,7 +8,7 @@
 
 import math
 
-from steadfit.data.blocks import Points, view_points
+from steadfit.data.blocks import Points
 from steadfit.jit import Vec, assign, filled, hot, kernel, stack, vector
 from steadfit.methods.candidates import sample_size
 from steadfit.methods.consensus import Search, find_consensus, significant_contrast
@@ -17,27 +17,28 @@ from steadfit.methods.job import OK, Job, Loss
 from steadfit.methods.least_squares import first_sample
 from steadfit.methods.losses import SQUARES
 from steadfit.methods.majority import fit_majority
-from steadfit.methods.misfit import is_misfit
+from steadfit.methods.misfit import is_misfit, join_runs
 from steadfit.methods.mixture import separate
 from steadfit.methods.noise import known_noise, measure
 from steadfit.methods.setup import take_sample
-from steadfit.methods.spread import begin_spread, find_driver, relative_noise, update_spread
-from steadfit.numerics.vectors import copy, multiply, total
+from steadfit.methods.spread import relative_noise
+from steadfit.methods.unevenness import begin_spread, find_driver, update_spread
+from steadfit.numerics.vectors import copy, dot, multiply, total
 
 SEARCH_POINTS = 2048  # 5% of them are still a structure beyond doubt
 NOISE_POINTS = 4096
 WIDE = 0.03  # noise over half the extent, from which a fit may be to clutter
-VAGUE = 0.25  # the same, from which it explains little. Uniform clutter gives 0.3 to 0.6.
+# From here on a fit explains little. A shape in uniform clutter has a noise of 0.25 to 0.6.
+VAGUE_SHAPE = 0.12  # noise over half the extent
+VAGUE_CURVE = 0.75  # noise over the deviation of y
 NON_GAUSSIAN = 3.5  # standard errors of the skewness or the kurtosis
-TELLING_POINTS = 500  # with fewer, those two cannot vouch for a vague fit
+GAUSSIAN_REACH = 4.0  # deviations
 THINNER = 0.25  # of the noise: the widest band in which a Gaussian's own peak has no contrast
 NARROWER = 0.7  # of the noise: what a structure must come under to replace the majority
 SHALLOW, DEEP = 0.3, 0.06  # the least share of the points that a search is sure to find
 RAREST_SAMPLE = 1e-4  # the least chance of a clean sample that a search waits for
-WIDE_SAMPLE, WIDE_TRIALS = (
-    8,
-    100,
-)  # larger samples are hopeless in heavy clutter, and get few trials
+SHALLOW_TRIALS = 100
+WIDE_SAMPLE = 8  # larger samples are hopeless in heavy clutter: only the majority's fit is tried
 
 
 @hot
@@ -55,60 +56,81 @@ def _shape(z: Vec, member: Vec, noise: float) -> tuple[float, float]:
 
 
 @kernel
+def _is_vague(job: Job, sample: Points, member: Vec, scratch: Vec) -> bool:
+    if not job.model.is_curve:
+        return job.loss.noise > VAGUE_SHAPE * job.extent
+    y, count = sample.coords[job.model.dims - 1], total(member)
+    mean = dot(member, y) / count
+    for i in range(y.size):
+        scratch[i] = (y[i] - mean) * sample.gain[i] if member[i] > 0.0 else 0.0
+    return job.loss.noise > VAGUE_CURVE * math.sqrt(dot(scratch, scratch) / count)
+
+
+@kernel
 def _plan_search(job: Job, z: Vec, member: Vec, search: Search) -> bool:
-    """Decide how hard to look for a thinner structure. Returns whether the majority is credible."""
+    """Decide how hard to look for a thinner structure. Returns whether the majority is Gaussian."""
     noise, size = job.loss.noise, sample_size(job)
     skewness, kurtosis = _shape(z, member, noise)
     is_wide = noise > WIDE * job.extent
     is_gaussian = not max(skewness, kurtosis) > NON_GAUSSIAN
-    is_credible = is_gaussian and (noise < VAGUE * job.extent or z.size >= TELLING_POINTS)
     search.most_trials, search.least_share = job.settings.max_trials - job.trials, SHALLOW
-    if skewness > NON_GAUSSIAN or (is_wide and not is_credible):
+    search.enough_share = stop_share(job)
+    if skewness > NON_GAUSSIAN or (is_wide and (job.is_vague or not is_gaussian)):
         fewest = significant_contrast(job, z.size) / math.log(4.0) + size
         search.least_share = max(max(DEEP, fewest / z.size), math.pow(RAREST_SAMPLE, 1.0 / size))
-    if size > WIDE_SAMPLE or (is_credible and size > 2):
-        search.most_trials = min(search.most_trials, WIDE_TRIALS if size <= WIDE_SAMPLE else 0)
-    if (is_gaussian and not is_wide) or search.least_share >= 1.0 or noise <= known_noise(job):
+    else:
+        search.most_trials = min(search.most_trials, SHALLOW_TRIALS)
+    if size > WIDE_SAMPLE:
+        search.most_trials = 0
+    if (is_gaussian and not is_wide) or noise <= known_noise(job):
         search.least_share = 1.0
-    return is_credible
+    return is_gaussian
 
 
 @kernel
-def _find_thinner(job: Job, search: Search, member: Vec, is_credible: bool, params: Vec) -> float:
+def _find_thinner(job: Job, search: Search, size: int, is_gaussian: bool, params: Vec) -> float:
     """Look for a thinner structure. One that is found replaces the fit. Returns its share, or 0."""
-    arena, loss, sample = job.arena, job.loss, stack(Points)
-    take_sample(job, member.size if is_credible else max(SEARCH_POINTS, member.size), sample)
-    size, thinner, majority = sample.coords.cols, vector(arena, params.size), stack(Loss)
-    residuals, z = vector(arena, size), vector(arena, size)
-    view_points(search.points, sample, 0, size)
+    arena, loss, sample, majority = job.arena, job.loss, stack(Points), stack(Loss)
+    take_sample(job, size if search.least_share == SHALLOW else max(SEARCH_POINTS, size), sample)
+    size, thinner = sample.coords.cols, vector(arena, params.size)
+    residuals, z, local = vector(arena, size), vector(arena, size), filled(arena, size, 1.0)
+    measure(job, sample, loss, params, residuals, z)
     if loss.spread.knots.size:  # judge against the local noise, or quiet stretches would stand out
-        measure(job, sample, loss, params, residuals, z)
-        search.points.gain = vector(arena, size)
-        relative_noise(job.model, loss.spread, sample, residuals, z)
-        for i in range(size):
-            search.points.gain[i] = sample.gain[i] / z[i]
-    search.votes = member if is_credible else filled(arena, size, 1.0)
-    search.points.weight = vector(arena, size)
-    multiply(search.points.weight, search.points.gain, search.points.gain)
-    multiply(search.points.weight, search.points.weight, search.votes)
-    search.width, search.is_open = THINNER * loss.noise, True
+        relative_noise(job.model, loss.spread, sample, residuals, local)
+    gain, weight, votes = vector(arena, size), vector(arena, size), vector(arena, size)
+    # What lies outside a Gaussian majority is its outliers, however well they line up.
+    reach = GAUSSIAN_REACH * loss.noise if is_gaussian else math.inf
+    _weigh_locally(sample.gain, local, z, reach, gain, votes)
+    multiply(weight, gain, gain)
+    multiply(weight, weight, votes)
+    search.points.coords, search.points.weight, search.points.gain = sample.coords, weight, gain
+    search.votes, search.width, search.is_open = votes, THINNER * loss.noise, True
     copy(thinner, params)
     find_consensus(job, search, thinner)
     if not search.score > significant_contrast(job, size):
         return 0.0
+
     assign(majority, loss)
-    loss.spread.knots, loss.noise = loss.spread.knots[:0], 0.6 * search.threshold
-    weights = vector(arena, size)
-    separate(job, sample, thinner, search.support / size, weights)
+    loss.spread.knots, loss.noise = local[:0], 0.6 * search.threshold
+    separate(job, sample, thinner, search.support / size, weight)
     measure(job, sample, loss, thinner, residuals, z)
-    if loss.noise < NARROWER * majority.noise and not is_misfit(
-        job, sample, residuals, z, 3.0 * loss.noise
+    count, share = total(weight), total(weight) / size
+    if (
+        loss.noise < NARROWER * majority.noise * dot(weight, local) / count
+        and not is_misfit(job, sample, residuals, z, 3.0 * loss.noise)
+        and join_runs(job, sample, z, loss.noise, weight) < 0.5
     ):
         copy(params, thinner)
-        job.is_uneven = find_driver(job, sample, residuals, weights) >= 0
-        return total(weights) / size
+        job.is_uneven, job.is_vague = find_driver(job, sample, residuals, weight) >= 0, False
+        return share
     job.loss = majority
     return 0.0
+
+
+@hot
+def _weigh_locally(given: Vec, local: Vec, z: Vec, reach: float, gain: Vec, votes: Vec) -> None:
+    for i in range(z.size):
+        gain[i], votes[i] = given[i] / local[i], 1.0 if abs(z[i]) <= reach else 0.0
 
 
 @kernel
@@ -131,15 +153,14 @@ def find_structure(job: Job, params: Vec) -> int:
                 update_spread(job, sample, residuals, member, loss.spread)
             measure(job, sample, loss, params, residuals, z)
     job.is_uneven = loss.spread.knots.size > 0
-    is_credible = _plan_search(job, z, member, search)
-    search.enough_share = stop_share(job)
-    share = (
-        _find_thinner(job, search, member, is_credible, params) if search.least_share < 1 else 0.0
-    )
+    job.is_vague = _is_vague(job, sample, member, residuals)
+    is_gaussian, share = _plan_search(job, z, member, search), 0.0
+    if search.least_share < 1.0:
+        share = _find_thinner(job, search, size, is_gaussian, params)
     is_separated = share > 0.0
     if not is_separated:
         share = total(member) / size
-        job.is_vague = loss.noise > VAGUE * job.extent and not is_credible
+        job.is_vague &= not (job.model.is_curve and is_gaussian)  # a weak trend is still a trend
     job.inlier_share = share
     if share == 1.0:
         loss.kind = SQUARES

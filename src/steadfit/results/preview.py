@@ -34,5 +34,5 @@ def take_preview(rows: Rows) -> Preview:
         return Preview(x.copy(), None if y is None else y.copy(), None)
     count = min(len(x), max(min(MOST_ROWS, MOST_VALUES * len(x) // x.size), FEWEST_ROWS))
     numbers = _spread_out(len(x), count)
-    take = (lambda a: a.take(numbers, axis=0)) if x.flags.c_contiguous else (lambda a: a[numbers])
-    return Preview(take(x), None if y is None else y[numbers], numbers)
+    kept = x.take(numbers, axis=0) if x.flags.c_contiguous else x[numbers]  # take would copy all x
+    return Preview(kept, None if y is None else y[numbers], numbers)
