@@ -1,18 +1,24 @@
 """Candidate models through random minimal samples."""
 
-from steadfit.data.blocks import Points
-from steadfit.jit import Mat, Struct, Vec, is_set, kernel, matrix, stack, vector
+from steadfit.data.blocks import Points, view_points
+from steadfit.jit import Mat, Struct, Vec, filled, is_set, kernel, matrix, release, stack, vector
 from steadfit.jit.intrinsics import shift_right
 from steadfit.methods.constraints import enforce
 from steadfit.methods.job import UNDEFINED, Job, Loss
+from steadfit.methods.passes import COST, NO_MATRIX, run_pass
 from steadfit.methods.refine import CLOSE, refine
 from steadfit.models.contract import MAX_CANDIDATES
 from steadfit.numerics.chance import scramble
 from steadfit.numerics.factor import solve_square
-from steadfit.numerics.vectors import copy, fill
+from steadfit.numerics.vectors import HUGE, copy, fill
 
 SOLVING_STEPS = 12  # for a model with no closed form; a good sample converges in fewer
 CONSTRAINED_STEPS = 3
+START_TRIALS = 24  # random starts for least squares, of which
+START_FINALISTS = 4  # this many are followed down,
+START_STEPS = 40  # for at most this many steps,
+START_POINTS = 256  # on this many points
+CLEARLY_LOWER = 0.999  # of the cost: a start that gains less has found the same minimum
 
 
 class Proposer(Struct):
@@ -83,3 +89,34 @@ def propose(job: Job, points: Points, proposer: Proposer) -> Mat:
             copy(found[kept], found[k])
             kept += 1
     return found[:kept]
+
+
+@kernel
+def choose_start(job: Job, sample: Points, params: Vec) -> None:
+    """Move `params` to the lowest minimum of the squares that it or a minimal sample leads to."""
+    arena, top, trials = job.arena, job.arena.top, job.trials
+    points, proposer, plain = stack(Points), stack(Proposer), stack(Loss)
+    view_points(points, sample, 0, START_POINTS)
+    costs = filled(arena, START_FINALISTS + 1, HUGE)
+    starts = matrix(arena, costs.size, params.size)
+    make_proposer(job, params, proposer)
+    for _ in range(START_TRIALS if points.coords.cols >= proposer.picks.size else 0):
+        found = propose(job, points, proposer)
+        for k in range(found.rows):
+            cost, worst = run_pass(job, points, plain, found[k], NO_MATRIX)[COST], 1
+            for j in range(2, costs.size):
+                worst = j if costs[j] > costs[worst] else worst
+            if cost < costs[worst]:
+                costs[worst] = cost
+                copy(starts[worst], found[k])
+    copy(starts[0], params)
+    least = HUGE
+    for k in range(costs.size):
+        if k == 0 or costs[k] < HUGE:
+            refine(job, points, plain, starts[k], 10.0 * CLOSE, START_STEPS)
+            cost = run_pass(job, points, plain, starts[k], NO_MATRIX)[COST]
+            if cost < CLEARLY_LOWER * least:
+                least = cost
+                copy(params, starts[k])
+    job.trials, job.solver.uses_qr = trials, False
+    release(arena, top)

@@ -7,15 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from steadfit.data.arrays import Floats
-from steadfit.data.blocks import Points
-from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix
+from steadfit.jit import Mat, Vec, hot, kernel
+from steadfit.models import rounds
 from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.family import Parameter
 from steadfit.models.shape import CompiledShape, ShapeFamily
-from steadfit.numerics.factor import weakest_direction
-from steadfit.numerics.vectors import dot, total
-
-FLAT = 1e-9  # curvature times extent below which points are collinear to working precision
 
 
 @hot
@@ -46,42 +42,7 @@ def _candidates(model: Kernels, coords: Mat, out: Mat) -> int:
     uu, vv, area = ux * ux + uy * uy, vx * vx + vy * vy, 2.0 * (ux * vy - uy * vx)
     dx, dy = (vy * uu - uy * vv) / area, (ux * vv - vx * uu) / area
     out[0, 0], out[0, 1], out[0, 2] = x[0] + dx, y[0] + dy, math.sqrt(dx * dx + dy * dy)
-    return 1 if abs(area) > FLAT * (uu + vv) else 0
-
-
-@hot
-def _estimate(model: Kernels, points: Points, params: Vec) -> bool:
-    """Taubin's algebraic fit, which unlike Kasa's does not shrink a short arc."""
-    x, y, weight = points.coords[0], points.coords[1], points.weight
-    mass = total(weight)
-    mean_x, mean_y = dot(weight, x) / mass, dot(weight, y) / mass
-    xx = xy = yy = xz = yz = zz = 0.0
-    for i in range(x.size):
-        u, v, w = x[i] - mean_x, y[i] - mean_y, weight[i] / mass
-        z = u * u + v * v
-        xx, xy, yy = xx + w * u * u, xy + w * u * v, yy + w * v * v
-        xz, yz, zz = xz + w * u * z, yz + w * v * z, zz + w * z * z
-    spread = math.sqrt(xx + yy)
-    moments, turn, gain = stack_matrix(3, 3), stack_matrix(3, 3), 0.5 / spread
-    moments[0, 0], moments[0, 1], moments[0, 2] = xx, xy, xz * gain
-    moments[1, 0], moments[1, 1], moments[1, 2] = xy, yy, yz * gain
-    moments[2, 0], moments[2, 1] = xz * gain, yz * gain
-    moments[2, 2] = (zz - spread**4) * gain * gain
-    weakest = weakest_direction(moments, turn)
-    if not (spread > 0.0 and abs(weakest[2]) > FLAT):
-        params[0], params[1], params[2] = mean_x, mean_y + 1.0, 1.0
-        return False
-    dx, dy = -spread * weakest[0] / weakest[2], -spread * weakest[1] / weakest[2]
-    params[0], params[1], params[2] = mean_x + dx, mean_y + dy, spread / abs(weakest[2])
-    return True
-
-
-@kernel
-def _publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
-    unit = model.frame.unit[0]
-    for k in range(3):
-        values[k] = unit * params[k] + (model.frame.origin[k] if k < 2 else 0.0)
-        jacobian[k, k] = unit
+    return 1 if abs(area) > rounds.FLAT * (uu + vv) else 0
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -120,9 +81,9 @@ Circle.family = ShapeFamily(
         sample_size=3,
         framing=ISOTROPIC,
         evaluate=_evaluate,
-        publish=_publish,
+        publish=rounds.publish,
         candidates=_candidates,
-        estimate=_estimate,
+        estimate=rounds.estimate,
     ),
     degenerate='the points are collinear, or too few are distinct. Fit a "line", or fix the radius',
 )
