@@ -22,7 +22,7 @@ CROWDED = 0.2  # of the inliers. At a tangent the flanks hold as many; at an inf
 SHEET = 0.6  # the share of neighbours on the same side and not far off. Clutter gives below 0.3.
 
 # Along a curve, a point continues the two before it unless it is further out than this:
-RUN_GROWTH, RUN_DEVIATIONS = 2.5, 3.0  # so many times the larger of them, plus so much noise
+RUN_GROWTH, RUN_DEVIATIONS = 3.0, 3.5  # so many times the larger of them, plus so much noise
 BUNCHED = 0.3  # how far outsiders must be from scattered at random (0) towards one run (1)
 SLIGHT = 0.4  # of half the range of y. A run that leads further is a feature, not a slight misfit.
 INDEX_MASK = (1 << 20) - 1  # the low bits of a sort key, which carry the point's number

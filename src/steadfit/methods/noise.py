@@ -15,6 +15,7 @@ FALSE_ALARM = 0.005  # the chance, in each of two tests, of finding outliers in 
 LATTICE_POINTS = 192  # enough to see a level that holds 3% of the values twice
 SINGLE_ERROR = 2.0**-23  # the relative spacing of float32 values
 CLEAR = 100.0  # a step this many times float32's spacing is not that spacing
+WILD = 1e3  # times the extent
 ONE_STEP = 1.001  # a whole step of rounding, with room for floating-point error
 
 
@@ -50,14 +51,17 @@ def _find_grain(job: Job) -> None:
     for k in range(model.dims - 1 if model.is_curve else 0, model.dims):
         copy(values, coords[k])
         zero, largest, is_single = -model.frame.origin[k] / model.frame.unit[k], 0.0, True
+        tame = zero
         for i in range(values.size):
             value = (values[i] - zero) * model.frame.unit[k]
             rounded = value * (2.0**29 + 1.0)
             is_single &= abs(rounded - (rounded - value) - value) <= 1e-4 * SINGLE_ERROR * abs(
                 value
             )
-            if abs(values[i]) < 4.0 * job.magnitude:
-                largest = max(largest, abs(values[i] - zero))
+            if abs(values[i]) < WILD * job.magnitude:
+                largest, tame = max(largest, abs(values[i] - zero)), values[i]
+        for i in range(values.size):  # a wild value says nothing of the step, and is less exact
+            values[i] = values[i] if abs(values[i] - zero) <= largest else tame
         step = lattice_step(values, 4.0 * EPSILON * (largest + job.magnitude), zero)
         if is_single:  # rounded to float32, and perhaps to a coarser step before that
             if step < CLEAR * SINGLE_ERROR * largest:

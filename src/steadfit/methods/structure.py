@@ -37,6 +37,7 @@ THINNER = 0.25  # of the noise: the widest band in which a Gaussian's own peak h
 NARROWER = 0.7  # of the noise: what a structure must come under to replace the majority
 SHALLOW, DEEP = 0.3, 0.06  # the least share of the points that a search is sure to find
 RAREST_SAMPLE = 1e-4  # the least chance of a clean sample that a search waits for
+DESCENTS = 3  # what is thin beside a few wild points may itself be nothing but clutter
 SHALLOW_TRIALS = 100
 WIDE_SAMPLE = 8  # larger samples are hopeless in heavy clutter: only the majority's fit is tried
 
@@ -88,8 +89,9 @@ def _plan_search(job: Job, z: Vec, member: Vec, search: Search) -> bool:
 
 
 @kernel
-def _find_thinner(job: Job, search: Search, size: int, is_gaussian: bool, params: Vec) -> float:
+def _find_thinner(job: Job, search: Search, is_gaussian: bool, params: Vec, member: Vec) -> float:
     """Look for a thinner structure. One that is found replaces the fit. Returns its share, or 0."""
+    size = member.size
     arena, loss, sample, majority = job.arena, job.loss, stack(Points), stack(Loss)
     take_sample(job, size if search.least_share == SHALLOW else max(SEARCH_POINTS, size), sample)
     size, thinner = sample.coords.cols, vector(arena, params.size)
@@ -121,7 +123,8 @@ def _find_thinner(job: Job, search: Search, size: int, is_gaussian: bool, params
         and join_runs(job, sample, z, loss.noise, weight) < 0.5
     ):
         copy(params, thinner)
-        job.is_uneven, job.is_vague = find_driver(job, sample, residuals, weight) >= 0, False
+        copy(member, weight)
+        job.is_uneven = find_driver(job, sample, residuals, weight) >= 0
         return share
     job.loss = majority
     return 0.0
@@ -153,18 +156,21 @@ def find_structure(job: Job, params: Vec) -> int:
                 update_spread(job, sample, residuals, member, loss.spread)
             measure(job, sample, loss, params, residuals, z)
     job.is_uneven = loss.spread.knots.size > 0
-    job.is_vague = _is_vague(job, sample, member, residuals)
-    is_gaussian, share = _plan_search(job, z, member, search), 0.0
-    if search.least_share < 1.0:
-        share = _find_thinner(job, search, size, is_gaussian, params)
-    is_separated = share > 0.0
-    if not is_separated:
-        share = total(member) / size
-        job.is_vague &= not (job.model.is_curve and is_gaussian)  # a weak trend is still a trend
+    share, is_separated = total(member) / size, False
+    for _ in range(DESCENTS):
+        job.is_vague = _is_vague(job, sample, member, residuals)
+        is_gaussian, thinner_share = _plan_search(job, z, member, search), 0.0
+        if search.least_share < 1.0 and (job.is_vague or not is_separated):
+            thinner_share = _find_thinner(job, search, is_gaussian, params, member)
+        if thinner_share == 0.0:
+            job.is_vague &= not (job.model.is_curve and is_gaussian)  # a weak trend is a trend
+            break
+        share, is_separated = thinner_share, True
+        measure(job, sample, loss, params, residuals, z)
     job.inlier_share = share
     if share == 1.0:
         loss.kind = SQUARES
-    elif not is_separated or job.rows > SEARCH_POINTS:
+    elif not is_separated or job.rows > job.sample.coords.cols:
         take_sample(job, max(NOISE_POINTS, size), sample)
         separate(job, sample, params, share, vector(arena, sample.coords.cols))
     return OK

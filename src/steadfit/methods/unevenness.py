@@ -19,12 +19,16 @@ FALSE_ALARM, LEAST_FALSE_ALARM, FALSE_ALARM_POINTS = 0.02, 0.002, 100.0
 LEAST_SHARE = 0.2
 CLEAN_SHARE = 0.9  # unless some knot has this share there is clutter, and more is asked:
 CLUTTERED_SHARE = 0.6  # this much of the best knot's share
+ALONG_SHAPE = 8.0  # residuals that a coordinate must span, or it measures them and not position
 PRIOR_POINTS = 2.0  # the pull of a knot's present value on its next
 
 
 @hot
-def _evidence(u: Vec, size: Vec, member: Vec) -> tuple[float, float]:
-    """Squared z scores of `size` against a linear and a quadratic trend in u, over the members."""
+def _evidence(u: Vec, size: Vec, member: Vec, clearance: float) -> tuple[float, float]:
+    """Squared z scores of `size` against a linear and a quadratic trend in u, over the members.
+
+    They are 0 unless u spreads `clearance` times as widely as the residuals.
+    """
     count = centre = 0.0
     for i in range(u.size):
         count += member[i]
@@ -38,7 +42,9 @@ def _evidence(u: Vec, size: Vec, member: Vec) -> tuple[float, float]:
     variance = (s2 - s1 * s1 / count) / count
     bend, bend_norm = suu - s1 * u2 / count - su * u3 / u2, u4 - u2 * u2 / count - u3 * u3 / u2
     bent = bend * bend / (bend_norm * variance) if bend_norm > 1e-9 * u4 else 0.0
-    return max(su * su / (u2 * variance), 0.0) if u2 > 1e-20 * centre * centre else 0.0, bent
+    if not u2 > clearance * clearance * s2 + 1e-20 * centre * centre:
+        return 0.0, 0.0
+    return max(su * su / (u2 * variance), 0.0), bent
 
 
 @kernel
@@ -58,7 +64,9 @@ def find_driver(job: Job, points: Points, residuals: Vec, member: Vec) -> int:
     chosen, least = -1, chance / (drivers - (skipped > 0))
     for driver in range(drivers if dot(size, size) > count * job.resolution**2 else 0):
         drive(model, driver, points, residuals, u)
-        sloped, bent = _evidence(u, size, member)
+        sloped, bent = _evidence(
+            u, size, member, 0.0 if model.is_curve or driver == model.dims else ALONG_SHAPE
+        )
         # A steady trend is the commoner kind, and gets most of the chance.
         value = min(
             math.erfc(math.sqrt(0.5 * bent)) / 0.2, math.erfc(math.sqrt(0.5 * sloped)) / 0.8
