@@ -4,7 +4,7 @@ import math
 
 from steadfit.jit import Array, Mat, Struct, Vec, hot, inline, kernel
 from steadfit.jit.intrinsics import load_double, load_single
-from steadfit.numerics.vectors import fill
+from steadfit.numerics.vectors import fill, total
 
 BLOCK = 512  # the most points that a model's kernel is given at once
 SPARE_ROWS = 2  # rows of a block's storage after its coordinates: weight and gain
@@ -59,13 +59,10 @@ def view_points(view: Points, points: Points, start: int, stop: int) -> None:
 
 
 @inline
-def _convert(out: Vec, start: int, step: int, is_single: bool, origin: float, gain: float) -> float:
-    check = 0.0
+def _convert(out: Vec, start: int, step: int, is_single: bool, origin: float, gain: float) -> None:
     for i in range(out.size):
         value = load_single(start, step * i) if is_single else load_double(start, step * i)
         out[i] = (value - origin) * gain
-        check += value
-    return check
 
 
 # A step that is a constant in the source becomes vector loads and shuffles. Steps 2 and 3 are
@@ -73,21 +70,23 @@ def _convert(out: Vec, start: int, step: int, is_single: bool, origin: float, ga
 
 
 @hot
-def _convert_doubles(out: Vec, start: int, step: int, origin: float, gain: float) -> float:
+def _convert_doubles(out: Vec, start: int, step: int, origin: float, gain: float) -> None:
     if step == 1:
-        return _convert(out, start, 1, False, origin, gain)
-    if step == 2:
-        return _convert(out, start, 2, False, origin, gain)
-    return _convert(out, start, 3, False, origin, gain)
+        _convert(out, start, 1, False, origin, gain)
+    elif step == 2:
+        _convert(out, start, 2, False, origin, gain)
+    else:
+        _convert(out, start, 3, False, origin, gain)
 
 
 @hot
-def _convert_singles(out: Vec, start: int, step: int, origin: float, gain: float) -> float:
+def _convert_singles(out: Vec, start: int, step: int, origin: float, gain: float) -> None:
     if step == 1:
-        return _convert(out, start, 1, True, origin, gain)
-    if step == 2:
-        return _convert(out, start, 2, True, origin, gain)
-    return _convert(out, start, 3, True, origin, gain)
+        _convert(out, start, 1, True, origin, gain)
+    elif step == 2:
+        _convert(out, start, 2, True, origin, gain)
+    else:
+        _convert(out, start, 3, True, origin, gain)
 
 
 @inline
@@ -104,14 +103,13 @@ def _load_column(out: Vec, array: Array, row: int, column: int, origin: float, u
     if 1 <= step <= 3 and step * array.itemsize == array.row_step:
         start = array.address + row * array.row_step + column * array.col_step
         if array.itemsize == 8:
-            return math.isfinite(_convert_doubles(out, start, step, origin, gain))
-        return math.isfinite(_convert_singles(out, start, step, origin, gain))
-    is_finite = True
-    for i in range(out.size):
-        value = value_at(array, row + i, column)
-        out[i] = (value - origin) * gain
-        is_finite &= abs(value) < math.inf
-    return is_finite
+            _convert_doubles(out, start, step, origin, gain)
+        else:
+            _convert_singles(out, start, step, origin, gain)
+    else:
+        for i in range(out.size):
+            out[i] = (value_at(array, row + i, column) - origin) * gain
+    return math.isfinite(total(out))
 
 
 @kernel

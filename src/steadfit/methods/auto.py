@@ -31,6 +31,7 @@ def auto(job: Job, params: Vec) -> int:
     """Decide on the sample; a sample with no outliers is checked against every row."""
     loss, sample = job.loss, stack(Points)
     first_sample(job, sample)
+    job.doubts_independence = not job.model.is_curve
     if sample.coords.cols <= job.model.dof - job.constraints.freedom_taken + 1:
         return least_squares(job, params)  # with one point to spare, any could be the odd one
     status = find_structure(job, params)

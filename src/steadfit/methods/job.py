@@ -39,6 +39,8 @@ class Constraints(Struct):
     lower: Vec
     upper: Vec
     folded: Vec
+    periods: Vec  # of each form's value; 0 if it is no angle
+    box: Mat  # the least and the greatest coordinates of a point that an axis must pass through
     equalities: int  # these come first
     freedom_taken: int  # how many degrees of freedom they remove
 
@@ -135,5 +137,7 @@ class Job(Struct):
     summary: Vec  # its final pass, if that has been made
     inlier_share: float  # in the sample
     is_uneven: bool  # the noise varies, so the errors need the sandwich estimate
+    doubts_independence: bool  # the errors are to allow for correlated neighbours, if there are any
+    inflation: float  # how many times larger that made them; 0 if it did not
     is_vague: bool  # the fit is hardly narrower than the data
     rival_share: float  # the support of a second structure, relative to the first

@@ -128,11 +128,13 @@ def _add_weighted(weights: Vec, prior: Vec, residuals: Vec, tally: Vec) -> None:
     """Add up the loss's `weights`, and replace them by the roots of the points' whole weights."""
     used = weight = kept = squares = pull = 0.0
     for i in range(weights.size):
-        share = weights[i] if prior[i] > 0.0 else 0.0
-        whole = share * prior[i]
-        square = whole * residuals[i] * residuals[i] if whole > 0.0 else 0.0
-        used += 1.0 if prior[i] > 0.0 else 0.0
-        weight, kept = weight + prior[i], kept + share
+        share, given, residual = weights[i], prior[i], residuals[i]
+        share = share if given > 0.0 else 0.0
+        whole = share * given
+        residual = residual if whole > 0.0 else 0.0
+        square = whole * residual * residual
+        used += 1.0 if given > 0.0 else 0.0
+        weight, kept = weight + given, kept + share
         squares, pull = squares + square, pull + share * square
         weights[i] = math.sqrt(whole)
     tally[USED] += used
@@ -264,6 +266,14 @@ def _tally_weighted(
             multiply(system[k], system[k], weights)
 
 
+@inline
+def _add_system(form: int, square: Mat, system: Mat) -> None:
+    if form == GRAM:
+        add_gram(square, system)
+    else:
+        absorb(square, system)
+
+
 @kernel
 def _tally_block(job: Job, work: Workspace, points: Points, labels: Flags, tally: Vec) -> None:
     model, request, size = job.model, job.request, points.coords.cols
@@ -271,17 +281,24 @@ def _tally_block(job: Job, work: Workspace, points: Points, labels: Flags, tally
     jacobian = system[: 0 if form == NO_MATRIX else model.dof]
     model.evaluate(model, request.params, points.coords, system[model.dof], jacobian)
     is_plain = request.loss.kind == SQUARES and points.weight.size + labels.size == 0
-    if not is_plain or (request.is_final and request.loss.spread.knots.size):
+    is_plain &= not (request.is_final and request.loss.spread.knots.size > 0)
+    for i in range(size if request.is_final and is_set(model.sideways) else 0):
+        system[model.dof, i] = abs(system[model.dof, i])
+    if not is_plain:
         _tally_weighted(job, spare, points, system, labels, tally)
     else:
         _tally_plain(job, points, system[model.dof], tally)
     square = tally_matrix(model, tally)
-    if form == GRAM:
-        add_gram(square, system)
-    elif form == TRIANGLE:
-        absorb(square, system)
-    elif form == MEAT:
+    if form == MEAT:
         _add_meat(request.whitener, system, spare, square)
+    elif form != NO_MATRIX:
+        _add_system(form, square, system)
+        if is_set(model.sideways):  # a second equation for each point, whose residual is 0
+            model.sideways(model, request.params, points.coords, jacobian)
+            fill(system[model.dof], 0.0)
+            for k in range(0 if is_plain else model.dof):
+                multiply(system[k], system[k], spare[3])
+            _add_system(form, square, system)
 
 
 @kernel

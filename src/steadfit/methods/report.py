@@ -40,7 +40,8 @@ STATUS, NEEDS_NOTICE, HAS_LABELS, N, N_INLIERS, N_TRIALS, RANK, FREEDOM = range(
 SCALE, THRESHOLD, RMSE, R2, FORM_ERROR, SUM_SQUARES = range(8, 14)
 LOSS, TUNING, IS_UNEVEN, IS_VAGUE, RIVAL_SHARE = range(14, 19)
 NEW_NOISE = 19  # the deviation of a new point of typical weight: the stated one, or else `SCALE`
-FIELDS = 20
+INFLATION = 20  # of the errors, by correlated neighbours; 0 if there are none
+FIELDS = 21
 
 
 class Layout(Struct):
@@ -83,6 +84,9 @@ def _write_fields(job: Job, freedom: float, out: Vec) -> None:
     summary, loss, unit, dims = job.summary, job.loss, residual_unit(job), job.model.dims
     out[N], out[N_INLIERS], out[FREEDOM] = summary[USED], summary[INLIERS], freedom
     out[SCALE] = unit * _noise(job, summary[KEPT] - freedom)
+    if is_set(job.model.sideways):  # the noise of one coordinate, of the two in a distance
+        out[SCALE] = unit * _noise(job, summary[KEPT] - 0.5 * freedom) * math.sqrt(0.5)
+    out[INFLATION] = job.inflation
     out[NEW_NOISE] = unit * known_noise(job) if known_noise(job) else out[SCALE]
     out[THRESHOLD], out[TUNING], out[LOSS] = unit * loss.threshold, unit * loss.tuning, loss.kind
     out[RMSE] = unit * math.sqrt(summary[PLAIN_SQUARES] / summary[INLIERS])

@@ -36,6 +36,9 @@ class Kernels(Struct):
     jump(model, params, gram)
         For a model whose least-squares answer follows from the Gram matrix of (jacobian,
         residuals) at any `params`: move both there.
+    sideways(model, params, coords, jacobian)
+        For a curve in space, which a point can miss in two directions: the derivatives of the
+        offset at right angles to the residual. The sign of such a model's residuals is arbitrary.
     exact_basis(model, point, high, low)
         For a linear model: what multiplies each public value at a point in the user's units, as
         sums high + low of twice the working precision.
@@ -52,6 +55,7 @@ class Kernels(Struct):
     )
     is_curve: bool
     is_linear: bool  # the residuals are linear in `params`
+    has_false_minima: bool  # least squares should try more starts than `estimate`
     uses_anchor: bool  # `publish` reads `anchor`
     framing: int
     derivative_error: float  # relative; 0 when the derivatives are exact
@@ -66,6 +70,7 @@ class Kernels(Struct):
     estimate: Callable[["Kernels", Points, Vec], bool]
     step: Callable[["Kernels", Vec, Vec, Vec], None]
     jump: Callable[["Kernels", Vec, Mat], None]
+    sideways: Callable[["Kernels", Vec, Mat, Mat], None]
     exact_basis: Callable[["Kernels", Vec, Vec, Vec], None]
 
 

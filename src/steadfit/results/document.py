@@ -31,6 +31,7 @@ _PRIVATE = {
     "freedom": report.FREEDOM,
     "sum_squares": report.SUM_SQUARES,
     "new_noise": report.NEW_NOISE,
+    "inflation": report.INFLATION,
     "loss": report.LOSS,
     "tuning": report.TUNING,
     "is_uneven": report.IS_UNEVEN,

@@ -40,6 +40,11 @@ def find_notes(fit: Fit) -> list[str]:
         notes.append("No clear structure: the residuals are nearly as wide as the data.")
     if fit._report[report.IS_UNEVEN]:
         notes.append("The noise varies across the data, and the errors allow for that.")
+    if inflation := fit._report[report.INFLATION]:
+        notes.append(
+            "Neighbouring residuals are correlated, so the errors are a block estimate: "
+            f"up to {inflation:.1f} times the usual ones."
+        )
     if fit._bounded:
         notes.append(f"Held at a bound: {listed(list(fit._bounded))}. The errors ignore bounds.")
     if fit._report[report.FREEDOM] < 1e-6 and not fit._is_absolute:
