@@ -109,7 +109,13 @@ def curve_race(work, peer_name, target, ours, peer, predict, x, exact):
         return np.sqrt(np.mean((values - exact) ** 2)) / NOISE
 
     return Race(
-        work, peer_name, target, ours, peer, lambda f: error(f.predict(x)), lambda f: error(predict(f))
+        work,
+        peer_name,
+        target,
+        ours,
+        peer,
+        lambda f: error(f.predict(x)),
+        lambda f: error(predict(f)),
     )
 
 
@@ -119,14 +125,20 @@ def polynomial_race(work, model, degree, n, target):
     exact = np.polyval(rng.normal(size=degree + 1), x / 10)
     y = exact + rng.normal(0, NOISE, n)
     ours, peer = whole_call(model, x, y, method="lsq"), lambda: np.polyfit(x, y, degree)
-    return curve_race(work, "`numpy.polyfit`", target, ours, peer, lambda c: np.polyval(c, x), x, exact)
+    return curve_race(
+        work, "`numpy.polyfit`", target, ours, peer, lambda c: np.polyval(c, x), x, exact
+    )
 
 
 def wide_data(outliers=0.0, n=100_000, columns=20):
     rng = np.random.default_rng(6)
     x = rng.normal(size=(n, columns))
     exact = 1 + x @ rng.normal(size=columns)
-    return x, exact + rng.normal(0, NOISE, n) + (rng.random(n) < outliers) * rng.normal(0, 5, n), exact
+    return (
+        x,
+        exact + rng.normal(0, NOISE, n) + (rng.random(n) < outliers) * rng.normal(0, 5, n),
+        exact,
+    )
 
 
 def wide_races():
@@ -172,7 +184,12 @@ def auto_costs():
                 best_time(whole_call(scene.truth.model, *data, method=method), 0.1)
                 for method in ("auto", "lsq")
             )
-            cells = duration(auto), duration(lsq), f"{auto / lsq:.1f}", "100 µs" if n == 100 else "3"
+            cells = (
+                duration(auto),
+                duration(lsq),
+                f"{auto / lsq:.1f}",
+                "100 µs" if n == 100 else "3",
+            )
             yield f"{name}, {n:,} points, noise {noise:.1%}", *cells
 
 
@@ -188,8 +205,9 @@ def start_up():
 
 
 def tables():
-    yield "Lines, circles, planes and linear models", (
-        row for rows in ([HEADING], map(run_race, races())) for row in rows
+    yield (
+        "Lines, circles, planes and linear models",
+        (row for rows in ([HEADING], map(run_race, races())) for row in rows),
     )
     yield "The cost of `auto`", auto_costs()
     yield "Start-up", start_up()

@@ -244,4 +244,4 @@ hot = _decorator(_Policy(3, ("reassoc", "contract", "nsz", "arcp")))
 #: Vectorised loops whose arithmetic must stay as written, such as compensated sums.
 exact = _decorator(_Policy(3))
 #: A few lines that are copied into each caller, where they can be part of a vector loop.
-inline = _decorator(_Policy(1, is_inline=True))
+inline = _decorator(_Policy(0, is_inline=True))

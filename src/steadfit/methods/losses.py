@@ -20,7 +20,7 @@ def _huber(loss: Loss, z: Vec, terms: Vec, weights: Vec) -> tuple[float, float]:
         inner = min(size, delta)
         weights[i] = delta / max(size, delta)
         cost += terms[i] * inner * (2.0 * size - inner)
-        curvature += 1.0 if (size <= delta) & (terms[i] > 0.0) else 0.0
+        curvature += (size <= delta) & (terms[i] > 0.0)
     return cost, curvature
 
 
@@ -57,7 +57,7 @@ def _trimmed(loss: Loss, z: Vec, terms: Vec, weights: Vec) -> tuple[float, float
         is_inside = (abs(z[i]) <= limit) & (terms[i] > 0.0)
         weights[i] = 1.0 if is_inside else 0.0
         cost += terms[i] * size * size
-        curvature += 1.0 if is_inside else 0.0
+        curvature += is_inside
     return cost, curvature
 
 
@@ -66,16 +66,16 @@ def _mixture(loss: Loss, z: Vec, terms: Vec, weights: Vec) -> tuple[float, float
     """Gaussian inliers over flat clutter. The weight is the probability of being an inlier."""
     limit, precision = loss.tuning, 1.0 / (loss.noise * loss.noise)
     above, below, cost, curvature = loss.clutter_above, loss.clutter_below, 0.0, 0.0
+    scale_above, scale_below = 1.0 / (1.0 + above), 1.0 / (1.0 + below)  # so that rho(0) = 0
     for i in range(z.size):
-        size = min(abs(z[i]), limit)
-        square = size * size * precision
-        clutter = above if z[i] > 0.0 else below
-        density = exp(-0.5 * square)
-        share = (density + clutter) / (1.0 + clutter)
-        is_inside = (abs(z[i]) <= limit) & (terms[i] > 0.0)
+        weights[i] = exp(-0.5 * precision * min(z[i] * z[i], limit * limit))
+    for i in range(z.size):  # a second loop, so that each fits in the registers
+        value, density, term = z[i], weights[i], terms[i]
+        clutter = above if value > 0.0 else below
+        is_inside = (abs(value) <= limit) & (term > 0.0)
         weight = weights[i] = density / (density + clutter) if is_inside else 0.0
-        cost -= terms[i] * log(share)
-        curvature += weight * (1.0 - square * (1.0 - weight))
+        cost -= term * log((density + clutter) * (scale_above if value > 0.0 else scale_below))
+        curvature += weight * (1.0 - precision * min(value * value, limit * limit) * (1.0 - weight))
     return 2.0 * cost / precision, curvature
 
 

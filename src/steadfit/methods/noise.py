@@ -38,7 +38,7 @@ def moments_within(z: Vec, limit: float) -> tuple[float, float]:
     count = squares = 0.0
     for i in range(z.size):
         is_inside = abs(z[i]) <= limit
-        count += 1.0 if is_inside else 0.0
+        count += is_inside
         squares += z[i] * z[i] if is_inside else 0.0
     return count, squares
 

@@ -133,7 +133,7 @@ def _add_weighted(weights: Vec, prior: Vec, residuals: Vec, tally: Vec) -> None:
         whole = share * given
         residual = residual if whole > 0.0 else 0.0
         square = whole * residual * residual
-        used += 1.0 if given > 0.0 else 0.0
+        used += given > 0.0
         weight, kept = weight + given, kept + share
         squares, pull = squares + square, pull + share * square
         weights[i] = math.sqrt(whole)
@@ -170,7 +170,7 @@ def _add_inliers(
         lowest = running_max(lowest, min(-value, HUGE) if is_used else -HUGE)
         peak = running_max(peak, size if is_used else 0.0)
         share, square = weight[i] if is_inside else 0.0, value * value if is_inside else 0.0
-        count, mass = count + (1.0 if is_inside else 0.0), mass + share
+        count, mass = count + is_inside, mass + share
         squares, plain = squares + share * square, plain + square
         kept[i] = share
     tally[HIGHEST], tally[LOWEST], tally[PEAK] = highest, lowest, peak

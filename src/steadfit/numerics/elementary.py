@@ -19,9 +19,13 @@ def exp(x: float) -> float:
     bounded = min(max(x, -EXP_LIMIT), EXP_LIMIT)
     twos = rint(bounded * (1.0 / LOG2_HIGH))
     rest = fma(twos, -LOG2_LOW, fma(twos, -LOG2_HIGH, bounded))
-    value = EXP_SERIES[13]
-    for k in range(13):
-        value = fma(value, rest, EXP_SERIES[12 - k])
+    square, even, odd = rest * rest, EXP_SERIES[12], EXP_SERIES[13]
+    for k in range(5):  # two chains of half the length, which the processor runs side by side
+        even, odd = (
+            fma(even, square, EXP_SERIES[10 - 2 * k]),
+            fma(odd, square, EXP_SERIES[11 - 2 * k]),
+        )
+    value = fma(fma(fma(odd, rest, even), rest, 1.0), rest, 1.0)
     # 2**twos is applied in two halves, so that overflow and underflow come out right.
     exponent = to_bits(twos + 1.5 * 2.0**52) - to_bits(1.5 * 2.0**52)
     half = exponent >> 1
@@ -38,9 +42,14 @@ def log(x: float) -> float:
     mantissa = from_bits(bits - ((biased - 1023) << 52))  # in [sqrt(1/2), sqrt(2))
     twos = fma(from_bits(to_bits(2.0**52) + biased), 1.0, -(2.0**52) - (1077 if is_tiny else 1023))
     s = (mantissa - 1.0) / (mantissa + 1.0)
-    series = LOG_SERIES[10]
-    for k in range(10):
-        series = fma(series, s * s, LOG_SERIES[9 - k])
+    square = s * s
+    fourth, even, odd = square * square, LOG_SERIES[10], LOG_SERIES[9]
+    for k in range(4):
+        even, odd = (
+            fma(even, fourth, LOG_SERIES[8 - 2 * k]),
+            fma(odd, fourth, LOG_SERIES[7 - 2 * k]),
+        )
+    series = fma(fma(even, square, odd), square, 2.0)
     value = fma(twos, LOG2_HIGH, fma(twos, LOG2_LOW, s * series))
     special = -math.inf if x == 0.0 else (x if x > 0.0 else math.nan)
     return value if (x > 0.0) & (x < math.inf) else special
