@@ -11,6 +11,7 @@ from steadfit.jit import Mat, Vec, hot, kernel
 from steadfit.models import rounds
 from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.family import Parameter
+from steadfit.models.rounds import FLAT
 from steadfit.models.shape import CompiledShape, ShapeFamily
 
 
@@ -42,7 +43,7 @@ def _candidates(model: Kernels, coords: Mat, out: Mat) -> int:
     uu, vv, area = ux * ux + uy * uy, vx * vx + vy * vy, 2.0 * (ux * vy - uy * vx)
     dx, dy = (vy * uu - uy * vv) / area, (ux * vv - vx * uu) / area
     out[0, 0], out[0, 1], out[0, 2] = x[0] + dx, y[0] + dy, math.sqrt(dx * dx + dy * dy)
-    return 1 if abs(area) > rounds.FLAT * (uu + vv) else 0
+    return 1 if abs(area) > FLAT * (uu + vv) else 0
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

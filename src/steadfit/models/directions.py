@@ -5,6 +5,8 @@ import math
 from steadfit.jit import Mat, Vec, kernel, stack_matrix
 from steadfit.numerics.vectors import add_scaled, copy, norm, scale
 
+OFF_CENTRE = 1e-150  # a shorter offset has no direction
+
 
 @kernel
 def perpendiculars(direction: Vec, out: Mat) -> None:

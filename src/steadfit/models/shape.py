@@ -6,11 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from steadfit.data.arrays import Floats, as_floats, as_points
+from steadfit.data.arrays import Floats, Rows, as_floats, as_points
 from steadfit.models.base import Model
 from steadfit.models.contract import Kernels
 from steadfit.models.family import Family, Parameter
 from steadfit.models.state import State
+
+WIDTH_ROWS = 256
 
 
 class Shape(Model):
@@ -47,6 +49,8 @@ class CompiledShape(Shape):
         state = State(self.family, np.asarray(params, float), origin, np.ones(origin.size))
         given = as_floats(points, "points")
         distances = state.evaluate(as_points(given, origin.size, self.family.name), None)[0]
+        if self.family.kernels.sideways:
+            np.abs(distances, out=distances)
         return distances.reshape(given.shape[:-1] if given.shape[1:2] != (1,) else -1)
 
 
@@ -68,3 +72,9 @@ class ShapeFamily(Family):
 
     def model(self, values: dict[str, Any]) -> Model:
         return self.shape(**values)
+
+    @staticmethod
+    def width(rows: Rows) -> float:
+        """Roughly the largest range of a coordinate."""
+        some = rows.x[:: len(rows.x) // WIDTH_ROWS + 1]
+        return float(np.fmax.reduce(np.fmax.reduce(some) - np.fmin.reduce(some)))

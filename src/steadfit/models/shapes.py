@@ -3,11 +3,20 @@
 from typing import Any
 
 from steadfit.models.circle import Circle
+from steadfit.models.circle3d import Circle3d
+from steadfit.models.cone import Cone
+from steadfit.models.cylinder import Cylinder
+from steadfit.models.ellipse import Ellipse
 from steadfit.models.family import Family
 from steadfit.models.line import Line
+from steadfit.models.line3d import Line3d
 from steadfit.models.plane import Plane
+from steadfit.models.sphere import Sphere
 
-SHAPES = {shape.family.name: shape for shape in (Line, Circle, Plane)}
+SHAPES = {
+    shape.family.name: shape
+    for shape in (Line, Circle, Ellipse, Plane, Line3d, Circle3d, Sphere, Cylinder, Cone)
+}
 
 
 def shape_family(shape: Any) -> Family:

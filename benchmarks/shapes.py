@@ -1,0 +1,66 @@
+"""The accuracy and speed of the ellipse and the shapes in space."""
+
+import numpy as np
+
+from benchmarks import scenes
+from benchmarks.scenes import Truth, unit_vector
+
+# The largest share of outliers that each shape is meant to stand.
+LIMITS = {"line3d": 0.9, "circle3d": 0.9, "sphere": 0.9, "ellipse": 0.8, "cylinder": 0.8, "cone": 0.7}
+
+
+def around(rng, direction, n, span=2 * np.pi):
+    """Random unit vectors square to a direction."""
+    angles = rng.uniform(0, span, n)
+    return np.column_stack([np.cos(angles), np.sin(angles)]) @ np.linalg.svd(direction[None])[2][1:]
+
+
+def ellipse(rng, n):
+    center, major, angle = rng.uniform(0.4, 0.6, 2), rng.uniform(0.25, 0.4), rng.uniform(0.1, 3)
+    axes, along = major * np.array([1, rng.uniform(0.3, 0.8)]), rng.uniform(0, 2 * np.pi, n)
+    turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    unit = np.column_stack([np.cos(along), np.sin(along)])
+    normals = unit / axes / np.linalg.norm(unit / axes, axis=1, keepdims=True)
+    params = {"center": center, "axes": axes, "angle": angle}
+    return Truth("ellipse", center + unit * axes @ turn, normals @ turn, params)
+
+
+def line3d(rng, n):
+    direction = unit_vector(rng, 3)
+    points = rng.uniform(0.4, 0.6, 3) + np.outer(rng.uniform(-0.5, 0.5, n), direction)
+    return Truth("line3d", points, around(rng, direction, n), {"direction": direction})
+
+
+def circle3d(rng, n):
+    center, normal, radius = rng.uniform(0.4, 0.6, 3), unit_vector(rng, 3), rng.uniform(0.2, 0.4)
+    outward, twist = around(rng, normal, n), rng.uniform(0, np.pi, (n, 1))
+    normals = np.cos(twist) * outward + np.sin(twist) * normal
+    params = {"center": center, "normal": normal, "radius": radius}
+    return Truth("circle3d", center + radius * outward, normals, params)
+
+
+def sphere(rng, n):
+    center, radius = rng.uniform(0.4, 0.6, 3), rng.uniform(0.2, 0.4)
+    normals = rng.normal(size=(n, 3))
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    return Truth("sphere", center + radius * normals, normals, {"center": center, "radius": radius})
+
+
+def cylinder(rng, n):
+    direction, radius, half = unit_vector(rng, 3), rng.uniform(0.1, 0.3), rng.uniform(0.2, 0.5)
+    normals = around(rng, direction, n)
+    axis = rng.uniform(0.4, 0.6, 3) + np.outer(rng.uniform(-half, half, n), direction)
+    params = {"direction": direction, "radius": radius}
+    return Truth("cylinder", axis + radius * normals, normals, params)
+
+
+def cone(rng, n):
+    direction, angle = unit_vector(rng, 3) * rng.choice([-1, 1]), np.radians(rng.uniform(10, 40))
+    apex, outward = rng.uniform(0.4, 0.6, 3) - 0.5 * direction, around(rng, direction, n)
+    slant = rng.uniform(0.2, 0.9, (n, 1))
+    points = apex + slant * (np.cos(angle) * direction + np.sin(angle) * outward)
+    normals = np.cos(angle) * outward - np.sin(angle) * direction
+    return Truth("cone", points, normals, {"apex": apex, "direction": direction, "angle": angle})
+
+
+scenes.MAKERS.update({f.__name__: f for f in (ellipse, line3d, circle3d, sphere, cylinder, cone)})

@@ -1,0 +1,156 @@
+"""Starting values for a cylinder or a cone, which follow from a guess at the axis's direction.
+
+A cylinder has seven parameters and a cone eight; see their files.
+"""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix, stack_vector
+from steadfit.models.algebraic import centroid, principal_axes, regress
+from steadfit.models.axis import about_axis, cylindrical
+from steadfit.models.contract import Kernels, take_step
+from steadfit.numerics.factor import solve_square
+from steadfit.numerics.vectors import HUGE, copy, dot, fill, norm, scale
+
+SCAN_POINTS = 48  # points on which each direction is tried
+DIRECTIONS = 100  # over half the sphere, so about 14 degrees apart
+GOLDEN_ANGLE = math.pi * (3.0 - math.sqrt(5.0))
+NEWTON_STEPS = 10  # for a minimal sample; a start in the right basin takes about 5
+LONGEST_TILT = 0.5  # radians in one of those steps
+SOLVED = 1e-9  # the length of the residuals, in the frame, at which they stop
+
+
+@hot
+def _section_terms(local: Mat, block: Mat) -> None:
+    """The terms of u^2 + v^2 = c0 + c1 u + c2 v + c3 h + c4 h^2; a cylinder's block has no h."""
+    u, v, h, last = local[0], local[1], local[2], block.rows - 1
+    for i in range(block.cols):
+        block[0, i], block[1, i], block[2, i] = 1.0, u[i], v[i]
+        block[last, i] = u[i] * u[i] + v[i] * v[i]
+    for i in range(block.cols if last > 3 else 0):
+        block[3, i], block[4, i] = h[i], h[i] * h[i]
+
+
+@kernel
+def _about_direction(model: Kernels, coords: Mat, weight: Vec, params: Vec) -> float:
+    """Complete `params`, given the points' middle and a direction. Returns the sum of squares."""
+    count, is_cone, solution = coords.cols, model.size > 7, stack_vector(5)
+    local = stack_matrix(4, SCAN_POINTS)[:, :count]
+    block, delta = stack_matrix(6, SCAN_POINTS)[:, :count], stack_vector(6)
+    about_axis(params, coords, local)
+    _section_terms(local, block[: 6 if is_cone else 4])
+    regress(block[: 6 if is_cone else 4], weight, solution)
+    fill(delta, 0.0)
+    fill(params[6:], 0.0)
+    delta[0], delta[1] = 0.5 * solution[1], 0.5 * solution[2]
+    take_step(model, params, delta, params)
+    cylindrical(params, coords, local)
+    if is_cone:  # the straight line through the points' heights and distances
+        centroid(local[2:], weight, solution[:2])
+        height, distance, along, twist = solution[0], solution[1], 0.0, 0.0
+        for i in range(count):
+            h, r, w = (
+                local[2, i] - height,
+                local[3, i] - distance,
+                weight[i] if weight.size else 1.0,
+            )
+            along, twist = along + w * (h * h - r * r), twist + 2.0 * w * h * r
+        params[7] = 0.5 * math.atan2(twist, along)
+        params[6] = distance * math.cos(params[7]) - height * math.sin(params[7])
+    else:
+        centroid(local[3:], weight, params[6:])
+    residuals, squares = block[0], 0.0
+    model.evaluate(model, params, coords, residuals, block[:0])
+    for i in range(count):
+        squares += residuals[i] * residuals[i] * (weight[i] if weight.size else 1.0)
+    return squares
+
+
+@kernel
+def _best_direction(model: Kernels, coords: Mat, weight: Vec, directions: Mat, params: Vec) -> bool:
+    """Set `params` to the best shape about any of these directions."""
+    middle, trial, least = stack_vector(3), stack_vector(8)[: model.size], HUGE
+    centroid(coords, weight, middle)
+    for k in range(directions.rows):
+        copy(trial[:3], middle)
+        scale(trial[3:6], directions[k], 1.0 / norm(directions[k]))
+        squares = _about_direction(model, coords, weight, trial)
+        if squares < least:
+            least = squares
+            copy(params, trial)
+    return least < HUGE
+
+
+@kernel
+def estimate(model: Kernels, points: Points, params: Vec) -> bool:
+    """Try the points' principal axes, which suit long or flat shapes, and a spiral of others."""
+    directions, middle = stack_matrix(DIRECTIONS, 3), stack_vector(3)
+    centroid(points.coords, points.weight, middle)
+    principal_axes(points.coords, points.weight, middle, directions)
+    for k in range(3, DIRECTIONS):
+        z = (k - 2.5) / (DIRECTIONS - 3)
+        flat = math.sqrt(1.0 - z * z)
+        directions[k, 0] = flat * math.cos(GOLDEN_ANGLE * k)
+        directions[k, 1], directions[k, 2] = flat * math.sin(GOLDEN_ANGLE * k), z
+    coords, weight = points.coords[:, :SCAN_POINTS], points.weight[:SCAN_POINTS]
+    return _best_direction(model, coords, weight, directions, params)
+
+
+@kernel
+def _direction_by_apex(coords: Mat, out: Vec) -> None:
+    """The tangent planes meet at a cone's apex, and the rays from there end on a circle."""
+    block, apex, axes = stack_matrix(4, 6), stack_vector(3), stack_matrix(3, 3)
+    fill(block[3], 0.0)
+    for k in range(3):
+        copy(block[k], coords[3 + k])
+        for i in range(6):
+            block[3, i] += coords[3 + k, i] * coords[k, i]
+    regress(block, apex[:0], apex)
+    for i in range(6):
+        x, y, z = coords[0, i] - apex[0], coords[1, i] - apex[1], coords[2, i] - apex[2]
+        inverse = 1.0 / math.sqrt(x * x + y * y + z * z)
+        block[0, i], block[1, i], block[2, i] = x * inverse, y * inverse, z * inverse
+    centroid(block, apex[:0], apex)
+    principal_axes(block, apex[:0], apex, axes)
+    copy(out, axes[2])
+
+
+@kernel
+def _pass_through(model: Kernels, coords: Mat, params: Vec) -> bool:
+    """Newton's method for the shape through as many points as it has degrees of freedom."""
+    dof = model.dof
+    system, delta = stack_matrix(7, 6)[: dof + 1, :dof], stack_vector(6)[:dof]
+    for _ in range(NEWTON_STEPS):
+        model.evaluate(model, params, coords, system[dof], system[:dof])
+        if norm(system[dof]) < SOLVED:
+            return True
+        if not solve_square(system, delta):
+            return False
+        scale(delta, delta, min(LONGEST_TILT / norm(delta[2:4]), 1.0))
+        take_step(model, params, delta, params)
+    return False
+
+
+@kernel
+def candidates(model: Kernels, coords: Mat, out: Mat) -> int:
+    """A shape through the points. Three further rows, if there are any, hold their normals."""
+    directions, middle, count = stack_matrix(6, 3), stack_vector(3), 0
+    fill(middle, 0.0)
+    if coords.rows >= 6 and dot(coords[3], coords[3]) + dot(coords[4], coords[4]) > 0.0:
+        principal_axes(coords[3:6], middle[:0], middle, directions)
+        copy(directions[0], directions[2])  # a cylinder's normals are square to its axis
+        count = 1
+        if model.size > 7:
+            _direction_by_apex(coords, directions[1])
+            count = 2
+    else:
+        centroid(coords, middle[:0], middle)
+        principal_axes(coords, middle[:0], middle, directions)
+        count = 3
+    if not _best_direction(model, coords, middle[:0], directions[:count], out[0]):
+        return 0
+    copy(out[1], out[0])
+    if not _pass_through(model, coords, out[0]):  # noise can leave a good sample with no solution
+        copy(out[0], out[1])
+    return 1
