@@ -6,7 +6,14 @@ from benchmarks import scenes
 from benchmarks.scenes import Truth, unit_vector
 
 # The largest share of outliers that each shape is meant to stand.
-LIMITS = {"line3d": 0.9, "circle3d": 0.9, "sphere": 0.9, "ellipse": 0.8, "cylinder": 0.8, "cone": 0.7}
+LIMITS = {
+    "line3d": 0.9,
+    "circle3d": 0.9,
+    "sphere": 0.9,
+    "ellipse": 0.8,
+    "cylinder": 0.8,
+    "cone": 0.7,
+}
 
 
 def around(rng, direction, n, span=2 * np.pi):

@@ -2,6 +2,7 @@
 
 from steadfit.data.blocks import Points
 from steadfit.jit import Vec, is_set, kernel, stack
+from steadfit.methods.candidates import choose_start
 from steadfit.methods.constraints import enforce
 from steadfit.methods.job import DEGENERATE, INFEASIBLE, OK, Job, Loss
 from steadfit.methods.losses import SQUARES, TRIMMED
@@ -50,7 +51,8 @@ def least_squares(job: Job, params: Vec) -> int:
     """Minimise the sum of squares. A model that needs a start finds it on the sample."""
     model, sample, loss = job.model, stack(Points), stack(Loss)
     job.solver.uses_qr = False
-    if is_set(model.estimate) or not (model.is_linear or is_set(model.jump)):
+    has_choice = model.has_false_minima or (job.constraints.forms.rows > 0 and not model.is_curve)
+    if has_choice or is_set(model.estimate) or not (model.is_linear or is_set(model.jump)):
         first_sample(job, sample)
     status = initialise(job, sample, params)
     if status == DEGENERATE and not is_everything(job, sample):  # the spread may be in a few rows
@@ -58,6 +60,8 @@ def least_squares(job: Job, params: Vec) -> int:
         status = initialise(job, sample, params)
     if status != OK:
         return status
+    if has_choice:
+        choose_start(job, sample, params)
     if sample.coords.cols and job.rows > 4 * sample.coords.cols:
         refine(job, sample, loss, params, 10.0 * CLOSE, MOST_STEPS)
     return finish(job, params)

@@ -49,7 +49,7 @@ class CompiledShape(Shape):
         state = State(self.family, np.asarray(params, float), origin, np.ones(origin.size))
         given = as_floats(points, "points")
         distances = state.evaluate(as_points(given, origin.size, self.family.name), None)[0]
-        if self.family.kernels.sideways:
+        if self.family.kernels.sideways is not None:
             np.abs(distances, out=distances)
         return distances.reshape(given.shape[:-1] if given.shape[1:2] != (1,) else -1)
 
