@@ -1,5 +1,6 @@
 """`fit`: check the input, run a method, build the result."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -18,6 +19,7 @@ from steadfit.options import make_task
 from steadfit.outcome import build_fit
 from steadfit.planning import check_whole
 from steadfit.results.fit import Fit
+from steadfit.selection import is_plain, select
 
 _OPTIONS = "weights", "sigma", "x_sigma", "l1", "l2", "start", "fixed", "bounds", "normals"
 _BY_NAME: dict[str, Method] = {name: method() for name, method in METHODS.items()}
@@ -44,8 +46,8 @@ def prepare_rows(model: Any, x: Any, y: Any) -> tuple[Family, Rows]:
 
 def fit(
     model: Any,
-    x: ArrayLike,
-    y: ArrayLike | None = None,
+    x: Any = None,
+    y: Any = None,
     *,
     method: str | Method = "auto",
     weights: ArrayLike | None = None,
@@ -57,6 +59,9 @@ def fit(
     fixed: dict[str, Any] | None = None,
     bounds: dict[str, Any] | None = None,
     normals: ArrayLike | None = None,
+    data: Any = None,
+    columns: Sequence[str | int] | None = None,
+    where: Mapping[Any, Any] | ArrayLike | None = None,
     seed: int = 0,
     threads: int | None = None,
 ) -> Fit:
@@ -66,10 +71,11 @@ def fit(
     ----------
     model : str, class, model object or function
         Such as "circle", `Circle`, `Polynomial(3)`, "a*exp(-k*x)" or `lambda x, a, b: a * x**b`.
-    x : array_like
-        For a shape, the (n, d) points. For a curve, x as (n,) or (n, columns).
-    y : array_like, optional
-        A curve's n values.
+    x : array_like, path or frame
+        For a shape, the (n, d) points. For a curve, x as (n,) or (n, columns). With `data`, the
+        name of x's column, or a list of names. A path or a frame on its own stands for `data`.
+    y : array_like or str, optional
+        A curve's n values or, with `data`, the name of their column.
     method : str or method object
         "auto", "lsq", "huber", "cauchy", "tukey" or "ransac", or an object such as `Huber(0.1)`.
     weights : array_like, optional
@@ -89,6 +95,12 @@ def fit(
         `Within`. None leaves a value free.
     normals : array_like, optional
         A normal for each point of a shape, which speeds up the search.
+    data : path, frame or dict of columns, optional
+        A table or a point cloud. `weights`, `sigma`, `x_sigma` and `normals` may name its columns.
+    columns : list, optional
+        The columns to fit, y last: by name, position from 0, or expression such as "Chan*0.0274".
+    where : dict or array of bool, optional
+        The rows to fit. By column: a range `(low, high)`, a value, or a list of values.
     seed : int
         The same input and seed give the same result, whatever the number of threads.
     threads : int, optional
@@ -111,17 +123,23 @@ def fit(
     >>> round(found.params["slope"], 9), found.n_inliers
     (2.0, 5)
     """
-    family, rows = prepare_rows(model, x, y)
     chosen = _BY_NAME.get(method) if type(method) is str else None
     chosen = chosen or resolve_method(method)
     if threads is not None:
         check_whole("threads", threads, 1)
-    options = {}
+    options: dict[str, Any] = {}
     if not weights is sigma is x_sigma is l1 is l2 is start is fixed is bounds is normals is None:  # type: ignore[comparison-overlap]
         named = zip(
             _OPTIONS, (weights, sigma, x_sigma, l1, l2, start, fixed, bounds, normals), strict=True
         )
         options = {name: value for name, value in named if value is not None}
+    selection = None
+    if not (data is None and columns is None and where is None and is_plain(x)):
+        selection = select(model, x, y, data=data, columns=columns, where=where, options=options)
+        x, y, options = selection.x, selection.y, selection.options
+        weights, sigma = options.get("weights"), options.get("sigma")
+    family, rows = prepare_rows(model, x, y)
     task, rows = make_task(family, rows, chosen, seed, options)
     found, labels = task.run(rows, threads)
-    return build_fit(task, found, labels, rows, (x, y, weights, sigma))
+    result = build_fit(task, found, labels, rows, (x, y, weights, sigma))
+    return result if selection is None else selection.annotate(result)

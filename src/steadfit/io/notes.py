@@ -25,3 +25,8 @@ def examples(places: Sequence[tuple[int, str]], noun: str, total: int | None = N
     shown = ", ".join(f"{quoted(text)} on {noun} {line}" for line, text in places[:MOST_EXAMPLES])
     rest = (total or len(places)) - MOST_EXAMPLES
     return f"{shown} and {rest} more" if rest > 0 else shown
+
+
+def printable(text: str) -> str:
+    """The user's text with control characters spelled out, so that no terminal obeys them."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

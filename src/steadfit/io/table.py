@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +20,9 @@ POINT_NAMES = ("x", "y", "z")
 NORMAL_NAMES = ("nx", "ny", "nz")
 # Whole numbers up to here are exact in float64.
 LARGEST_EXACT_INTEGER = 2**53
+# Columns named in one message: a few lines of a terminal.
+MOST_LISTED = 30
+DATE_UNIT = "s since 1970"
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,7 @@ class Table:
 
     def __repr__(self) -> str:
         kind = "points" if self.is_cloud else "rows"
-        return "\n".join([f"Table of {len(self)} {kind}: {self._listing()}", *self.notes])
+        return "\n".join([f"Table of {len(self)} {kind}: {self.listing()}", *self.notes])
 
     def __contains__(self, key: str | int) -> bool:
         return self.find(key) is not None
@@ -106,7 +110,7 @@ class Table:
             held = f"text such as {word!r}, not numbers" if word else "no values"
             raise InputError(
                 f"Column {name!r} holds {held}. "
-                f"The numeric columns are: {self._listing(self.numeric_names) or 'none'}."
+                f"The numeric columns are: {self.listing(self.numeric_names) or 'none'}."
             )
         with np.errstate(invalid="ignore"):  # Widening a signalling NaN sets the flag.
             values = np.ascontiguousarray(column.values, dtype=np.float64).view()
@@ -166,7 +170,9 @@ class Table:
         """
         if not isinstance(rows, slice):
             rows = np.asarray(rows) if np.size(rows) else slice(0)
-        index = np.arange(len(self))[rows]
+        is_numbers = not isinstance(rows, slice) and np.asarray(rows).dtype.kind == "i"
+        # Not by way of all row numbers, which would make many small groups slow.
+        index = np.asarray(rows) if is_numbers else np.arange(len(self))[rows]
         columns = {name: column.take(index) for name, column in self.columns.items()}
         return Table(columns, units=self.units, notes=self.notes, is_cloud=self.is_cloud)
 
@@ -193,11 +199,26 @@ class Table:
         name = self.find(key)
         if name is None:
             near = suggestion(key, self.names) if isinstance(key, str) else ""
-            raise InputError(f"There is no column {key!r}. Choose from: {self._listing()}.{near}")
+            raise InputError(f"There is no column {key!r}. Choose from: {self.listing()}.{near}")
         return name
 
-    def _listing(self, names: Sequence[str] | None = None) -> str:
-        return ", ".join(map(repr, self.names if names is None else names))
+    def listing(self, names: Sequence[str] | None = None) -> str:
+        """Return the names of some columns, or of all, as a message lists them."""
+        names = self.names if names is None else names
+        more = len(names) - MOST_LISTED
+        return ", ".join(map(repr, names[:MOST_LISTED])) + f" and {more} more" * (more > 0)
+
+    def unit(self, key: str | int) -> str:
+        """Return a column's unit: from the units row, `DATE_UNIT` for dates, or ""."""
+        name = self.find(key) or ""
+        column = self.columns.get(name)
+        if column and column.verbatim and column.values is not None and column.cells is not None:
+            cell = str(column.cells[int(np.argmax(np.isfinite(column.values)))]).strip()
+            if re.match(r"\d+:\d\d", cell):
+                return "s since midnight"
+            if re.search(r"\d[-/]\d+[-/]\d|^\d\d?\.\d\d?\.\d{4}|[A-Za-z]{3}.*\d\d", cell):
+                return DATE_UNIT
+        return self.units.get(name, "")
 
     def _stack(self, names: Sequence[str]) -> NDArray[np.float64]:
         numbers = np.empty((len(self), len(names)))

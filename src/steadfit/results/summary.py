@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadfit.io.notes import printable
 from steadfit.methods.choices import Auto
 from steadfit.results.fit import Fit
 from steadfit.results.notices import find_notes, listed
@@ -13,11 +14,6 @@ from steadfit.results.notices import find_notes, listed
 MOST_VALUES = 40  # rows of the table
 EXACT_DIGITS = 12  # shown of a value whose error is zero or unknown
 LISTED_OUTLIERS = 8
-
-
-def printable(text: str) -> str:
-    """The user's text with control characters spelled out, so that no terminal obeys them."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def rounded(value: float, error: float, size: float | None = None) -> str:
@@ -39,6 +35,16 @@ def column_names(fit: Fit) -> tuple[str, ...]:
     if fit._family.kernels.is_curve and dims > 2:
         return (*(f"x{k}" for k in range(1, dims)), "y")
     return ("x", "y", "z")[:dims]
+
+
+def column_units(fit: Fit) -> tuple[str, ...]:
+    """Each coordinate's unit, or "" where the file gave none."""
+    return tuple(map(printable, vars(fit).get("_units") or [""] * fit._family.kernels.dims))
+
+
+def headline(fit: Fit) -> str:
+    """The model and the method, in one line."""
+    return f"{printable(fit._family.name)} fit ({method_line(fit)})"
 
 
 def method_line(fit: Fit) -> str:
@@ -99,14 +105,19 @@ def _facts(fit: Fit) -> list[tuple[str, str]]:
     return facts
 
 
+def notes(fit: Fit) -> list[str]:
+    """What helps in reading the result: on the fit, its residuals, and the file that was read."""
+    return [*map(printable, [*find_notes(fit), *vars(fit).get("_file_notes", ())])]
+
+
 def _summarise(fit: Fit) -> _Summary:
     *x_names, y_name = column_names(fit)
     return _Summary(
-        f"{printable(fit._family.name)} fit ({method_line(fit)})",
+        headline(fit),
         printable(fit._family.equation(x_names, y_name)),
         _table(fit),
         _facts(fit),
-        [f"Warning: {printable(text)}" for text in fit.warnings] + find_notes(fit),
+        [f"Warning: {printable(text)}" for text in fit.warnings] + notes(fit),
     )
 
 

@@ -1,0 +1,99 @@
+"""The commands and their help. Each imports the engine only when it runs."""
+
+from typing import Annotated
+
+import typer
+
+from steadfit import __version__
+from steadfit.cli import flags
+from steadfit.cli.console import reporting
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,  # Rich takes longer to import than the help may take in all
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _model_names(incomplete: str) -> list[str]:
+    from steadfit.cli.catalogue import model_names
+
+    return [name for name in model_names() if name.startswith(incomplete)]
+
+
+Model = Annotated[
+    str,
+    typer.Argument(
+        metavar="MODEL",
+        help="A name from 'steadfit models', a sum of curves, or a formula in x.",
+        autocompletion=_model_names,
+    ),
+]
+Files = Annotated[
+    list[str],
+    typer.Argument(metavar="FILE...", help="Tables, point clouds or images; - is standard input."),
+]
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"steadfit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def steadfit(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Fit curves and shapes to noisy data, with no threshold.
+
+    \b
+    Examples:
+      steadfit fit circle examples/circle.csv --plot circle.png
+      steadfit fit "a*exp(-k*x) + c" examples/decay.csv --json
+      steadfit fit --help
+
+    The exit status is 0, 1 if there is no fit, or 2 for bad input.
+    """
+
+
+@app.command()
+@flags.with_groups
+def fit(
+    model: Model,
+    files: Files,
+    choosing: flags.Choosing,
+    writing: flags.Writing,
+    methods: flags.Methods,
+    steering: flags.Steering,
+    curves: flags.Curves,
+    reading: flags.Reading,
+) -> None:
+    """Fit one curve or shape to each file or group.
+
+    \b
+    Examples:
+      steadfit fit circle points.csv --plot circle.png
+      steadfit fit linear runs.xlsx --x time --y length --out residuals.csv
+      steadfit fit gaussian+linear spectrum.txt --x nm --y counts --where nm=530:555
+      steadfit fit hill assay.csv --x dose --y response --by drug --table ic50.csv
+      steadfit fit circle tree.laz --where z=1.25:1.35 --derive diameter=2*radius
+      steadfit fit sphere scans/*.xyz --fix radius=0.05 --json
+    """
+    from steadfit.cli.fit_command import run
+
+    with reporting():
+        groups = choosing, writing, methods, steering, curves, reading
+        raise typer.Exit(run(model, files, *groups))
+
+
+@app.command()
+def models() -> None:
+    """List the models and their parameters."""
+    from steadfit.cli.catalogue import catalogue
+
+    print(catalogue())

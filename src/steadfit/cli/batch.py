@@ -1,0 +1,129 @@
+"""Go through files and their groups. One that fails is reported, and the rest go on."""
+
+import dataclasses
+import glob
+import os
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadfit.cli.console import Bars, complain, progress
+from steadfit.cli.flags import Choosing, Reading, given
+from steadfit.cli.parsing import column_keys, conditions
+from steadfit.errors import FitError, FitWarning, InputError
+from steadfit.io import Table, read
+from steadfit.io.rows import groups
+from steadfit.selection import Selection, checked_image, select
+
+FAILURES = InputError, FitError, MemoryError
+
+
+@dataclasses.dataclass
+class Case:
+    """One file, or one group of its rows, and what came of it."""
+
+    file: str
+    group: dict[str, Any] | None = None
+    whole: Selection | None = None  # of the file
+    rows: NDArray[np.intp] | None = None  # the group's, among the file's
+    selection: Selection | None = None  # of the group
+    result: Any = None
+    answers: dict[str, Any] = dataclasses.field(default_factory=dict)
+    error: Exception | None = None
+
+    @property
+    def group_name(self) -> str:
+        """Such as "serum=FI6v3, virus=WT"; "" for a whole file."""
+        pairs = (self.group or {}).items()
+        return ", ".join(f"{name}={'' if value is None else value}" for name, value in pairs)
+
+    @property
+    def name(self) -> str:
+        """The file and the group."""
+        file = "standard input" if self.file == "-" else self.file
+        return f"{file} [{self.group_name}]" if self.group else file
+
+
+def expand(files: Sequence[str]) -> list[str]:
+    """The files, with the wildcards filled in that a shell such as cmd.exe leaves alone."""
+    return [
+        match
+        for name in files
+        for match in ([] if os.path.exists(name) else sorted(glob.glob(name))) or [name]
+    ]
+
+
+@dataclasses.dataclass(frozen=True)
+class Batch:
+    """The inputs of one command."""
+
+    model: Any
+    files: list[str]
+    reading: Reading
+    choosing: Choosing
+    options: dict[str, Any]
+
+    def _read(self, file: str) -> Table | NDArray[Any]:
+        settings = given(self.reading)
+        sheet = settings.get("sheet", "")
+        try:
+            return read(file, **settings)
+        except InputError:
+            if not sheet.isdecimal():  # a sheet's name comes before its position
+                raise
+        settings["sheet"] = int(sheet)
+        return read(file, **settings)
+
+    def _cases(self, file: str) -> list[Case]:
+        data, flags = self._read(file), self.choosing
+        if not isinstance(data, Table):
+            if any(vars(flags).values()):
+                raise InputError("an image has no columns for --x, --columns, --where or --by.")
+            whole = select(
+                self.model, checked_image(self.model, data, None, None), options=self.options
+            )
+            return [Case(file, whole=whole, selection=whole)]
+        by = column_keys(data, flags.by)
+        whole = select(
+            self.model,
+            column_keys(data, flags.x),
+            column_keys(data, filter(None, [flags.y])),
+            data=data,
+            columns=column_keys(data, filter(None, [flags.columns])),
+            where=conditions(data, flags.where),
+            options=self.options,
+            taken=by or (),
+        )
+        if by is None:
+            return [Case(file, whole=whole, selection=whole)]
+        parts = ((group, rows, whole.part(rows)) for group, rows in groups(data, by))
+        return [Case(file, group, whole, rows, part) for group, rows, part in parts if len(part.x)]
+
+    def _run(self, solve: Callable[[Case], None], bars: Bars) -> Iterator[Case]:
+        for file in bars.track(self.files, "files"):
+            try:
+                cases = self._cases(file)
+            except FAILURES as error:
+                yield Case(file, error=error)
+                continue
+            for case in bars.track(cases, "groups"):
+                try:
+                    with warnings.catch_warnings():
+                        warnings.simplefilter("ignore", FitWarning)  # the results carry them
+                        solve(case)
+                except FAILURES as error:
+                    case.result, case.error = None, error
+                yield case
+
+    def run(self, solve: Callable[[Case], None], take: Callable[[Case], None]) -> int:
+        """Solve each case and hand it on, failed or not. Returns the exit status."""
+        status = 0
+        with progress() as bars:
+            for case in self._run(solve, bars):
+                if case.error is not None:
+                    status = max(status, complain(case.error, case.name))
+                take(case)
+        return status

@@ -1,0 +1,91 @@
+"""`steadfit fit`."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from steadfit.cli import flags
+from steadfit.cli.batch import Batch, Case, expand
+from steadfit.cli.output import Output
+from steadfit.cli.parsing import chosen_method, fit_options
+from steadfit.cli.rows import Columns, labelled_rows
+from steadfit.errors import InputError
+from steadfit.fitting import fit
+from steadfit.results.document import to_document
+from steadfit.results.records import as_record
+from steadfit.results.summary import as_text, notes
+from steadfit.selection import shape_dims
+
+
+def _found(case: Case) -> Columns:
+    assert case.selection is not None
+    kept, inliers = case.selection.kept, case.result.inliers
+    residuals = case.result.residuals(case.selection.x, case.selection.y)
+    return {"residual": residuals, "inlier": inliers if kept is None else inliers[kept]}
+
+
+@dataclasses.dataclass(frozen=True)
+class FitPresenter:
+    """How a `Fit` looks."""
+
+    log: str | None
+
+    def text(self, case: Case) -> str:
+        return as_text(case.result)
+
+    def document(self, case: Case) -> dict[str, Any]:
+        return to_document(case.result) | {"notes": notes(case.result)}
+
+    def warnings(self, case: Case) -> Sequence[str]:
+        return case.result.warnings
+
+    def records(self, case: Case) -> list[dict[str, Any]]:
+        return [as_record(case.result)]
+
+    def rows(self, cases: Sequence[Case], is_cloud: bool) -> Any:
+        return labelled_rows(cases, _found, "inlier", is_cloud)
+
+    def draw(self, cases: Sequence[tuple[str, Case]], figure: Any) -> None:
+        from steadfit.plot import draw_fits
+
+        draw_fits([(title, case.result) for title, case in cases], figure, self.log)
+
+
+def chosen_model(name: str, curves: flags.Curves, writing: flags.Writing) -> Any:
+    """The model that a name and the curves' flags stand for."""
+    if curves.log is not None:
+        if curves.log not in ("x", "y", "xy", "none"):
+            raise InputError(f"--log takes x, y, xy or none, not {curves.log!r}.")
+        if writing.plot is None or shape_dims(name) is not None:
+            raise InputError("--log sets the axes of a curve's --plot. Leave it out.")
+    return name
+
+
+def run(
+    name: str,
+    files: list[str],
+    choosing: flags.Choosing,
+    writing: flags.Writing,
+    methods: flags.Methods,
+    steering: flags.Steering,
+    curves: flags.Curves,
+    reading: flags.Reading,
+) -> int:
+    """Fit each file or group, and return the exit status."""
+    model, method = chosen_model(name, curves, writing), chosen_method(methods)
+    options = fit_options(steering, curves, shape_dims(model) or 3)
+    batch = Batch(model, expand(files), reading, choosing, options)
+    output = Output(writing, batch.files, FitPresenter(curves.log))
+
+    def solve(case: Case) -> None:
+        chosen = case.selection
+        assert chosen is not None
+        settings: dict[str, Any] = chosen.options | {
+            "seed": steering.seed,
+            "threads": steering.threads,
+        }
+        case.result = chosen.annotate(fit(model, chosen.x, chosen.y, method=method, **settings))
+
+    status = batch.run(solve, output.take)
+    output.finish()
+    return status

@@ -1,0 +1,85 @@
+"""Which columns of a table are fitted: those that are named, or else the evident ones."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadfit.errors import InputError
+from steadfit.io.expressions import evaluate, is_expression, names_in
+from steadfit.io.table import POINT_NAMES, Table
+
+#: A column's name, its position from 0, or an expression in the names.
+Key = str | int
+#: For a curve: the columns of x and of y if either was named, and whether x may have many.
+CurveRoles = tuple[list[Key] | None, list[Key] | None, bool]
+
+
+def name_of(table: Table, key: Key) -> str:
+    """The table's own spelling of a column's name; an expression as it was written."""
+    return table.find(key) or str(key)
+
+
+def column_values(table: Table, key: Key) -> NDArray[np.float64]:
+    """The numbers of a column, or of an expression in the columns."""
+    if isinstance(key, str) and table.find(key) is None and is_expression(table, key):
+        return evaluate(table, key)
+    return table[key]
+
+
+def _called(table: Table, names: Sequence[str]) -> list[Key] | None:
+    """The numeric columns with these names, if there are all of them."""
+    found = [table.find(name) or "" for name in names]
+    return list(found) if all(name in table.numeric_names for name in found) else None
+
+
+def _numbered(table: Table) -> list[Key]:
+    """The columns x1, x2, ..., as far as they go."""
+    found = (table.find(f"x{k}") or "" for k in itertools.count(1))
+    return list(itertools.takewhile(table.numeric_names.__contains__, found))
+
+
+def _for_curve(table: Table, count: int, free: list[Key], roles: CurveRoles) -> list[Key] | None:
+    x, y, takes_many = roles
+    numbered = _numbered(table)
+    fits = numbered and (takes_many or len(numbered) == count - 1)
+    called_x = (_called(table, "x") if count == 2 else None) or (numbered if fits else None)
+    called_y = _called(table, "y")
+    if x is not None:
+        y = free if len(free) == 1 else called_y if called_y and called_y[0] in free else None
+    elif y is not None:
+        is_evident = len(free) == count - 1
+        x = free if is_evident else called_x or (free if takes_many else None)
+    elif called_x and called_y and (len(free) != count or {*called_x, *called_y} == {*free}):
+        x, y = called_x, called_y
+    elif len(free) == count:
+        return free
+    return x + y if x and y else None
+
+
+def choose_columns(
+    table: Table, count: int, taken: Sequence[Key] = (), roles: CurveRoles | None = None
+) -> list[Key]:
+    """So many columns, y last: all the numeric ones if that is their number, else x, y and z.
+
+    `taken` are columns that have another role. A shape has no `roles`.
+    """
+    named = [*taken, *(roles[0] or [] if roles else []), *(roles[1] or [] if roles else [])]
+    used = {name for key in named for name in names_in(table, key)}
+    free: list[Key] = [name for name in table.numeric_names if name not in used]
+    if roles is not None:
+        keys = _for_curve(table, count, free, roles)
+    else:
+        keys = _called(table, POINT_NAMES[:count])
+        keys = free if len(free) == count and {*(keys or ())} != {*free} else keys
+    if keys:
+        return keys
+    listing = table.listing(table.numeric_names) or "none"
+    if len(table.numeric_names) < count:
+        raise InputError(
+            f"This model needs {count} numeric columns, and the table has: {listing}. "
+            + " ".join([*table.notes, "Check the model, or the separator (--separator)."])
+        )
+    how = "x and y (--x, --y)" if roles else f"{count} columns (--columns)"
+    raise InputError(f"Say which columns to fit: name {how} from {listing}.")

@@ -1,0 +1,139 @@
+"""Which rows of a table are fitted: `where`, and groups."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadfit.errors import InputError, suggestion
+from steadfit.io.cells import Options
+from steadfit.io.columns import Key, column_values, name_of
+from steadfit.io.frames import from_columns
+from steadfit.io.notes import MOST_EXAMPLES, quoted
+from steadfit.io.table import Table, number_text
+
+
+class NoRowsError(InputError):
+    """`where` lets no row through."""
+
+
+def is_text(table: Table, key: Key) -> bool:
+    """Whether a column holds labels and no numbers."""
+    name = table.find(key)
+    return name is not None and name not in table.numeric_names
+
+
+def _number(value: Any, key: Key) -> float:
+    """A limit or a value as the columns hold it: a date or a time is in seconds."""
+    if isinstance(value, int | float | np.floating):
+        return float(value)
+    cell = from_columns([(key, np.array([value]))], Options())
+    if not cell.numeric_names:
+        raise InputError(f"where compares {key!r} with {value!r}, which is no number or date.")
+    return float(cell[0][0])
+
+
+def _as_stored(table: Table, key: Key, numbers: Sequence[float]) -> NDArray[Any]:
+    """Numbers rounded as the column's own are, so that 0.1 equals a float32 0.1."""
+    name = table.find(key)
+    is_single = name and getattr(table.columns[name].values, "dtype", None) == np.float32
+    with np.errstate(over="ignore"):
+        return np.array(numbers, np.float32 if is_single else float)
+
+
+def _in_range(table: Table, key: Key, limits: tuple[Any, ...]) -> NDArray[np.bool_]:
+    if len(limits) != 2:
+        raise InputError(f"A range in where is (low, high), not {limits!r}. Put values in a list.")
+    values = column_values(table, key)
+    ends = zip(limits, (-math.inf, math.inf), strict=True)
+    low, high = _as_stored(table, key, [far if v is None else _number(v, key) for v, far in ends])
+    if low > high:
+        raise InputError(f"The range of {key!r} in where runs backwards: put the low end first.")
+    inside = (values >= low) & (values <= high)
+    if not inside.any():
+        span = f"{np.fmin.reduce(values):.10g} to {np.fmax.reduce(values):.10g}"
+        raise NoRowsError(
+            f"No row has {key!r} from {low:.10g} to {high:.10g}: it runs from {span}. Change where."
+        )
+    return inside
+
+
+def _among(table: Table, key: Key, wanted: list[Any]) -> NDArray[np.bool_]:
+    name = table.find(key)
+    has_labels = name is not None and (is_text(table, key) or table.columns[name].verbatim)
+    cells = table.text(key) if has_labels else np.array([], object)
+    found, labels = np.zeros(len(table), bool), dict.fromkeys(cells)
+    for value in wanted:
+        label = value.strip() if isinstance(value, str) else str(value)
+        if label in labels or is_text(table, key):
+            matches = cells == label if label in labels else np.zeros(1, bool)
+        else:
+            matches = column_values(table, key) == _as_stored(table, key, [_number(value, key)])
+        if not matches.any():
+            held = list(labels) or list(map(number_text, np.unique(column_values(table, key))))
+            shown = ", ".join(map(quoted, held[:MOST_EXAMPLES]))
+            hint = suggestion(label, labels) if labels else " A range is (low, high), or low:high."
+            raise NoRowsError(
+                f"No row has {key!r} equal to {value!r}. It holds {shown}"
+                f"{' and more' * (len(held) > MOST_EXAMPLES)}.{hint}"
+            )
+        found |= matches
+    return found
+
+
+def rows_where(table: Table, where: Any) -> NDArray[np.bool_]:
+    """One boolean for each row, from a mask or from conditions by column.
+
+    A condition is a range `(low, high)` with its ends included, a value, or a list of values.
+    """
+    if not isinstance(where, Mapping):
+        mask = np.asarray(where)
+        if mask.dtype != bool or mask.shape != (len(table),):
+            raise InputError(
+                f'where is a dict such as {{"x": (0, 5)}}, or one boolean for each of the '
+                f"{len(table)} rows, not {where!r:.60}."
+            )
+        kept = mask
+    else:
+        kept = np.ones(len(table), bool)
+        for key, condition in where.items():
+            if isinstance(condition, tuple):
+                kept &= _in_range(table, key, condition)
+            else:
+                is_many = isinstance(condition, list | set | frozenset | range | np.ndarray)
+                kept &= _among(table, key, list(condition) if is_many else [condition])
+    if not kept.any():
+        raise NoRowsError("No row meets all the conditions of where. Loosen one of them.")
+    return kept
+
+
+def groups(table: Table, by: Sequence[Key]) -> Iterator[tuple[dict[str, Any], NDArray[np.intp]]]:
+    """Each group's values and row numbers, in order of first appearance.
+
+    A value is text, a number, or None for an empty cell, which forms a group like any other.
+    """
+    codes, columns = np.zeros(len(table), np.int64), {}
+    for key in by:
+        name = table.find(key)
+        column = table.columns[name] if name else None
+        if column is None:
+            values = column_values(table, key)
+        elif column.values is None or column.verbatim or column.doubt:
+            values = table.text(key).astype(str)
+        else:
+            values = column.values
+        columns[name_of(table, key)] = values
+        distinct, index = np.unique(values, return_inverse=True)
+        codes = np.unique(codes * len(distinct) + index, return_inverse=True)[1]
+    order = np.argsort(codes, kind="stable")
+    members = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+    for rows in sorted(members, key=lambda rows: rows[0]):
+        yield {name: _label(values[rows[0]].item()) for name, values in columns.items()}, rows
+
+
+def _label(value: Any) -> Any:
+    if value == "" or value != value:
+        return None
+    return int(value) if isinstance(value, float) and value.is_integer() else value

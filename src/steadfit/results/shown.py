@@ -1,0 +1,52 @@
+"""The rows that a fit kept a copy of, with their residuals: what plots and remarks look at."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadfit.data.arrays import Booleans, Floats
+from steadfit.errors import InputError
+from steadfit.results.fit import Fit
+
+
+class Shown(NamedTuple):
+    """Rows that were used, in the input's order."""
+
+    points: Floats  # for a curve, y is the last column
+    residuals: Floats
+    inliers: Booleans
+    along: Floats  # x, the fitted value if x has several columns, or a place on the shape
+    along_name: str  # "" for x
+
+
+def _position(model: Any, points: Floats) -> tuple[str, Floats]:
+    """Where each point lies on a shape; or, for a shape that cannot say, its place in the input."""
+    try:
+        name, along = model.position(points)
+    except (AttributeError, NotImplementedError):
+        return "point", np.arange(1.0, len(points) + 1)
+    return name, np.asarray(along, float)
+
+
+def shown_rows(fit: Fit) -> Shown:
+    """The fit's own copy of its data: all rows of a small input, or else an even sample."""
+    preview = fit._preview
+    if preview is None:
+        raise InputError("A fit from JSON holds no data to draw. Plot fit.predict(x) yourself.")
+    inliers = fit.inliers if preview.numbers is None else fit.inliers[preview.numbers]
+    is_curve = preview.y is not None
+    points = np.column_stack([part for part in (preview.x, preview.y) if part is not None]).astype(
+        float
+    )
+    residuals = fit.residuals(preview.x, preview.y)
+    used = np.isfinite(residuals) & np.isfinite(points).all(axis=1)
+    # A row within the threshold that is no inlier was skipped: it has weight 0, or no sigma.
+    used &= inliers | (fit.n_skipped == 0) | (np.abs(residuals) > fit.threshold)
+    points, residuals, inliers = points[used], residuals[used], inliers[used]
+    if not is_curve:
+        name, along = _position(fit.model, points)
+    elif points.shape[1] == 2:
+        name, along = "", points[:, 0]
+    else:
+        name, along = "fitted value", points[:, -1] - residuals
+    return Shown(points, residuals, inliers, along, name)
