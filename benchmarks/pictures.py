@@ -1,0 +1,91 @@
+"""Rendered images with a known answer, and the scores of shapes found in photographs."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage, optimize
+
+PHOTOGRAPHS = Path(__file__).resolve().parents[2] / "shared" / "data"
+FINE = 8  # samples along each side of a pixel
+
+
+def render(size, inside, box=None):
+    """The share of each pixel of a (height, width) image where `inside(x, y)` holds."""
+    left, top, right, bottom = np.clip(box or (0, 0, *size[::-1]), 0, size[::-1] * 2).astype(int)
+    x = (np.arange(left * FINE, right * FINE) + 0.5) / FINE - 0.5
+    y = (np.arange(top * FINE, bottom * FINE) + 0.5) / FINE - 0.5
+    fine = np.broadcast_to(inside(x, y[:, None]), (len(y), len(x)))
+    image = np.zeros(size)
+    image[top:bottom, left:right] = fine.reshape(bottom - top, FINE, -1, FINE).mean(axis=(1, 3))
+    return image
+
+
+def disc(size, x0, y0, radius):
+    box = x0 - radius - 2, y0 - radius - 2, x0 + radius + 3, y0 + radius + 3
+    return render(size, lambda x, y: (x - x0) ** 2 + (y - y0) ** 2 < radius**2, box)
+
+
+def photograph(cover, rng, contrast=140, blur=1.0, noise=6.0):
+    """What a camera makes of a rendering."""
+    grey = 60 + contrast * ndimage.gaussian_filter(cover, blur) + rng.normal(0, noise, cover.shape)
+    return grey.round().clip(0, 255).astype(np.uint8)
+
+
+def discs(rng, count=20, size=(1080, 1920)):
+    """An image of separate discs of radius 10 to 120, and their x, y and radius."""
+    truth = np.empty((0, 3))
+    while len(truth) < count:
+        radius = rng.uniform(10, 120)
+        center = rng.uniform(radius + 8, np.array(size[::-1]) - radius - 8)
+        if (np.hypot(*(truth[:, :2] - center).T) > truth[:, 2] + radius + 10).all():
+            truth = np.vstack([truth, [*center, radius]])
+    return photograph(sum(disc(size, *row) for row in truth), rng), truth
+
+
+def labelled(kind, folder=PHOTOGRAPHS):
+    """Each photograph of a set with its labels: x, y and two semi-axes, or a segment's ends."""
+    for path in sorted((folder / f"{kind}_photos").glob("*.??g")):
+        image = np.array(Image.open(path).convert("RGB" if kind == "line" else "L"))
+        if kind == "line":
+            labels = np.loadtxt(path.with_suffix(".csv"), delimiter=",", skiprows=1)[:, :4] - 1
+        elif kind == "circle":
+            labels = np.loadtxt(path.with_suffix(".txt"), skiprows=1)[:, [0, 1, 2, 2]]
+        else:
+            rows = np.loadtxt(path.with_suffix(".txt"), delimiter=",")
+            labels = np.column_stack([rows[:, :2] - 0.5, -np.sort(-rows[:, 2:4])])
+        yield image, labels
+
+
+def f_score(found, labels, pixels):
+    """Match one to one, with centre and axes within so many pixels or 10% of the minor axis."""
+    difference = np.abs(np.reshape(found, (-1, 1, 4)) - labels)
+    error = np.maximum(np.hypot(difference[..., 0], difference[..., 1]), difference[..., 2:].max(2))
+    is_match = error <= np.maximum(pixels, 0.1 * labels[:, 3])
+    matches = is_match[optimize.linear_sum_assignment(is_match, maximize=True)].sum()
+    return 2 * matches / (len(found) + len(labels))
+
+
+def recall(found, labels):
+    """The share of labelled length within 2 px and 5 degrees of the longest segments found.
+
+    They are taken up to 1.5 times the labelled length.
+    """
+    lengths = np.hypot(*(found[:, 2:] - found[:, :2]).T)
+    wanted = np.hypot(*(labels[:, 2:] - labels[:, :2]).T)
+    order = np.argsort(-lengths)
+    order = order[np.cumsum(lengths[order]) <= 1.5 * wanted.sum()]
+    starts, lengths = found[order, :2], lengths[order]
+    directions, covered = (found[order, 2:] - starts) / lengths[:, None], 0.0
+    for label, length in zip(labels, wanted, strict=True):
+        near = np.abs(directions @ (label[2:] - label[:2])) > length * np.cos(np.radians(5))
+        offsets = np.linspace(label[:2], label[2:], int(length) + 2)[:, None] - starts[near]
+        along = (offsets * directions[near]).sum(2).clip(0, lengths[near])
+        distances = np.linalg.norm(offsets - along[..., None] * directions[near], axis=2)
+        covered += length * (distances <= 2).any(1).mean()
+    return covered / wanted.sum()
+
+
+def disc_errors(found, truth):
+    """For each disc, the worst of the x, y and radius errors of the nearest circle found."""
+    return np.abs(np.reshape(found, (-1, 1, 4))[..., :3] - truth).max(2).min(0, initial=np.inf)

@@ -1,0 +1,55 @@
+"""How unlikely an outline is by chance, given how common edges as strong as its own are.
+
+This is the a contrario test of Desolneux, Moisan and Morel (2001): an outline counts if fewer than
+one as good is expected among all that could have been tried in an image of unrelated edge points.
+"""
+
+import math
+
+from steadfit.images.scene import STRENGTH, Scene
+from steadfit.jit import Vec, filled, inline, kernel
+from steadfit.jit.intrinsics import to_bits
+
+BINS = 160  # of strength, eight to an octave
+CORRELATION = 3.0  # pixels along an edge that smoothing leaves as one independent sample
+MATCH = 0.5  # the chance of a match over that of a point: a band of 2 pixels, a quarter of angles
+LOG_ALARMS = math.log(0.1)  # false outlines that are accepted in an image of noise, at most
+
+
+@inline
+def _bin(scene: Scene, strength: float) -> int:
+    return min(max((to_bits(strength) - to_bits(scene.least_strength)) >> 49, 0), BINS - 1)
+
+
+@kernel
+def count_strengths(scene: Scene) -> None:
+    """Fill `scene.rarity`."""
+    rarity, share = filled(scene.arena, BINS, 0.0), 1.0 / (scene.width * scene.height)
+    for i in range(1, scene.points.rows):
+        rarity[_bin(scene, scene.points[i, STRENGTH])] += share
+    for k in range(BINS - 2, -1, -1):
+        rarity[k] += rarity[k + 1]
+    scene.rarity = rarity
+
+
+@kernel
+def typical_strength(scene: Scene, numbers: Vec) -> float:
+    """The harmonic mean, which a few strong points do not raise."""
+    total = 0.0
+    for i in range(numbers.size):
+        total += 1.0 / scene.points[int(numbers[i]), STRENGTH]
+    return numbers.size / total
+
+
+@kernel
+def is_significant(scene: Scene, numbers: Vec, length: float, share: float, dof: int) -> bool:
+    """Whether these points, covering a share of an outline's length, are more than chance."""
+    chance = MATCH * scene.rarity[_bin(scene, typical_strength(scene, numbers))]
+    if not share > chance:
+        return False
+    share = min(share, 1.0 - 1e-9)
+    divergence = share * math.log(share / chance)  # Chernoff's bound on a binomial tail
+    divergence += (1.0 - share) * math.log((1.0 - share) / (1.0 - chance))
+    # Two parameters place an outline; each of the others has about as many values as it has points.
+    log_tests = math.log(scene.width * scene.height) + (dof - 2) * math.log(length)
+    return log_tests - divergence * length / CORRELATION < LOG_ALARMS

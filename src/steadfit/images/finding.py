@@ -1,0 +1,175 @@
+"""The entry points: an image's edge points, and the outlines among them."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from steadfit.data.arrays import Floats
+from steadfit.errors import InputError
+from steadfit.images.arcs import Search, find_ovals
+from steadfit.images.chains import link_chains, undo_shrinkage
+from steadfit.images.crests import find_crests
+from steadfit.images.evidence import count_strengths
+from steadfit.images.gradient import least_strength
+from steadfit.images.pixels import as_pixels
+from steadfit.images.scene import COVERAGE, END, KIND, NX, NY, Scene, X, Y
+from steadfit.images.segments import find_segments
+from steadfit.images.strokes import merge_strokes
+from steadfit.jit import Mat, Pool, kernel, matrix, release, vector
+from steadfit.models.circle import Circle
+
+SHAPES = ("line", "circle", "ellipse")  # in the order of the kinds in `scene`
+FEATURES = (None, "edges", "strokes")
+
+_SCENES = Pool(Scene)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Edges:
+    """An image's edge points, in order along each edge. It can be used as the array of points.
+
+    Attributes
+    ----------
+    points : ndarray of shape (n, 2)
+        x is the column and y the row, with pixel centres at integers.
+    normals : ndarray of shape (n, 2)
+        Unit vectors across the edge, towards its bright side. On a stroke, towards either side.
+    """
+
+    points: Floats
+    normals: Floats
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.points[index]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.points, dtype, copy=copy)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(n, 2)."""
+        return self.points.shape
+
+
+class Outlines(NamedTuple):
+    """Groups of edge points, each along one shape. `members` lists them, group after group."""
+
+    edges: Edges
+    members: NDArray[np.int64]
+    ends: NDArray[np.int64]
+    shapes: list[str]
+    coverage: Floats
+
+    @property
+    def points(self) -> Floats:
+        """The groups' points, one group after another."""
+        return self.edges.points.take(self.members, axis=0)
+
+
+@kernel
+def _trace(scene: Scene) -> None:
+    release(scene.arena, 0)
+    scene.least_strength = least_strength(scene)
+    find_crests(scene)
+    count_strengths(scene)
+    link_chains(scene)
+    undo_shrinkage(scene)
+
+
+@kernel
+def _begin_outlines(scene: Scene) -> None:
+    scene.members = vector(scene.arena, 2 * scene.points.rows)
+    scene.outlines = matrix(scene.arena, scene.points.rows, 3)
+    scene.n_members = scene.n_outlines = 0
+
+
+@kernel
+def _export(scene: Scene, points: Mat, normals: Mat) -> None:
+    for i in range(points.rows):
+        point = scene.points[i + 1]
+        points[i, 0], points[i, 1] = point[X], point[Y]
+        normals[i, 0], normals[i, 1] = point[NX], point[NY]
+
+
+def _load(scene: Scene, image: Any, features: str | None) -> Edges:
+    """Find an image's edge points, and leave them in the scene."""
+    if not isinstance(features, str | None) or features not in FEATURES:
+        raise InputError(f'features must be "edges" or "strokes", or left out, not {features!r}.')
+    pixels = as_pixels(image)
+    scene.height, scene.width, scene.channels = pixels.shape
+    scene.pixels, scene.is_bytes = pixels.ctypes.data, pixels.dtype == np.uint8
+    _trace(scene)
+    if features != "edges":
+        merge_strokes(scene, features is None)
+    points, normals = np.empty((2, scene.points.rows - 1, 2))
+    _export(scene, points, normals)
+    return Edges(points, normals)
+
+
+def edges(image: Any, features: str | None = None) -> Edges:
+    """Find an image's edge points, to a fraction of a pixel.
+
+    Parameters
+    ----------
+    image : array, Pillow image or path
+        Grey or colour, with or without alpha, of any numeric type. NaN and masked pixels are
+        left out.
+    features : {"edges", "strokes"}, optional
+        By default a stroke up to about 5 pixels wide gives its centre line, and anything else its
+        edge. "edges" gives both sides of a stroke; "strokes" gives only centre lines, of strokes up
+        to about 8 pixels wide.
+
+    Returns
+    -------
+    Edges
+        The `points` and their `normals`.
+
+    Examples
+    --------
+    >>> image = np.zeros((20, 20))
+    >>> image[:, 8:] = 1
+    >>> edges(image).points[0].round(2)
+    array([7.5, 1. ])
+    """
+    scene = _SCENES.take()
+    found = _load(scene, image, features)
+    _SCENES.give(scene)
+    return found
+
+
+def find_outlines(image: Any, shape_names: Sequence[str], features: str | None = None) -> Outlines:
+    """Group an image's edge points into the outlines of the named shapes, longest first."""
+    from steadfit.models.ellipse import Ellipse
+
+    for name in shape_names:
+        if name not in SHAPES:
+            raise InputError(f"Edges are linked into {', '.join(SHAPES)}, but not into {name}.")
+    scene = _SCENES.take()
+    found = _load(scene, image, features)
+    _begin_outlines(scene)
+    if "circle" in shape_names or "ellipse" in shape_names:
+        search = Search(
+            circle_model=Circle.family.kernels,
+            ellipse_model=Ellipse.family.kernels,
+            wants_circles="circle" in shape_names,
+            wants_ellipses="ellipse" in shape_names,
+        )
+        find_ovals(scene, search)
+    if "line" in shape_names:
+        find_segments(scene)
+    table = scene.outlines.numpy()[: scene.n_outlines].copy()
+    members = scene.members.numpy()[: scene.n_members].astype(np.int64) - 1
+    _SCENES.give(scene)
+    stops = table[:, END].astype(np.int64)
+    sizes = np.diff(stops, prepend=0)
+    order = np.argsort(-sizes, kind="stable")
+    ends = np.cumsum(sizes[order])
+    members = members[np.arange(len(members)) + np.repeat(stops[order] - ends, sizes[order])]
+    shapes = [SHAPES[kind] for kind in table[order, KIND].astype(int).tolist()]
+    return Outlines(found, members, ends, shapes, table[order, COVERAGE])

@@ -1,0 +1,190 @@
+"""Grow straight pieces of chains into line segments, across gaps and crossings."""
+
+import math
+
+from steadfit.images.evidence import is_significant
+from steadfit.images.scene import (
+    CLAIMED,
+    FREE,
+    LINE,
+    NX,
+    NY,
+    OWNER,
+    Scene,
+    X,
+    Y,
+    add_outline,
+    cell_at,
+    is_inside,
+    point_in,
+    set_owner,
+)
+from steadfit.images.seeds import SHORTEST_SEED, straight_seeds, unpack
+from steadfit.jit import Struct, Vec, assign, hot, inline, kernel, stack, vector
+
+BAND = 1.1  # pixels to either side of the line
+ALIGNED = 0.9  # the cosine of 26 degrees, between a point's normal and the line's
+REFIT_EVERY = 8  # points
+LONGEST_GAP = 10.0  # pixels of bare ground: wider than the crossing of two strokes
+GAP_SHARE = 0.1  # of the length so far, by which a long line may jump further
+HIDDEN = 0.4  # what a pixel of gap counts for where other edges lie over the line
+GAP_COST = 1.0  # points that it takes, beyond a gap, to pay for each pixel of it
+ROUNDED_END = 2  # points at either end that a corner may have bent
+MOST_TURN = 0.06  # radians from end to end; a lens bends straight edges by less
+BEND_SHARE = 0.6  # of the squared residuals: a bend that explains less is noise or a staircase
+DOF = 4  # of a segment
+
+
+class Track(Struct):
+    """Running sums of points about an origin, and the line that they give.
+
+    The line passes through (x, y) along the unit vector (dx, dy).
+    """
+
+    origin_x: float
+    origin_y: float
+    count: float
+    sum_x: float
+    sum_y: float
+    sum_xx: float
+    sum_xy: float
+    sum_yy: float
+    x: float
+    y: float
+    dx: float
+    dy: float
+
+
+@inline
+def _add(track: Track, point: Vec) -> None:
+    x, y = point[X] - track.origin_x, point[Y] - track.origin_y
+    track.count += 1.0
+    track.sum_x, track.sum_y = track.sum_x + x, track.sum_y + y
+    track.sum_xx, track.sum_yy = track.sum_xx + x * x, track.sum_yy + y * y
+    track.sum_xy += x * y
+
+
+@inline
+def _refit(track: Track) -> None:
+    """One step of the power method on the scatter matrix, which for a thin track is enough."""
+    x, y = track.sum_x / track.count, track.sum_y / track.count
+    xy = track.sum_xy - x * track.sum_y
+    dx = (track.sum_xx - x * track.sum_x) * track.dx + xy * track.dy
+    dy = (track.sum_yy - y * track.sum_y) * track.dy + xy * track.dx
+    inverse = 1.0 / math.sqrt(dx * dx + dy * dy)
+    track.x, track.y = track.origin_x + x, track.origin_y + y
+    track.dx, track.dy = dx * inverse, dy * inverse
+
+
+@hot
+def _begin(scene: Scene, start: int, stop: int, track: Track) -> bool:
+    """Start a track from a seed's free points, if enough are left."""
+    points, middle = scene.points, scene.points[(start + stop) >> 1]
+    track.origin_x, track.origin_y = middle[X], middle[Y]
+    track.count = track.sum_x = track.sum_y = track.sum_xx = track.sum_xy = track.sum_yy = 0.0
+    for i in range(start + 1, stop - 1):
+        if points[i, OWNER] == FREE:
+            _add(track, points[i])
+    if track.count < max(SHORTEST_SEED - 2, (stop - start) >> 2):
+        return False
+    track.dx = points[stop - 1, X] - points[start, X]
+    track.dy = points[stop - 1, Y] - points[start, Y]
+    _refit(track)
+    return True
+
+
+@inline
+def _offset(track: Track, point: Vec) -> float:
+    """A point's distance from the line, or infinity if it cannot be part of it."""
+    distance = abs((point[X] - track.x) * track.dy - (point[Y] - track.y) * track.dx)
+    is_aligned = abs(point[NX] * track.dy - point[NY] * track.dx) > ALIGNED
+    return distance if is_aligned & (point[OWNER] == FREE) else math.inf
+
+
+@hot
+def _extend(scene: Scene, track: Track, start: int, stop: int, sense: int, out: Vec) -> int:
+    """Follow the line one way from its origin, a row or a column at a time, listing its points.
+
+    The seed's points, from `start` to `stop`, are in the track's sums already.
+    """
+    points, best, is_level = scene.points, stack(Track), abs(track.dx) >= abs(track.dy)
+    across = scene.stride if is_level else 1
+    place = float(int((track.origin_x if is_level else track.origin_y) + 0.5) + (sense > 0))
+    slope = track.dy / track.dx if is_level else track.dx / track.dy
+    count, kept, debt, gap = 0, 0, 0.0, 0.0
+    assign(best, track)
+    while gap < LONGEST_GAP + GAP_SHARE * best.count and debt < 2 * LONGEST_GAP + best.count:
+        x = place if is_level else track.x + slope * (place - track.y)
+        y = track.y + slope * (place - track.x) if is_level else place
+        if not is_inside(scene, x, y):
+            break
+        place += sense
+        cell = cell_at(scene, x, y)
+        i, j = point_in(scene, cell), point_in(scene, cell - across)
+        k = point_in(scene, cell + across)
+        number = i if i else max(j, k)
+        if (i > 0) + (j > 0) + (k > 0) > 1:
+            number = j if _offset(track, points[j]) < _offset(track, points[i]) else i
+            number = k if _offset(track, points[k]) < _offset(track, points[number]) else number
+        if not _offset(track, points[number]) < BAND:
+            number |= point_in(scene, cell - 2 * across) | point_in(scene, cell + 2 * across)
+            cost = HIDDEN if number else 1.0
+            gap, debt = gap + cost, debt + GAP_COST * cost
+            continue
+        out[count], count = number, count + 1
+        debt, gap = max(debt - 1.0, 0.0), max(gap - 1.0, 0.0)
+        if not start <= number < stop:
+            _add(track, points[number])
+            if count % REFIT_EVERY == 0:
+                _refit(track)
+                slope = track.dy / track.dx if is_level else track.dx / track.dy
+        if debt == 0.0:
+            kept = count
+            assign(best, track)
+    assign(track, best)
+    _refit(track)
+    return kept
+
+
+@hot
+def _shape(scene: Scene, track: Track, numbers: Vec) -> tuple[float, bool]:
+    """The length of a track, and whether it is part of a curve: a parabola fits far better."""
+    points, low, high = scene.points, math.inf, -math.inf
+    for i in range(numbers.size):
+        point = points[int(numbers[i])]
+        along = point[X] * track.dx + point[Y] * track.dy
+        low, high = min(along, low), max(along, high)
+    n = t1 = t2 = t3 = t4 = r0 = r1 = r2 = rr = 0.0
+    for i in range(numbers.size):
+        point = points[int(numbers[i])]
+        t = point[X] * track.dx + point[Y] * track.dy - 0.5 * (low + high)
+        r = (point[X] - track.x) * track.dy - (point[Y] - track.y) * track.dx
+        if abs(t) < 0.5 * (high - low) - ROUNDED_END:
+            n, t1, t2, t3, t4 = n + 1.0, t1 + t, t2 + t * t, t3 + t * t * t, t4 + t * t * t * t
+            r0, r1, r2, rr = r0 + r, r1 + r * t, r2 + r * t * t, rr + r * r
+    # Regress r on t^2, after taking 1 and t out of both.
+    tt, tq, tr = t2 - t1 * t1 / n, t3 - t1 * t2 / n, r1 - t1 * r0 / n
+    qq, qr = t4 - t2 * t2 / n - tq * tq / tt, r2 - t2 * r0 / n - tq * tr / tt
+    turn, squares = 2.0 * abs(qr / qq) * (high - low), rr - r0 * r0 / n - tr * tr / tt
+    return high - low + 1.0, turn > MOST_TURN and qr * qr / qq > BEND_SHARE * squares
+
+
+@kernel
+def find_segments(scene: Scene) -> None:
+    """Add the scene's line segments to its outlines."""
+    seeds, track = straight_seeds(scene), stack(Track)
+    found = vector(scene.arena, scene.width + scene.height)
+    for s in range(seeds.size):
+        start, stop = unpack(seeds[s])
+        if not _begin(scene, start, stop, track):
+            continue
+        count = _extend(scene, track, start + 1, stop - 1, -1, found)
+        count += _extend(scene, track, start + 1, stop - 1, 1, found[count:])
+        if count < SHORTEST_SEED:
+            continue
+        length, is_bent = _shape(scene, track, found[:count])
+        share = count / (length * max(abs(track.dx), abs(track.dy)))
+        if is_bent:
+            set_owner(scene, found[:count], CLAIMED)
+        elif is_significant(scene, found[:count], length, share, DOF):
+            add_outline(scene, found[:count], LINE, min(share, 1.0))

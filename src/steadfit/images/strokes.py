@@ -1,0 +1,178 @@
+"""Replace the two edges of a thin stroke by its centre line, and a dot by its centre."""
+
+import math
+
+from steadfit.images.scene import (
+    CELL,
+    COLUMNS,
+    NX,
+    NY,
+    STRENGTH,
+    Scene,
+    X,
+    Y,
+    agreement,
+    cell_at,
+    chain_start,
+    copy_point,
+    distance_squared,
+    point_in,
+    replace_points,
+)
+from steadfit.jit import Mat, Struct, Vec, filled, hot, inline, kernel, matrix, stack, vector
+
+WIDEST = 5.9  # pixels between the edges: a stroke of 5, with room for blur and the pixel grid
+WIDEST_ON_REQUEST = 9.0  # when the caller says that there are only strokes; within the map's margin
+OPPOSITE = -0.85  # the normals of a stroke's two sides are within 32 degrees of opposite
+BALANCE = 0.6  # the least ratio of their strengths: the ground is the same on both sides
+STROKE_SHARE = 0.5  # a chain with this share of its points paired runs along strokes
+LONG_RUN = 20  # points; elsewhere a stroke is this long, and as even as a gap between discs is not
+EVEN_WIDTH = 0.5  # pixels of deviation
+LONGEST_SKIP = 3  # unpaired points that do not end a stroke
+CAP = 12  # points round the end of a stroke, or a corner where two meet
+DOT_RADIUS = 2.75
+
+EDGE, CENTRE, DROPPED = 0.0, 1.0, 2.0
+
+
+class Pairing(Struct):
+    """For each point: the point across the stroke, or 0; the step to it; and what becomes of it."""
+
+    partner: Vec
+    width: Vec
+    role: Vec
+
+
+@inline
+def _first_across(scene: Scene, point: Vec, side: float, widest: float) -> int:
+    """The first point that faces this one, along a path that cannot slip through a diagonal."""
+    x, y, dx, dy = point[X], point[Y], side * point[NX], side * point[NY]
+    for _ in range(int(widest + 0.5)):
+        x += dx
+        corner = point_in(scene, cell_at(scene, x, y))
+        y += dy
+        ahead = point_in(scene, cell_at(scene, x, y))
+        if corner | ahead:
+            if agreement(point, scene.points[ahead]) < 0.0:
+                return ahead
+            if agreement(point, scene.points[corner]) < 0.0:
+                return corner
+    return 0
+
+
+@hot
+def _pair(scene: Scene, side: float, widest: float, pairing: Pairing) -> float:
+    """Pair points across light (side 1) or dark (-1) strokes. Returns their total strength."""
+    points, total = scene.points, 0.0
+    for i in range(1, points.rows):
+        point = points[i]
+        j = _first_across(scene, point, side, widest)
+        other, pairing.partner[i] = points[j], 0.0
+        cosine, ratio = agreement(point, other), other[STRENGTH] / point[STRENGTH]
+        if cosine < OPPOSITE and BALANCE < ratio < 1.0 / BALANCE:
+            # Along the mean of the normals, which on a curve is exact to second order.
+            width = (other[X] - point[X]) * (point[NX] - other[NX])
+            width = (width + (other[Y] - point[Y]) * (point[NY] - other[NY])) / (1.0 - cosine)
+            if abs(width) < widest:
+                pairing.partner[i], pairing.width[i] = j, width
+                total += point[STRENGTH]
+    return total
+
+
+@kernel
+def _is_even(pairing: Pairing, start: int, stop: int) -> bool:
+    count = total = squares = 0.0
+    for i in range(start, stop):
+        if pairing.partner[i]:
+            width = pairing.width[i]
+            count, total, squares = count + 1.0, total + width, squares + width * width
+    return count >= LONG_RUN and squares / count - (total / count) ** 2 < EVEN_WIDTH**2
+
+
+@kernel
+def _mark_chain(pairing: Pairing, start: int, stop: int) -> None:
+    """Of each stroke along a chain, the side that comes first becomes the centre line."""
+    partner, role, paired = pairing.partner, pairing.role, 0
+    for i in range(start, stop):
+        if role[i] != EDGE:
+            partner[i] = 0.0
+        paired += partner[i] > 0.0
+    is_stroke, first, previous = paired >= STROKE_SHARE * (stop - start), start, start
+    while first < stop:
+        last = i = first
+        while partner[first] and i < stop and i - last <= LONGEST_SKIP + 1:
+            last = i if partner[i] else last
+            i += 1
+        if partner[first] and (is_stroke or _is_even(pairing, first, last + 1)):
+            for i in range(previous if first - previous <= CAP else first, last + 1):
+                if role[i] == EDGE:
+                    is_new = partner[i] > 0.0 and role[int(partner[i])] != CENTRE
+                    role[i] = CENTRE if is_new else DROPPED
+            previous = last + 1
+        first = last + 1
+    if previous > start and stop - previous <= CAP:
+        for i in range(previous, stop):
+            role[i] = DROPPED if role[i] == EDGE else role[i]
+
+
+@kernel
+def _collapse_dot(chain: Mat, role: Vec) -> None:
+    """If a chain goes round a dot, its first point moves to the centre and the rest go."""
+    x = y = nx = ny = spread = 0.0
+    for i in range(chain.rows):
+        x, y, nx, ny = x + chain[i, X], y + chain[i, Y], nx + chain[i, NX], ny + chain[i, NY]
+    x, y = x / chain.rows, y / chain.rows
+    for i in range(chain.rows):
+        spread += ((chain[i, X] - x) ** 2 + (chain[i, Y] - y) ** 2) / chain.rows
+    if spread < DOT_RADIUS**2 and math.hypot(nx, ny) < 0.3 * chain.rows:
+        for i in range(chain.rows):
+            role[i] = DROPPED if i else CENTRE
+        chain[0, X], chain[0, Y] = x, y
+
+
+@kernel
+def _rebuild(scene: Scene, role: Vec, shift: Vec, keeps_edges: bool) -> None:
+    """Make chains of the centre lines and of the edges that remain."""
+    points = scene.points
+    kept, ends = matrix(scene.arena, points.rows, COLUMNS), vector(scene.arena, points.rows)
+    count, chains = 1, 0
+    for chain in range(scene.chain_ends.size):
+        previous = 0
+        for i in range(chain_start(scene, chain), int(scene.chain_ends[chain])):
+            if role[i] == DROPPED or (role[i] == EDGE and not keeps_edges):
+                continue
+            point = kept[count]
+            copy_point(point, points[i])
+            if role[i] == CENTRE:
+                point[X] += shift[i] * point[NX]
+                point[Y] += shift[i] * point[NY]
+                point[CELL] = cell_at(scene, point[X], point[Y])
+            is_near = distance_squared(point, points[0] if count == 1 else kept[count - 1]) < 25.0
+            chains += not (previous > 0 and role[previous] == role[i] and is_near)
+            count, previous = count + 1, i
+            ends[chains - 1] = count
+    replace_points(scene, kept[:count], ends[:chains])
+
+
+@kernel
+def merge_strokes(scene: Scene, keeps_edges: bool) -> None:
+    """Count each stroke once. Without `keeps_edges`, nothing else is kept."""
+    size, arena, light, dark = scene.points.rows, scene.arena, stack(Pairing), stack(Pairing)
+    role, shift = filled(arena, size, EDGE), filled(arena, size, 0.0)
+    light.partner, light.width, light.role = vector(arena, size), vector(arena, size), role
+    dark.partner, dark.width, dark.role = vector(arena, size), vector(arena, size), role
+    widest = WIDEST if keeps_edges else WIDEST_ON_REQUEST
+    is_ink_light = _pair(scene, 1.0, widest, light) > _pair(scene, -1.0, widest, dark)
+    for chain in range(scene.chain_ends.size):
+        start, stop = chain_start(scene, chain), int(scene.chain_ends[chain])
+        if stop - start < 8.0 * DOT_RADIUS:
+            _collapse_dot(scene.points[start:stop], role[start:stop])
+    # The commoner kind goes first, so that the gap between two strokes is not taken for one.
+    for turn in range(2):
+        pairing = light if is_ink_light == (turn == 0) else dark
+        for chain in range(scene.chain_ends.size):
+            _mark_chain(pairing, chain_start(scene, chain), int(scene.chain_ends[chain]))
+        for i in range(1, size):
+            if pairing.partner[i]:
+                shift[i] = 0.5 * pairing.width[i]
+    _rebuild(scene, role, shift, keeps_edges)
