@@ -5,16 +5,35 @@ A constraint is linearised through the model's `publish`, so a model needs no co
 
 import math
 
-from steadfit.jit import Arena, Mat, Struct, Vec, filled, kernel, matrix, release, stack, vector
-from steadfit.methods.job import Job
+from steadfit.jit import (
+    Arena,
+    Mat,
+    Struct,
+    Vec,
+    assign,
+    filled,
+    inline,
+    kernel,
+    matrix,
+    release,
+    stack,
+    stack_matrix,
+    stack_vector,
+    vector,
+)
+from steadfit.jit.intrinsics import rint
+from steadfit.methods.job import Constraints, Job
 from steadfit.models.contract import take_step
+from steadfit.models.directions import perpendiculars
 from steadfit.numerics.vectors import (
     EPSILON,
     add_scaled,
     apply,
+    clamp,
     combine,
     copy,
     dot,
+    fill,
     fill_matrix,
     norm,
     scale,
@@ -23,7 +42,8 @@ from steadfit.numerics.vectors import (
 DEPENDENT = 1e-9  # a limit this close, in angle, to the span of others adds nothing
 SATISFIED = 1e-14  # a violation in local coordinates that is only rounding
 PROJECTIONS = 60  # Newton steps; a narrow cone of directions halves the distance with each
-NUDGE = 1e-3  # the slope given to a folded form at its peak, where any direction leads down
+NUDGE = 1e-3  # the slope given to a form at its peak, where any direction leads down
+PARALLEL = 1e-9  # an axis with less slope than this never crosses a face of a box
 
 
 class Limits(Struct):
@@ -35,12 +55,63 @@ class Limits(Struct):
     equalities: int
 
 
+@inline
+def _fixed_coordinates(box: Mat) -> int:
+    count = 0
+    for k in range(box.cols):
+        count += box[0, k] == box[1, k]
+    return count
+
+
+@kernel
+def _slide_into(box: Mat, values: Vec, jacobian: Mat) -> bool:
+    """Move an axis's public point along the axis into the box. False if the axis misses it."""
+    dims, first, last, entry, way_out = box.cols, -math.inf, math.inf, 0, 0
+    point, direction = values[:dims], values[dims : 2 * dims]
+    for k in range(dims):
+        if abs(direction[k]) > PARALLEL:
+            a, b = (box[0, k] - point[k]) / direction[k], (box[1, k] - point[k]) / direction[k]
+            first, entry = (min(a, b), k) if min(a, b) > first else (first, entry)
+            last, way_out = (max(a, b), k) if max(a, b) < last else (last, way_out)
+        elif not box[0, k] < point[k] < box[1, k]:
+            return False
+    if first > last or _fixed_coordinates(box) > 1:
+        return False
+    if first >= 0.0 or last <= 0.0:
+        distance, face = (first, entry) if first >= 0.0 else (last, way_out)
+        for k in range(dims):
+            add_scaled(jacobian[k], jacobian[dims + k], distance)
+            point[k] = clamp(point[k] + distance * direction[k], box[0, k], box[1, k])
+        for k in range(dims):  # as the axis moves, the point stays on that face of the box
+            if k != face:
+                add_scaled(jacobian[k], jacobian[face], -direction[k] / direction[face])
+        fill(jacobian[face], 0.0)
+    return True
+
+
+@kernel
+def _publish_near(job: Job, box: Mat, params: Vec, values: Vec, jacobian: Mat) -> None:
+    """Publish the axis's point nearest the middle of the box, or of the data where it is open."""
+    model, centroid, frame = job.model, job.model.anchor, job.model.frame
+    model.anchor = stack_vector(3)[: box.cols]
+    for k in range(box.cols):
+        middle = 0.5 * box[0, k] + 0.5 * box[1, k]
+        middle = middle if abs(middle) < math.inf else clamp(frame.origin[k], box[0, k], box[1, k])
+        model.anchor[k] = (middle - frame.origin[k]) / frame.unit[k]
+    fill_matrix(jacobian, 0.0)
+    model.publish(model, params, values, jacobian)
+    model.anchor = centroid
+
+
 @kernel
 def publish(job: Job, params: Vec, values: Vec) -> Mat:
     """Fill in the public values, and return their derivatives by the local coordinates."""
     jacobian = matrix(job.arena, job.model.n_public, job.model.dof)
     fill_matrix(jacobian, 0.0)
     job.model.publish(job.model, params, values, jacobian)
+    box = job.constraints.box
+    if box.rows and not _slide_into(box, values, jacobian):
+        _publish_near(job, box, params, values, jacobian)
     return jacobian
 
 
@@ -52,20 +123,32 @@ def linearise(job: Job, params: Vec, limits: Limits) -> float:
     jacobian = publish(job, params, values)
     limits.rows, limits.equalities = matrix(arena, count, job.model.dof), given.equalities
     limits.lower, limits.upper = vector(arena, count), vector(arena, count)
-    worst = 0.0
+    worst, dims, across = 0.0, given.box.cols, stack_matrix(2, 3)[:0]
+    if dims and _fixed_coordinates(given.box) == dims:
+        # The first limits are the axis's offsets from a fixed point: one fewer than coordinates.
+        across = stack_matrix(2, 3)[: dims - 1, :dims]
+        perpendiculars(values[dims : 2 * dims], across)
     for k in range(count):
-        row, value = limits.rows[k], dot(given.forms[k], values)
-        combine(row, given.forms[k], jacobian)
+        form = across[k] if k < across.rows else given.forms[k]
+        row, value, size = limits.rows[k], 0.0, 0.0
+        for j in range(form.size):
+            value += form[j] * (values[j] - given.box[0, j] if k < across.rows else values[j])
+            size += abs(form[j] * values[j])
+        combine(row, form, jacobian[: form.size])
+        if given.periods[k]:
+            turns = (0.5 * (given.lower[k] + given.upper[k]) - value) / given.periods[k]
+            value, size = value + given.periods[k] * rint(turns), given.periods[k]
         if given.folded[k]:
             scale(row, row, math.copysign(1.0, value))
             value = abs(value)
-            if norm(row) < EPSILON:
-                row[0] = NUDGE
+        is_violated = not given.lower[k] <= value <= given.upper[k]
+        if (given.folded[k] or is_violated) and norm(row) < EPSILON * abs(value):
+            row[k % row.size] = NUDGE
         length = max(norm(row), 1e-300)
         scale(row, row, 1.0 / length)
         limits.lower[k] = (given.lower[k] - value) / length
         limits.upper[k] = (given.upper[k] - value) / length
-        rounding = 4.0 * EPSILON * abs(value) / length
+        rounding = 4.0 * EPSILON * size / length
         worst = max(max(limits.lower[k], -limits.upper[k]) - rounding, worst)
     return worst
 
@@ -153,3 +236,13 @@ def enforce(job: Job, params: Vec) -> bool:
         if not worst > SATISFIED:
             break
     return worst < DEPENDENT
+
+
+@kernel
+def move_to(job: Job, values: Constraints, params: Vec) -> None:
+    """Move `params` to some public values, such as the user's start; the others follow."""
+    held = stack(Constraints)
+    assign(held, job.constraints)
+    job.constraints = values
+    enforce(job, params)
+    job.constraints = held

@@ -56,6 +56,7 @@ class _Row(NamedTuple):
     lower: float
     upper: float
     is_folded: bool = False
+    period: float = 0.0
 
 
 def find_parameter(family: Family, name: str, option: str) -> tuple[Parameter, list[int]]:
@@ -111,22 +112,54 @@ class Limits:
             self._bound(*find_parameter(family, name, "bounds"), value)
         for name, value in as_mapping(fixed, "fixed").items():
             self._fix(*find_parameter(family, name, "fixed"), value)
-        for k in np.flatnonzero((self.lower > -math.inf) | (self.upper < math.inf)):
-            self._add([int(k)], 1.0, self.lower[k], self.upper[k])
+        self._periods = np.zeros(size)
+        for name, period in getattr(family, "periods", {}).items():
+            self._wrap(family.value_names.index(name), period)
+        is_limited = (self.lower > -math.inf) | (self.upper < math.inf)
+        dims = family.kernels.dims if family.kernels.uses_anchor else 0
+        self._box = np.array([self.lower[:dims], self.upper[:dims]])
+        has_box = is_limited[:dims].any()
+        if has_box and (self._box[0] == self._box[1]).all():
+            # An axis through a point: the kernels fill in a limit for each way to miss it.
+            self._rows[:0] = [_Row(np.zeros(size), 0.0, 0.0)] * (dims - 1)
+            is_limited[:dims] = False
+        for k in np.flatnonzero(is_limited).tolist():
+            self._rows.append(
+                _Row(np.eye(1, size, k)[0], self.lower[k], self.upper[k], False, self._periods[k])
+            )
         rows = sorted(self._rows, key=lambda row: row.lower != row.upper)
         self._columns = [np.array(column, float) for column in zip(*rows, strict=True)]
         self.struct = Constraints()
         if rows:
-            forms, lower, upper, folded = self._columns
+            forms, lower, upper, folded, periods = self._columns
             equalities = int(np.count_nonzero(lower == upper))
             self.struct = Constraints(
                 forms=Mat.of(forms),
                 lower=Vec.of(lower),
                 upper=Vec.of(upper),
                 folded=Vec.of(folded),
+                periods=Vec.of(periods),
+                box=Mat.of(self._box) if has_box else Mat(),
                 equalities=equalities,
                 freedom_taken=min(equalities, family.kernels.dof),
             )
+
+    def _wrap(self, place: int, period: float) -> None:
+        """Close an open range of an angle that repeats, and drop one that holds every angle."""
+        lower, upper = self.lower[place], self.upper[place]
+        lower, upper = 0.0 if lower == -math.inf else lower, period if upper == math.inf else upper
+        if lower > upper:
+            raise InputError(f"The bounds allow no angle from 0 to {period:.4f} radians.")
+        if upper - lower >= period:
+            lower, upper = -math.inf, math.inf
+        else:
+            self._periods[place] = period
+        self.lower[place], self.upper[place] = lower, upper
+
+    def _check_ceiling(self, parameter: Parameter, least: Floats, label: str) -> None:
+        ceiling = getattr(self.family, "ceilings", {}).get(parameter.name, math.inf)
+        if (least > ceiling).any():
+            raise InputError(f"{label} can be at most {ceiling:.4f}. Angles are in radians.")
 
     def _add(
         self, places: list[int], form: Any, lower: float, upper: float, fold: bool = False
@@ -143,6 +176,7 @@ class Limits:
         if not isinstance(value, tuple | list | np.ndarray) or len(value) != 2:
             raise InputError(f"{label} is (lower, upper), with None for no limit, not {value!r}.")
         lower, upper = (spread_over(side, len(places), label) for side in value)
+        self._check_ceiling(parameter, lower, label)
         self.lower[places] = np.fmax(lower, self.lower[places])
         self.upper[places] = np.fmin(upper, self.upper[places])
         if (self.lower > self.upper).any():
@@ -172,6 +206,7 @@ class Limits:
         label = f"fixed[{parameter.name!r}]"
         values = spread_over(value, len(places), label)
         is_given = ~np.isnan(values)
+        self._check_ceiling(parameter, values, label)
         if np.isinf(values).any() or (parameter.is_positive and (values <= 0).any()):
             wanted = "positive" if parameter.is_positive else "finite"
             raise InputError(f"{label} must be {wanted}, not {value!r}.")
@@ -183,13 +218,32 @@ class Limits:
             raise InputError(f"{label} is {value!r}, which is outside its bounds.")
         self.lower[places] = self.upper[places] = values
 
+    def _unwrapped(self, values: Floats) -> Floats:
+        """The values, with each angle that repeats on the turn nearest its limits."""
+        values = values.copy()
+        for k in np.flatnonzero(self._periods):
+            middle = (self.lower[k] + self.upper[k]) / 2
+            values[k] += self._periods[k] * round((middle - values[k]) / self._periods[k])
+        return values
+
     def snap(self, values: Floats, errors: Floats) -> None:
         """Remove, in place, the rounding error by which a result may miss its limits."""
-        np.clip(values, self.lower, self.upper, out=values)
+        np.clip(self._unwrapped(values), self.lower, self.upper, out=values)
+        np.mod(values, self._periods, out=values, where=self._periods > 0)
         errors[self.lower == self.upper] = 0.0
 
     def reached(self, values: Floats, errors: Floats) -> list[str]:
         """The names of the values that a bound holds back."""
+        values = self._unwrapped(values)
         room = np.minimum(values - self.lower, self.upper - values)
         is_held = (room <= 1e-6 * errors) & (self.lower < self.upper)
         return [self.family.value_names[k] for k in np.flatnonzero(is_held)]
+
+
+def starting_limits(family: Family, start: Any) -> Limits:
+    """A shape's `start=`, as values that hold for as long as it takes to get there."""
+    given = as_mapping(start, "start")
+    try:
+        return Limits(family, given, None)
+    except InputError as error:
+        raise InputError(str(error).replace("fixed", "start", 1)) from None

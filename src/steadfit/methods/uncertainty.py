@@ -2,8 +2,9 @@
 
 import math
 
-from steadfit.jit import Mat, Vec, filled, kernel, matrix, stack, vector
+from steadfit.jit import Mat, Vec, filled, is_set, kernel, matrix, stack, vector
 from steadfit.methods.constraints import Limits, linearise, nearest_feasible, publish, whiten
+from steadfit.methods.correlation import FEWEST_INLIERS, allow_for_correlation
 from steadfit.methods.job import Job
 from steadfit.methods.losses import TRIMMED
 from steadfit.methods.noise import known_noise
@@ -30,6 +31,8 @@ from steadfit.numerics.vectors import (
 )
 
 AFFECTED = 1e-6  # the part of a value's sensitivity, along an undetermined direction, that counts
+# About a curve in space the noise may differ between the two directions. That is allowed for
+TWO_WAY_POINTS = 4  # from this many points for each parameter
 MOST_TRIMMING = 0.1  # of the variance: what a threshold of half a deviation leaves
 
 
@@ -91,20 +94,27 @@ def covariance_root(job: Job, params: Vec, root: Mat) -> float:
     root = root[: solver.rank]
     copy_matrix(root, solver.whitener)
     fitted = solver.rank - (_hold_fixed(job, params, root) if job.constraints.equalities else 0)
-    freedom = max(summary[KEPT] - fitted, 0.0)
+    equations = 2.0 if is_set(job.model.sideways) else 1.0  # for each point
+    freedom = max(equations * summary[KEPT] - fitted, 0.0)
+    doubts_independence = job.doubts_independence and summary[KEPT] >= FEWEST_INLIERS
+    whitener = matrix(job.arena, root.rows if doubts_independence else 0, root.cols)
+    copy_matrix(whitener, root)
     # Huber's formula: the mean square of psi over the squared mean of its slope.
-    softness = clamp(summary[KEPT] / summary[CURVATURE], 1.0, 10.0)
+    slope = (summary[CURVATURE] / summary[KEPT] + equations - 1.0) / equations
+    softness = clamp(1.0 / slope, 1.0, 10.0)
     deviation = math.sqrt(summary[PULL] / freedom) if freedom > 1e-6 else math.nan
     if loss.kind == TRIMMED:  # points that cross the threshold as the fit moves have a slope too
         softness = 1.0 / kept_variance(loss.threshold, deviation)
     factor = deviation * softness
     if job.data.sigma.rows or job.settings.sigma:
         factor = known_noise(job) * math.sqrt(softness)
-    elif job.is_uneven:
+    elif job.is_uneven or (equations > 1.0 and summary[KEPT] >= TWO_WAY_POINTS * fitted):
         _sandwich(job, params, root)
         factor = softness * math.sqrt(summary[PULL] / summary[KEPT_SQUARES])
     for j in range(root.rows):
         scale(root[j], root[j], factor)
+    if doubts_independence:
+        allow_for_correlation(job, params, whitener, root)
     return freedom
 
 

@@ -94,8 +94,8 @@ def publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
 
 
 def plane_axes(normal: Floats) -> Floats:
-    """Two unit vectors from which angles about `normal` count: +x and +y, about +z."""
-    across = np.empty((2, 3))
+    """The unit vectors square to `normal`, from which angles count: +x and +y, about +z."""
+    across = np.empty((normal.size - 1, normal.size))
     perpendiculars(np.array(normal), across)
     return across
 

@@ -6,12 +6,12 @@ signed half-angle. The apex is not among them, so a slender cone is as well beha
 
 import dataclasses
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from steadfit.data.arrays import Floats
+from steadfit.data.arrays import Floats, Rows
 from steadfit.data.blocks import BLOCK
 from steadfit.errors import InputError
 from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix
@@ -106,8 +106,9 @@ class Cone(CompiledShape):
 
 class _ConeFamily(ShapeFamily):
     has_doubts = True
+    ceilings: ClassVar = {"angle": math.pi / 2}
 
-    def doubts(self, values: dict[str, Any], rows: Any) -> list[str]:
+    def doubts(self, values: dict[str, Any], rows: Rows) -> list[str]:
         if values["angle"] > SLENDEREST:
             return []
         return ['The points do not taper, so the apex means nothing. Fit a "cylinder".']

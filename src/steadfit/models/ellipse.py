@@ -7,7 +7,7 @@ and the angle is half that of (p, q), so nothing special happens at a circle.
 
 import dataclasses
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -218,6 +218,7 @@ class Ellipse(CompiledShape):
 
 class _EllipseFamily(ShapeFamily):
     has_doubts = True
+    periods: ClassVar = {"angle": math.pi}
 
     def doubts(self, values: dict[str, Any], rows: Rows) -> list[str]:
         if not values["axes"][0] > UNBOUNDED * self.width(rows):

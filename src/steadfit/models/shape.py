@@ -7,20 +7,60 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from steadfit.data.arrays import Floats, Rows, as_floats, as_points
+from steadfit.errors import InputError
 from steadfit.models.base import Model
 from steadfit.models.contract import Kernels
 from steadfit.models.family import Family, Parameter
 from steadfit.models.state import State
 
-WIDTH_ROWS = 256
+WIDTH_ROWS = 256  # rows from which the data's width is judged
 
 
 class Shape(Model):
-    """A set of points in the plane or in space, fitted by orthogonal distance."""
+    """A set of points in the plane or in space, fitted by orthogonal distance.
+
+    For a shape of your own, subclass this as a dataclass of numbers and vectors, and give it
+    `sample_size`, `estimate` and `residuals`. `estimate` takes that many points and returns a
+    shape near them, a list of shapes, or None if the points are degenerate.
+
+    Examples
+    --------
+    >>> import dataclasses, steadfit as sf
+    >>> @dataclasses.dataclass(frozen=True)
+    ... class Diamond(sf.Shape):
+    ...     reach: float
+    ...     sample_size = 1
+    ...
+    ...     @classmethod
+    ...     def estimate(cls, points):
+    ...         return cls(np.abs(points).sum())
+    ...
+    ...     def residuals(self, points):
+    ...         return (np.abs(points).sum(axis=1) - self.reach) / 2**0.5
+    >>> round(sf.fit(Diamond, [(2, 0), (1, 1), (0, -2), (-1.5, 0.5), (7, 7)]).model.reach, 9)
+    2.0
+    """
+
+    sample_size: ClassVar[int]
 
     def residuals(self, points: ArrayLike) -> Floats:
         """Each point's distance from the shape: positive outside, or along the normal."""
-        raise NotImplementedError
+        raise InputError(f"{type(self).__name__} needs residuals(points): each point's distance.")
+
+
+def with_normals(family: Family, rows: Rows, normals: Any) -> Rows:
+    """The rows with unit normals as further columns. A normal that is missing becomes zeros."""
+    if normals is None:
+        return rows
+    if family.kernels.sideways is not None:
+        raise InputError(f"A {family.name} has no single normal at a point. Leave out normals=.")
+    given = as_floats(normals, "normals")
+    if given.shape[-1:] != rows.x.shape[1:] or given.size != rows.x.size:
+        raise InputError(f"normals needs the points' shape, {rows.x.shape}, not {given.shape}.")
+    given = given.reshape(rows.x.shape)
+    with np.errstate(all="ignore"):
+        unit = given / np.sqrt(np.einsum("ij,ij->i", given, given))[:, None]
+    return rows._replace(extra=np.nan_to_num(unit, copy=False, posinf=0.0, neginf=0.0))
 
 
 class CompiledShape(Shape):
@@ -57,6 +97,11 @@ class CompiledShape(Shape):
 class ShapeFamily(Family):
     """The family of a `CompiledShape` class."""
 
+    #: The angles that mean the same after a turn of this size.
+    periods: ClassVar[dict[str, float]] = {}
+    #: The parameters that have a greatest possible value.
+    ceilings: ClassVar[dict[str, float]] = {}
+
     def __init__(
         self,
         shape: type[CompiledShape],
@@ -72,6 +117,9 @@ class ShapeFamily(Family):
 
     def model(self, values: dict[str, Any]) -> Model:
         return self.shape(**values)
+
+    def for_data(self, rows: Rows, options: dict[str, Any]) -> tuple[Family, Rows]:
+        return self, with_normals(self, rows, options.get("normals"))
 
     @staticmethod
     def width(rows: Rows) -> float:

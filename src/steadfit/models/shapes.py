@@ -11,6 +11,7 @@ from steadfit.models.family import Family
 from steadfit.models.line import Line
 from steadfit.models.line3d import Line3d
 from steadfit.models.plane import Plane
+from steadfit.models.shape import CompiledShape
 from steadfit.models.sphere import Sphere
 
 SHAPES = {
@@ -21,10 +22,18 @@ SHAPES = {
 
 def shape_family(shape: Any) -> Family:
     """The family of a `Shape` class or object."""
-    family: Family = shape.family
-    return family
+    kind = shape if isinstance(shape, type) else type(shape)
+    if issubclass(kind, CompiledShape):
+        return kind.family
+    from steadfit.models.own_shape import OwnShape
+
+    return OwnShape(shape)
 
 
 def restore_shape(name: str, dims: int, settings: dict[str, Any], given: Any) -> Family | None:
     """The family that was stored under this name, if it is a shape's. `given` is a user's class."""
+    if "anatomy" in settings:
+        from steadfit.models.own_shape import restore_own
+
+        return restore_own(name, dims, settings, given)
     return SHAPES[name].family if name in SHAPES else None

@@ -1,0 +1,190 @@
+"""Errors that allow for correlated neighbours, as in a real scan.
+
+Neighbouring points then err together, and count for fewer than they are. The inliers of the
+sample are cut into compact blocks, and the fit's spread is taken from how far it would move
+without each block (a block jackknife, to first order).
+"""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.jit import Mat, Vec, filled, hot, kernel, matrix, running_max, stack, vector
+from steadfit.jit.intrinsics import rint
+from steadfit.methods.job import Job
+from steadfit.methods.losses import SQUARES, weigh
+from steadfit.methods.noise import measure
+from steadfit.methods.passes import USED
+from steadfit.methods.setup import take_sample
+from steadfit.numerics.chance import critical_ratio
+from steadfit.numerics.factor import absorb, solve_square
+from steadfit.numerics.order import median
+from steadfit.numerics.vectors import (
+    HUGE,
+    add_scaled,
+    apply,
+    clamp,
+    combine,
+    copy,
+    copy_matrix,
+    dot,
+    fill,
+    fill_matrix,
+    multiply,
+    scale,
+    total,
+)
+
+FEWEST_INLIERS = 100  # fewer cannot be cut into enough blocks
+TEST_POINTS = 1024
+ESTIMATE_POINTS = 4096
+CELLS = 64  # of the grid on which correlation is looked for: 8 by 8, or 4 by 4 by 4
+FALSE_ALARM = math.log(1e-4)
+CUTS = 5  # 32 blocks: large enough to outreach the correlation, and enough to know errors to 13%
+BLOCK_POINTS = 6  # the fewest in a block
+MOST_LEVERAGE = 0.9  # a block that decides the fit alone would otherwise have infinite variance
+ENDLESS = 1e6  # degrees of freedom
+
+
+@hot
+def _span(values: Vec, weights: Vec) -> tuple[float, float]:
+    """The least of the values that have weight, and their range."""
+    low = high = -HUGE
+    for i in range(values.size):
+        low = running_max(low, -values[i] if weights[i] > 0.0 else -HUGE)
+        high = running_max(high, values[i] if weights[i] > 0.0 else -HUGE)
+    return -low, high + low
+
+
+@hot
+def _add_cells(cells: Vec, values: Vec, low: float, density: float, side: float) -> None:
+    for i in range(cells.size):
+        cells[i] = side * cells[i] + rint(clamp((values[i] - low) * density - 0.5, 0.0, side - 1.0))
+
+
+@kernel
+def _weigh_sample(job: Job, params: Vec, count: int, sample: Points) -> Mat:
+    """Rows of the sample's weights in the fit, and of its residuals times those."""
+    take_sample(job, count, sample)
+    out = matrix(job.arena, 3, sample.coords.cols)
+    measure(job, sample, job.loss, params, out[1], out[2])
+    fill(out[0], 1.0)
+    if job.loss.kind != SQUARES:
+        weigh(job.loss, out[2], sample.weight, out[0])
+    multiply(out[0], sample.weight, out[0])
+    multiply(out[1], out[1], out[0])
+    return out
+
+
+@kernel
+def _is_correlated(job: Job, params: Vec) -> bool:
+    """Whether residuals add up, within the cells of a grid, to more than chance allows."""
+    sample, dims = stack(Points), job.model.dims
+    rows = _weigh_sample(job, params, TEST_POINTS, sample)
+    weights, pulls, cells = rows[0], rows[1], rows[2]
+    if total(weights) < FEWEST_INLIERS or dot(pulls, pulls) <= job.resolution**2 * pulls.size:
+        return False
+    side = 8.0 if dims == 2 else 4.0
+    fill(cells, 0.0)
+    for k in range(min(dims, 3)):
+        low, width = _span(sample.coords[k], weights)
+        _add_cells(cells, sample.coords[k], low, side / max(width, 1e-300), side)
+    sums, squares = filled(job.arena, CELLS, 0.0), filled(job.arena, CELLS, 0.0)
+    for i in range(cells.size):
+        sums[int(cells[i])] += pulls[i]
+        squares[int(cells[i])] += pulls[i] * pulls[i]
+    count = score = 0.0
+    for k in range(CELLS):  # each cell has its own scale, so uneven noise raises no alarm
+        if squares[k] > 0.0:
+            count, score = count + 1.0, score + sums[k] * sums[k] / squares[k]
+    return math.sqrt(score / count) > critical_ratio(count, ENDLESS, FALSE_ALARM)
+
+
+@kernel
+def _cut(job: Job, coords: Mat, weights: Vec, cuts: int, blocks: Vec) -> None:
+    """Number the points by block, halving each block across its longest side, `cuts` times."""
+    member, values = vector(job.arena, blocks.size), vector(job.arena, blocks.size)
+    fill(blocks, 0.0)
+    for cut in range(cuts):
+        for block in range(1 << cut):
+            count, longest, most = 0, 0, -1.0
+            for i in range(blocks.size):
+                member[i] = weights[i] if blocks[i] == block else 0.0
+            for k in range(job.model.dims):
+                width = _span(coords[k], member)[1]
+                longest, most = (k, width) if width > most else (longest, most)
+            for i in range(blocks.size):
+                if member[i] > 0.0:
+                    values[count] = coords[longest, i]
+                    count += 1
+            middle = median(values[:count]) if count else 0.0
+            for i in range(blocks.size):
+                if member[i] > 0.0 and coords[longest, i] > middle:
+                    blocks[i] += 1 << cut
+
+
+@kernel
+def _block_moves(job: Job, params: Vec, whitener: Mat, moves: Mat) -> float:
+    """Fill rows with the whitened move that each block causes. Returns the share not by chance."""
+    arena, rank, dof, sample = job.arena, whitener.rows, job.model.dof, stack(Points)
+    rows = _weigh_sample(job, params, ESTIMATE_POINTS, sample)
+    weights, pulls, blocks, cuts = rows[0], rows[1], rows[2], CUTS
+    while BLOCK_POINTS << cuts > total(weights) and cuts > 1:
+        cuts -= 1
+    _cut(job, sample.coords, weights, cuts, blocks)
+    # For each block, its leverage and then its pull on the fit, as `solve_square` takes them.
+    systems, gain = matrix(arena, moves.rows * (rank + 1), rank), job.summary[USED] / blocks.size
+    local, whitened, by_chance = vector(arena, dof), vector(arena, rank), 0.0
+    fill_matrix(systems, 0.0)
+    for first in range(0, blocks.size, job.work.store.cols):
+        coords = sample.coords[:, first : first + job.work.store.cols]
+        jacobian = job.work.system[:, : coords.cols]
+        job.model.evaluate(job.model, params, coords, jacobian[dof], jacobian[:dof])
+        for i in range(first, first + coords.cols):
+            if weights[i] > 0.0:
+                system = systems[int(blocks[i]) * (rank + 1) :]
+                for j in range(dof):
+                    local[j] = jacobian[j, i - first]
+                apply(whitened, whitener, local)
+                for j in range(rank):
+                    add_scaled(system[j], whitened, gain * weights[i] * whitened[j])
+                add_scaled(system[rank], whitened, gain * pulls[i])
+                by_chance += (gain * pulls[i]) ** 2 * dot(whitened, whitened)
+    together = 0.0
+    for block in range(moves.rows):
+        system, leverage = systems[block * (rank + 1) : (block + 1) * (rank + 1)], 0.0
+        together += dot(system[rank], system[rank])
+        for j in range(rank):
+            leverage += system[j, j]
+        for j in range(rank):
+            scale(system[j], system[j], -min(MOST_LEVERAGE / leverage, 1.0))
+            system[j, j] += 1.0
+        solve_square(system, moves[block])
+    return max(1.0 - by_chance / together, 0.0)
+
+
+@kernel
+def allow_for_correlation(job: Job, params: Vec, whitener: Mat, root: Mat) -> None:
+    """Add to `root` the covariance that correlated neighbours cause, if there are any.
+
+    `whitener` is the root of the inverse Gram matrix. Sets `job.inflation`.
+    """
+    arena, rank, dof = job.arena, root.rows, root.cols
+    if rank == dof and _is_correlated(job, params):
+        moves, triangle = matrix(arena, 1 << CUTS, rank), matrix(arena, dof, dof)
+        share, step = _block_moves(job, params, whitener, moves), vector(arena, dof)
+        block = matrix(arena, dof, rank + moves.rows)
+        for k in range(block.cols):
+            if k < rank:
+                copy(step, root[k])
+            else:
+                combine(step, moves[k - rank], whitener)
+                scale(step, step, math.sqrt(share))
+            for j in range(dof):
+                block[j, k] = step[j]
+        for j in range(dof):
+            before = dot(block[j][:rank], block[j])
+            if before > 0.0:
+                job.inflation = max(math.sqrt(dot(block[j], block[j]) / before), job.inflation)
+        fill_matrix(triangle, 0.0)
+        absorb(triangle, block)
+        copy_matrix(root, triangle)
