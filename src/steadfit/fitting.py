@@ -19,6 +19,7 @@ from steadfit.options import make_task
 from steadfit.outcome import build_fit
 from steadfit.planning import check_whole
 from steadfit.results.fit import Fit
+from steadfit.results.preview import MOST_ROWS, with_fuller_preview
 from steadfit.selection import is_plain, select
 
 _OPTIONS = "weights", "sigma", "x_sigma", "l1", "l2", "start", "fixed", "bounds", "normals"
@@ -142,4 +143,6 @@ def fit(
     task, rows = make_task(family, rows, chosen, seed, options)
     found, labels = task.run(rows, threads)
     result = build_fit(task, found, labels, rows, (x, y, weights, sigma))
+    if rows.x.size > MOST_ROWS:
+        result = with_fuller_preview(result, rows)
     return result if selection is None else selection.annotate(result)

@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from steadfit.cli import flags
 from steadfit.cli.batch import Batch, Case, expand
 from steadfit.cli.output import Output
@@ -84,7 +86,12 @@ def run(
             "seed": steering.seed,
             "threads": steering.threads,
         }
-        case.result = chosen.annotate(fit(model, chosen.x, chosen.y, method=method, **settings))
+        found = fit(model, chosen.x, chosen.y, method=method, **settings)
+        if chosen.y is None and chosen.table is not None and 0 < found.n_inliers < found.n:
+            # The summary can otherwise tell this only from a sample.
+            spread = np.ptp(found.residuals(chosen.x)[found.inliers])
+            found = found._with(_inlier_form_error=float(spread))
+        case.result = chosen.annotate(found)
 
     status = batch.run(solve, output.take)
     output.finish()

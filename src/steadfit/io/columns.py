@@ -75,6 +75,8 @@ def choose_columns(
         keys = free if len(free) == count and {*(keys or ())} != {*free} else keys
     if keys:
         return keys
+    for key in named:
+        column_values(table, key)  # a misspelt name is the likelier cause
     listing = table.listing(table.numeric_names) or "none"
     if len(table.numeric_names) < count:
         raise InputError(

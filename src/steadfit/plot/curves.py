@@ -50,15 +50,14 @@ def set_log_x(ax: Any, x: Floats) -> None:
         ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(np.abs(x[x != 0]).min())))
 
 
-def curve_grid(fit: Fit, ax: Any, x: Floats) -> Floats:
-    """Places across the data, evenly spaced on these axes, at which to draw a curve."""
+def curve_points(fit: Fit, shown: Shown, seen: Any, ax: Any) -> tuple[Floats, Floats]:
+    """Places across the data in view, evenly spaced on these axes, and the curve's values there."""
     if not fit._family.is_compiled:  # a function such as x - x[0] holds only on its own x
-        return x
-    scale = ax.xaxis.get_transform()
-    ends = scale.transform(np.array([x.min(), x.max()]))
-    return np.clip(
-        scale.inverted().transform(np.linspace(ends[0], ends[1], GRID)), x.min(), x.max()
-    )
+        return shown.along, shown.points[:, -1] - shown.residuals
+    scale, x = ax.xaxis.get_transform(), shown.along[seen]
+    low, high = scale.transform(np.array([x.min(), x.max()]))
+    grid = np.clip(scale.inverted().transform(np.linspace(low, high, GRID)), x.min(), x.max())
+    return grid, fit.predict(grid)
 
 
 def draw_data(fit: Fit, shown: Shown, ax: Any, log: str | None) -> Any:
@@ -93,10 +92,12 @@ def draw_curve(fit: Fit, shown: Shown, ax: Any, log: str | None = None) -> Any:
     if shown.along_name:
         ax.axline((0, 0), (1, 1), **look)
         return seen
-    grid = curve_grid(fit, ax, shown.along[seen])
+    grid, values = curve_points(fit, shown, seen, ax)
     order = np.argsort(grid)
-    values, (lower, upper) = fit.predict(grid)[order], np.array(fit.band(grid))[:, order]
-    ax.plot(grid[order], values, **look)
+    ax.plot(grid[order], values[order], **look)
+    if fit._preview is not None and fit._preview.residuals is not None:
+        return seen  # the band of a function that needs the whole of x cannot come from a sample
+    lower, upper = np.array(fit.band(grid))[:, order]
     if np.isfinite(lower).any():
         floor = ax.get_ylim()[0] if ax.get_yscale() == "log" else -np.inf
         look |= {"alpha": 0.2, "linewidth": 0, "zorder": 1.8, "label": "95% confidence band"}

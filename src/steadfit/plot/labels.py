@@ -24,7 +24,7 @@ def point_labels(fit: Fit, is_shown: Any) -> tuple[str, str]:
     aside = fit.n - fit.n_inliers
     if not aside:
         return f"{fit.n:,} points", ""
-    beyond = "" if np.all(is_shown) else ", some out of view"
+    beyond = "" if np.all(is_shown) else ", out of view" if aside == 1 else ", some out of view"
     return f"{fit.n_inliers:,} inliers", f"{aside:,} set aside{beyond}"
 
 

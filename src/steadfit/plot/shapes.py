@@ -40,6 +40,7 @@ def _extent(points: Floats, outline: Floats | None) -> Floats:
     """The corners of the box to show."""
     if outline is not None:
         both = np.vstack([points, outline.reshape(-1, points.shape[1])])
+        both = both[np.isfinite(both).all(axis=1)]
         points = (
             both if np.ptp(both, axis=0).max() <= ZOOM * np.ptp(points, axis=0).max() else points
         )
@@ -57,6 +58,9 @@ def draw_model(model: Any, ax: Any, points: Floats, color: str, label: str) -> F
     """Draw a shape as far as these points reach, and return its outline if it has one."""
     outline = outline_of(model, points)
     if outline is not None:
+        if points.shape[1] == 3:  # 3D axes do not clip what lies outside them
+            away = np.linalg.norm(outline - points.mean(axis=0), axis=-1, keepdims=True)
+            outline = np.where(away > ZOOM * np.ptp(points, axis=0).max(), np.nan, outline)
         draw_outline(ax, outline, color=color, label=label)
     elif points.shape[1] == 2:
         _draw_zero_level(model, ax, _extent(points, None), color)

@@ -1,15 +1,19 @@
 """A bounded copy of the data, which a result keeps so that it can be plotted."""
 
 import functools
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from steadfit.data.arrays import Floats, Rows
 
+if TYPE_CHECKING:
+    from steadfit.results.fit import Fit
+
 MOST_ROWS = 5000  # more would only hide one another
 MOST_VALUES = 1 << 15  # so that wide data are not copied at length
 FEWEST_ROWS = 200
+RARE = 1000  # with no more points set aside than this, all of them are kept
 
 
 class Preview(NamedTuple):
@@ -18,6 +22,7 @@ class Preview(NamedTuple):
     x: Floats
     y: Floats | None
     numbers: np.ndarray | None
+    residuals: Floats | None = None  # kept only where these rows alone would not give them
 
 
 @functools.lru_cache(maxsize=8)
@@ -36,3 +41,19 @@ def take_preview(rows: Rows) -> Preview:
     numbers = _spread_out(len(x), count)
     kept = x.take(numbers, axis=0) if x.flags.c_contiguous else x[numbers]  # take would copy all x
     return Preview(kept, None if y is None else y[numbers], numbers)
+
+
+def with_fuller_preview(fit: "Fit", rows: Rows) -> "Fit":
+    """A fit whose preview is a sample, with what a sample misses.
+
+    That is rare outliers, and the residuals of a function that needs the whole of x.
+    """
+    preview = fit._preview
+    if preview is None or preview.numbers is None:
+        return fit
+    if fit.n_inliers < fit.n and len(rows.x) - fit.n_inliers <= RARE:
+        numbers = np.union1d(preview.numbers, np.flatnonzero(~fit.inliers))
+        preview = Preview(rows.x[numbers], None if rows.y is None else rows.y[numbers], numbers)
+    if rows.y is not None and not fit._family.is_compiled:
+        preview = preview._replace(residuals=fit.residuals(rows.x, rows.y)[preview.numbers])
+    return fit if preview is fit._preview else fit._with(_preview=preview)

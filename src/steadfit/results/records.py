@@ -1,36 +1,39 @@
 """A fit as one row of a table."""
 
-import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from steadfit.io.table import unique_names
 from steadfit.results.fit import Fit
 
 
-def flat_interval(fit: Fit) -> tuple[Any, Any]:
-    """The lower and upper 95% limits, in the order of `param_names`."""
-    spans = fit.interval().values()
-    return np.hstack([span[0] for span in spans]), np.hstack([span[1] for span in spans])
+class Estimate(NamedTuple):
+    """A named value with its standard error and its 95% interval."""
+
+    name: str
+    value: float
+    stderr: float
+    lower: float
+    upper: float
 
 
-def with_errors(
-    name: str, value: float, error: float, lower: float, upper: float
-) -> dict[str, Any]:
-    """The four cells of one estimate."""
-    cells = {"": value, "_stderr": error, "_lower": lower, "_upper": upper}
-    return {name + suffix: float(number) for suffix, number in cells.items()}
+def estimates(fit: Fit) -> list[Estimate]:
+    """The parameters' values, in the order of `param_names`."""
+    limits = (np.hstack([span[side] for span in fit.interval().values()]) for side in (0, 1))
+    numbers = (array.tolist() for array in (fit._part("values"), fit._part("errors"), *limits))
+    return [Estimate(*row) for row in zip(fit.param_names, *numbers, strict=True)]
 
 
-def as_record(fit: Fit) -> dict[str, Any]:
-    """The model, each value with its error and 95% interval, the counts and the noise."""
-    record: dict[str, Any] = {"model": fit._family.name, "method": fit.method.name}
-    estimates = fit.param_names, fit._part("values"), fit._part("errors"), *flat_interval(fit)
-    for estimate in zip(*estimates, strict=True):
-        record |= with_errors(*estimate)
-    facts = "n", "n_inliers", "n_skipped", "scale", "rmse", "form_error" if fit.r2 is None else "r2"
-    for name in (*facts, "warnings"):
-        value = " ".join(fit.warnings) or None if name == "warnings" else getattr(fit, name)
-        # A formula may have a parameter called n or scale.
-        record[f"fit_{name}" if name in record else name] = None if value == math.inf else value
-    return record
+def as_record(fit: Fit, further: Sequence[Estimate] = ()) -> dict[str, Any]:
+    """The model, each value with its error and interval, the counts and the noise."""
+    cells: list[tuple[str, Any]] = [("model", fit._family.name), ("method", fit.method.name)]
+    for name, *numbers in [*estimates(fit), *further]:
+        labels = (name + suffix for suffix in ("", "_stderr", "_lower", "_upper"))
+        cells += zip(labels, numbers, strict=True)
+    facts = "n", "n_inliers", "n_skipped", "scale", "rmse", "form_error", "r2"
+    cells += [(name, getattr(fit, name)) for name in facts if getattr(fit, name) is not None]
+    cells.append(("warnings", " ".join(fit.warnings) or None))
+    # A formula may have a parameter called n or scale.
+    return dict(zip(unique_names(name for name, _ in cells), (v for _, v in cells), strict=True))

@@ -17,6 +17,7 @@ class Shown(NamedTuple):
     inliers: Booleans
     along: Floats  # x, the fitted value if x has several columns, or a place on the shape
     along_name: str  # "" for x
+    numbers: np.ndarray  # of the rows in the input, from 0
 
 
 def _position(model: Any, points: Floats) -> tuple[str, Floats]:
@@ -33,20 +34,25 @@ def shown_rows(fit: Fit) -> Shown:
     preview = fit._preview
     if preview is None:
         raise InputError("A fit from JSON holds no data to draw. Plot fit.predict(x) yourself.")
-    inliers = fit.inliers if preview.numbers is None else fit.inliers[preview.numbers]
+    numbers = np.arange(len(preview.x)) if preview.numbers is None else preview.numbers
+    inliers = np.ones(len(numbers), bool) if fit._labels is None else fit._labels[numbers]
     is_curve = preview.y is not None
     points = np.column_stack([part for part in (preview.x, preview.y) if part is not None]).astype(
         float
     )
-    residuals = fit.residuals(preview.x, preview.y)
+    residuals = preview.residuals
+    if residuals is None:
+        residuals = fit.residuals(preview.x, preview.y)
     used = np.isfinite(residuals) & np.isfinite(points).all(axis=1)
     # A row within the threshold that is no inlier was skipped: it has weight 0, or no sigma.
     used &= inliers | (fit.n_skipped == 0) | (np.abs(residuals) > fit.threshold)
     points, residuals, inliers = points[used], residuals[used], inliers[used]
     if not is_curve:
-        name, along = _position(fit.model, points)
+        name, along = _position(fit.model, points) if len(points) else ("", residuals)
     elif points.shape[1] == 2:
         name, along = "", points[:, 0]
     else:
         name, along = "fitted value", points[:, -1] - residuals
-    return Shown(points, residuals, inliers, along, name)
+    in_file = vars(fit).get("_row_numbers")  # a group's rows
+    numbers = numbers[used] if in_file is None else in_file[numbers[used]]
+    return Shown(points, residuals, inliers, along, name, numbers)

@@ -2,6 +2,8 @@
 
 import html
 import math
+import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +12,15 @@ from steadfit.io.notes import printable
 from steadfit.methods.choices import Auto
 from steadfit.results.fit import Fit
 from steadfit.results.notices import find_notes, listed
+from steadfit.results.records import Estimate, estimates
+from steadfit.results.remarks import find_remarks
+from steadfit.results.shown import Shown, shown_rows
 
 MOST_VALUES = 40  # rows of the table
 EXACT_DIGITS = 12  # shown of a value whose error is zero or unknown
-LISTED_OUTLIERS = 8
+LISTED_RUNS = 8  # of rows set aside
+
+Row = tuple[str, ...]
 
 
 def rounded(value: float, error: float, size: float | None = None) -> str:
@@ -60,68 +67,103 @@ def method_line(fit: Fit) -> str:
 class _Summary(NamedTuple):
     title: str
     equation: str
-    table: list[tuple[str, ...]]
-    facts: list[tuple[str, str]]
+    table: list[Row]
+    facts: list[Row]
     remarks: list[str]
 
 
-def _table(fit: Fit) -> list[tuple[str, ...]]:
-    values, errors = fit._part("values"), fit._part("errors")
-    lower, upper = (
-        np.hstack([limits[side] for limits in fit.interval().values()]) for side in (0, 1)
-    )
-    rows: list[tuple[str, ...]] = [("", "value", "error", "95% interval")]
-    for k, name in enumerate(fit.param_names[:MOST_VALUES]):
-        value, error = float(values[k]), float(errors[k])
-        is_known = error > 10.0**-EXACT_DIGITS * abs(value)
-        span = " to ".join(rounded(float(end[k]), error, value) for end in (lower, upper))
-        shown = (
-            "unknown" if math.isnan(error) else rounded(error, error, value) if is_known else "0"
-        )
-        rows.append((printable(name), rounded(value, error), shown, span if is_known else ""))
-    if len(values) > MOST_VALUES:
-        rows.append((f"({len(values) - MOST_VALUES} more)", "", "", ""))
+def estimate_row(name: str, value: float, error: float, lower: float, upper: float) -> Row:
+    """A line of the table: a value, its error and its interval, all rounded alike."""
+    is_known = error > 10.0**-EXACT_DIGITS * abs(value)
+    span = " to ".join(rounded(float(end), error, value) for end in (lower, upper))
+    shown = "unknown" if math.isnan(error) else rounded(error, error, value) if is_known else "0"
+    return printable(name), rounded(value, error), shown, span if is_known else ""
+
+
+def _table(fit: Fit) -> list[Row]:
+    found = estimates(fit)
+    rows: list[Row] = [("", "value", "error", "95% interval")]
+    rows += [estimate_row(*estimate) for estimate in found[:MOST_VALUES]]
+    if len(found) > MOST_VALUES:
+        rows.append((f"({len(found) - MOST_VALUES} more)", "", "", ""))
     return rows
 
 
-def _facts(fit: Fit) -> list[tuple[str, str]]:
+def _row_list(numbers: np.ndarray) -> str:
+    """Such as "rows 4, 31-36"; "" if that would be long. The first row of data is row 1."""
+    runs = np.split(numbers + 1, np.flatnonzero(np.diff(numbers) != 1) + 1)
+    if len(runs) > LISTED_RUNS:
+        return ""
+    texts = (f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs)
+    return f"row{'s' * (len(numbers) > 1)} {', '.join(texts)}"
+
+
+def _row_facts(fit: Fit, shown: Shown | None) -> list[Row]:
     rows = f"{fit.n:,} used"
     if fit.n_skipped:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in fit._skipped.items())
         rows += f", {fit.n_skipped:,} skipped" + (f" ({reasons})" if reasons else "")
-    facts = [("rows", rows)]
+    facts: list[Row] = [("rows", rows)]
     if math.isfinite(fit.threshold):
-        aside = fit.n - fit.n_inliers
-        text = f"{fit.n_inliers:,} within {fit.threshold:.3g}; {aside or 'none':} set aside"
-        if 0 < aside <= LISTED_OUTLIERS and not fit.n_skipped and fit._preview is not None:
-            numbers = [str(row + 1) for row in np.flatnonzero(~fit.inliers)]
-            text += f" (row{'s' * (aside > 1)} {listed(numbers)}, counting from 1)"
-        facts.append(("inliers", text))
+        facts.append(("inliers", f"{fit.n_inliers:,}, within {fit.threshold:.3g} of the model"))
+    if aside := fit.n - fit.n_inliers:
+        text = f"{aside:,}, further off"
+        if shown is not None and np.count_nonzero(~shown.inliers) == aside:
+            numbers = _row_list(shown.numbers[~shown.inliers])
+            text += f": {numbers} (counting from 1)" if numbers else ""
+        facts.append(("set aside", text))
+    return facts
+
+
+def _form_error(fit: Fit, shown: Shown | None) -> str:
+    text = f"{fit.form_error:.4g} peak to valley over all rows"
+    if fit.n_inliers == fit.n or shown is None or not shown.inliers.any():
+        return text
+    exact = vars(fit).get("_inlier_form_error")
+    is_sample = exact is None and int(shown.inliers.sum()) < fit.n_inliers
+    inner = np.ptp(shown.residuals[shown.inliers]) if exact is None else exact
+    return f"{text}; {'at least ' * is_sample}{inner:.4g} over the inliers"
+
+
+def _facts(fit: Fit, shown: Shown | None) -> list[Row]:
+    facts, units = _row_facts(fit, shown), column_units(fit)
+    if any(units) or (fit._names and fit.r2 is None):
+        pairs = zip(column_names(fit), units, strict=True)
+        named = [f"{name} ({unit})" if unit else name for name, unit in pairs]
+        facts.insert(0, ("columns", listed(named)))
     facts.append(("noise", "unknown" if math.isnan(fit.scale) else f"{fit.scale:.3g}"))
-    if fit.r2 is None:
-        facts.append(("form error", f"{fit.form_error:.3g} over all rows"))
-    elif math.isfinite(fit.r2):
+    facts.append(("form error" if fit.r2 is None else "residuals", _form_error(fit, shown)))
+    if fit.r2 is not None and math.isfinite(fit.r2):
         facts.append(("R^2", f"{fit.r2:.6g}"))
     return facts
 
 
-def notes(fit: Fit) -> list[str]:
+def _shown(fit: Fit) -> Shown | None:
+    return None if fit._preview is None else shown_rows(fit)
+
+
+def notes(fit: Fit, shown: Shown | None = None) -> list[str]:
     """What helps in reading the result: on the fit, its residuals, and the file that was read."""
-    return [*map(printable, [*find_notes(fit), *vars(fit).get("_file_notes", ())])]
+    shown = shown or _shown(fit)
+    remarks = [] if shown is None else find_remarks(fit, shown, column_names(fit)[0])
+    return [*map(printable, [*find_notes(fit), *remarks, *vars(fit).get("_file_notes", ())])]
 
 
 def _summarise(fit: Fit) -> _Summary:
     *x_names, y_name = column_names(fit)
+    # A name such as "Chan*0.0274" or "load cell" is one term of the equation.
+    x_names = [name if re.fullmatch(r"[\w.]+", name) else f"({name})" for name in x_names]
+    shown = _shown(fit)
     return _Summary(
         headline(fit),
         printable(fit._family.equation(x_names, y_name)),
         _table(fit),
-        _facts(fit),
-        [f"Warning: {printable(text)}" for text in fit.warnings] + notes(fit),
+        _facts(fit, shown),
+        [f"Warning: {printable(text)}" for text in fit.warnings] + notes(fit, shown),
     )
 
 
-def aligned(rows: list[tuple[str, ...]]) -> list[str]:
+def aligned(rows: list[Row]) -> list[str]:
     """Lines of a table: the first column to the left, the others to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
@@ -130,20 +172,20 @@ def aligned(rows: list[tuple[str, ...]]) -> list[str]:
     ]
 
 
-def as_text(fit: Fit) -> str:
-    """The summary that `print(fit)` shows."""
+def as_text(fit: Fit, further: Sequence[Estimate] = ()) -> str:
+    """The summary that `print(fit)` shows, with any further values below the parameters."""
     summary = _summarise(fit)
     width = max(len(label) for label, _ in summary.facts)
     blocks = [
         [summary.title, *filter(None, [summary.equation])],
-        aligned(summary.table),
+        aligned(summary.table + [estimate_row(*estimate) for estimate in further]),
         [f"{label:{width}}  {text}" for label, text in summary.facts],
         summary.remarks,
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
-def html_table(rows: list[tuple[str, ...]]) -> str:
+def html_table(rows: list[Row]) -> str:
     """A table whose first column names its rows."""
     cells = (
         f"<tr><th>{html.escape(row[0])}</th>"

@@ -1,0 +1,51 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import steadfit
+from steadfit.models.registry import CURVES
+from steadfit.models.shapes import SHAPES
+
+
+def process(*words, **options):
+    source = str(Path(steadfit.__file__).parents[1])
+    options["env"] = os.environ | {"PYTHONPATH": source} | options.get("env", {})
+    return subprocess.run([sys.executable, *words], text=True, check=True, **options)
+
+
+def test_help_has_examples_and_imports_nothing_heavy():
+    result = process("-X", "importtime", "-m", "steadfit", "fit", "--help", capture_output=True)
+    assert "steadfit fit circle" in result.stdout
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "numba", "polars", "matplotlib"}
+
+
+def test_models_lists_the_registry(run):
+    names = {line.split()[0] for line in run("models").stdout.splitlines() if line}
+    assert {*SHAPES, *CURVES} <= names
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("fit ellip", "ellipse"), ("fit line a.csv --method tu", "tukey")]
+)
+def test_shell_completion(typed, offered):
+    words = {"COMP_WORDS": f"steadfit {typed}", "COMP_CWORD": str(len(typed.split()))}
+    environment = words | {"_STEADFIT_COMPLETE": "complete_bash"}
+    assert process("-m", "steadfit", env=environment, capture_output=True).stdout.split() == [
+        offered
+    ]
+
+
+def test_a_terminal_gets_a_progress_bar_and_results_stay_clean(run):
+    pty = pytest.importorskip("pty")
+    screen, terminal = pty.openpty()
+    words = "-m", "steadfit", "fit", "linear", "line.csv", "line.csv", "--json"
+    result = process(*words, stdout=subprocess.PIPE, stderr=terminal, env={"TERM": "xterm"})
+    assert [line[0] for line in result.stdout.splitlines()] == ["{", "{"]
+    assert b"files" in os.read(screen, 1 << 16)
+    os.close(screen)
+    os.close(terminal)
