@@ -1,0 +1,289 @@
+"""`detect`: check the input, find every shape, build the result."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from steadfit import images
+from steadfit.data.arrays import Floats, Rows, as_points, skip_reasons
+from steadfit.errors import FitError, InputError
+from steadfit.finding.groups import Groups
+from steadfit.finding.outlines import fit_outlines
+from steadfit.finding.points import find_among_points
+from steadfit.finding.request import Request
+from steadfit.methods import drivers, report
+from steadfit.methods.choices import Auto, Method, check_number, resolve_method
+from steadfit.models.family import Family
+from steadfit.models.registry import resolve
+from steadfit.models.shapes import SHAPES
+from steadfit.outcome import build_fit
+from steadfit.planning import check_whole
+from steadfit.results.detections import Backdrop, Detection, Detections
+from steadfit.results.extent import span
+from steadfit.results.fit import Fit
+from steadfit.results.preview import Preview, take_preview
+from steadfit.selection import Selection, is_plain, select
+
+METHOD_NAMES = "auto", "ransac", "hough"
+BACKDROP_POINTS = 60_000  # more would only hide one another
+BACKDROP_SIDE = 2048  # pixels: about what a screen shows
+EDGE_GRAIN = 1.0  # pixels by which an edge point may miss its outline, however clean the image
+LINKED_SHARE = 0.1  # of a binary image's points: if fewer lie on outlines, it is made of dots
+
+
+def _families(shapes: Any) -> list[Family]:
+    """The shapes that were asked for, each once."""
+    if isinstance(shapes, str):
+        shapes = shapes.split(",")
+    families: list[Family] = []
+    for shape in shapes if isinstance(shapes, list | tuple) else [shapes]:
+        family = resolve(shape)
+        if not isinstance(family, Family):
+            raise InputError(
+                f"detect finds shapes, and {shape!r:.60} is a curve. The shapes are "
+                f'{", ".join(SHAPES)}; for straight lines ask for "line".'
+            )
+        families += [family] * (family not in families)
+    if not families:
+        raise InputError(f"Name at least one shape to detect: {', '.join(SHAPES)}.")
+    if len({family.kernels.dims for family in families}) > 1:
+        names = ", ".join(f"{family.name} ({family.kernels.dims}D)" for family in families)
+        raise InputError(f"The shapes must all be 2D or all 3D, but these are {names}.")
+    return families
+
+
+def _keep_points(x: Floats, numbers: Any) -> Preview:
+    """A bounded copy of a shape's points, which includes the outermost along each axis."""
+    points = x.take(numbers, axis=0)
+    chosen = take_preview(Rows(points)).numbers
+    if chosen is not None:
+        ends = [(column.argmin(), column.argmax()) for column in points.T]
+        chosen = np.union1d(chosen, ends)
+        points, numbers = points[chosen], numbers[chosen]
+    return Preview(points, None, numbers)
+
+
+@dataclasses.dataclass
+class _Found:
+    """The shapes in some data, before they are limited and dressed as results."""
+
+    groups: Groups
+    points: Floats
+    used: int
+    facts: dict[str, Any]  # that all the fits share
+    image: NDArray[Any] | None = None
+
+
+def _in_points(request: Request, x: Any) -> _Found:
+    first = request.families[0]
+    points = as_points(x, first.kernels.dims, first.name)
+    groups, rows, used = find_among_points(request, points)
+    given = x, request.options.get("weights"), request.options.get("sigma")
+    skipped = skip_reasons(rows, given) if used < len(points) else {}
+    return _Found(groups, points, used, {"_skipped": skipped})
+
+
+def _is_dotted(image: NDArray[Any], outlines: images.Outlines) -> bool:
+    if len(outlines.members) >= LINKED_SHARE * len(outlines.edges):
+        return False
+    return bool(np.all((image == image.min()) | (image == image.max())))
+
+
+def _in_image(request: Request, image: Any, features: str | None) -> _Found:
+    for name, value in request.options.items():
+        if name in ("weights", "normals") or (name == "sigma" and np.ndim(value)):
+            raise InputError(
+                f"An image has no rows for {name}= to follow. Take its points with "
+                f"edges(image).points, and pass those."
+            )
+    names, pixels = [family.name for family in request.families], np.asarray(image)
+    if isinstance(request.method, Auto) and set(names) <= set(images.SHAPES):
+        outlines = images.find_outlines(image, names, features)
+        edges = outlines.edges
+        if not _is_dotted(pixels, outlines):
+            groups = fit_outlines(request, edges.points, *outlines[1:4])
+            return _Found(groups, edges.points, len(edges), {}, pixels)
+    else:
+        edges = images.edges(image, features)
+    groups = find_among_points(request, edges.points, edges.normals, EDGE_GRAIN)[0]
+    return _Found(groups, edges.points, len(edges), {}, pixels)
+
+
+def _find(request: Request, x: Any, features: str | None) -> _Found:
+    if request.families[0].kernels.dims == 2 and images.is_image(x):
+        return _in_image(request, x, features)
+    if features is not None:
+        raise InputError("features= is for images, and these are points. Leave it out.")
+    return _in_points(request, x)
+
+
+def _limit(found: _Found, fewest: float, min_size: float | None, max_count: int | None) -> Groups:
+    groups = found.groups
+    fewest *= found.used if fewest < 1 else 1
+    chosen = np.flatnonzero(groups.stops - groups.starts >= fewest).tolist()
+    if min_size:
+        chosen = [k for k in chosen if span(found.points[groups.rows(k)]) >= min_size]
+    return (
+        groups if len(chosen[:max_count]) == len(groups.tasks) else groups.take(chosen[:max_count])
+    )
+
+
+def _backdrop(found: _Found, selection: Selection | None) -> Backdrop:
+    if found.image is not None:
+        step = (max(found.image.shape) - 1) // BACKDROP_SIDE + 1
+        found.points.flags.writeable = False
+        return Backdrop(found.points, None, found.image[::step, ::step].copy(), step)
+    size = len(found.points)
+    shown = np.arange(size)
+    if size > BACKDROP_POINTS:  # at random, since every nth point of a scan makes stripes
+        shown = np.random.default_rng(0).integers(size, size=BACKDROP_POINTS)
+    kept = None if selection is None else selection.kept
+    names = selection.names if selection else ()
+    return Backdrop(found.points[shown], shown if kept is None else kept[shown], names=names)
+
+
+def _result(
+    request: Request, found: _Found, groups: Groups, selection: Selection | None
+) -> Detections:
+    count, points, labels = (
+        len(groups.tasks),
+        found.points,
+        np.full(len(found.points), -1, np.int32),
+    )
+    labels[groups.members] = np.repeat(
+        np.arange(count, dtype=np.int32), groups.stops - groups.starts
+    )
+    shared = found.facts | {"_rows": len(labels), "_all_labels": labels}
+    shared["_is_absolute"] = "sigma" in request.options
+
+    def build(number: int) -> Detection:
+        task, values = groups.tasks[number], groups.reports[number]
+        values[report.N] = found.used
+        facts = shared | {"_number": number, "_preview": _keep_points(points, groups.rows(number))}
+        if task.limits is not None:
+            both = values[task.plan.layout.values : task.plan.layout.params].reshape(2, -1)
+            task.limits.snap(*both)
+            facts["_bounded"] = tuple(task.limits.reached(*both))
+        return Detection(task.family, request.method, values, facts)
+
+    backdrop = _backdrop(found, selection)
+    if found.image is not None:  # the edge points are the result's own, so the fits can wait
+        return Detections(count, build, labels, backdrop)
+    built: list[Any] = [build(number) for number in range(count)]
+    if selection is not None:
+        built, labels = list(map(selection.annotate, built)), selection.spread(labels, -1)
+    return Detections(count, built.__getitem__, labels, backdrop)
+
+
+def detect(
+    shapes: Any,
+    x: Any = None,
+    *,
+    method: str | Method = "auto",
+    max_count: int | None = None,
+    min_size: float | None = None,
+    features: str | None = None,
+    weights: ArrayLike | str | None = None,
+    sigma: ArrayLike | str | None = None,
+    start: dict[str, Any] | None = None,
+    fixed: dict[str, Any] | None = None,
+    bounds: dict[str, Any] | None = None,
+    normals: ArrayLike | Sequence[str] | None = None,
+    data: Any = None,
+    columns: Any = None,
+    where: Mapping[Any, Any] | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Detections:
+    """Find every instance of some shapes, among points or in an image.
+
+    Parameters
+    ----------
+    shapes : shape or list of shapes
+        Such as "circle", ["plane", "cylinder"] or a `Template`; all 2D or all 3D.
+    x : array_like, image, table or path
+        The (n, d) points, or for 2D shapes an image.
+    method : str or method object
+        "auto", "ransac" or "hough", or a `Ransac` or `Hough` with settings.
+    max_count : int, optional
+        Keep only this many, the best supported.
+    min_size : float, optional
+        Leave out shapes whose points span less than this: a length, or a diameter.
+    features : {"edges", "strokes"}, optional
+        For an image, as in `edges`.
+    weights, sigma, start, normals, data, columns, where, seed, threads
+        As in `fit`.
+    fixed, bounds : dict, optional
+        As in `fit`. In a list of shapes they apply to those that have the parameter.
+
+    Returns
+    -------
+    Detections
+        Best supported first: by the length or the area covered. It is empty if there are none.
+
+    Raises
+    ------
+    InputError
+        If the data or an option cannot be used.
+
+    Examples
+    --------
+    >>> y, x = np.mgrid[:80, :120]
+    >>> image = np.clip(20.5 - np.hypot(x - 40, y - 35), 0, 1)
+    >>> (disc,) = detect("circle", image)
+    >>> disc.model.center.round(1).tolist(), round(disc.model.radius, 1), disc.coverage
+    ([40.0, 35.0], 20.0, 1.0)
+    """
+    families, chosen = _families(shapes), resolve_method(method)
+    if chosen.name not in METHOD_NAMES:
+        raise InputError(f"detect works by {', '.join(METHOD_NAMES)}, not by {chosen.name}.")
+    if max_count is not None:
+        check_whole("max_count", max_count, 1)
+    check_number("min_size", min_size, -1e-300, math.inf, "a length")
+    named = {"weights": weights, "sigma": sigma, "normals": normals}
+    named |= {"start": start, "fixed": fixed, "bounds": bounds}  # type: ignore[dict-item]
+    options, selection = {name: value for name, value in named.items() if value is not None}, None
+    if not (data is None and columns is None and where is None and is_plain(x)):
+        model = shapes.split(",") if isinstance(shapes, str) else shapes
+        selection = select(model, x, data=data, columns=columns, where=where, options=options)
+        x, options = selection.x, selection.options
+    request = Request(families, chosen, options, seed, _count_threads(threads))
+    found = _find(request, x, features)
+    return _result(request, found, _limit(found, request.fewest, min_size, max_count), selection)
+
+
+def _count_threads(threads: int | None) -> int:
+    return drivers.available_threads() if threads is None else check_whole("threads", threads, 1)
+
+
+def fit_image(
+    model: Any,
+    image: Any,
+    method: Method,
+    options: dict[str, Any],
+    seed: int,
+    threads: int | None,
+    features: str | None = None,
+) -> Fit:
+    """`fit` on an image: the best instance. A method that cannot search refits `auto`'s."""
+    can_search = method.name in METHOD_NAMES
+    search = method if can_search else Auto()
+    request = Request(_families([model]), search, options, seed, _count_threads(threads))
+    found, family = _in_image(request, image, features), request.families[0]
+    groups = _limit(found, request.fewest, None, 1)
+    if not groups.tasks:
+        raise FitError(
+            f"Cannot fit {family.name}: the image shows none. Check fixed= and bounds=, or fit "
+            "chosen points from edges(image)."
+        )
+    if not can_search:
+        task, rows = request.task(family, found.points[groups.rows(0)], method)
+        values, is_inlier = task.run(rows, threads)
+        build_fit(task, values, is_inlier, rows)
+        members = groups.rows(0)[is_inlier] if values[report.HAS_LABELS] else groups.rows(0)
+        groups = Groups.of([(task, values, members)])
+    return _result(dataclasses.replace(request, method=method), found, groups, None)[0]

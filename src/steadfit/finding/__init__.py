@@ -1,0 +1,1 @@
+"""Find every instance of some shapes, among points or in an image."""

@@ -1,0 +1,38 @@
+"""What a search hands to the result: shapes, best first, each with its report and its points."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from steadfit.data.arrays import Floats
+from steadfit.finding.scene import Numbers
+from steadfit.planning import Task
+
+
+class Groups(NamedTuple):
+    """Shape k has `tasks[k]`, `reports[k]` and the rows `members[starts[k]:stops[k]]`."""
+
+    tasks: Sequence[Task]
+    reports: Sequence[Floats]
+    members: Numbers
+    starts: Numbers
+    stops: Numbers
+
+    @classmethod
+    def of(cls, found: Sequence[tuple[Task, Floats, Numbers]]) -> "Groups":
+        """From each shape's task, report and rows."""
+        sizes = np.array([len(numbers) for *_, numbers in found], np.intp)
+        members = np.concatenate([np.empty(0, np.intp), *(numbers for *_, numbers in found)])
+        stops = np.cumsum(sizes)
+        return cls(
+            [one[0] for one in found], [one[1] for one in found], members, stops - sizes, stops
+        )
+
+    def rows(self, index: int) -> Numbers:
+        """One shape's rows."""
+        return self.members[self.starts[index] : self.stops[index]]
+
+    def take(self, chosen: Sequence[int]) -> "Groups":
+        """Some of the shapes."""
+        return Groups.of([(self.tasks[k], self.reports[k], self.rows(k)) for k in chosen])

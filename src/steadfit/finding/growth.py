@@ -1,0 +1,176 @@
+"""Grow a candidate into a whole shape: its support, its fit and its noise, in turn."""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.finding.neighbours import piece_sizes, principal_axes
+from steadfit.finding.records import Field, Patch
+from steadfit.finding.support import (
+    ABOVE,
+    BELOW,
+    CONTRARY,
+    CUT_PRICE,
+    IN_BAND,
+    KINDS,
+    SLAB,
+    Support,
+    find_support,
+    gather,
+    take_points,
+)
+from steadfit.jit import (
+    Vec,
+    hot,
+    is_set,
+    kernel,
+    release,
+    stack,
+    stack_matrix,
+    stack_vector,
+    vector,
+)
+from steadfit.methods.consensus import significant_contrast
+from steadfit.methods.job import Job, Loss
+from steadfit.methods.losses import TUKEY
+from steadfit.methods.noise import known_noise, measure, moments_within, rounding_limit
+from steadfit.methods.refine import ROUGH, refine
+from steadfit.numerics.vectors import clamp
+
+ROUNDS = 16  # a patch about doubles in each
+FIT_POINTS = 1024  # the fit's own error is then a small part of the noise
+SETTLED = 0.02, 0.12  # the changes in the count and in the threshold at which growth ends
+BAND_DEVIATIONS = 2.0  # the band that tells a shape from clutter best holds 95% of it
+THRESHOLD_DEVIATIONS = 2.5, 4.0  # the range of the threshold, from heavy clutter to none
+BACKGROUND = 0.625  # of the slab's reach: beyond this, 5 deviations out, is only clutter
+SHELL = 1.25  # the factor by which a threshold widens to take in a heavy tail
+TAIL_SHARE = 0.003  # of the members: a shell with fewer to spare is no tail
+SMALL_PIECE, LARGE_PIECE = 0.1, 24.0  # a piece under both this share and this count is chance
+LEAST_BREADTH = 4.0  # deviations of the noise: anything stubbier is a blob
+LEAST_NARROWNESS = 0.5  # of the breadth: wider flanks would reach out of the data
+
+
+@kernel
+def _settle_noise(job: Job, z: Vec, reach: float, patch: Patch) -> None:
+    """The noise and the threshold, from the residuals of a support out to `reach`."""
+    limit, dof = min(patch.threshold, BACKGROUND * reach), job.model.dof
+    outer = moments_within(z, reach)[0] - moments_within(z, BACKGROUND * reach)[0]
+    clutter = outer / ((1.0 - BACKGROUND) * reach)  # points for each unit of |z|
+    count, squares = moments_within(z, limit)
+    own = max(count - clutter * limit, 0.5 * count)
+    squares = max(squares - (count - own) * limit * limit / 3.0, 0.3 * squares)
+    spare = max(own - dof, 1.0)
+    patch.noise = math.sqrt(squares / spare)
+    noise = max(patch.noise * (1.0 + 2.0 / spare), known_noise(job))  # as Student's t is wider
+    peak = own / (noise * math.sqrt(0.5 * math.pi))
+    even = math.sqrt(2.0 * math.log(max(peak / clutter, 1.0)))
+    limit = noise * clamp(even, THRESHOLD_DEVIATIONS[0], THRESHOLD_DEVIATIONS[1])
+    while limit < BACKGROUND * reach:
+        shell = moments_within(z, SHELL * limit)[0] - moments_within(z, limit)[0]
+        expected = clutter * (SHELL - 1.0) * limit
+        if shell <= 2.0 * (expected + math.sqrt(expected)) + TAIL_SHARE * own + 1.0:
+            break
+        limit *= SHELL
+    patch.threshold = max(limit, rounding_limit(job, patch.noise))
+
+
+@kernel
+def _choose_members(job: Job, field: Field, support: Support, z: Vec, patch: Patch) -> None:
+    """The support's points within the threshold, but for those in small, separate pieces."""
+    members, count = patch.members, 0
+    for i in range(support.numbers.size):
+        members[count] = support.numbers[i]
+        is_near = abs(z[int(support.numbers[i])]) <= patch.threshold
+        count += is_near and support.kinds[i] != CONTRARY
+    sizes, largest = vector(job.arena, count), 0.0
+    parents, counts = vector(job.arena, z.size), vector(job.arena, z.size)
+    piece_sizes(field.links, members[:count], parents, counts, sizes)
+    for i in range(count):
+        largest = max(largest, sizes[i])
+    patch.count = 0
+    for i in range(count):
+        members[patch.count] = members[i]
+        patch.count += sizes[i] >= min(SMALL_PIECE * largest, LARGE_PIECE)
+
+
+@kernel
+def _contrast(inside: float, flanks: float, share: float) -> float:
+    """The log-likelihood ratio of these counts, against a band with `share` of the points."""
+    both = inside + flanks
+    if not inside > share * both:
+        return 0.0
+    outside = flanks * math.log(flanks / ((1.0 - share) * both)) if flanks else 0.0
+    return inside * math.log(inside / (share * both)) + outside
+
+
+@hot
+def _denser_flank(field: Field, z: Vec, band: float, reach: float) -> float:
+    above = below = 0.0
+    for i in range(z.size):
+        above += 1.0 if field.is_free[i] & (z[i] > band) & (z[i] <= reach) else 0.0
+        below += 1.0 if field.is_free[i] & (z[i] < -band) & (z[i] >= -reach) else 0.0
+    return max(above, below)
+
+
+@kernel
+def _judge(job: Job, field: Field, support: Support, z: Vec, band: float, patch: Patch) -> None:
+    """Fill in what speaks for and against a patch."""
+    dims, counts, is_thread = job.model.dims, support.counts, is_set(job.model.sideways)
+    mean, variances, axes = stack_vector(3), stack_vector(3), stack_matrix(3, 3)[:dims, :dims]
+    principal_axes(field.points.coords[:dims], patch.members[: patch.count], mean, variances, axes)
+    patch.breadth = math.sqrt(variances[0 if is_thread else dims - 2])
+    inside, flanks = min(counts[IN_BAND], float(patch.count)), counts[ABOVE] + counts[BELOW]
+    patch.agreement = counts[IN_BAND] / (counts[IN_BAND] + counts[CONTRARY])
+    uneven = 0.0 if is_thread else abs(counts[ABOVE] - counts[BELOW])
+    patch.lopsided = (uneven - 2.0 * math.sqrt(flanks)) / inside
+    inside -= job.model.sample_size  # any candidate gets those
+    evidence = _contrast(inside, flanks + uneven, 1.0 / SLAB) - CUT_PRICE * support.cuts
+    ratio = SLAB * SLAB
+    while ratio * band < LEAST_NARROWNESS * patch.breadth:  # a thin band says more with each point
+        flanks = 2.0 * _denser_flank(field, z, band, ratio * band)
+        evidence = max(evidence, _contrast(inside, flanks, 1.0 / ratio) - CUT_PRICE * support.cuts)
+        ratio *= SLAB * SLAB
+    patch.evidence = evidence - significant_contrast(job, z.size)
+
+
+@kernel
+def _grow_once(job: Job, field: Field, residuals: Vec, z: Vec, patch: Patch) -> bool:
+    """One round. Returns whether the patch is worth another."""
+    support, members, loss, plain = stack(Support), stack(Points), stack(Loss), stack(Loss)
+    support.counts, before, threshold = stack_vector(KINDS), patch.count, patch.threshold
+    band = field.band or clamp(BAND_DEVIATIONS * patch.noise, 0.5 * threshold, threshold)
+    find_support(job, field, patch.params, z, band, patch.purity, support)
+    _choose_members(job, field, support, z, patch)
+    if patch.count <= job.model.sample_size + 1 or support.counts[IN_BAND] == 0.0:
+        patch.count = 0
+        return False
+    patch.purity = support.counts[IN_BAND] / support.numbers.size
+    _judge(job, field, support, z, band, patch)
+    take_points(job, field.points, patch.members[: patch.count], FIT_POINTS, members)
+    loss.kind, loss.tuning = TUKEY, 2.0 * threshold
+    refine(job, members, loss, patch.params, ROUGH, 5)
+    measure(job, field.points, plain, patch.params, residuals, z)
+    near = vector(job.arena, support.numbers.size)
+    gather(near, z, support.numbers)
+    _settle_noise(job, near, SLAB * band, patch)
+    patch.threshold = field.band or patch.threshold
+    if patch.breadth < 0.5 * LEAST_BREADTH * patch.noise:
+        return False
+    is_settled = abs(patch.count - before) <= SETTLED[0] * before + 1.0
+    return not (is_settled and abs(patch.threshold - threshold) <= SETTLED[1] * threshold)
+
+
+@kernel
+def grow(job: Job, field: Field, patch: Patch) -> None:
+    """Grow a patch from its `params` and `threshold`. It ends with no members if it finds none."""
+    arena, top, size = job.arena, job.arena.top, field.is_free.size
+    residuals, z = vector(arena, size), vector(arena, size)
+    measure(job, field.points, stack(Loss), patch.params, residuals, z)
+    patch.threshold = field.band or max(patch.threshold, rounding_limit(job, patch.threshold))
+    patch.count, patch.purity, patch.noise = 0, 0.8, 0.5 * patch.threshold
+    for _ in range(ROUNDS):
+        mark = arena.top
+        goes_on = _grow_once(job, field, residuals, z, patch)
+        release(arena, mark)
+        if not goes_on:
+            break
+    release(arena, top)

@@ -1,0 +1,29 @@
+"""What the kernels of a search among points share. Lengths are in the frame of the job's model."""
+
+from steadfit.data.blocks import Points
+from steadfit.jit import Flags, Mat, Struct, Vec
+
+
+class Field(Struct):
+    """The points that are searched. A normal is trusted only if it has unit length."""
+
+    points: Points
+    normals: Mat
+    links: Mat  # each point's neighbours
+    is_free: Flags  # not yet given to a shape
+    band: float  # the threshold that the user gave, or 0
+
+
+class Patch(Struct):
+    """A shape with the points that support it, and what speaks for and against it."""
+
+    params: Vec
+    members: Vec  # the points' numbers; the first `count` are in use
+    count: int
+    noise: float
+    threshold: float
+    purity: float  # the share of the points in the band and its flanks that are in the band
+    evidence: float  # nats beyond what chance explains
+    lopsided: float  # by how much one flank outnumbers the other, over the points in the band
+    agreement: float  # the share of the points in the band whose normals do not contradict it
+    breadth: float  # the members' standard deviation along the shape, the narrow way

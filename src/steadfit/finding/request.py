@@ -1,0 +1,54 @@
+"""What `detect` was asked for, and the task for each of its shapes."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from steadfit.data.arrays import Floats, Rows
+from steadfit.methods.choices import Method
+from steadfit.models.family import Family
+from steadfit.options import make_task
+from steadfit.planning import Task
+
+BY_PARAMETER = "start", "fixed", "bounds"
+
+
+def _has(family: Family, name: Any) -> bool:
+    return str(name).partition("[")[0] in family.places
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """Shapes, a method, and those of `fit`'s options that were given."""
+
+    families: list[Family]
+    method: Method
+    options: dict[str, Any]
+    seed: int
+    threads: int
+
+    def options_of(self, family: Family) -> dict[str, Any]:
+        """The options for one shape. A parameter that no shape has is left in, to be refused."""
+        own = {name: value for name, value in self.options.items() if name not in BY_PARAMETER}
+        for option in BY_PARAMETER if family in self.families else ():
+            given = self.options.get(option)
+            if isinstance(given, Mapping):
+                given = {
+                    name: value
+                    for name, value in given.items()
+                    if _has(family, name) or not any(_has(other, name) for other in self.families)
+                } or None
+            if given is not None:
+                own[option] = given
+        if family.kernels.sideways is not None and len(self.families) > (family in self.families):
+            own.pop("normals", None)  # they are for the surfaces in the list
+        return own
+
+    def task(self, family: Family, x: Floats, method: Method | None = None) -> tuple[Task, Rows]:
+        """The task for one shape, and the rows with their weights and normals."""
+        return make_task(family, Rows(x), method or self.method, self.seed, self.options_of(family))
+
+    @property
+    def fewest(self) -> float:
+        """The least support that the method asks of a shape: a count, or a share below 1."""
+        return float(self.method.settings().get("min_inliers", 0))

@@ -1,0 +1,84 @@
+"""The points that one round of the search looks at, with their neighbours and normals."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadfit.data.arrays import Floats, Rows
+from steadfit.finding.neighbours import NEIGHBOURS, cut_long_links, survey
+from steadfit.finding.tree import CHILD, NODE_SIZE, START, STOP, build_tree
+
+Numbers = NDArray[np.intp]
+LEAF_SIZE = 16  # the quickest for a search of 12 neighbours
+
+
+def in_parts(work: Callable[[int, int], None], count: int, threads: int, least: int) -> None:
+    """Run work(start, stop) over range(count), on threads if each gets `least` items or more."""
+    parts = max(min(threads, count // least), 1)
+    edges = [count * k // parts for k in range(parts + 1)]
+    if parts == 1:
+        work(0, count)
+        return
+    with ThreadPoolExecutor(parts) as pool:
+        list(pool.map(work, edges[:-1], edges[1:]))
+
+
+def make_tree(coords: Floats, leaf_size: int) -> tuple[Floats, Floats]:
+    """A tree's nodes, and its store: `coords` and then the points' numbers, reordered."""
+    store = np.empty((len(coords) + 1, coords.shape[1]))
+    store[:-1], store[-1] = coords, np.arange(coords.shape[1])
+    nodes = np.empty((2 * coords.shape[1], NODE_SIZE))
+    return nodes[: build_tree(store, leaf_size, nodes)], store
+
+
+def _distinct(points: Floats) -> Numbers:
+    """The first of each set of equal points."""
+    bits = (points + 0.0).view(np.uint64)
+    key = np.zeros(len(points), np.uint64)
+    for column in bits.T:  # a 64-bit hash, which 30,000 points share by chance once in 10^10 runs
+        key = (key ^ column ^ (column >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
+        key ^= key >> np.uint64(32)
+    return np.unique(key, return_index=True)[1]
+
+
+class Scene:
+    """Some rows, each place once, in the order of a tree. Coordinates are the user's.
+
+    Attributes
+    ----------
+    numbers : ndarray
+        The rows' numbers.
+    coords, normals : ndarray
+        One row for each axis.
+    """
+
+    def __init__(self, rows: Rows, numbers: Numbers, normals: Floats | None, threads: int) -> None:
+        points = rows.x.take(numbers, axis=0).astype(float, copy=False)
+        kept = _distinct(points)
+        nodes, store = make_tree(points[kept].T, LEAF_SIZE)
+        self.coords, self.numbers = store[:-1], numbers[kept[store[-1].astype(np.intp)]]
+        size = len(self.numbers)
+        self.links, self.normals = np.empty((size, min(NEIGHBOURS, size))), np.empty_like(store[1:])
+        reach = np.empty(size)
+
+        def work(start: int, stop: int) -> None:
+            survey(nodes, self.coords, start, stop, self.links, reach, self.normals)
+
+        in_parts(work, size, threads, 2000)
+        cut_long_links(self.coords, reach, self.links)
+        if normals is not None:
+            given = normals[self.numbers].T
+            length = np.linalg.norm(given, axis=0)
+            np.divide(given, length, out=self.normals, where=np.isfinite(length) & (length > 0))
+        self.is_free = np.ones(size, bool)
+
+    def neighbourhoods(self, size: int) -> tuple[Floats, Floats]:
+        """The free points' numbers, and the start and stop of runs of at most `size` near ones."""
+        free = np.flatnonzero(self.is_free)
+        nodes, store = make_tree(self.coords[:, free], size)
+        bounds = nodes[nodes[:, CHILD] == 0][:, [START, STOP]]
+        # The fullest first, since they are the likeliest to hold a large shape.
+        bounds = bounds[np.argsort(bounds[:, 0] - bounds[:, 1], kind="stable")]
+        return free[store[-1].astype(np.intp)].astype(float), np.ascontiguousarray(bounds)

@@ -1,0 +1,245 @@
+"""The result of `detect`."""
+
+import functools
+import json
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadfit.data.arrays import Booleans, Floats
+from steadfit.errors import InputError
+from steadfit.io.notes import printable
+from steadfit.results import document
+from steadfit.results.extent import Extent, measure_extent
+from steadfit.results.fit import Fit
+from steadfit.results.summary import aligned, html_table, rounded
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Labels = NDArray[np.int32]
+LISTED = 20  # detections in the printed table
+
+
+class Detection(Fit):
+    """A `Fit` of one shape among others. Its inliers are the points that were given to it."""
+
+    _number: int
+    _all_labels: Labels
+
+    def _with(self, **facts: Any) -> "Detection":
+        return Detection(self._family, self._method, self._report, vars(self) | facts)
+
+    @functools.cached_property
+    def _labels(self) -> Booleans:  # type: ignore[override]
+        return self._all_labels == self._number
+
+    @functools.cached_property
+    def _measured(self) -> tuple[Extent, float | None]:
+        assert self._preview is not None
+        return measure_extent(self.model, np.asarray(self._preview.x, float))
+
+    @property
+    def shape(self) -> str:
+        """The name of the shape, such as "circle"."""
+        return self._family.name
+
+    @property
+    def extent(self) -> Extent:
+        """The part that was seen: a segment's ends, an arc's angles, a patch's outline."""
+        return self._measured[0]
+
+    @property
+    def coverage(self) -> float | None:
+        """The share of a closed outline or surface that was seen; None for an open one."""
+        return self._measured[1]
+
+    def _document(self) -> dict[str, Any]:
+        own = {"extent": self.extent.as_dict(), "coverage": self.coverage}
+        return document.to_document(self) | own
+
+    def to_json(self) -> str:
+        """The JSON of a fit, with `extent` and `coverage` added."""
+        return document.dumps(self._document())
+
+
+class Backdrop(NamedTuple):
+    """What detections are drawn on: some of the points with their row numbers, and any image."""
+
+    points: Floats
+    numbers: NDArray[np.intp] | None = None  # None if these are all the points
+    image: NDArray[Any] | None = None
+    step: int = 1  # pixels of the original in each of `image`
+    names: tuple[str, ...] = ()
+
+
+class Detections(Sequence[Detection]):
+    """Every shape that was found, best supported first. Each item is a `Fit` with an `extent`.
+
+    Examples
+    --------
+    >>> from steadfit.detection import detect
+    >>> along = np.linspace(0, 9, 40)
+    >>> found = detect("line", [*zip(along, along / 3), *zip(along / 2, 9 - along / 7)])
+    >>> len(found), found[0].extent.end.round(6).tolist(), found.labels[[0, -1]].tolist()
+    (2, [9.0, 3.0], [0, 1])
+    """
+
+    def __init__(
+        self,
+        count: int,
+        build: Callable[[int], Detection],
+        labels: Labels | None,
+        backdrop: Backdrop | None,
+        votes: Callable[[Sequence[Fit]], dict[str, Any]] | None = None,
+    ) -> None:
+        self._built: list[Detection | None] = [None] * count
+        self._build, self._labels, self._backdrop, self._votes = build, labels, backdrop, votes
+        if labels is not None:
+            labels.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self._built)
+
+    @overload
+    def __getitem__(self, index: int) -> Detection: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Detection]: ...
+    def __getitem__(self, index: int | slice) -> Detection | list[Detection]:
+        if isinstance(index, slice):
+            return [self[k] for k in range(len(self))[index]]
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"There is no detection {index}: {len(self)} were found.")
+        built = self._built[index] = self._built[index] or self._build(index % len(self))
+        return built
+
+    def __iter__(self) -> Iterator[Detection]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        build = list(self).__getitem__
+        return Detections, (len(self), build, self._labels, self._backdrop, self._votes)
+
+    @property
+    def labels(self) -> Labels:
+        """For each input point, or each of an image's `points`, its detection's index or -1."""
+        if self._labels is None:
+            raise InputError("Detections from JSON hold no points. Run detect again to get them.")
+        return self._labels
+
+    @property
+    def points(self) -> Floats | None:
+        """An image's edge points, as x and y, which `labels` refers to; None for other input."""
+        is_image = self._backdrop is not None and self._backdrop.image is not None
+        return self._backdrop.points if self._backdrop and is_image else None
+
+    @functools.cached_property
+    def accumulators(self) -> dict[str, Any]:
+        """Under `hough`, each shape's `Accumulator` by name, with the detections as its peaks."""
+        if self._votes is None:
+            raise InputError('Only a Hough transform has an accumulator. Pass method="hough".')
+        return self._votes(self)
+
+    @property
+    def accumulator(self) -> Any:
+        """The `Accumulator` of the first shape that was asked for."""
+        return next(iter(self.accumulators.values()))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the shapes over the image, or the points coloured by their shape."""
+        from steadfit.plot.detections import plot_detections
+
+        if self._backdrop is None:
+            raise InputError("Detections from JSON hold no points. Run detect again to plot them.")
+        return plot_detections(self, self._backdrop, ax)
+
+    def records(self) -> list[dict[str, Any]]:
+        """The rows of `to_frame`, as dicts with the same keys. None marks what does not apply."""
+        rows = [_record(detection) for detection in self]
+        keys = dict.fromkeys(key for row in rows for key in row)
+        return [{key: row.get(key) for key in keys} for row in rows]
+
+    def to_frame(self) -> Any:
+        """A table with a row for each detection: its shape, parameters, errors and extent."""
+        import polars as pl
+
+        empty = {"shape": pl.String, "n_inliers": pl.Int64, "scale": pl.Float64}
+        return pl.DataFrame(self.records(), None if self else empty, infer_schema_length=None)
+
+    def to_document(self) -> dict[str, Any]:
+        """What `to_json` writes."""
+        return {"format": document.FORMAT, "shapes": [found._document() for found in self]}
+
+    def to_json(self) -> str:
+        """One line of strict JSON: {"shapes": [...]}, with each detection's own document."""
+        return document.dumps(self.to_document())
+
+    @staticmethod
+    def from_json(text: str | bytes, model: Any = None) -> "Detections":
+        """Read what `to_json` wrote. `model` supplies a shape of the user's own."""
+        try:
+            found = [_restore(shape, model) for shape in json.loads(text)["shapes"]]
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise InputError(f"This is not the JSON of detections ({error!r}).") from None
+        return Detections(len(found), found.__getitem__, None, None)
+
+    def _title(self) -> str:
+        more = f", the first {LISTED} listed" * (len(self) > LISTED)
+        return f"{len(self) or 'No'} shape{'s' * (len(self) != 1)} found{more}"
+
+    def _table(self) -> list[tuple[str, ...]]:
+        heading = "", "points", "noise", "size", "coverage", "parameters"
+        return [heading, *(_row(k, found) for k, found in enumerate(self[:LISTED]))]
+
+    def __str__(self) -> str:
+        if not self:
+            return self._title()
+        table = self._table()
+        lines = aligned([row[:-1] for row in table])
+        width = max(map(len, lines))
+        body = (f"{line:{width}}  {row[-1]}" for line, row in zip(lines, table, strict=True))
+        return "\n".join([self._title(), "", *body])
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return f"<div><b>{self._title()}</b>{html_table(self._table()) if self else ''}</div>"
+
+
+def _restore(shape: dict[str, Any], model: Any) -> Detection:
+    fit = Fit.from_json(json.dumps(shape), model)
+    fields: dict[str, Any] = {
+        name: value if name == "size" else tuple(value) if name == "angles" else np.array(value)
+        for name, value in shape["extent"].items()
+    }
+    facts = vars(fit) | {"_measured": (Extent(**fields), shape["coverage"])}
+    return Detection(fit._family, fit._method, fit._report, facts)
+
+
+def _record(found: Detection) -> dict[str, Any]:
+    extent, names = found.extent, found.param_names
+    row = {"shape": found.shape, "n_inliers": found.n_inliers, "scale": found.scale}
+    row |= {"size": extent.size, "coverage": found.coverage}
+    row |= zip(names, found._part("values").tolist(), strict=True)
+    row |= zip((f"{name}_stderr" for name in names), found._part("errors").tolist(), strict=True)
+    for name in ("start", "end", "angles"):
+        if (values := getattr(extent, name)) is not None:
+            row |= {f"{name}[{k}]": float(value) for k, value in enumerate(values)}
+    return row
+
+
+def _row(number: int, found: Detection) -> tuple[str, ...]:
+    """A detection in the printed table, with each value rounded to its error."""
+    parts, errors = [], found.stderr
+    for name, value in found.params.items():
+        texts = map(rounded, np.atleast_1d(value).tolist(), np.atleast_1d(errors[name]).tolist())
+        parts.append(
+            f"{printable(name)} " + ("({})" if np.ndim(value) else "{}").format(", ".join(texts))
+        )
+    coverage = "" if found.coverage is None else f"{found.coverage:.0%}"
+    sizes = f"{found.n_inliers:,}", f"{found.scale:.2g}", f"{found.extent.size:.4g}", coverage
+    return f"{number} {printable(found.shape)}", *sizes, ", ".join(parts)
