@@ -32,7 +32,7 @@ Model = Annotated[
 ]
 Files = Annotated[
     list[str],
-    typer.Argument(metavar="FILE...", help="Tables, point clouds or images; - is standard input."),
+    typer.Argument(metavar="FILE", help="Tables, point clouds or images; - is standard input."),
 ]
 
 
