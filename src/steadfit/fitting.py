@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from steadfit.data.arrays import (
     Rows,
     as_columns,
+    as_floats,
     as_points,
     as_response,
 )
@@ -20,7 +21,7 @@ from steadfit.outcome import build_fit
 from steadfit.planning import check_whole
 from steadfit.results.fit import Fit
 from steadfit.results.preview import MOST_ROWS, with_fuller_preview
-from steadfit.selection import is_plain, select
+from steadfit.selection import is_plain, select, shape_dims
 
 _OPTIONS = "weights", "sigma", "x_sigma", "l1", "l2", "start", "fixed", "bounds", "normals"
 _BY_NAME: dict[str, Method] = {name: method() for name, method in METHODS.items()}
@@ -45,6 +46,11 @@ def prepare_rows(model: Any, x: Any, y: Any) -> tuple[Family, Rows]:
     return family, Rows(columns, as_response(y, len(columns)))
 
 
+def _is_image(model: Any, shape: tuple[int, ...]) -> bool:
+    """Whether a 2D shape's data are pixels. Two or three rows are points, the wrong way round."""
+    return 1 < len(shape) < 4 and shape[1] > 3 and shape[0] > 3 and shape_dims(model) == 2
+
+
 def fit(
     model: Any,
     x: Any = None,
@@ -60,6 +66,7 @@ def fit(
     fixed: dict[str, Any] | None = None,
     bounds: dict[str, Any] | None = None,
     normals: ArrayLike | None = None,
+    features: str | None = None,
     data: Any = None,
     columns: Sequence[str | int] | None = None,
     where: Mapping[Any, Any] | ArrayLike | None = None,
@@ -73,8 +80,9 @@ def fit(
     model : str, class, model object or function
         Such as "circle", `Circle`, `Polynomial(3)`, "a*exp(-k*x)" or `lambda x, a, b: a * x**b`.
     x : array_like, path or frame
-        For a shape, the (n, d) points. For a curve, x as (n,) or (n, columns). With `data`, the
-        name of x's column, or a list of names. A path or a frame on its own stands for `data`.
+        For a shape, the (n, d) points, or an image, in which the best instance is found. For a
+        curve, x as (n,) or (n, columns) or, with `data`, the names of those columns. A path or a
+        frame on its own stands for `data`.
     y : array_like or str, optional
         A curve's n values or, with `data`, the name of their column.
     method : str or method object
@@ -96,6 +104,8 @@ def fit(
         `Within`. None leaves a value free.
     normals : array_like, optional
         A normal for each point of a shape, which speeds up the search.
+    features : {"edges", "strokes"}, optional
+        What counts as a point in an image, as for `detect`.
     data : path, frame or dict of columns, optional
         A table or a point cloud. `weights`, `sigma`, `x_sigma` and `normals` may name its columns.
     columns : list, optional
@@ -139,6 +149,14 @@ def fit(
         selection = select(model, x, y, data=data, columns=columns, where=where, options=options)
         x, y, options = selection.x, selection.y, selection.options
         weights, sigma = options.get("weights"), options.get("sigma")
+    if y is None and type(x) in (list, tuple):
+        x = as_floats(x, "points")
+    if y is None and _is_image(model, getattr(x, "shape", ())):
+        from steadfit.detection import fit_image
+
+        return fit_image(model, x, chosen, options, seed, threads, features)
+    if features is not None:
+        raise InputError("features= is for images, and these data are not one. Leave it out.")
     family, rows = prepare_rows(model, x, y)
     task, rows = make_task(family, rows, chosen, seed, options)
     found, labels = task.run(rows, threads)

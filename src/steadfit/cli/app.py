@@ -55,6 +55,7 @@ def steadfit(
     Examples:
       steadfit fit circle examples/circle.csv --plot circle.png
       steadfit fit "a*exp(-k*x) + c" examples/decay.csv --json
+      steadfit detect circle examples/coins.png --table coins.csv
       steadfit fit --help
 
     The exit status is 0, 1 if there is no fit, or 2 for bad input.
@@ -89,6 +90,38 @@ def fit(
     with reporting():
         groups = choosing, writing, methods, steering, curves, reading
         raise typer.Exit(run(model, files, *groups))
+
+
+@app.command()
+@flags.with_groups
+def detect(
+    shapes: Annotated[
+        str,
+        typer.Argument(
+            metavar="SHAPES", help="One, or several as plane,cylinder.", autocompletion=_model_names
+        ),
+    ],
+    files: Files,
+    choosing: flags.Choosing,
+    writing: flags.Writing,
+    finding: flags.Finding,
+    methods: flags.Methods,
+    steering: flags.Steering,
+    reading: flags.Reading,
+) -> None:
+    """Find every instance of some shapes, in points or in an image.
+
+    \b
+    Examples:
+      steadfit detect circle coins.png --table coins.csv --plot found.png
+      steadfit detect plane,cylinder scan.ply --out labelled.ply
+      steadfit detect plane room.pcd --within normal=z:80:90
+    """
+    from steadfit.cli.detect_command import run
+
+    with reporting():
+        groups = choosing, writing, finding, methods, steering, reading
+        raise typer.Exit(run(shapes, files, *groups))
 
 
 @app.command()

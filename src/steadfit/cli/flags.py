@@ -96,6 +96,9 @@ class Steering:
     weights: Annotated[Text, flag("COL", "Column of relative weights.")] = None
     sigma: Annotated[Text, flag("COL|V", "Known deviation of y, or 'poisson' for counts.")] = None
     normals: Annotated[Text, flag("A,B,C", "Columns of the points' normals.")] = None
+    features: Annotated[
+        Text, flag("KIND", "An image's points: edges or strokes.", choices=("edges", "strokes"))
+    ] = None
     seed: Annotated[int, flag("N", "Seed of the random search.")] = 0
     threads: Annotated[Count, flag("N", "Threads for large data; all cores by default.")] = None
 
@@ -110,6 +113,14 @@ class Curves:
     log: Annotated[
         Text, flag("AXES", "Logarithmic axes: x, y, xy, none.", choices=("x", "y", "xy", "none"))
     ] = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Finding:
+    """What only `detect` has, under the names of its keywords."""
+
+    max_count: Annotated[Count, flag("N", "The most shapes to report.")] = None
+    min_size: Annotated[Number, flag("LENGTH", "Leave out smaller shapes.")] = None
 
 
 @dataclasses.dataclass(frozen=True)

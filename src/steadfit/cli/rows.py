@@ -1,5 +1,6 @@
 """The input's rows with what was found for each, as --out writes them."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,8 +9,10 @@ from numpy.typing import NDArray
 
 from steadfit.cli.batch import Case
 from steadfit.errors import InputError
+from steadfit.io import as_table
 from steadfit.io.cloud_writing import COLOUR_NAMES
 from steadfit.io.table import POINT_NAMES, unique_names
+from steadfit.selection import Selection
 
 Columns = dict[str, NDArray[Any]]
 # Red, green and blue of the points on no shape, and of each shape in turn (Okabe-Ito's colours).
@@ -45,6 +48,18 @@ def _as_cloud(frame: Any, names: Sequence[str]) -> Any:
     return frame
 
 
+def _with_rows(case: Case) -> Case:
+    """An image has no rows of its own, so its edge points stand in."""
+    if case.selection is None or case.selection.table is not None:
+        return case
+    backdrop = getattr(case.result, "_backdrop", None)
+    if case.error is None and backdrop is None:
+        raise InputError(f"{case.name} has no rows for --out. Use --table, --json or --plot.")
+    points = np.empty((0, 2)) if backdrop is None else backdrop.points
+    table = as_table({"x": points[:, 0], "y": points[:, 1]})
+    return dataclasses.replace(case, selection=Selection(points, None, {}, ("x", "y"), table))
+
+
 def labelled_rows(
     cases: Sequence[Case], found: Callable[[Case], Columns], label: str, is_cloud: bool
 ) -> Any:
@@ -54,11 +69,11 @@ def labelled_rows(
     """
     import polars as pl
 
+    cases = [_with_rows(case) for case in cases]
     first = cases[0]
     source = first.selection if first.rows is None else first.whole
     assert source is not None
-    if source.table is None:
-        raise InputError("An image has no rows for --out. Use --table, --json or --plot.")
+    assert source.table is not None
     frame, count = source.table.to_frame(), len(source.table)
     none = np.zeros(count, np.uint8) if label == "inlier" else np.full(count, -1, np.int32)
     added = _gathered(cases, found, {"residual": np.full(count, np.nan), label: none})

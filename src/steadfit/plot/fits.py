@@ -70,18 +70,21 @@ def draw_fit(fit: Fit, figure: Any, log: str | None = None, title: str | None = 
     return ax
 
 
+def panels(figure: Any, count: int, size: tuple[float, float] = SIZE) -> list[Any]:
+    """Size a figure for so many pictures, and return a part of it for each. One gets `size`."""
+    if count == 1:
+        figure.set_size_inches(size)
+        return [figure]
+    across = math.ceil(math.sqrt(count))
+    down = math.ceil(count / across)
+    figure.set_size_inches(PANEL[0] * across, PANEL[1] * down)
+    return list(figure.subfigures(down, across, squeeze=False).flat)[:count]
+
+
 def draw_fits(fits: Sequence[tuple[str, Fit]], figure: Any, log: str | None = None) -> None:
     """Fill and size a figure: one fit in full, or a panel under each one's title."""
-    if len(fits) == 1:
-        figure.set_size_inches(SIZE)
-        draw_fit(fits[0][1], figure, log)
-        return
-    across = math.ceil(math.sqrt(len(fits)))
-    down = math.ceil(len(fits) / across)
-    figure.set_size_inches(PANEL[0] * across, PANEL[1] * down)
-    panels = figure.subfigures(down, across, squeeze=False)
-    for (title, fit), panel in zip(fits, panels.flat, strict=False):
-        draw_fit(fit, panel, log, title)
+    for (title, fit), panel in zip(fits, panels(figure, len(fits)), strict=True):
+        draw_fit(fit, panel, log, title if len(fits) > 1 else None)
 
 
 def plot_fit(fit: Fit, ax: Any = None, log: str | None = None) -> Any:

@@ -92,6 +92,20 @@ def frame_space(ax: Any, box: Floats) -> None:
     ax.grid(False)
 
 
+def draw_image(ax: Any, backdrop: Any) -> None:
+    """Draw the image in its own pixel coordinates."""
+    assert backdrop.image is not None
+    image = backdrop.image
+    if image.ndim == 3 and image.shape[2] < 3:
+        image = image[..., 0]
+    if image.ndim == 3 and image.dtype != np.uint8:
+        image = np.nan_to_num(image[..., :3].astype(float))
+        image = (image - image.min()) / (np.ptp(image) or 1)
+    height, width = backdrop.step * np.array(image.shape[:2]) - backdrop.step / 2
+    first = -backdrop.step / 2
+    ax.imshow(image, cmap="gray", extent=(first, width, height, first))
+
+
 def draw_points(fit: Fit, shown: Shown, ax: Any) -> Any:
     """Draw the points and name the axes. Returns which points are in view."""
     seen = in_view(shown.points, shown.inliers, is_isotropic=True)
@@ -118,5 +132,10 @@ def draw_shape(fit: Fit, shown: Shown, ax: Any) -> Any:
     """Draw the points and the shape. Returns which points are in view."""
     seen = draw_points(fit, shown, ax)
     support = shown.points[shown.inliers if shown.inliers.any() else seen]
-    frame(fit, ax, shown.points[seen], draw_model(fit.model, ax, support, MODEL, "fit"))
+    outline = draw_model(fit.model, ax, support, MODEL, "fit")
+    if backdrop := vars(fit).get("_backdrop"):  # the image that the points came from
+        draw_image(ax, backdrop)
+        ax.grid(False)
+    else:
+        frame(fit, ax, shown.points[seen], outline)
     return seen

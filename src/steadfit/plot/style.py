@@ -54,7 +54,7 @@ def scatter(
         (~inliers & shown, crosses if np.count_nonzero(~inliers) <= FEW else clutter),
     )
     for (rows, look), label in zip(kinds, labels, strict=True):
-        if rows.any() or label:
+        if rows.any() or (label and not shown.all()):
             is_dense = len(points) > RASTER_FROM
             ax.plot(*points[rows].T, linestyle="", label=label, rasterized=is_dense, **look)
 

@@ -54,8 +54,15 @@ def headline(fit: Fit) -> str:
     return f"{printable(fit._family.name)} fit ({method_line(fit)})"
 
 
+def _is_one_of_many(fit: Fit) -> bool:
+    """Whether a fit is a detection, whose figures are those of its own points."""
+    return hasattr(type(fit), "extent")
+
+
 def method_line(fit: Fit) -> str:
     """The method that ran, and why."""
+    if _is_one_of_many(fit):
+        return f"{fit._method.name}: one instance among the points"
     if not isinstance(fit._method, Auto):
         return fit.method.name
     if fit.method.name == "lsq":
@@ -107,7 +114,7 @@ def _row_facts(fit: Fit, shown: Shown | None) -> list[Row]:
     if math.isfinite(fit.threshold):
         facts.append(("inliers", f"{fit.n_inliers:,}, within {fit.threshold:.3g} of the model"))
     if aside := fit.n - fit.n_inliers:
-        text = f"{aside:,}, further off"
+        text = f"{aside:,}, {'not part of it' if _is_one_of_many(fit) else 'further off'}"
         if shown is not None and np.count_nonzero(~shown.inliers) == aside:
             numbers = _row_list(shown.numbers[~shown.inliers])
             text += f": {numbers} (counting from 1)" if numbers else ""
@@ -116,6 +123,8 @@ def _row_facts(fit: Fit, shown: Shown | None) -> list[Row]:
 
 
 def _form_error(fit: Fit, shown: Shown | None) -> str:
+    if _is_one_of_many(fit):
+        return f"{fit.form_error:.4g} peak to valley over its points"
     text = f"{fit.form_error:.4g} peak to valley over all rows"
     if fit.n_inliers == fit.n or shown is None or not shown.inliers.any():
         return text
@@ -145,7 +154,9 @@ def _shown(fit: Fit) -> Shown | None:
 def notes(fit: Fit, shown: Shown | None = None) -> list[str]:
     """What helps in reading the result: on the fit, its residuals, and the file that was read."""
     shown = shown or _shown(fit)
-    remarks = [] if shown is None else find_remarks(fit, shown, column_names(fit)[0])
+    remarks = []
+    if shown is not None and not _is_one_of_many(fit):
+        remarks = find_remarks(fit, shown, column_names(fit)[0])
     return [*map(printable, [*find_notes(fit), *remarks, *vars(fit).get("_file_notes", ())])]
 
 

@@ -1,0 +1,107 @@
+"""`steadfit detect`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from steadfit.cli import flags
+from steadfit.cli.batch import Batch, Case, expand
+from steadfit.cli.output import Output
+from steadfit.cli.parsing import chosen_method, fit_options
+from steadfit.cli.rows import Columns, labelled_rows
+from steadfit.detection import detect
+from steadfit.errors import InputError
+from steadfit.io.notes import printable
+from steadfit.selection import shape_dims
+
+
+def _found(case: Case) -> Columns:
+    assert case.selection is not None
+    labels, points = case.result.labels, case.selection.x
+    residuals = np.full(len(labels), np.nan)
+    order = np.argsort(labels, kind="stable")
+    members = np.split(order, np.searchsorted(labels[order], np.arange(len(case.result))))[1:]
+    for shape, rows in zip(case.result, members, strict=True):
+        residuals[rows] = shape.residuals(points[rows])
+    return {"residual": residuals, "label": labels}
+
+
+def _counts(case: Case) -> dict[str, Any]:
+    """The rows used and skipped, and the reader's notes; nothing for an image."""
+    chosen = case.selection
+    if chosen is None or chosen.table is None:
+        return {}
+    usable = np.isfinite(chosen.x).all(axis=1) & (chosen.options.get("weights", 1.0) > 0)
+    used = int(np.count_nonzero(usable & np.isfinite(chosen.options.get("sigma", 1.0))))
+    return {"n": used, "n_skipped": len(chosen.table) - used, "notes": chosen.table.notes}
+
+
+class DetectPresenter:
+    """How `Detections` look."""
+
+    def text(self, case: Case) -> str:
+        lines = [f"Warning: {message}" for message in self.warnings(case)]
+        if counts := _counts(case):
+            on_shapes = np.count_nonzero(case.result.labels >= 0)
+            skipped = f"; {counts['n_skipped']:,} skipped" if counts["n_skipped"] else ""
+            lines += [f"{counts['n']:,} rows used, {on_shapes:,} of them on a shape{skipped}."]
+            lines += counts["notes"]
+        return "\n\n".join(filter(None, [str(case.result), "\n".join(map(printable, lines))]))
+
+    def document(self, case: Case) -> dict[str, Any]:
+        return case.result.to_document() | _counts(case)
+
+    def warnings(self, case: Case) -> Sequence[str]:
+        return [f"shape {k}: {text}" for k, one in enumerate(case.result) for text in one.warnings]
+
+    def records(self, case: Case) -> list[dict[str, Any]]:
+        return [{"label": k} | record for k, record in enumerate(case.result.records())]
+
+    def rows(self, cases: Sequence[Case], is_cloud: bool) -> Any:
+        return labelled_rows(cases, _found, "label", is_cloud)
+
+    def draw(self, cases: Sequence[tuple[str, Case]], figure: Any) -> None:
+        from steadfit.plot.fits import panels
+        from steadfit.plot.style import literal
+
+        for (title, case), panel in zip(cases, panels(figure, len(cases), (9, 7)), strict=False):
+            ax = case.result.plot(panel.add_subplot())
+            if case.selection is not None:
+                setters = "xlabel", "ylabel", "zlabel"
+                ax.set(**dict(zip(setters, map(literal, case.selection.names), strict=False)))
+            if title:
+                ax.set_title(literal(title), fontsize="medium")
+
+
+def run(
+    shapes: str,
+    files: list[str],
+    choosing: flags.Choosing,
+    writing: flags.Writing,
+    finding: flags.Finding,
+    methods: flags.Methods,
+    steering: flags.Steering,
+    reading: flags.Reading,
+) -> int:
+    """Find the shapes in each file or group, and return the exit status."""
+    names, method = shapes.split(","), chosen_method(methods)
+    for name in names:
+        if shape_dims(name) is None:
+            raise InputError(f"detect finds shapes, and {name} is a curve. See 'steadfit models'.")
+    options = fit_options(steering, flags.Curves(), shape_dims(names) or 3)
+    batch = Batch(names, expand(files), reading, choosing, options)
+    output = Output(writing, batch.files, DetectPresenter())
+    settings: dict[str, Any] = flags.given(finding) | {
+        "seed": steering.seed,
+        "threads": steering.threads,
+    }
+
+    def solve(case: Case) -> None:
+        chosen = case.selection
+        assert chosen is not None
+        case.result = detect(names, chosen.x, method=method, **(chosen.options | settings))
+
+    status = batch.run(solve, output.take)
+    output.finish()
+    return status
