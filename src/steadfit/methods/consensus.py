@@ -8,7 +8,7 @@ import math
 
 from steadfit.data.blocks import Points, view_points
 from steadfit.jit import Struct, Vec, hot, kernel, release, stack, stack_vector, vector
-from steadfit.jit.intrinsics import shift_right, to_bits
+from steadfit.jit.intrinsics import from_bits, shift_right, to_bits
 from steadfit.methods.candidates import Proposer, make_proposer, propose, sample_size
 from steadfit.methods.job import Job, Loss
 from steadfit.methods.losses import TRIMMED, TUKEY
@@ -20,7 +20,8 @@ from steadfit.numerics.vectors import copy, dot, fill, multiply, total
 FIRST_LOOK = 256  # points on which most candidates are rejected
 OCTAVES = 16  # values of t, each half the last; anything narrower counts as the narrowest
 BINS = OCTAVES + 3  # two more octaves for the flanks, and one for all beyond
-SIDED_BINS = 2 * BINS
+LANES = 4  # copies of the histogram, so that a run of points in one bin need not wait for it
+COUNTS = 2 * BINS * LANES
 PROMISING = 0.3  # of the best contrast: a candidate with less on the first look is dropped
 LEAST_CONTRAST = 3.0  # nats on the first look; chance alone gives about 1
 MARGIN = 4.0  # nats beyond what the number of possible candidates explains
@@ -57,12 +58,12 @@ def _count_within(z: Vec, votes: Vec, width: float, out: Search) -> None:
 
 @hot
 def _octave_bins(z: Vec, width: float) -> None:
-    """Replace residuals by bin numbers, read off their exponent and sign."""
+    """Replace residuals by bin numbers, as integer bits, read off their exponent and sign."""
     inverse = 1.0 / width
     for i in range(z.size):
         bits = to_bits(z[i] * inverse)
         octave = min(max((shift_right(bits, 52) & 2047) - 1023 + OCTAVES, 0), BINS - 1)
-        z[i] = 2 * octave + shift_right(bits, 63)
+        z[i] = from_bits(LANES * (2 * octave + shift_right(bits, 63)) + (i & (LANES - 1)))
 
 
 @kernel
@@ -72,18 +73,22 @@ def _contrast(z: Vec, votes: Vec, width: float, spent: float, out: Search) -> No
     Taking the denser flank keeps the edge of a patch of clutter from passing for a structure.
     `spent` votes are those of the minimal sample, which any candidate gets.
     """
-    counts = stack_vector(SIDED_BINS)
+    counts = stack_vector(COUNTS)
     fill(counts, 0.0)
     _octave_bins(z, width)
     for i in range(z.size):
-        counts[int(z[i])] += votes[i]
-    inside, out.score = -spent, 0.0
+        counts[to_bits(z[i])] += votes[i]
+    for k in range(2 * BINS):
+        lanes = counts[LANES * k :]
+        counts[k] = (lanes[0] + lanes[1]) + (lanes[2] + lanes[3])
+    inside, out.score = -spent, 0.9 * LEAST_CONTRAST  # less is not worth its logarithms
+    out.support = 0.0
     for k in range(OCTAVES):
         inside += counts[2 * k] + counts[2 * k + 1]
         above, below = counts[2 * k + 2] + counts[2 * k + 4], counts[2 * k + 3] + counts[2 * k + 5]
         flanks = 2.0 * max(above, below)
         both, excess = inside + flanks, inside - flanks / 3.0
-        if excess > 1.0 and 3.0 * excess * excess > out.score * both:  # the ratio is below this
+        if excess > 1.0 and 3.0 * excess * excess > out.score * both:  # a bound on the ratio
             score = inside * math.log(4.0 * inside / both)
             score += flanks * math.log(flanks / (0.75 * both)) if flanks else 0.0
             if score > out.score:

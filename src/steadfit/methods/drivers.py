@@ -18,7 +18,7 @@ from steadfit.methods.run import Source
 from steadfit.methods.setup import allocate_workspace
 from steadfit.numerics.chance import shuffled
 
-THREADED_VALUES = 1_500_000  # rows times columns and parameters from which waking a thread pays
+THREADED_VALUES = 550_000  # rows times columns and parameters from which waking a thread pays
 MOST_THREADS = 16  # a pass is then limited by memory
 STREAM_SAMPLE = 1 << 16  # rows of a stream that are held: the largest sample that a method takes
 

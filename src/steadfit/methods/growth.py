@@ -21,7 +21,7 @@ from steadfit.methods.refine import ROUGH, refine
 from steadfit.methods.unevenness import begin_spread, find_driver, update_spread
 from steadfit.numerics.chance import critical_ratio
 from steadfit.numerics.order import select
-from steadfit.numerics.vectors import HUGE, add_scaled, combine, copy, fill, multiply, total
+from steadfit.numerics.vectors import HUGE, add_squares, combine, copy, fill, multiply, total
 
 PLAUSIBLE = math.log(0.002)  # a point joins unless it is less likely than this: 3.1 deviations
 FEW_PER_PARAMETER = 40  # with fewer members than this, the fit's own error matters at every step
@@ -78,8 +78,7 @@ def _allow_for_leverage(job: Job, points: Points, params: Vec, member: Vec, dist
         fill(spare[1], 0.0)
         for j in range(solver.rank):
             combine(spare[0], solver.whitener[j], system[: model.dof])
-            multiply(spare[0], spare[0], spare[0])
-            add_scaled(spare[1], spare[0], 1.0)
+            add_squares(spare[1], spare[0], 1.0)
         _studentise(distance[first : first + system.cols], spare[1], block.weight, member[first:])
 
 

@@ -13,12 +13,12 @@ from steadfit.jit.intrinsics import from_bits, to_bits
 from steadfit.methods.job import Job
 from steadfit.methods.noise import moments_within
 from steadfit.numerics.order import sort
-from steadfit.numerics.vectors import copy, fill
+from steadfit.numerics.vectors import HUGE, copy, fill
 
 NEIGHBOURS = 1024  # points among which neighbours are looked for
 PROBES = 40  # flank points whose neighbour is looked at
 FLANK = 4.0  # the flanks reach from the threshold to this many times it
-CROWDED = 0.2  # of the inliers. At a tangent the flanks hold as many; at an inflection, 0.6.
+CROWDED = 0.25  # of the inliers. At a tangent the flanks hold as many; at an inflection, 0.6.
 SHEET = 0.6  # the share of neighbours on the same side and not far off. Clutter gives below 0.3.
 
 # Along a curve, a point continues the two before it unless it is further out than this:
@@ -34,6 +34,15 @@ def _add_squares(distance: Vec, values: Vec, centre: float, weight: float) -> No
         distance[i] += weight * (values[i] - centre) * (values[i] - centre)
 
 
+@hot
+def _least_at(values: Vec) -> int:
+    """Where the least value is, to the precision that the index bits leave."""
+    least = to_bits(math.inf)
+    for i in range(values.size):
+        least = min(least, (to_bits(abs(values[i])) & ~INDEX_MASK) | i)
+    return least & INDEX_MASK if least < to_bits(math.inf) else 0
+
+
 @kernel
 def _neighbour(job: Job, points: Points, residuals: Vec, index: int, distance: Vec) -> int:
     """The nearest other point, measured along the model."""
@@ -42,11 +51,8 @@ def _neighbour(job: Job, points: Points, residuals: Vec, index: int, distance: V
         _add_squares(distance, points.coords[k], points.coords[k, index], 1.0)
     if not job.model.is_curve:
         _add_squares(distance, residuals, residuals[index], -1.0)
-    nearest, least = index, math.inf
-    for i in range(distance.size):
-        if distance[i] < least and i != index:
-            nearest, least = i, distance[i]
-    return nearest
+    distance[index] = HUGE
+    return _least_at(distance)
 
 
 @kernel

@@ -20,16 +20,17 @@ ONE_STEP = 1.001  # a whole step of rounding, with room for floating-point error
 
 
 @hot
-def _bound(values: Vec, source: Vec) -> None:
+def _bound(values: Vec) -> None:
     for i in range(values.size):
-        values[i] = max(min(source[i], HUGE), -HUGE)
+        values[i] = max(min(values[i], HUGE), -HUGE)
 
 
 @kernel
 def measure(job: Job, points: Points, loss: Loss, params: Vec, residuals: Vec, z: Vec) -> None:
     """The residuals of sample points, and the same standardised and made finite."""
     residuals_of(job, points, params, residuals)
-    _bound(z, standardise(job.model, loss, points, residuals, z))
+    copy(z, standardise(job.model, loss, points, residuals, z))
+    _bound(z)
 
 
 @hot

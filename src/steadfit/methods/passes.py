@@ -31,6 +31,7 @@ from steadfit.numerics.factor import absorb, add_gram
 from steadfit.numerics.vectors import (
     HUGE,
     add_scaled,
+    add_squares,
     combine,
     copy,
     dot,
@@ -101,13 +102,18 @@ def merge_tallies(job: Job, tally: Vec, parts: Mat) -> None:
     release(job.arena, top)
 
 
+@hot
+def _divide_into(divisors: Vec, values: Vec) -> None:
+    for i in range(divisors.size):
+        divisors[i] = values[i] / divisors[i]
+
+
 @kernel
 def standardise(model: Kernels, loss: Loss, points: Points, residuals: Vec, z: Vec) -> Vec:
     """The residuals, scaled to have the same noise: in `z`, unless they have it already."""
     if loss.spread.knots.size:
         relative_noise(model, loss.spread, points, residuals, z)
-        for i in range(z.size):
-            z[i] = residuals[i] / z[i]
+        _divide_into(z, residuals)
         residuals = z
     if points.gain.size:
         multiply(z, residuals, points.gain)
@@ -206,8 +212,7 @@ def _add_meat(whitener: Mat, system: Mat, work: Mat, meat: Mat) -> None:
     fill(factor, 1.0)
     for j in range(whitener.rows):
         combine(row, whitener[j], system[:dof])
-        multiply(row, row, row)
-        add_scaled(factor, row, -1.0)
+        add_squares(factor, row, -1.0)
     for i in range(factor.size):
         factor[i] = system[dof, i] / max(factor[i], 1.0 - MOST_LEVERAGE)
     for j in range(dof):

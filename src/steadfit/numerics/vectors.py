@@ -48,8 +48,12 @@ def fill(target: Vec, value: float) -> None:
 @hot
 def scale(target: Vec, source: Vec, factor: float) -> None:
     """target = factor * source, over the length of `target`."""
-    for i in range(target.size):
-        target[i] = factor * source[i]
+    if target.address == source.address:  # the general loop vectorises only if they are apart
+        for i in range(target.size):
+            target[i] *= factor
+    else:
+        for i in range(target.size):
+            target[i] = factor * source[i]
 
 
 @kernel
@@ -68,9 +72,21 @@ def add_scaled(target: Vec, source: Vec, factor: float) -> None:
 @hot
 def multiply(target: Vec, a: Vec, b: Vec) -> None:
     """target = a * b, where a zero in `b` wins over an infinite or undefined `a`."""
+    if target.address == a.address:
+        for i in range(target.size):
+            value, factor = target[i], b[i]
+            target[i] = value * factor if factor != 0.0 else 0.0
+    else:
+        for i in range(target.size):
+            value, factor = a[i], b[i]
+            target[i] = value * factor if factor != 0.0 else 0.0
+
+
+@hot
+def add_squares(target: Vec, source: Vec, factor: float) -> None:
+    """target += factor * source^2."""
     for i in range(target.size):
-        value = a[i] * b[i]
-        target[i] = value if b[i] != 0.0 else 0.0
+        target[i] += factor * source[i] * source[i]
 
 
 @kernel
