@@ -3,7 +3,7 @@
 import math
 
 from steadfit.jit import Array, Mat, Struct, Vec, hot, inline, kernel
-from steadfit.jit.intrinsics import load_double, load_single
+from steadfit.jit.intrinsics import ALIGNMENT, load_double, load_single, prefetch
 from steadfit.numerics.vectors import fill, total
 
 BLOCK = 512  # the most points that a model's kernel is given at once
@@ -113,6 +113,15 @@ def _load_column(out: Vec, array: Array, row: int, column: int, origin: float, u
 
 
 @kernel
+def _fetch_ahead(array: Array, first: int, count: int) -> None:
+    """Ask for the next block of densely packed rows, so that it arrives during work on this one."""
+    if 0 < array.row_step <= max(array.cols, 4) * array.itemsize:
+        start = array.address + first * array.row_step
+        for offset in range(0, min(count, array.rows - first) * array.row_step, ALIGNMENT):
+            prefetch(start + offset)
+
+
+@kernel
 def load_block(
     data: Columns, frame: Frame, first: int, store: Mat, by_weight: bool, out: Points
 ) -> None:
@@ -124,6 +133,7 @@ def load_block(
                 store[k], array, first, column, frame.origin[k], frame.unit[k]
             )
             k += 1
+        _fetch_ahead(array, first + store.cols, store.cols)
     out.coords, out.weight, out.gain = store[:k], store[k][:0], store[k][:0]
     if is_finite and data.weights.rows == 0 and data.sigma.rows == 0:
         return

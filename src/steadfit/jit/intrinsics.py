@@ -126,6 +126,20 @@ def load_single(address: int, index: int) -> float:
     raise NotImplementedError
 
 
+def _prefetch(context: Any, builder: Any, sig: Any, address: Any) -> Any:
+    word = ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [POINTER, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [builder.inttoptr(address, POINTER), word(0), word(2), word(1)])
+    return context.get_dummy_value()
+
+
+@_intrinsic(_prefetch)
+def prefetch(address: int) -> None:
+    """Start to fetch a cache line for reading. Any address is safe."""
+    raise NotImplementedError
+
+
 def _view_at(context: Any, builder: Any, sig: Any, address: Any, *sizes: Any) -> Any:
     return make_view(builder, builder.inttoptr(address, POINTER), *sizes)
 
