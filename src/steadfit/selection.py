@@ -18,7 +18,7 @@ from steadfit.io import Table, as_table, read
 from steadfit.io.columns import Key, choose_columns, column_values, name_of
 from steadfit.io.image import pixels_of
 from steadfit.io.rows import rows_where
-from steadfit.io.table import POINT_NAMES, Column, unique_names
+from steadfit.io.table import DATE_UNIT, POINT_NAMES, Column, unique_names
 from steadfit.models.family import Family
 from steadfit.models.registry import resolve
 from steadfit.results.fit import Fit
@@ -75,6 +75,8 @@ class Selection:
     def annotate(self, fit: Fit) -> Fit:
         """A fit of the selected rows as a fit of the input: with its names, notes and rows."""
         if self.table is None:
+            if self.y is not None and _is_dates(self.x):
+                return fit._with(_names=self.names, _units=(DATE_UNIT, ""))
             return fit._with(_names=self.names) if self.names else fit
         table = self.table
         facts: dict[str, Any] = {"_names": self.names, "_file_notes": tuple(table.notes)}
@@ -94,9 +96,9 @@ class Selection:
 
 
 def is_plain(x: Any) -> bool:
-    """Whether `x` is bare numbers: no path, table, column name, named series or Pillow image."""
+    """Whether `x` is bare numbers: no path, table, column name, series, dates or Pillow image."""
     if type(x) is np.ndarray:
-        return x.dtype.names is None
+        return x.dtype.kind not in "VM"
     return type(x) in (list, tuple) and not (x and isinstance(x[0], str))
 
 
@@ -104,6 +106,15 @@ def _is_table(value: Any) -> bool:
     is_structured = isinstance(value, np.ndarray) and value.dtype.names is not None
     is_frame = hasattr(type(value), "columns")
     return is_structured or is_frame or isinstance(value, str | os.PathLike | Table | Mapping)
+
+
+def _is_name(value: Any) -> bool:
+    return isinstance(value, str) and not os.path.isfile(value)
+
+
+def _is_dates(x: Any) -> bool:
+    """Whether x is one column of NumPy's, pandas' or Polars' dates."""
+    return str(getattr(x, "dtype", "")).lower().startswith("date") and np.ndim(x) == 1
 
 
 def _keys(value: Any) -> list[Key] | None:
@@ -185,6 +196,9 @@ def _chosen_keys(
     if y_keys and len(y_keys) > 1:
         raise InputError(f"y is one column, not {len(y_keys)}. Fit each in turn.")
     dims = shape_dims(model)
+    if dims == 0:  # a user's shape takes its number of coordinates from the data
+        named = keys or [*(x_keys or []), *(y_keys or [])]
+        dims = len(named) or (3 if "z" in table or len(table.numeric_names) == 3 else 2)
     if dims is not None:
         keys = keys or [*(x_keys or []), *(y_keys or [])] or choose_columns(table, dims, taken)
         if len(keys) != dims:
@@ -249,7 +263,9 @@ def select(
     (('t', 'v'), array([6., 9.]))
     """
     options = dict(options or {})
-    if data is None and y is None and (_is_table(x) or columns is not None):
+    if (data is None and y is None and (_is_table(x) or columns is not None)) or (
+        data is None and isinstance(y, str) and _is_table(x) and not _is_name(x)
+    ):
         data, x = x, None
     if isinstance(data, str | os.PathLike):
         data = read(data)

@@ -14,8 +14,12 @@ from steadfit.results.summary import column_names, column_units
 def axis_labels(fit: Fit) -> list[str]:
     """Each column's name with its unit."""
     return [
-        literal(f"{name} ({unit})" if unit and unit != DATE_UNIT else name)
-        for name, unit in zip(column_names(fit), column_units(fit), strict=True)
+        literal(
+            f"{name} ({'UTC' if unit == DATE_UNIT and k == 0 and fit.r2 is not None else unit})"
+            if unit
+            else name
+        )
+        for k, (name, unit) in enumerate(zip(column_names(fit), column_units(fit), strict=True))
     ]
 
 

@@ -31,7 +31,7 @@ def _is_noise_free(fit: Fit, points: Floats) -> bool:
     return not fit.rmse > floor
 
 
-def has_pattern(residuals: Floats) -> bool:
+def has_pattern(residuals: Floats, by_neighbours: bool = True) -> bool:
     """Whether residuals in their order rise and fall together, slowly or between neighbours.
 
     Ranks are tested, so that noise that is uneven or has long tails is no pattern.
@@ -48,7 +48,7 @@ def has_pattern(residuals: Floats) -> bool:
     chance = special.betainc((count - 1 - waves) / 2, waves / 2, 1 - share)
     correlation = ranks[1:] @ ranks[:-1]
     is_fast = correlation > max(NEIGHBOURLY, -special.ndtri(FALSE_PATTERN / 2) / math.sqrt(count))
-    return bool(is_fast or (share > SLOW_SHARE and chance < FALSE_PATTERN / 2))
+    return bool((by_neighbours and is_fast) or (share > SLOW_SHARE and chance < FALSE_PATTERN / 2))
 
 
 def _pattern(fit: Fit, shown: Shown) -> str | None:
@@ -59,7 +59,8 @@ def _pattern(fit: Fit, shown: Shown) -> str | None:
         return None
     # Points at the same place are shuffled: their order in the file says nothing of the model.
     order = np.lexsort([np.random.default_rng(0).random(len(along)), along])
-    if not has_pattern(residuals[order]):
+    # Points that are next to each other along a shape need not be neighbours on it.
+    if not has_pattern(residuals[order], fit._family.kernels.is_curve):
         return None
     if fit._family.kernels.is_curve:
         return (
