@@ -108,8 +108,11 @@ def _is_table(value: Any) -> bool:
     return is_structured or is_frame or isinstance(value, str | os.PathLike | Table | Mapping)
 
 
-def _is_name(value: Any) -> bool:
-    return isinstance(value, str) and not os.path.isfile(value)
+def _stands_for_data(x: Any, y: Any, columns: Any) -> bool:
+    """Whether the first argument is the table: alone, or with the name of y."""
+    if y is None:
+        return _is_table(x) or columns is not None
+    return isinstance(y, str) and (os.path.isfile(x) if isinstance(x, str) else _is_table(x))
 
 
 def _is_dates(x: Any) -> bool:
@@ -263,9 +266,7 @@ def select(
     (('t', 'v'), array([6., 9.]))
     """
     options = dict(options or {})
-    if (data is None and y is None and (_is_table(x) or columns is not None)) or (
-        data is None and isinstance(y, str) and _is_table(x) and not _is_name(x)
-    ):
+    if data is None and _stands_for_data(x, y, columns):
         data, x = x, None
     if isinstance(data, str | os.PathLike):
         data = read(data)

@@ -22,6 +22,7 @@ from steadfit.io.writing import (
     write_table,
 )
 from steadfit.results.document import dumps
+from steadfit.selection import Selection
 
 PLOT_SUFFIXES = ".png", ".svg", ".pdf", ".jpg", ".jpeg"
 EACH = "{name}"  # in an output's name, asks for one file to a case
@@ -114,12 +115,18 @@ class Output:
                 self._write(
                     kind, self._path_for(kind, case), [dataclasses.replace(case, rows=None)]
                 )
-        if not all(map(self._is_each, kinds)):
+        gathered = [kind for kind in kinds if not self._is_each(kind)]
+        if gathered == ["plot"] and case.selection:  # many large files need not stay in memory
+            names = Selection(None, None, {}, case.selection.names)
+            case = dataclasses.replace(case, whole=None, selection=names)
+        if gathered:
             self._kept.append(case)
 
     def _records_of(self, case: Case) -> list[dict[str, Any]]:
-        found = [{"error": str(case.error)}] if case.error else self.presenter.records(case)
-        place = [("file", case.file), *(case.group or {}).items()]
+        found = (
+            [{"error": printable(str(case.error))}] if case.error else self.presenter.records(case)
+        )
+        place = [("file", printable(case.file)), *(case.group or {}).items()]
         names = [name for name, _ in place]
         return [
             dict(
@@ -150,7 +157,7 @@ class Output:
         for same in by_file.values():
             frame = self.presenter.rows(same, is_cloud)
             if len(self.inputs) > 1:
-                file = self.inputs.index(same[0].file) if is_cloud else same[0].file
+                file = self.inputs.index(same[0].file) if is_cloud else printable(same[0].file)
                 name = unique_names([*frame.columns, "file"])[-1]
                 frame = frame.with_columns(pl.lit(file).alias(name))
             frames.append(frame)
