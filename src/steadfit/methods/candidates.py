@@ -1,23 +1,40 @@
 """Candidate models through random minimal samples."""
 
 from steadfit.data.blocks import Points, view_points
-from steadfit.jit import Mat, Struct, Vec, filled, is_set, kernel, matrix, release, stack, vector
+from steadfit.jit import (
+    Mat,
+    Struct,
+    Vec,
+    filled,
+    inline,
+    is_set,
+    kernel,
+    matrix,
+    release,
+    stack,
+    stack_matrix,
+    stack_vector,
+    vector,
+)
 from steadfit.jit.intrinsics import shift_right
 from steadfit.methods.constraints import enforce
 from steadfit.methods.job import UNDEFINED, Job, Loss
 from steadfit.methods.passes import COST, NO_MATRIX, run_pass
 from steadfit.methods.refine import CLOSE, refine
 from steadfit.models.contract import MAX_CANDIDATES
+from steadfit.models.directions import perpendiculars
 from steadfit.numerics.chance import scramble
 from steadfit.numerics.factor import solve_square
-from steadfit.numerics.vectors import HUGE, copy, fill
+from steadfit.numerics.vectors import HUGE, copy, copy_matrix, dot, fill
 
 SOLVING_STEPS = 12  # for a model with no closed form; a good sample converges in fewer
 CONSTRAINED_STEPS = 3
+TANGENT_STEP = 1e-3  # of half the extent: short enough for a tangent to stay on the shape
 START_TRIALS = 24  # random starts for least squares, of which
 START_FINALISTS = 4  # this many are followed down,
 START_STEPS = 40  # for at most this many steps,
 START_POINTS = 256  # on this many points
+MOST_EFFORT = 6  # fewer points have more false minima, and get up to this many times the starts
 CLEARLY_LOWER = 0.999  # of the cost: a start that gains less has found the same minimum
 
 
@@ -25,25 +42,42 @@ class Proposer(Struct):
     """Buffers for drawing candidates. `guess` is where a model with no closed form starts from."""
 
     minimal: Points
+    oriented: Mat
     picks: Vec
     found: Mat
     guess: Vec
 
 
+@inline
+def _has_normals(job: Job) -> bool:
+    return not job.model.is_curve and job.data.extra.cols == job.model.dims and job.model.dims <= 3
+
+
 @kernel
-def sample_size(job: Job) -> int:
-    """The points in a minimal sample. Fixed values spare some, unless a closed form needs them."""
+def _points_drawn(job: Job) -> int:
+    """Fixed values spare some points, unless a closed form needs them."""
     spared = 0 if is_set(job.model.candidates) else job.constraints.freedom_taken
     return max(job.model.sample_size - spared, 1)
 
 
 @kernel
+def sample_size(job: Job) -> int:
+    """The points that must all be inliers for a trial to succeed.
+
+    With normals half as many do, but their noise spoils some trials: that counts as one more.
+    """
+    size = _points_drawn(job)
+    return min(((size + 1) >> 1) + 1, size) if _has_normals(job) else size
+
+
+@kernel
 def make_proposer(job: Job, guess: Vec, proposer: Proposer) -> None:
     """Allocate the buffers."""
-    size = sample_size(job)
+    size = _points_drawn(job)
+    proposer.oriented = matrix(job.arena, job.sample.coords.rows, size)
     proposer.minimal.coords = matrix(job.arena, job.sample.coords.rows, size)
     proposer.picks = vector(job.arena, size)
-    proposer.found = matrix(job.arena, MAX_CANDIDATES, job.model.size)
+    proposer.found = matrix(job.arena, 2 * MAX_CANDIDATES, job.model.size)
     proposer.guess = guess
 
 
@@ -64,14 +98,37 @@ def _draw_minimal(job: Job, points: Points, proposer: Proposer) -> None:
 
 
 @kernel
+def _lean_on_normals(minimal: Mat, dims: int, oriented: Mat) -> bool:
+    """Replace half the sample by points a short way along the tangents at the other half."""
+    kept, normal = (minimal.cols + 1) >> 1, stack_vector(3)[:dims]
+    tangents = stack_matrix(2, 3)[:, :dims]
+    copy_matrix(oriented, minimal)
+    for j in range(minimal.cols - kept):
+        for k in range(dims):
+            normal[k] = oriented[dims + k, kept + j] = minimal[dims + k, j]
+        if not dot(normal, normal) > 0.0:
+            return False
+        perpendiculars(normal, tangents)
+        for k in range(dims):
+            oriented[k, kept + j] = minimal[k, j] + TANGENT_STEP * tangents[j & (dims - 2), k]
+    return minimal.cols > kept
+
+
+@kernel
 def propose(job: Job, points: Points, proposer: Proposer) -> Mat:
     """Run one trial, and return its candidates: finite or not, they satisfy the constraints."""
     model, found, minimal = job.model, proposer.found, proposer.minimal
     job.trials += 1
+    if points.coords.cols < proposer.picks.size:
+        return found[:0]
     _draw_minimal(job, points, proposer)
     count, steps = 1, CONSTRAINED_STEPS if job.constraints.forms.rows else 0
+    first_oriented = 1
     if is_set(model.candidates):
-        count = model.candidates(model, minimal.coords, found)
+        count = model.candidates(model, minimal.coords, found[:MAX_CANDIDATES])
+        first_oriented = count
+        if _has_normals(job) and _lean_on_normals(minimal.coords, model.dims, proposer.oriented):
+            count += model.candidates(model, proposer.oriented, found[count:][:MAX_CANDIDATES])
     elif model.is_linear and steps == 0:
         system = job.work.system[:, : model.dof]
         fill(found[0], 0.0)
@@ -83,9 +140,11 @@ def propose(job: Job, points: Points, proposer: Proposer) -> Mat:
     if steps == 0:
         return found[:count]
     kept, loss = 0, stack(Loss)
+    own = stack(Points)
     for k in range(count):
+        own.coords = minimal.coords if k < first_oriented else proposer.oriented
         is_allowed = job.constraints.forms.rows == 0 or enforce(job, found[k])
-        if is_allowed and refine(job, minimal, loss, found[k], CLOSE, steps) != UNDEFINED:
+        if is_allowed and refine(job, own, loss, found[k], CLOSE, steps) != UNDEFINED:
             copy(found[kept], found[k])
             kept += 1
     return found[:kept]
@@ -97,10 +156,11 @@ def choose_start(job: Job, sample: Points, params: Vec) -> None:
     arena, top, trials = job.arena, job.arena.top, job.trials
     points, proposer, plain = stack(Points), stack(Proposer), stack(Loss)
     view_points(points, sample, 0, START_POINTS)
-    costs = filled(arena, START_FINALISTS + 1, HUGE)
+    effort = min(START_POINTS // points.coords.cols, MOST_EFFORT)
+    costs = filled(arena, effort * START_FINALISTS + 1, HUGE)
     starts = matrix(arena, costs.size, params.size)
     make_proposer(job, params, proposer)
-    for _ in range(START_TRIALS if points.coords.cols >= proposer.picks.size else 0):
+    for _ in range(effort * START_TRIALS):
         found = propose(job, points, proposer)
         for k in range(found.rows):
             cost, worst = run_pass(job, points, plain, found[k], NO_MATRIX)[COST], 1

@@ -42,7 +42,8 @@ from steadfit.numerics.vectors import (
 DEPENDENT = 1e-9  # a limit this close, in angle, to the span of others adds nothing
 SATISFIED = 1e-14  # a violation in local coordinates that is only rounding
 PROJECTIONS = 60  # Newton steps; a narrow cone of directions halves the distance with each
-NUDGE = 1e-3  # the slope given to a form at its peak, where any direction leads down
+PEAK = 1e12  # a violation this many times its slope is at a peak, where any direction leads down
+NUDGE = 1e-3  # the step that leaves one
 PARALLEL = 1e-9  # an axis with less slope than this never crosses a face of a box
 
 
@@ -141,9 +142,6 @@ def linearise(job: Job, params: Vec, limits: Limits) -> float:
         if given.folded[k]:
             scale(row, row, math.copysign(1.0, value))
             value = abs(value)
-        is_violated = not given.lower[k] <= value <= given.upper[k]
-        if (given.folded[k] or is_violated) and norm(row) < EPSILON * abs(value):
-            row[k % row.size] = NUDGE
         length = max(norm(row), 1e-300)
         scale(row, row, 1.0 / length)
         limits.lower[k] = (given.lower[k] - value) / length
@@ -226,11 +224,15 @@ def whiten(job: Job, limits: Limits, whitener: Mat, out: Limits) -> None:
 def enforce(job: Job, params: Vec) -> bool:
     """Move `params` onto the constraints by Newton's method. False if that fails."""
     limits, top, worst = stack(Limits), job.arena.top, 0.0
-    for _ in range(PROJECTIONS):
+    for attempt in range(PROJECTIONS):
         worst = linearise(job, params, limits)
         if worst > SATISFIED:
             delta = filled(job.arena, job.model.dof, 0.0)
-            nearest_feasible(job.arena, limits, delta)
+            if attempt == 0 and worst > PEAK:
+                for j in range(delta.size):
+                    delta[j] = NUDGE * math.sqrt(j + 1.0)
+            else:
+                nearest_feasible(job.arena, limits, delta)
             take_step(job.model, params, delta, params)
         release(job.arena, top)
         if not worst > SATISFIED:

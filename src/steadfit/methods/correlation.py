@@ -8,7 +8,7 @@ without each block (a block jackknife, to first order).
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Mat, Vec, filled, hot, kernel, matrix, running_max, stack, vector
+from steadfit.jit import Mat, Vec, filled, hot, is_set, kernel, matrix, running_max, stack, vector
 from steadfit.jit.intrinsics import rint
 from steadfit.methods.job import Job
 from steadfit.methods.losses import SQUARES, weigh
@@ -35,10 +35,11 @@ from steadfit.numerics.vectors import (
 )
 
 FEWEST_INLIERS = 100  # fewer cannot be cut into enough blocks
-TEST_POINTS = 1024
-ESTIMATE_POINTS = 4096
+FIRST_SHARE = 3  # the first look is at 1 / 2**this of the rows, or at all that are sampled already
+FIRST_POINTS = 4096  # but at no more than this
+MOST_POINTS = 8192  # for the second look, and for the estimate
 CELLS = 64  # of the grid on which correlation is looked for: 8 by 8, or 4 by 4 by 4
-FALSE_ALARM = math.log(1e-4)
+SUSPECT, FALSE_ALARM = math.log(0.2), math.log(1e-4)  # the chances that pass each look
 CUTS = 5  # 32 blocks: large enough to outreach the correlation, and enough to know errors to 13%
 BLOCK_POINTS = 6  # the fewest in a block
 MOST_LEVERAGE = 0.9  # a block that decides the fit alone would otherwise have infinite variance
@@ -76,10 +77,10 @@ def _weigh_sample(job: Job, params: Vec, count: int, sample: Points) -> Mat:
 
 
 @kernel
-def _is_correlated(job: Job, params: Vec) -> bool:
+def _is_correlated(job: Job, params: Vec, points: int, log_chance: float) -> bool:
     """Whether residuals add up, within the cells of a grid, to more than chance allows."""
     sample, dims = stack(Points), job.model.dims
-    rows = _weigh_sample(job, params, TEST_POINTS, sample)
+    rows = _weigh_sample(job, params, points, sample)
     weights, pulls, cells = rows[0], rows[1], rows[2]
     if total(weights) < FEWEST_INLIERS or dot(pulls, pulls) <= job.resolution**2 * pulls.size:
         return False
@@ -96,7 +97,7 @@ def _is_correlated(job: Job, params: Vec) -> bool:
     for k in range(CELLS):  # each cell has its own scale, so uneven noise raises no alarm
         if squares[k] > 0.0:
             count, score = count + 1.0, score + sums[k] * sums[k] / squares[k]
-    return math.sqrt(score / count) > critical_ratio(count, ENDLESS, FALSE_ALARM)
+    return math.sqrt(score / count) > critical_ratio(count, ENDLESS, log_chance)
 
 
 @kernel
@@ -126,8 +127,9 @@ def _cut(job: Job, coords: Mat, weights: Vec, cuts: int, blocks: Vec) -> None:
 def _block_moves(job: Job, params: Vec, whitener: Mat, moves: Mat) -> float:
     """Fill rows with the whitened move that each block causes. Returns the share not by chance."""
     arena, rank, dof, sample = job.arena, whitener.rows, job.model.dof, stack(Points)
-    rows = _weigh_sample(job, params, ESTIMATE_POINTS, sample)
+    rows = _weigh_sample(job, params, MOST_POINTS, sample)
     weights, pulls, blocks, cuts = rows[0], rows[1], rows[2], CUTS
+    cuts -= job.model.dims == 2 or is_set(job.model.sideways)  # along a curve, 16 are as short
     while BLOCK_POINTS << cuts > total(weights) and cuts > 1:
         cuts -= 1
     _cut(job, sample.coords, weights, cuts, blocks)
@@ -169,7 +171,9 @@ def allow_for_correlation(job: Job, params: Vec, whitener: Mat, root: Mat) -> No
     `whitener` is the root of the inverse Gram matrix. Sets `job.inflation`.
     """
     arena, rank, dof = job.arena, root.rows, root.cols
-    if rank == dof and _is_correlated(job, params):
+    first = min(max(job.sample.coords.cols, job.rows >> FIRST_SHARE), FIRST_POINTS)
+    is_suspect = rank == dof and _is_correlated(job, params, first, SUSPECT)
+    if is_suspect and _is_correlated(job, params, MOST_POINTS, FALSE_ALARM):
         moves, triangle = matrix(arena, 1 << CUTS, rank), matrix(arena, dof, dof)
         share, step = _block_moves(job, params, whitener, moves), vector(arena, dof)
         block = matrix(arena, dof, rank + moves.rows)

@@ -11,9 +11,10 @@ from steadfit.data.arrays import Floats, as_floats
 from steadfit.errors import InputError, suggestion
 from steadfit.jit import Mat, Vec
 from steadfit.methods.job import Constraints
+from steadfit.models.directions import canonical_sign
 from steadfit.models.family import Family, Parameter
 
-INSIDE = 1e-15  # a cosine's limit is moved in by this, so that rounding leaves the angle within it
+INSIDE = 2e-14  # a cosine's limit is moved in by this, so that rounding leaves the angle within it
 
 
 @dataclasses.dataclass(frozen=True)
@@ -112,6 +113,7 @@ class Limits:
             self._bound(*find_parameter(family, name, "bounds"), value)
         for name, value in as_mapping(fixed, "fixed").items():
             self._fix(*find_parameter(family, name, "fixed"), value)
+        self._follow_reversal(as_mapping(fixed, "fixed"))
         self._periods = np.zeros(size)
         for name, period in getattr(family, "periods", {}).items():
             self._wrap(family.value_names.index(name), period)
@@ -143,6 +145,13 @@ class Limits:
                 equalities=equalities,
                 freedom_taken=min(equalities, family.kernels.dof),
             )
+
+    def _follow_reversal(self, fixed: Mapping[str, Any]) -> None:
+        """A fixed normal that is reported the other way round takes the offset's sign with it."""
+        for name, direction in getattr(self.family, "signed_by", {}).items():
+            given, k = np.array(fixed.get(direction, math.nan), float), self.family.places[name]
+            if np.isfinite(given).all() and canonical_sign(given.reshape(-1)) < 0:
+                self.lower[k], self.upper[k] = -self.upper[k], -self.lower[k]
 
     def _wrap(self, place: int, period: float) -> None:
         """Close an open range of an angle that repeats, and drop one that holds every angle."""

@@ -4,10 +4,12 @@ import math
 
 from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix
 from steadfit.numerics.factor import add_gram, cholesky, orthogonalise
-from steadfit.numerics.vectors import copy, dot, fill_matrix, total
+from steadfit.numerics.vectors import copy, dot, fill_matrix, norm, total
 
 GLANCE = 256  # the most points that a starting value is computed from
-MOST_TERMS = 6
+MOST_TERMS = 7
+NO_SPREAD = 1e-14  # of the largest variance: what rounding leaves in a direction that has none
+LEAST_SCATTER = 1e-26  # the same in the frame's units, where there is none at all
 DEPENDENT = 1e-7  # of a term's size: what the earlier terms leave of it is rounding error
 
 
@@ -61,8 +63,8 @@ def _product(a: Vec, b: Vec, mean_a: float, mean_b: float, weight: Vec) -> float
 
 
 @kernel
-def principal_axes(coords: Mat, weight: Vec, middle: Vec, axes: Mat) -> float:
-    """The directions of spread about `middle` in space, from most to least. Returns the most."""
+def principal_axes(coords: Mat, weight: Vec, middle: Vec, axes: Mat) -> int:
+    """The directions of spread about `middle`, from most to least. Returns how many have any."""
     scatter, turn = stack_matrix(3, 3), stack_matrix(3, 3)
     for j in range(3):
         for k in range(j + 1):
@@ -80,4 +82,5 @@ def principal_axes(coords: Mat, weight: Vec, middle: Vec, axes: Mat) -> float:
     copy(axes[0], turn[most])
     copy(axes[1], turn[other])
     copy(axes[2], turn[least])
-    return math.sqrt(dot(scatter[most], scatter[most]))
+    floor = NO_SPREAD * norm(scatter[most]) + LEAST_SCATTER
+    return (norm(scatter[0]) > floor) + (norm(scatter[1]) > floor) + (norm(scatter[2]) > floor)

@@ -21,6 +21,7 @@ from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.family import Parameter
 from steadfit.models.shape import CompiledShape, ShapeFamily
 
+FLAT_ANGLE = math.radians(80)
 SLENDEREST = 1e-9  # radians: the apex of a thinner cone is too far off to place the surface by
 
 
@@ -106,7 +107,14 @@ class Cone(CompiledShape):
 
 class _ConeFamily(ShapeFamily):
     has_doubts = True
+    can_flatten = True
     ceilings: ClassVar = {"angle": math.pi / 2}
+
+    def may_be_flat(self, values: dict[str, Any], middle: Floats, reach: float) -> bool:
+        radius = np.linalg.norm(values["apex"] - middle) * math.tan(values["angle"])
+        return values["angle"] > FLAT_ANGLE or super().may_be_flat(
+            {"radius": radius}, middle, reach
+        )
 
     def doubts(self, values: dict[str, Any], rows: Rows) -> list[str]:
         if values["angle"] > SLENDEREST:

@@ -22,7 +22,9 @@ from steadfit.models.rounds import fit_round
 from steadfit.models.shape import CompiledShape, ShapeFamily
 from steadfit.numerics.factor import solve_square
 
-OFF_AXIS = 1e-100  # a point on the major axis is moved off by this, which picks one nearest point
+OFF_AXIS = (
+    1e-30  # of the minor axis: a point on the major one is moved off, to pick a nearest point
+)
 SETTLED = 1e-6  # a relative Newton step after which the normal is good to 1e-12
 NEWTON_STEPS = 60  # a bound: points near the curve take 2 or 3, and far ones about 5
 ROUNDEST = 1e-15  # of the size: the least hypot(p, q) that the angle's derivatives assume
@@ -67,11 +69,11 @@ def _evaluate(model: Kernels, params: Vec, coords: Mat, residuals: Vec, jacobian
     (a, b, cos, sin), residuals = _axes(params), residuals[: coords.cols]
     cx, cy, gap, local = params[0], params[1], (a - b) * (a + b), stack_matrix(4, BLOCK)
     x, y, u, v = local[0], local[1], local[2], local[3]
-    world_x, world_y = coords[0], coords[1]
+    world_x, world_y, off = coords[0], coords[1], OFF_AXIS * b
     for i in range(residuals.size):
         dx, dy = world_x[i] - cx, world_y[i] - cy
         across = cos * dy - sin * dx
-        x[i], y[i] = cos * dx + sin * dy, OFF_AXIS if abs(across) < OFF_AXIS else across
+        x[i], y[i] = cos * dx + sin * dy, off if abs(across) < off else across
     _find_feet(x, y, a, b, residuals)
     for i in range(residuals.size):
         s = residuals[i]

@@ -58,7 +58,7 @@ def _estimate(model: Kernels, points: Points, params: Vec) -> bool:
     centroid(points.coords, points.weight, params[:3])
     spread = principal_axes(points.coords, points.weight, params[:3], axes)
     copy(params[3:], axes[0])
-    return spread > 0.0
+    return spread > 0
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -100,8 +101,12 @@ class Plane(CompiledShape):
         return centre + np.stack(grid, axis=-1) @ axes
 
 
+class _PlaneFamily(ShapeFamily):
+    signed_by: ClassVar = {"offset": "normal"}
+
+
 _START = np.array([0.0, 0.0, 1.0, 0.0])
-Plane.family = ShapeFamily(
+Plane.family = _PlaneFamily(
     Plane,
     "plane",
     [Parameter("normal", 3, is_direction=True), Parameter("offset")],

@@ -10,15 +10,16 @@ from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix, stack_vector
 from steadfit.models.algebraic import centroid, principal_axes, regress
 from steadfit.models.axis import about_axis, cylindrical
 from steadfit.models.contract import Kernels, take_step
-from steadfit.numerics.factor import solve_square
-from steadfit.numerics.vectors import HUGE, copy, dot, fill, norm, scale
+from steadfit.numerics.vectors import HUGE, copy, fill, norm, scale
 
 SCAN_POINTS = 48  # points on which each direction is tried
-DIRECTIONS = 100  # over half the sphere, so about 14 degrees apart
+DIRECTIONS = 64  # over half the sphere, so about 18 degrees apart
+SCAN_WORK = 200  # steps from each, times points: a few tell the true basin from a false one
+MOST_SCAN_STEPS = 16
 GOLDEN_ANGLE = math.pi * (3.0 - math.sqrt(5.0))
 NEWTON_STEPS = 10  # for a minimal sample; a start in the right basin takes about 5
 LONGEST_TILT = 0.5  # radians in one of those steps
-SOLVED = 1e-9  # the length of the residuals, in the frame, at which they stop
+SOLVED = 1e-18  # the sum of squares, in the frame, at which they stop
 
 
 @hot
@@ -33,8 +34,8 @@ def _section_terms(local: Mat, block: Mat) -> None:
 
 
 @kernel
-def _about_direction(model: Kernels, coords: Mat, weight: Vec, params: Vec) -> float:
-    """Complete `params`, given the points' middle and a direction. Returns the sum of squares."""
+def _about_direction(model: Kernels, coords: Mat, weight: Vec, params: Vec) -> None:
+    """Complete `params`, given the points' middle and a direction."""
     count, is_cone, solution = coords.cols, model.size > 7, stack_vector(5)
     local = stack_matrix(4, SCAN_POINTS)[:, :count]
     block, delta = stack_matrix(6, SCAN_POINTS)[:, :count], stack_vector(6)
@@ -60,26 +61,44 @@ def _about_direction(model: Kernels, coords: Mat, weight: Vec, params: Vec) -> f
         params[6] = distance * math.cos(params[7]) - height * math.sin(params[7])
     else:
         centroid(local[3:], weight, params[6:])
-    residuals, squares = block[0], 0.0
-    model.evaluate(model, params, coords, residuals, block[:0])
-    for i in range(count):
-        squares += residuals[i] * residuals[i] * (weight[i] if weight.size else 1.0)
-    return squares
 
 
 @kernel
-def _best_direction(model: Kernels, coords: Mat, weight: Vec, directions: Mat, params: Vec) -> bool:
-    """Set `params` to the best shape about any of these directions."""
-    middle, trial, least = stack_vector(3), stack_vector(8)[: model.size], HUGE
+def _descend(model: Kernels, coords: Mat, weight: Vec, steps: int, params: Vec, best: Vec) -> None:
+    """Take undamped Gauss-Newton steps. `best` keeps the least squares seen, after its shape."""
+    dof, size = model.dof, model.size
+    system, delta = stack_matrix(7, SCAN_POINTS)[: dof + 1, : coords.cols], stack_vector(6)[:dof]
+    for left in range(steps, -1, -1):
+        residuals, squares = system[dof], 0.0
+        model.evaluate(model, params, coords, residuals, system[: dof if left else 0])
+        for i in range(coords.cols):
+            squares += residuals[i] * residuals[i] * (weight[i] if weight.size else 1.0)
+        if squares < best[size]:
+            copy(best[:size], params)
+            best[size] = squares
+        if left == 0 or not squares > SOLVED:
+            break
+        regress(system, weight, delta)
+        scale(delta, delta, -min(LONGEST_TILT / norm(delta[2:4]), 1.0))
+        take_step(model, params, delta, params)
+
+
+@kernel
+def _best_direction(
+    model: Kernels, coords: Mat, weight: Vec, directions: Mat, steps: int, params: Vec
+) -> bool:
+    """Set `params` to the best shape that any of these directions leads to in so many steps."""
+    middle, trial, best = stack_vector(3), stack_vector(8)[: model.size], stack_vector(9)
     centroid(coords, weight, middle)
+    fill(best, HUGE)
     for k in range(directions.rows):
         copy(trial[:3], middle)
-        scale(trial[3:6], directions[k], 1.0 / norm(directions[k]))
-        squares = _about_direction(model, coords, weight, trial)
-        if squares < least:
-            least = squares
-            copy(params, trial)
-    return least < HUGE
+        copy(trial[3:6], directions[k])
+        _about_direction(model, coords, weight, trial)
+        _descend(model, coords, weight, steps, trial, best)
+    if best[model.size] < HUGE:
+        copy(params[: model.size], best)
+    return best[model.size] < HUGE
 
 
 @kernel
@@ -87,14 +106,15 @@ def estimate(model: Kernels, points: Points, params: Vec) -> bool:
     """Try the points' principal axes, which suit long or flat shapes, and a spiral of others."""
     directions, middle = stack_matrix(DIRECTIONS, 3), stack_vector(3)
     centroid(points.coords, points.weight, middle)
-    principal_axes(points.coords, points.weight, middle, directions)
+    dimensions = principal_axes(points.coords, points.weight, middle, directions)
     for k in range(3, DIRECTIONS):
         z = (k - 2.5) / (DIRECTIONS - 3)
         flat = math.sqrt(1.0 - z * z)
         directions[k, 0] = flat * math.cos(GOLDEN_ANGLE * k)
         directions[k, 1], directions[k, 2] = flat * math.sin(GOLDEN_ANGLE * k), z
     coords, weight = points.coords[:, :SCAN_POINTS], points.weight[:SCAN_POINTS]
-    return _best_direction(model, coords, weight, directions, params)
+    steps = min(SCAN_WORK // coords.cols, MOST_SCAN_STEPS)
+    return _best_direction(model, coords, weight, directions, steps, params) and dimensions > 1
 
 
 @kernel
@@ -117,40 +137,23 @@ def _direction_by_apex(coords: Mat, out: Vec) -> None:
 
 
 @kernel
-def _pass_through(model: Kernels, coords: Mat, params: Vec) -> bool:
-    """Newton's method for the shape through as many points as it has degrees of freedom."""
-    dof = model.dof
-    system, delta = stack_matrix(7, 6)[: dof + 1, :dof], stack_vector(6)[:dof]
-    for _ in range(NEWTON_STEPS):
-        model.evaluate(model, params, coords, system[dof], system[:dof])
-        if norm(system[dof]) < SOLVED:
-            return True
-        if not solve_square(system, delta):
-            return False
-        scale(delta, delta, min(LONGEST_TILT / norm(delta[2:4]), 1.0))
-        take_step(model, params, delta, params)
-    return False
-
-
-@kernel
 def candidates(model: Kernels, coords: Mat, out: Mat) -> int:
     """A shape through the points. Three further rows, if there are any, hold their normals."""
     directions, middle, count = stack_matrix(6, 3), stack_vector(3), 0
     fill(middle, 0.0)
-    if coords.rows >= 6 and dot(coords[3], coords[3]) + dot(coords[4], coords[4]) > 0.0:
-        principal_axes(coords[3:6], middle[:0], middle, directions)
+    if coords.rows >= 6 and principal_axes(coords[3:6], middle[:0], middle, directions) > 0:
         copy(directions[0], directions[2])  # a cylinder's normals are square to its axis
         count = 1
         if model.size > 7:
             _direction_by_apex(coords, directions[1])
             count = 2
-    else:
-        centroid(coords, middle[:0], middle)
-        principal_axes(coords, middle[:0], middle, directions)
-        count = 3
-    if not _best_direction(model, coords, middle[:0], directions[:count], out[0]):
+    centroid(coords, middle[:0], middle)
+    if principal_axes(coords, middle[:0], middle, directions[count:]) < 2:
         return 0
-    copy(out[1], out[0])
-    if not _pass_through(model, coords, out[0]):  # noise can leave a good sample with no solution
-        copy(out[0], out[1])
+    if not _best_direction(model, coords, middle[:0], directions[: count + 3], 0, out[0]):
+        return 0
+    best = stack_vector(9)
+    fill(best, HUGE)
+    _descend(model, coords, middle[:0], NEWTON_STEPS, out[0], best)
+    copy(out[0], best)
     return 1

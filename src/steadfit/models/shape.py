@@ -13,6 +13,7 @@ from steadfit.models.contract import Kernels
 from steadfit.models.family import Family, Parameter
 from steadfit.models.state import State
 
+FLAT_RADIUS = 3.0  # half-widths of the data
 WIDTH_ROWS = 256  # rows from which the data's width is judged
 
 
@@ -97,10 +98,14 @@ class CompiledShape(Shape):
 class ShapeFamily(Family):
     """The family of a `CompiledShape` class."""
 
+    #: True if it can grow until it fits a plane, or in the plane a line.
+    can_flatten = False
     #: The angles that mean the same after a turn of this size.
     periods: ClassVar[dict[str, float]] = {}
     #: The parameters that have a greatest possible value.
     ceilings: ClassVar[dict[str, float]] = {}
+    #: The parameters that change sign with a direction.
+    signed_by: ClassVar[dict[str, str]] = {}
 
     def __init__(
         self,
@@ -112,6 +117,7 @@ class ShapeFamily(Family):
     ) -> None:
         self.shape, self.name, self.parameters = shape, name, tuple(parameters)
         self.kernels, self.degenerate = kernels, degenerate
+        self.can_flatten |= "radius" in self.places and kernels.sideways is None
         kernels.n_public = len(self.value_names)
         kernels.fewest_points = kernels.fewest_points or kernels.sample_size
 
@@ -120,6 +126,10 @@ class ShapeFamily(Family):
 
     def for_data(self, rows: Rows, options: dict[str, Any]) -> tuple[Family, Rows]:
         return self, with_normals(self, rows, options.get("normals"))
+
+    def may_be_flat(self, values: dict[str, Any], middle: Floats, reach: float) -> bool:
+        """Whether a round shape is so large, beside data of this half-width, as to be flat."""
+        return bool(values["radius"] > FLAT_RADIUS * reach)
 
     @staticmethod
     def width(rows: Rows) -> float:
