@@ -13,6 +13,7 @@ from steadfit.data.arrays import (
     as_response,
 )
 from steadfit.errors import InputError
+from steadfit.flats import past_flats
 from steadfit.methods.choices import METHODS, Method, resolve_method
 from steadfit.models.family import Family
 from steadfit.models.registry import resolve
@@ -31,6 +32,7 @@ def prepare_rows(model: Any, x: Any, y: Any) -> tuple[Family, Rows]:
     """The family that a model stands for, and the data checked against it."""
     resolved = resolve(model)
     if isinstance(resolved, Family):
+        resolved = resolved if y is not None else resolved.for_points(x)
         name, dims = resolved.name, resolved.kernels.dims
         if y is not None:
             other = ' For y against x, with errors in y alone, fit "linear".' * (name == "line")
@@ -160,6 +162,8 @@ def fit(
     family, rows = prepare_rows(model, x, y)
     task, rows = make_task(family, rows, chosen, seed, options)
     found, labels = task.run(rows, threads)
+    if getattr(family, "can_flatten", False):
+        found, labels = past_flats(task, rows, found, labels, threads)
     result = build_fit(task, found, labels, rows, (x, y, weights, sigma))
     if rows.x.size > MOST_ROWS:
         result = with_fuller_preview(result, rows)

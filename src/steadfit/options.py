@@ -8,7 +8,7 @@ import numpy as np
 from steadfit.data.arrays import Rows, as_per_point
 from steadfit.errors import InputError
 from steadfit.methods.choices import Method
-from steadfit.methods.limits import Limits
+from steadfit.methods.limits import Limits, starting_limits
 from steadfit.models.family import Family
 from steadfit.planning import Task, plain_task
 
@@ -28,7 +28,11 @@ def make_task(
     family, rows = family.for_data(rows, options)
     fixed, bounds = options.get("fixed"), options.get("bounds")
     limits = None if fixed is None and bounds is None else Limits(family, fixed, bounds)
-    return Task(family, method, seed, noise, limits), rows
+    task = Task(family, method, seed, noise, limits)
+    if "start" in options and not family.kernels.is_curve:
+        task.start = starting_limits(family, options["start"])
+        task.plan.start = task.start.struct
+    return task, rows
 
 
 def _add_precision(rows: Rows, weights: Any, sigma: Any) -> tuple[Rows, float]:

@@ -29,6 +29,8 @@ def check_whole(name: str, value: Any, least: int) -> int:
 class Task:
     """What to fit and how: everything but the data."""
 
+    start: Limits | None = None  # owns the memory of `plan.start`
+
     def __init__(
         self,
         family: Family,

@@ -111,6 +111,7 @@ class Job(Struct):
     model: Kernels
     settings: Settings
     constraints: Constraints
+    start: Constraints  # a shape's starting values
     data: Columns
     rows: int
     labels: Flags

@@ -3,7 +3,7 @@
 from steadfit.data.blocks import Points
 from steadfit.jit import Vec, is_set, kernel, stack
 from steadfit.methods.candidates import choose_start
-from steadfit.methods.constraints import enforce
+from steadfit.methods.constraints import enforce, move_to
 from steadfit.methods.job import DEGENERATE, INFEASIBLE, OK, Job, Loss
 from steadfit.methods.losses import SQUARES, TRIMMED
 from steadfit.methods.refine import CLOSE, FULL, MOST_STEPS, refine
@@ -31,6 +31,8 @@ def initialise(job: Job, points: Points, params: Vec) -> int:
     else:
         fill(params, 0.0)
     is_found = not is_set(model.estimate) or model.estimate(model, points, params)
+    if job.start.forms.rows:
+        move_to(job, job.start, params)
     if not is_found and job.constraints.equalities == 0:
         return DEGENERATE
     return OK if job.constraints.forms.rows == 0 or enforce(job, params) else INFEASIBLE

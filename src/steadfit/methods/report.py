@@ -116,7 +116,8 @@ def write_report(job: Job, params: Vec, layout: Layout, out: Vec) -> int:
     """Fill a report from a job that has been summarised, and return its status."""
     model, dof, rank = job.model, job.model.dof, job.solver.rank
     out[RANK] = rank
-    if rank < dof and (not model.is_curve or (model.is_linear and rank <= model.least_rank)):
+    is_built_in_shape = not (model.is_curve or is_set(model.callback))
+    if rank < dof and (is_built_in_shape or (model.is_linear and rank <= model.least_rank)):
         return DEGENERATE
     if model.uses_anchor:
         scale(model.anchor, job.summary[CENTROID:], 1.0 / job.summary[INLIER_WEIGHT])

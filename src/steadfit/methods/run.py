@@ -20,6 +20,7 @@ class Plan(Struct):
     model: Kernels
     settings: Settings
     constraints: Constraints
+    start: Constraints
     layout: Layout
     method: Callable[[Job, Vec], int]
 
@@ -58,6 +59,7 @@ def _run(job: Job, plan: Plan, source: Source, data: Columns, labels: Flags, out
     fresh.arena = job.arena
     assign(job, fresh)
     job.model, job.settings, job.constraints = plan.model, plan.settings, plan.constraints
+    job.start = plan.start
     job.data, job.labels, job.driver = data, labels, source.driver
     job.rows, job.is_streamed = source.rows if source.rows else data.x.rows, source.rows > 0
     out[STATUS] = _solve(job, plan, out)

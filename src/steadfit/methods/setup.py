@@ -49,7 +49,11 @@ def _choose_frame(job: Job, store: Mat) -> None:
             origin[k], unit[k] = 0.0, 1.0
     rounding = ROUNDINGS * EPSILON * (1.0 + offset)
     job.resolution = job.extent * max(rounding, LEAST_RESOLUTION)
-    least = model.derivative_error if model.framing == RAW else 0.1 * rounding
+    least = (
+        model.derivative_error
+        if model.framing == RAW
+        else max(model.derivative_error, 0.1 * rounding)
+    )
     job.rank_tolerance = clamp(least, RANK_TOLERANCES[0], RANK_TOLERANCES[1])
     model.frame.origin, model.frame.unit = origin, unit
     job.data.typical_weight = median(store[store.rows - 2]) if job.data.weights.rows else 1.0

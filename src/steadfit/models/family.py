@@ -47,6 +47,10 @@ class Family:
         """What, besides its name and number of columns, it takes to make this family again."""
         return {}
 
+    def for_points(self, points: Any) -> "Family":
+        """The family for these unchecked points, if it has to learn its parameters from them."""
+        return self
+
     def for_data(self, rows: Rows, options: dict[str, Any]) -> tuple["Family", Rows]:
         """The family and the rows to fit, where the data or the options shape them."""
         return self, rows
