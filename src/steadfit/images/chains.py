@@ -26,7 +26,7 @@ from steadfit.jit import Mat, Vec, filled, hot, inline, kernel, matrix, vector
 
 SEED_MULTIPLES = (12.0, 4.0, 1.5)  # of the least strength; noise passes the last once in 25,000
 SHORTEST_CHAIN = 3
-LEAST_AGREEMENT = 0.5  # the normals of neighbours differ by under 60 degrees
+LEAST_AGREEMENT = -0.1  # neighbours' normals differ by a right angle at most, as round one pixel
 OCTANT = 0.3827  # sin(22.5 degrees): a smaller part of a direction is no step
 BLOCK_SIZE = 4  # pixels; with the blocks round it, the reach of JPEG ringing and sharpening halos
 ECHO = 0.06  # of the strongest gradient nearby: JPEG ringing at quality 50 stays below this

@@ -8,10 +8,12 @@ import math
 
 from steadfit.images.scene import STRENGTH, Scene
 from steadfit.jit import Vec, filled, inline, kernel
-from steadfit.jit.intrinsics import to_bits
+from steadfit.jit.intrinsics import from_bits, to_bits
 
 BINS = 160  # of strength, eight to an octave
-CORRELATION = 3.0  # pixels along an edge that smoothing leaves as one independent sample
+PEAK_SHARE = 0.02  # of the edge points are above the peak strength
+TEXTURE = 0.015  # of a photograph's range: the gradient of a step of 5%, as LSD and EDLines ask
+CORRELATION = 2.5  # pixels along an edge that smoothing leaves as one independent sample
 MATCH = 0.5  # the chance of a match over that of a point: a band of 2 pixels, a quarter of angles
 LOG_ALARMS = math.log(0.1)  # false outlines that are accepted in an image of noise, at most
 
@@ -23,13 +25,16 @@ def _bin(scene: Scene, strength: float) -> int:
 
 @kernel
 def count_strengths(scene: Scene) -> None:
-    """Fill `scene.rarity`."""
+    """Fill `scene.rarity` and `scene.peak_strength`."""
     rarity, share = filled(scene.arena, BINS, 0.0), 1.0 / (scene.width * scene.height)
     for i in range(1, scene.points.rows):
         rarity[_bin(scene, scene.points[i, STRENGTH])] += share
     for k in range(BINS - 2, -1, -1):
         rarity[k] += rarity[k + 1]
-    scene.rarity = rarity
+    k = 0
+    while k < BINS - 1 and rarity[k + 1] > PEAK_SHARE * rarity[0]:
+        k += 1
+    scene.rarity, scene.peak_strength = rarity, from_bits(to_bits(scene.least_strength) + (k << 49))
 
 
 @kernel

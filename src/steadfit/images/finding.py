@@ -104,6 +104,7 @@ def _load(scene: Scene, image: Any, features: str | None) -> Edges:
     pixels = as_pixels(image)
     scene.height, scene.width, scene.channels = pixels.shape
     scene.pixels, scene.is_bytes = pixels.ctypes.data, pixels.dtype == np.uint8
+    scene.is_photograph, scene.counts_once = False, features is None
     _trace(scene)
     if features != "edges":
         merge_strokes(scene, features is None)

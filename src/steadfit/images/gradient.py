@@ -9,7 +9,7 @@ from steadfit.jit.intrinsics import load_single
 from steadfit.numerics.order import select
 
 RED, GREEN, BLUE = 0.299, 0.587, 0.114  # luminance, by ITU-R BT.601
-CHROMA = 0.3  # the weight of a colour difference: with it, its noise is below the luminance's
+CHROMA = 0.45  # the weight of a colour difference: with it, its noise is below the luminance's
 NOISE_GAIN = 0.1186  # the deviation of a gradient component, for white noise of deviation 1
 SAMPLED_ROWS, SAMPLED_COLUMNS = 24, 96  # enough to judge the noise within 3%
 NOISE_MULTIPLE = 3.0  # 1% of the gradients of pure noise exceed this many deviations
@@ -157,5 +157,6 @@ def least_strength(scene: Scene) -> float:
     noise = min(by_gradient, MOST_CORRELATION * by_pixels)
     values, tail = samples[2][:count], count // 200
     span = select(values, count - 1 - tail) - select(values, tail)
+    scene.span = span
     floor = max(FAINTEST * span, STAIR * min(level, span / FEWEST_LEVELS))
     return max(NOISE_MULTIPLE * noise, max(floor, ROUNDING))

@@ -52,7 +52,9 @@ class Oval(Struct):
     length: float
     seen: float
     covered: float
+    turned: float  # the share of a full turn that the normal makes along the covered part
     scatter: float  # the points' RMS distance from it
+    farthest: float
     skew: float  # the RMS angle between their normals and its own
 
 
@@ -125,7 +127,7 @@ def _nearest(scene: Scene, x: float, y: float, nx: float, ny: float, band: float
 def gather(scene: Scene, oval: Oval, band: float) -> None:
     """Walk round the oval a pixel at a time, listing the points within a band about it."""
     a, b, cosine, sine, out = oval.major, oval.minor, oval.cosine, oval.sine, oval.numbers
-    c, s, phase, count, last = 1.0, 0.0, 0.0, 0, 0
+    c, s, phase, turned, count, last = 1.0, 0.0, 0.0, 0.0, 0, 0
     steps = seen = covered = run = kept = 0
     while phase < 2.0 * math.pi and count < out.size:
         step = 1.0 / math.sqrt(a * a * s * s + b * b * c * c)
@@ -138,7 +140,9 @@ def gather(scene: Scene, oval: Oval, band: float) -> None:
             out[count], run = number, run + 1
             count, last = count + (number != last and (count == 0 or number != out[0])), number
             if run >= SHORTEST_RUN or run == steps:
+                before = covered
                 covered, kept = covered + (run if run == SHORTEST_RUN < steps else 1), count
+                turned += (covered - before) * a * b * step**3
         else:
             count, run = kept, 0
         # The rotation whose tangent of the half angle is step / 2.
@@ -146,14 +150,17 @@ def gather(scene: Scene, oval: Oval, band: float) -> None:
         along, aside = (1.0 - 0.25 * step * step) * gain, step * gain
         c, s, phase = c * along - s * aside, s * along + c * aside, phase + step - step**3 / 12.0
     oval.count, oval.length, oval.seen = count, steps, seen
-    oval.covered = min(covered, seen)
+    oval.covered, oval.turned = min(covered, seen), turned / (2.0 * math.pi)
 
 
 @hot
-def measure(scene: Scene, oval: Oval) -> None:
-    """Fill in the scatter and the skew of the oval's points."""
-    squares = sines = 0.0
+def measure(scene: Scene, oval: Oval) -> float:
+    """Fill in the scatter and the skew of the oval's points. Returns the scatter."""
+    squares = sines = farthest = 0.0
     for i in range(oval.count):
         distance, cosine = misfit(oval, scene.points[int(oval.numbers[i])])
         squares, sines = squares + distance * distance, sines + 1.0 - cosine * cosine
+        farthest = max(abs(distance), farthest)
     oval.scatter, oval.skew = math.sqrt(squares / oval.count), math.sqrt(abs(sines) / oval.count)
+    oval.farthest = farthest
+    return oval.scatter

@@ -1,7 +1,7 @@
 """What the stages share: the pixels, the edge points, and a map from one to the other."""
 
 from steadfit.images.memory import load_cell, store_cell
-from steadfit.jit import Arena, Mat, Struct, Vec, inline, kernel
+from steadfit.jit import Arena, Mat, Struct, Vec, hot, inline, kernel
 
 # The columns of an edge point, which fill one cache line.
 X, Y = 0, 1
@@ -14,6 +14,9 @@ COLUMNS = 8
 
 FREE, CLAIMED = 0.0, 1.0
 MARGIN = 10  # empty cells round the map, so that a search near a point needs no bounds check
+FLANK = 4  # pixels: as near as the far side of a stroke
+WEAKER = 0.9  # the greatest ratio of a flank's strength to the outline's
+PARALLEL = 0.9  # the cosine of 26 degrees
 FAR = 1e9  # the coordinates of point 0, which stands for "no point" and is near to nothing
 
 
@@ -26,7 +29,11 @@ class Scene(Struct):
     height: int
     channels: int
     is_bytes: bool
+    span: float  # of the grey levels, leaving out the rarest
     least_strength: float
+    peak_strength: float  # that of the strongest edges
+    counts_once: bool  # whether a weaker edge close beside an outline is part of it
+    is_photograph: bool  # rather than a drawing, a scan or a plain scene
     cells: int  # the address of the map: the number of each pixel's point, or 0
     stride: int
     points: Mat
@@ -108,6 +115,20 @@ def set_owner(scene: Scene, numbers: Vec, owner: float) -> None:
     """Claim or free some points."""
     for i in range(numbers.size):
         scene.points[int(numbers[i]), OWNER] = owner
+
+
+@hot
+def claim_flanks(scene: Scene, numbers: Vec, reach: int) -> None:
+    """Claim the weaker edges that run beside an outline: its bevel, its shadow or its halo."""
+    points = scene.points
+    for i in range(numbers.size if scene.counts_once else 0):
+        point = points[int(numbers[i])]
+        cell, across = int(point[CELL]), 1 if abs(point[NX]) >= abs(point[NY]) else scene.stride
+        for k in range(-reach, reach + 1):
+            other = points[point_in(scene, cell + k * across)]
+            is_weaker = other[STRENGTH] < WEAKER * point[STRENGTH]
+            is_flank = is_weaker & (abs(agreement(point, other)) > PARALLEL)
+            other[OWNER] = CLAIMED if is_flank else other[OWNER]
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import math
 
-from steadfit.images.scene import Scene, X, Y, agreement, chain_start, turn
+from steadfit.images.scene import STRENGTH, Scene, X, Y, agreement, chain_start, turn
 from steadfit.jit import Mat, Vec, hot, inline, kernel, vector
 from steadfit.numerics.order import sort
 
@@ -11,6 +11,7 @@ STRAIGHT = 1.0  # pixels from the chord: the staircase of a line drawn without a
 CORNER_REACH = 2  # points to either side, over which smoothing spreads a corner
 CORNER = 0.45  # radians of turn over that reach, beyond the chain's own, that make a corner
 LEAST_TURN = 0.4  # radians: a flatter arc says too little about its centre
+STRENGTH_STEPS = 100  # to the scene's peak strength, when seeds are ranked
 NUMBERS = 1 << 32  # a seed is one float, start - NUMBERS * size, so that the longest sort first
 LONGEST_SEED = 1 << 20  # so that the float is exact
 
@@ -95,8 +96,23 @@ def seed_list(scene: Scene) -> Vec:
 
 
 @kernel
+def strongest_first(scene: Scene, seeds: Vec) -> Vec:
+    """The seeds in order of their points' total strength."""
+    order = vector(scene.arena, seeds.size)
+    for s in range(seeds.size):
+        (start, stop), total = unpack(seeds[s]), 0.0
+        for i in range(start, stop):
+            total += scene.points[i, STRENGTH]
+        order[s] = pack(s, s + int(total * STRENGTH_STEPS / scene.peak_strength))
+    sort(order)
+    for s in range(seeds.size):
+        order[s] = seeds[unpack(order[s])[0]]
+    return order
+
+
+@kernel
 def straight_seeds(scene: Scene) -> Vec:
-    """The straight pieces of all chains, longest first."""
+    """The straight pieces of all chains, strongest first."""
     pending, seeds, found = seed_list(scene), seed_list(scene), 0
     count = whole_chains(scene, pending)
     while count:
@@ -108,5 +124,4 @@ def straight_seeds(scene: Scene) -> Vec:
         else:
             seeds[found] = pending[count]
             found += 1
-    sort(seeds[:found])
-    return seeds[:found]
+    return strongest_first(scene, seeds[:found])

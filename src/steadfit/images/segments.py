@@ -2,19 +2,22 @@
 
 import math
 
-from steadfit.images.evidence import is_significant
+from steadfit.images.evidence import TEXTURE, is_significant
 from steadfit.images.scene import (
     CLAIMED,
+    FLANK,
     FREE,
     LINE,
     NX,
     NY,
     OWNER,
+    STRENGTH,
     Scene,
     X,
     Y,
     add_outline,
     cell_at,
+    claim_flanks,
     is_inside,
     point_in,
     set_owner,
@@ -23,14 +26,14 @@ from steadfit.images.seeds import SHORTEST_SEED, straight_seeds, unpack
 from steadfit.jit import Struct, Vec, assign, hot, inline, kernel, stack, vector
 
 BAND = 1.1  # pixels to either side of the line
-ALIGNED = 0.9  # the cosine of 26 degrees, between a point's normal and the line's
+ALIGNED = 0.87  # the cosine of 30 degrees, between a point's normal and the line's
 REFIT_EVERY = 8  # points
 LONGEST_GAP = 10.0  # pixels of bare ground: wider than the crossing of two strokes
 GAP_SHARE = 0.1  # of the length so far, by which a long line may jump further
 HIDDEN = 0.4  # what a pixel of gap counts for where other edges lie over the line
 GAP_COST = 1.0  # points that it takes, beyond a gap, to pay for each pixel of it
 ROUNDED_END = 2  # points at either end that a corner may have bent
-MOST_TURN = 0.06  # radians from end to end; a lens bends straight edges by less
+MOST_TURN = 0.1  # radians from end to end; a lens bends straight edges by less
 BEND_SHARE = 0.6  # of the squared residuals: a bend that explains less is noise or a staircase
 DOF = 4  # of a segment
 
@@ -53,6 +56,12 @@ class Track(Struct):
     y: float
     dx: float
     dy: float
+    least_strength: float
+
+
+@inline
+def _is_usable(track: Track, point: Vec) -> bool:
+    return (point[OWNER] == FREE) & (point[STRENGTH] > track.least_strength)
 
 
 @inline
@@ -83,7 +92,7 @@ def _begin(scene: Scene, start: int, stop: int, track: Track) -> bool:
     track.origin_x, track.origin_y = middle[X], middle[Y]
     track.count = track.sum_x = track.sum_y = track.sum_xx = track.sum_xy = track.sum_yy = 0.0
     for i in range(start + 1, stop - 1):
-        if points[i, OWNER] == FREE:
+        if _is_usable(track, points[i]):
             _add(track, points[i])
     if track.count < max(SHORTEST_SEED - 2, (stop - start) >> 2):
         return False
@@ -98,7 +107,7 @@ def _offset(track: Track, point: Vec) -> float:
     """A point's distance from the line, or infinity if it cannot be part of it."""
     distance = abs((point[X] - track.x) * track.dy - (point[Y] - track.y) * track.dx)
     is_aligned = abs(point[NX] * track.dy - point[NY] * track.dx) > ALIGNED
-    return distance if is_aligned & (point[OWNER] == FREE) else math.inf
+    return distance if is_aligned & _is_usable(track, point) else math.inf
 
 
 @hot
@@ -174,6 +183,7 @@ def find_segments(scene: Scene) -> None:
     """Add the scene's line segments to its outlines."""
     seeds, track = straight_seeds(scene), stack(Track)
     found = vector(scene.arena, scene.width + scene.height)
+    track.least_strength = TEXTURE * scene.span if scene.is_photograph else 0.0
     for s in range(seeds.size):
         start, stop = unpack(seeds[s])
         if not _begin(scene, start, stop, track):
@@ -188,3 +198,5 @@ def find_segments(scene: Scene) -> None:
             set_owner(scene, found[:count], CLAIMED)
         elif is_significant(scene, found[:count], length, share, DOF):
             add_outline(scene, found[:count], LINE, min(share, 1.0))
+            if scene.is_photograph:
+                claim_flanks(scene, found[:count], FLANK)

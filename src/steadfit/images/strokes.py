@@ -15,14 +15,30 @@ from steadfit.images.scene import (
     cell_at,
     chain_start,
     copy_point,
-    distance_squared,
     point_in,
     replace_points,
 )
-from steadfit.jit import Mat, Struct, Vec, filled, hot, inline, kernel, matrix, stack, vector
+from steadfit.jit import (
+    Mat,
+    Struct,
+    Vec,
+    filled,
+    hot,
+    inline,
+    kernel,
+    matrix,
+    stack,
+    stack_vector,
+    vector,
+)
 
 WIDEST = 5.9  # pixels between the edges: a stroke of 5, with room for blur and the pixel grid
 WIDEST_ON_REQUEST = 9.0  # when the caller says that there are only strokes; within the map's margin
+WIDEST_IN_PHOTOGRAPH = 3.3  # there, anything wider than a hairline is a thing with two edges
+FAINT, WEAK = 0.02, 0.3  # a weak point lies between these shares of the peak strength
+CLUTTER = 0.15  # a photograph has at least this share of weak points that belong to no stroke
+INKED = 0.65  # and less than this share of its edges' energy in strokes
+TIP = 0.5  # pixels from the edge at a stroke's end to the centre of its last pixel
 OPPOSITE = -0.85  # the normals of a stroke's two sides are within 32 degrees of opposite
 BALANCE = 0.6  # the least ratio of their strengths: the ground is the same on both sides
 STROKE_SHARE = 0.5  # a chain with this share of its points paired runs along strokes
@@ -80,6 +96,24 @@ def _pair(scene: Scene, side: float, widest: float, pairing: Pairing) -> float:
 
 
 @kernel
+def _is_photograph(scene: Scene, light: Pairing, dark: Pairing) -> bool:
+    """Whether edges come in all strengths. In a drawing they are strong, or the sides of strokes."""
+    points, clutter, energy, inked = scene.points, 0.0, 0.0, 0.0
+    for i in range(1, points.rows):
+        strength, is_paired = points[i, STRENGTH], light.partner[i] + dark.partner[i] > 0.0
+        is_weak = FAINT * scene.peak_strength < strength < WEAK * scene.peak_strength
+        clutter += is_weak & (not is_paired)
+        energy, inked = energy + strength**2, inked + is_paired * strength**2
+    return clutter > CLUTTER * points.rows and inked < INKED * energy
+
+
+@kernel
+def _unpair_wide(pairing: Pairing, widest: float) -> None:
+    for i in range(1, pairing.partner.size):
+        pairing.partner[i] = pairing.partner[i] if abs(pairing.width[i]) < widest else 0.0
+
+
+@kernel
 def _is_even(pairing: Pairing, start: int, stop: int) -> bool:
     count = total = squares = 0.0
     for i in range(start, stop):
@@ -131,26 +165,61 @@ def _collapse_dot(chain: Mat, role: Vec) -> None:
 
 
 @kernel
+def _reach_to_tip(scene: Scene, end: Vec, shift: float, sense: float) -> float:
+    """How far a stroke goes on past the last of its centre line, if it ends there; or 0."""
+    tx, ty = -sense * end[NY], sense * end[NX]
+    for step in range(1, int(abs(shift)) + 4):
+        x, y = end[X] + step * tx, end[Y] + step * ty
+        tip = scene.points[point_in(scene, cell_at(scene, x, y))]
+        if math.copysign(1.0, shift) * (tip[NX] * tx + tip[NY] * ty) < OPPOSITE:
+            return (tip[X] - end[X]) * tx + (tip[Y] - end[Y]) * ty - TIP
+    return 0.0
+
+
+@kernel
+def _prolong(scene: Scene, kept: Mat, count: int, shift: float, sense: float) -> int:
+    """Carry the newest point on to its stroke's tip, behind it or ahead. Returns the new count."""
+    end = stack_vector(COLUMNS)
+    copy_point(end, kept[count - 1])
+    reach = _reach_to_tip(scene, end, shift, sense)
+    steps = int(reach + 0.5)
+    if not 0 < steps < kept.rows - count:
+        return count
+    for k in range(steps + 1):
+        point, along = kept[count - 1 + k], (k if sense > 0.0 else k - steps) * reach / steps
+        copy_point(point, end)
+        point[X], point[Y] = end[X] - along * end[NY], end[Y] + along * end[NX]
+        point[CELL] = cell_at(scene, point[X], point[Y])
+    return count + steps
+
+
+@kernel
 def _rebuild(scene: Scene, role: Vec, shift: Vec, keeps_edges: bool) -> None:
     """Make chains of the centre lines and of the edges that remain."""
-    points = scene.points
-    kept, ends = matrix(scene.arena, points.rows, COLUMNS), vector(scene.arena, points.rows)
+    points, room = scene.points, 2 * scene.points.rows
+    kept, ends = matrix(scene.arena, room, COLUMNS), vector(scene.arena, points.rows)
     count, chains = 1, 0
     for chain in range(scene.chain_ends.size):
-        previous = 0
-        for i in range(chain_start(scene, chain), int(scene.chain_ends[chain])):
-            if role[i] == DROPPED or (role[i] == EDGE and not keeps_edges):
+        i, stop = chain_start(scene, chain), int(scene.chain_ends[chain])
+        while i < stop:
+            first, last, kind, spare = i, i, role[i], kept[: room - points.rows + i]
+            if kind == DROPPED or (kind == EDGE and not keeps_edges):
+                i += 1
                 continue
-            point = kept[count]
-            copy_point(point, points[i])
-            if role[i] == CENTRE:
-                point[X] += shift[i] * point[NX]
-                point[Y] += shift[i] * point[NY]
-                point[CELL] = cell_at(scene, point[X], point[Y])
-            is_near = distance_squared(point, points[0] if count == 1 else kept[count - 1]) < 25.0
-            chains += not (previous > 0 and role[previous] == role[i] and is_near)
-            count, previous = count + 1, i
-            ends[chains - 1] = count
+            while i < stop and i - last <= LONGEST_SKIP + 1 and role[i] in (kind, DROPPED):
+                if role[i] == kind:
+                    point, count, last = kept[count], count + 1, i
+                    copy_point(point, points[i])
+                    if kind == CENTRE:
+                        point[X] += shift[i] * point[NX]
+                        point[Y] += shift[i] * point[NY]
+                        point[CELL] = cell_at(scene, point[X], point[Y])
+                    if i == first and shift[i] and not scene.is_photograph:
+                        count = _prolong(scene, spare, count, shift[i], -1.0)
+                i += 1
+            if shift[last] and not scene.is_photograph:
+                count = _prolong(scene, spare, count, shift[last], 1.0)
+            ends[chains], chains = count, chains + 1
     replace_points(scene, kept[:count], ends[:chains])
 
 
@@ -163,6 +232,10 @@ def merge_strokes(scene: Scene, keeps_edges: bool) -> None:
     dark.partner, dark.width, dark.role = vector(arena, size), vector(arena, size), role
     widest = WIDEST if keeps_edges else WIDEST_ON_REQUEST
     is_ink_light = _pair(scene, 1.0, widest, light) > _pair(scene, -1.0, widest, dark)
+    scene.is_photograph = keeps_edges and _is_photograph(scene, light, dark)
+    if scene.is_photograph:
+        _unpair_wide(light, WIDEST_IN_PHOTOGRAPH)
+        _unpair_wide(dark, WIDEST_IN_PHOTOGRAPH)
     for chain in range(scene.chain_ends.size):
         start, stop = chain_start(scene, chain), int(scene.chain_ends[chain])
         if stop - start < 8.0 * DOT_RADIUS:
@@ -173,6 +246,6 @@ def merge_strokes(scene: Scene, keeps_edges: bool) -> None:
         for chain in range(scene.chain_ends.size):
             _mark_chain(pairing, chain_start(scene, chain), int(scene.chain_ends[chain]))
         for i in range(1, size):
-            if pairing.partner[i]:
+            if pairing.partner[i] and role[i] == CENTRE:
                 shift[i] = 0.5 * pairing.width[i]
     _rebuild(scene, role, shift, keeps_edges)

@@ -1,0 +1,123 @@
+"""Shapes in images, against OpenCV's EdgeDrawing and HoughCircles."""
+
+import cv2
+import numpy as np
+
+import steadfit as sf
+from benchmarks import pictures
+from benchmarks.timing import HEADING, Race, run_race
+
+NOISE_IMAGES = 40
+
+
+def as_rows(found, kind):
+    """Our detections, in the form of the labels."""
+    if kind == "line":
+        return np.reshape([[*fit.extent.start, *fit.extent.end] for fit in found], (-1, 4))
+    models = [fit.model for fit in found]
+    rows = [[*m.center, *(m.axes if kind == "ellipse" else [m.radius] * 2)] for m in models]
+    return np.reshape(rows, (-1, 4))
+
+
+def edge_drawing(image, kind):
+    detector = cv2.ximgproc.createEdgeDrawing()
+    detector.detectEdges(image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY))
+    if kind == "line":
+        return detector.detectLines().reshape(-1, 4).astype(float)
+    found = detector.detectEllipses()
+    rows = np.reshape([] if found is None else found, (-1, 6))
+    axes = -np.sort(-(rows[:, 2:3] + rows[:, 3:5]))
+    return np.column_stack([rows[:, :2], axes])
+
+
+def hough_circles(image):
+    """With the radii, the spacing and the thresholds that suit the rendered discs."""
+    smooth = cv2.GaussianBlur(image, (5, 5), 1.0)
+    found = cv2.HoughCircles(smooth, cv2.HOUGH_GRADIENT_ALT, 1.5, 20, None, 300, 0.8, 8, 125)
+    return found.reshape(-1, 3)[:, [0, 1, 2, 2]]
+
+
+def score(found, labels, kind):
+    if kind == "line":
+        return pictures.recall(found, labels)
+    return pictures.f_score(found, labels, 2 if kind == "ellipse" else 3)
+
+
+def ours(image, kind):
+    return as_rows(sf.detect(kind, image), kind)
+
+
+def photographs(kind):
+    return list(pictures.labelled(kind)) if pictures.PHOTOGRAPHS.is_dir() else []
+
+
+def accuracy():
+    yield "Data", "Measure", "Ours", "EdgeDrawing", "Target"
+    for kind, target in ("ellipse", 0.975), ("circle", 0.93), ("line", 0.70):
+        if photos := photographs(kind):
+            scores = [
+                f"{np.mean([score(find(image, kind), truth, kind) for image, truth in photos]):.3f}"
+                for find in (ours, edge_drawing)
+            ]
+            yield f"{kind} photographs", "recall" if kind == "line" else "F", *scores, f"{target:g}"
+    scenes = [pictures.discs(np.random.default_rng(seed)) for seed in range(3)]
+    errors = [
+        np.median([pictures.disc_errors(find(image, "circle"), truth) for image, truth in scenes])
+        for find in (ours, edge_drawing)
+    ]
+    yield "rendered discs", "median error (px)", *(f"{error:.3f}" for error in errors), "0.02"
+    rng = np.random.default_rng(0)
+    noise = [
+        pictures.photograph(np.ones((480, 640)), rng, 70, noise=rng.uniform(2, 40))
+        for _ in range(NOISE_IMAGES)
+    ]
+    clean = np.mean([not len(sf.detect(["line", "circle", "ellipse"], image)) for image in noise])
+    yield "noise images", "runs with no detection", f"{clean:.0%}", "", "95%"
+
+
+def photograph_race(kind, photos):
+    def shortfall(results):
+        pairs = zip(results, photos, strict=True)
+        return 1 - np.mean([score(found, labels, kind) for found, (_, labels) in pairs])
+
+    return Race(
+        f"{len(photos)} {kind} photographs (error: 1 - score)",
+        "EdgeDrawing",
+        1,
+        lambda: [sf.detect(kind, image) for image, _ in photos],
+        lambda: [edge_drawing(image, kind) for image, _ in photos],
+        lambda results: shortfall([as_rows(found, kind) for found in results]),
+        shortfall,
+    )
+
+
+def speed():
+    yield HEADING
+    image, truth = pictures.discs(np.random.default_rng(0))
+
+    def error(found):
+        return np.median(pictures.disc_errors(found, truth))
+
+    for name, peer in (
+        ("HoughCircles", lambda: hough_circles(image)),
+        ("EdgeDrawing", lambda: edge_drawing(image, "circle")),
+    ):
+        yield run_race(
+            Race(
+                "20 circles in a noisy 1920 x 1080 image",
+                name,
+                2,
+                lambda: sf.detect("circle", image),
+                peer,
+                lambda found: error(as_rows(found, "circle")),
+                error,
+            )
+        )
+    for kind in "ellipse", "line":
+        if photos := photographs(kind):
+            yield run_race(photograph_race(kind, photos))
+
+
+def tables():
+    yield "Accuracy on images", accuracy()
+    yield "Speed on images", speed()
