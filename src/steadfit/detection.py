@@ -286,4 +286,5 @@ def fit_image(
         build_fit(task, values, is_inlier, rows)
         members = groups.rows(0)[is_inlier] if values[report.HAS_LABELS] else groups.rows(0)
         groups = Groups.of([(task, values, members)])
-    return _result(dataclasses.replace(request, method=method), found, groups, None)[0]
+    result = _result(dataclasses.replace(request, method=method), found, groups, None)
+    return result[0]._with(_backdrop=result._backdrop)

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from steadfit.data.arrays import Floats
 from steadfit.plot.fits import suitable_axes
-from steadfit.plot.shapes import frame_space, outline_of
+from steadfit.plot.shapes import draw_image, frame_space, outline_of
 from steadfit.plot.style import RASTER_FROM, in_view, literal, new_figure, padded
 from steadfit.results.detections import Backdrop, Detection, Detections
 
@@ -37,19 +37,6 @@ def _legend(ax: Any, found: Detections, colours: Floats) -> None:
     ]
     if handles:
         ax.legend(handles=handles, loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False)
-
-
-def _draw_image(ax: Any, backdrop: Backdrop) -> None:
-    assert backdrop.image is not None
-    image = backdrop.image
-    if image.ndim == 3 and image.shape[2] < 3:
-        image = image[..., 0]
-    if image.ndim == 3 and image.dtype != np.uint8:
-        image = np.nan_to_num(image[..., :3].astype(float))
-        image = (image - image.min()) / (np.ptp(image) or 1)
-    height, width = backdrop.step * np.array(image.shape[:2]) - backdrop.step / 2
-    first = -backdrop.step / 2
-    ax.imshow(image, cmap="gray", extent=(first, width, height, first))
 
 
 def _draw_cloud(ax: Any, points: Floats, labels: Any, colours: Floats) -> None:
@@ -85,7 +72,7 @@ def plot_detections(found: Detections, backdrop: Backdrop, ax: Any = None) -> An
     colours = np.vstack([palette[np.arange(len(found)) % len(palette)], UNLABELLED])
     labels = found.labels if backdrop.numbers is None else found.labels[backdrop.numbers]
     if is_image:
-        _draw_image(ax, backdrop)
+        draw_image(ax, backdrop)
     else:
         _draw_cloud(ax, points, labels, colours)
     if not is_cloud:
