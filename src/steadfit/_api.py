@@ -2,7 +2,15 @@
 
 from steadfit.errors import FitError, FitWarning, InputError
 from steadfit.fitting import fit
-from steadfit.methods.choices import Cauchy, Huber, LeastSquares, Ransac, Tukey, ransac_trials
+from steadfit.methods.choices import (
+    Cauchy,
+    Hough,
+    Huber,
+    LeastSquares,
+    Ransac,
+    Tukey,
+    ransac_trials,
+)
 from steadfit.methods.limits import Within
 from steadfit.models.circle import Circle
 from steadfit.models.line import Line
@@ -18,6 +26,7 @@ __all__ = [
     "Fit",
     "FitError",
     "FitWarning",
+    "Hough",
     "Huber",
     "InputError",
     "LeastSquares",

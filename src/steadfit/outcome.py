@@ -6,7 +6,9 @@ from typing import Any
 from steadfit.data.arrays import Booleans, Floats, Rows, skip_reasons
 from steadfit.errors import FitWarning
 from steadfit.methods import report
+from steadfit.methods.choices import Hough
 from steadfit.planning import Task
+from steadfit.results.accumulator import Poll
 from steadfit.results.fit import Fit
 from steadfit.results.notices import find_warnings
 from steadfit.results.preview import take_preview
@@ -31,6 +33,8 @@ def build_fit(
             values, errors = found[layout.values : layout.params].reshape(2, -1)
             task.limits.snap(values, errors)
             facts["_bounded"] = tuple(task.limits.reached(values, errors))
+    if type(task.method) is Hough:
+        facts["_poll"] = Poll.of([task.family], task.method, task.seed, rows)
     result = Fit(task.family, task.method, found, facts)
     if needs_notice or task.family.has_doubts:
         vars(result)["warnings"] = (

@@ -42,7 +42,9 @@ class Task:
         self.family, self.method, self.limits = family, method, limits
         self.seed = check_whole("seed", seed, 0) % 2**62
         defaults = {"confidence": CONFIDENCE, "max_trials": MAX_TRIALS}
-        settings = job.Settings(seed=self.seed, sigma=sigma, **(defaults | method.settings()))
+        settings = job.Settings(
+            seed=self.seed, sigma=sigma, **(defaults | method.settings_for(family))
+        )
         layout = report.lay_out(family.kernels)
         self.plan = Plan(
             model=family.kernels, settings=settings, layout=layout, method=method.kernel

@@ -8,9 +8,12 @@ from typing import Any, ClassVar
 from steadfit.errors import InputError, suggestion
 from steadfit.methods import job, losses
 from steadfit.methods.auto import auto
+from steadfit.methods.hough import hough
 from steadfit.methods.least_squares import least_squares
 from steadfit.methods.m_estimates import m_estimate
 from steadfit.methods.ransac import ransac
+from steadfit.models.family import Family
+from steadfit.models.voting import rule_of
 from steadfit.numerics.chance import trials_needed
 
 CONFIDENCE = 0.999  # of drawing a sample of inliers; noise spoils some, so 0.99 is too little
@@ -35,6 +38,10 @@ class Method:
     def settings(self) -> dict[str, Any]:
         """The fields of `job.Settings` that this method sets."""
         return {}
+
+    def settings_for(self, family: Family) -> dict[str, Any]:
+        """The same, with any that depend on the model."""
+        return self.settings()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -156,6 +163,38 @@ class Ransac(Method):
 
 
 @dataclasses.dataclass(frozen=True)
+class Hough(Method):
+    """Find the best peak of a Hough accumulator, then fit its points by least squares.
+
+    Parameters
+    ----------
+    resolution : float, optional
+        The side of a cell along a distance or a length. It does not limit the fit's precision.
+    min_votes : int, optional
+        The fewest points that a shape may have. With fewer, `fit` raises a `FitError`.
+    threshold : float, optional
+        The largest residual of an inlier.
+    """
+
+    resolution: float | None = None
+    min_votes: int | None = None
+    threshold: float | None = None
+    name, kernel = "hough", hough
+
+    def __post_init__(self) -> None:
+        check_number("resolution", self.resolution, 0, math.inf, "a positive length")
+        check_number("min_votes", self.min_votes, 1 - 1e-9, math.inf, "at least 1")
+        check_number("threshold", self.threshold, 0, math.inf, "a positive length")
+
+    def settings(self) -> dict[str, Any]:
+        lengths = {"resolution": self.resolution or 0.0, "threshold": self.threshold or 0.0}
+        return lengths | {"min_inliers": self.min_votes or 0}
+
+    def settings_for(self, family: Family) -> dict[str, Any]:
+        return self.settings() | {"voting": rule_of(family).voting}
+
+
+@dataclasses.dataclass(frozen=True)
 class Mixture(Auto):
     """What `auto` ran where clutter reaches the inliers: a point counts by its chance to be one.
 
@@ -166,7 +205,9 @@ class Mixture(Auto):
     name = "mixture"
 
 
-METHODS = {method.name: method for method in (Auto, LeastSquares, Huber, Cauchy, Tukey, Ransac)}
+METHODS = {
+    method.name: method for method in (Auto, LeastSquares, Huber, Cauchy, Tukey, Ransac, Hough)
+}
 
 
 def resolve_method(method: Any) -> Method:
@@ -190,6 +231,8 @@ def as_run(method: Method, loss: int, tuning: float, threshold: float) -> Method
         if loss == losses.MIXTURE:
             return Mixture(threshold)
         method = LeastSquares() if loss == losses.SQUARES else Ransac()
+    if isinstance(method, Hough):
+        return dataclasses.replace(method, threshold=method.threshold or threshold)
     if isinstance(method, Ransac):
         return dataclasses.replace(
             method,

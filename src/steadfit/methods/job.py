@@ -3,6 +3,7 @@
 from steadfit.data.blocks import Columns, Points
 from steadfit.jit import Arena, Flags, Mat, Struct, Vec
 from steadfit.models.contract import Kernels
+from steadfit.models.voting import Voting
 
 # How a method ended.
 OK = 0
@@ -30,6 +31,8 @@ class Settings(Struct):
     stop_inliers: float
     by_weight: bool  # a heavier point is taken to be a more precise one
     sigma: float  # the known noise, if it is the same for all points
+    resolution: float  # of a Hough accumulator
+    voting: Voting
 
 
 class Constraints(Struct):

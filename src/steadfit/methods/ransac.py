@@ -68,8 +68,13 @@ def ransac(job: Job, params: Vec) -> int:
         status = find_structure(job, params)
         if status == OK and loss.kind == SQUARES:
             loss.threshold = _cover_sample(job, params)
-    if status != OK:
-        return status
+    return fit_consensus(job, params) if status == OK else status
+
+
+@kernel
+def fit_consensus(job: Job, params: Vec) -> int:
+    """Least squares on the rows within `job.loss.threshold`, which must be enough."""
+    loss = job.loss
     loss.kind, loss.tuning = TRIMMED, loss.threshold
     look_for_rival(job, params)
     status = finish(job, params)

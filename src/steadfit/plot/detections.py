@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.collections import LineCollection
+from matplotlib.colors import PowerNorm
 from matplotlib.lines import Line2D
 
 from steadfit.data.arrays import Floats
@@ -88,4 +89,17 @@ def plot_detections(found: Detections, backdrop: Backdrop, ax: Any = None) -> An
     ax.set(title=found._title().partition(",")[0])
     if not is_cloud:
         ax.set_aspect("equal")
+    return ax
+
+
+def plot_accumulator(accumulator: Any, ax: Any = None) -> Any:
+    """See `Accumulator.plot`."""
+    ax = suitable_axes(ax or new_figure(FIGURE_SIZE).add_subplot(), False)
+    (x_name, x), (y_name, y), *_ = accumulator.axes.items()
+    votes = accumulator.votes.reshape(len(x), len(y), -1).max(axis=2)
+    mesh = ax.pcolormesh(x, y, votes.T, cmap="magma", norm=PowerNorm(0.6), rasterized=True)
+    ax.figure.colorbar(mesh, ax=ax, label="votes")
+    look = {"markersize": 11, "markerfacecolor": "none", "color": "cyan", "clip_on": False}
+    ax.plot(*accumulator.peaks[:, :2].T, "o", **look)
+    ax.set(xlabel=x_name, ylabel=y_name, title="Hough accumulator")
     return ax

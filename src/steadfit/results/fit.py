@@ -20,6 +20,8 @@ from steadfit.results.preview import Preview
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from steadfit.results.accumulator import Accumulator
+
 
 def _field(index: int, kind: type, doc: str) -> Any:
     return property(lambda self: kind(self._report[index]), doc=doc)
@@ -49,6 +51,7 @@ class Fit:
     _preview: Preview | None = None  # None for a fit that was read from JSON
     _labels: Booleans | None = None  # None if all rows are inliers
     _skipped: dict[str, int] = {}  # noqa: RUF012
+    _poll: Any = None  # under the Hough transform, what fills the accumulator
     _is_absolute = False
     _bounded: tuple[str, ...] = ()
     _names: tuple[str, ...] = ()  # of the columns, y last
@@ -169,6 +172,13 @@ class Fit:
         """The fitted model, a frozen object with the parameters as attributes."""
         model = self._family.model(self.params)
         return dataclasses.replace(model, _state=self._state) if isinstance(model, Curve) else model
+
+    @functools.cached_property
+    def accumulator(self) -> "Accumulator":
+        """Under `hough`, the votes on named axes, with this fit as the peak."""
+        if self._poll is None:
+            raise InputError('Only a fresh fit by method="hough" has an accumulator.')
+        return self._poll([self])[self._family.name]
 
     def _curve(self, wanted: str) -> Curve:
         if not isinstance(self.model, Curve):

@@ -1,0 +1,166 @@
+"""The Hough transform: the best of the accumulator's peaks, then least squares on its points."""
+
+import math
+
+from steadfit.data.blocks import Points, view_points
+from steadfit.data.sampling import tame_range
+from steadfit.jit import Vec, assign, is_set, kernel, matrix, release, stack, vector
+from steadfit.methods.consensus import Search, find_consensus, significant_contrast
+from steadfit.methods.job import DEGENERATE, OK, Job, Loss
+from steadfit.methods.least_squares import initialise
+from steadfit.methods.losses import TUKEY
+from steadfit.methods.mixture import separate
+from steadfit.methods.ransac import fit_consensus, ransac
+from steadfit.methods.refine import ROUGH, refine
+from steadfit.methods.setup import residual_unit, take_sample
+from steadfit.methods.structure import NOISE_POINTS
+from steadfit.methods.votes import (
+    ANGLE_REACH,
+    BACKGROUND_BINS,
+    Ballot,
+    cast_samples,
+    sampled_peaks,
+    swept_peaks,
+)
+from steadfit.numerics.chance import trials_needed
+from steadfit.numerics.vectors import clamp, copy, scale, total
+
+VOTERS = 2048  # points of a fit's sample: 5% of them still make a peak beyond doubt
+RANGE_POINTS = 128  # from which the grid's centre and reach are found
+STEPS = 12, 360, 48  # the fewest along a swept axis, and the most for one axis and for two
+STEPS_PER_TRIAL = 8  # orientations that cost about as much as the trials of a random search
+BINS_PER_STEP = 1.2  # a step then moves the outermost point by about one bin
+MOST_CELLS = 1 << 22  # however fine the resolution that is asked for
+PEAKS = 2, 8  # that are checked against the points: in a brief search, and in a long one
+BRIEF = 500  # trials
+CELLS_ACROSS = 12.0, 40.0, 130.0  # for sampled votes: noise spreads them, and clutter crowds them
+VOTERS_CHECKED = 3  # of each cell
+FIRST_VOTES, MOST_VOTES = 256, 1 << 17
+VOTES_PER_TRIAL = 4  # a peak needs several clean samples, but no vote is scored against the points
+WIDEST_BAND = 0.06  # of the points' half range; its flanks then fit in
+NOISE_IN_BAND = 0.6  # of the band with the most contrast
+
+
+@kernel
+def open_ballot(job: Job, points: Points, votes: Vec, trials: int, ballot: Ballot) -> None:
+    """Lay a grid over the points, as fine as the user asked or as these many trials pay for."""
+    rule, size = job.settings.voting, min(votes.size, RANGE_POINTS)
+    ballot.points, ballot.votes, ballot.center = points, votes, vector(job.arena, job.model.dims)
+    values, scratch, squares = vector(job.arena, size), vector(job.arena, size), 0.0
+    for k in range(job.model.dims):
+        for i in range(size):
+            values[i] = points.coords[k, i * votes.size // size]
+        ballot.center[k], half = tame_range(values, scratch)
+        squares += half * half
+    ballot.reach = 1.1 * math.sqrt(squares) if squares else 1.0
+    steps = math.pow(STEPS_PER_TRIAL * float(trials), 1.0 / max(rule.swept, 1))
+    steps = clamp(min(steps, 8.0 * math.sqrt(votes.size)), STEPS[0], STEPS[max(rule.swept, 1)])
+    most = math.pow(MOST_CELLS / max(BINS_PER_STEP * rule.breadth, 1.0), 1.0 / (rule.swept + 1))
+    if job.settings.resolution:
+        steps = 2.0 * ballot.reach * residual_unit(job) / (BINS_PER_STEP * job.settings.resolution)
+        steps = clamp(steps, 2.0, most)
+    ballot.steps = 2 * math.ceil(0.5 * steps)
+    ballot.bins = max(int(BINS_PER_STEP * rule.breadth * steps), 4 * BACKGROUND_BINS)
+    if job.settings.resolution and steps < most:  # exactly the cells that were asked for
+        ballot.bins += 1
+        width = job.settings.resolution / residual_unit(job)
+        ballot.reach = 0.5 * ballot.bins * width / rule.breadth if rule.swept else ballot.reach
+
+
+@kernel
+def _check(job: Job, search: Search, peak: Vec, cell: float, params: Vec) -> None:
+    """Settle a peak on the points in its cell, and score it. The best yet goes in `params`."""
+    tried, loss = stack(Search), stack(Loss)
+    if cell:
+        loss.kind, loss.tuning = TUKEY, 2.0 * cell
+        refine(job, search.points, loss, peak, ROUGH, 3)
+    assign(tried, search)
+    tried.most_trials = 0
+    find_consensus(job, tried, peak)
+    if tried.score > search.score or search.threshold == 0.0:
+        search.score, search.support = tried.score, tried.support
+        search.threshold = tried.threshold or search.width
+        copy(params, peak)
+
+
+@kernel
+def _check_sampled(job: Job, search: Search, ballot: Ballot, trials: int, params: Vec) -> None:
+    top, size = job.arena.top, 2 * trials
+    models, votes = matrix(job.arena, size, params.size), vector(job.arena, size)
+    values, resolution = matrix(job.arena, size, job.model.n_public), job.settings.resolution
+    voters = matrix(job.arena, PEAKS[int(trials > BRIEF)], VOTERS_CHECKED)
+    count, across = cast_samples(job, ballot, trials, models, values, votes), 2.0 * ballot.reach
+    across *= residual_unit(job)
+    for cells in CELLS_ACROSS:
+        share = resolution / across if resolution else 1.0 / cells
+        sampled_peaks(job, values, votes[:count], share * across, 2.0 * ANGLE_REACH * share, voters)
+        for row in range(voters.rows):
+            for j in range(voters.cols):
+                if voters[row, j] >= 0.0:
+                    _check(job, search, models[int(voters[row, j])], 0.0, params)
+        if resolution:
+            break
+    release(job.arena, top)
+
+
+@kernel
+def find_peak(job: Job, search: Search, params: Vec) -> None:
+    """Search by votes, on the terms of `find_consensus`. `params` end as the best one found."""
+    top, ballot, size = job.arena.top, stack(Ballot), job.model.sample_size
+    clear = significant_contrast(job, search.votes.size) if search.is_open else 0.0
+    enough = trials_needed(job.settings.confidence, search.least_share, size)
+    open_ballot(job, search.points, search.votes, search.most_trials, ballot)
+    search.score = search.support = search.threshold = 0.0
+    if is_set(job.settings.voting.orient):
+        peaks = matrix(job.arena, PEAKS[int(search.most_trials > BRIEF)], params.size)
+        for k in range(swept_peaks(job, ballot, peaks)):
+            _check(job, search, peaks[k], 2.0 * ballot.reach / ballot.steps, params)
+    else:
+        most = min(VOTES_PER_TRIAL * min(search.most_trials, enough), MOST_VOTES)
+        trials = min(FIRST_VOTES, most)
+        while True:
+            _check_sampled(job, search, ballot, trials, params)
+            share = search.support / total(search.votes) if search.score > clear else 0.0
+            needed = trials_needed(job.settings.confidence, max(share, search.least_share), size)
+            if trials >= min(needed, most):
+                break
+            trials = min(4 * trials, most)
+    release(job.arena, top)
+
+
+@kernel
+def voting_sample(job: Job, search: Search) -> None:
+    """Give a search the points that vote in a fit, and their votes, which have a mean of 1."""
+    sample = stack(Points)
+    take_sample(job, VOTERS, sample)
+    view_points(search.points, sample, 0, VOTERS)
+    search.votes = vector(job.arena, sample.coords.cols)
+    for i in range(search.votes.size):
+        search.votes[i] = sample.weight[i] / (sample.gain[i] * sample.gain[i])
+    scale(search.votes, search.votes, search.votes.size / total(search.votes))
+    search.most_trials, search.enough_share, search.least_share = MOST_VOTES, 2.0, 0.05
+
+
+@kernel
+def hough(job: Job, params: Vec) -> int:
+    """With no threshold given, each peak is judged by its contrast with the points beside it.
+
+    Where none stands out, as among a dozen points, the majority decides, as in `ransac`.
+    """
+    search, sample = stack(Search), stack(Points)
+    given = job.loss.threshold = job.settings.threshold / residual_unit(job)
+    voting_sample(job, search)
+    status, size = initialise(job, search.points, params), search.votes.size
+    if status not in (OK, DEGENERATE):
+        return status
+    search.width, search.is_open = given or WIDEST_BAND * job.extent, given == 0.0
+    find_peak(job, search, params)
+    job.inlier_share = search.support / size
+    if not search.score > (significant_contrast(job, size) if search.is_open else 0.0):
+        job.loss.threshold, job.trials = math.inf, 0
+        return ransac(job, params)
+    if search.is_open:
+        take_sample(job, NOISE_POINTS, sample)
+        job.loss.noise = NOISE_IN_BAND * search.threshold
+        separate(job, sample, params, job.inlier_share, vector(job.arena, sample.coords.cols))
+    return fit_consensus(job, params)

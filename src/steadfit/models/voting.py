@@ -1,0 +1,159 @@
+"""The voting rules: how each model turns points into votes for the Hough transform.
+
+A flat model is *swept*: at each of its orientations in turn, every point votes for the offset
+that would put it on the model. Any other has too many parameters to sweep, so a random minimal
+sample votes for the model through it (the randomised transform of Xu, Oja and Kultanen).
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadfit.data.arrays import Floats
+from steadfit.errors import InputError
+from steadfit.jit import Struct, Vec, kernel
+from steadfit.models.family import Family
+
+STEEPEST = math.radians(85)  # of a swept slope, with x and y scaled to the same range
+
+
+class Voting(Struct):
+    """A rule, as the method sees it. One with no `orient` is voted for by minimal samples.
+
+    orient(turns, center, offset, params)
+        The model at an orientation, given as shares of each swept axis, that lies so that a point
+        whose residual from the same model through `center` is `offset` is on it.
+    """
+
+    orient: Callable[[Vec, Vec, float, Vec], None]
+    swept: int  # axes
+    breadth: float  # the range of the offsets, over the points' own reach
+    is_length: Vec  # what makes each public value a length; 0 for an angle or a cosine
+
+
+class Rule(NamedTuple):
+    """A model's rule, and how to read its accumulator.
+
+    For a swept model, `values(shares, offsets, center, unit)` gives each axis in the user's units.
+    `place(model, center)` is where a fitted model lies along them.
+    """
+
+    voting: Voting
+    axes: tuple[str, ...]
+    place: Callable[[Any, Floats], Any] | None = None
+    values: Callable[[list[Floats], Floats, Floats, Floats], list[Floats]] | None = None
+    shown: tuple[int, ...] = ()  # for other models, the public values along the axes
+
+
+@kernel
+def _orient_line(turns: Vec, center: Vec, offset: float, params: Vec) -> None:
+    params[0], params[1] = math.cos(math.pi * turns[0]), math.sin(math.pi * turns[0])
+    params[2] = -params[0] * center[0] - params[1] * center[1] - offset
+
+
+@kernel
+def _orient_plane(turns: Vec, center: Vec, offset: float, params: Vec) -> None:
+    around, up = math.pi * turns[0], math.pi * (turns[1] - 0.5)
+    params[0], params[1] = math.cos(up) * math.cos(around), math.cos(up) * math.sin(around)
+    params[2] = math.sin(up)
+    params[3] = -params[0] * center[0] - params[1] * center[1] - params[2] * center[2] - offset
+
+
+@kernel
+def _orient_slope(turns: Vec, center: Vec, offset: float, params: Vec) -> None:
+    params[1] = math.tan(STEEPEST * (2.0 * turns[0] - 1.0))
+    params[0] = center[1] - params[1] * center[0] + offset
+
+
+def _line_values(turns: list[Floats], offsets: Floats, _: Floats, unit: Floats) -> list[Floats]:
+    return [math.pi * turns[0], unit[0] * offsets]
+
+
+def _plane_values(turns: list[Floats], offsets: Floats, _: Floats, unit: Floats) -> list[Floats]:
+    return [math.pi * turns[0], math.pi * (turns[1] - 0.5), unit[0] * offsets]
+
+
+def _slope_values(turns: list[Floats], offsets: Floats, at: Floats, unit: Floats) -> list[Floats]:
+    return [np.tan(STEEPEST * (2 * turns[0] - 1)) * unit[1] / unit[0], at[1] + unit[1] * offsets]
+
+
+def _upper(normal: Floats, distance: float) -> tuple[Floats, float]:
+    """Of a normal and its opposite, the one whose angle about z is below pi."""
+    sign = -1.0 if (normal[1], normal[0]) < (0, 0) else 1.0
+    return sign * normal + 0.0, sign * distance
+
+
+def _line_place(line: Any, center: Floats) -> tuple[float, ...]:
+    normal, distance = _upper(np.array([line.a, line.b]), -line.residuals(center).item())
+    return math.atan2(normal[1], normal[0]), distance
+
+
+def _plane_place(plane: Any, center: Floats) -> tuple[float, ...]:
+    normal, distance = _upper(plane.normal, -plane.residuals(center).item())
+    return math.atan2(normal[1], normal[0]), math.asin(np.clip(normal[2], -1, 1)), distance
+
+
+def _slope_place(linear: Any, center: Floats) -> tuple[float, ...]:
+    return linear.slope, float(linear.predict(center[0]))
+
+
+_SWEPT = {
+    "line": Rule(
+        Voting(orient=_orient_line, swept=1, breadth=1.0),
+        ("angle", "distance"),
+        _line_place,
+        _line_values,
+    ),
+    "plane": Rule(
+        Voting(orient=_orient_plane, swept=2, breadth=1.0),
+        ("azimuth", "elevation", "distance"),
+        _plane_place,
+        _plane_values,
+    ),
+    "linear": Rule(
+        Voting(orient=_orient_slope, swept=1, breadth=6.0),
+        ("slope", "intercept"),
+        _slope_place,
+        _slope_values,
+    ),
+}
+# For each model that samples vote for: the accumulator's axes, and the public value along each.
+_SAMPLED = {
+    "circle": {"x": 0, "y": 1, "radius": 2},
+    "ellipse": {"x": 0, "y": 1, "major": 2, "minor": 3},
+    "sphere": {"x": 0, "y": 1, "z": 2, "radius": 3},
+    "line3d": {"dx": 3, "dy": 4, "dz": 5},
+    "circle3d": {"x": 0, "y": 1, "z": 2, "radius": 6},
+    "cylinder": {"dx": 3, "dy": 4, "dz": 5, "radius": 6},
+    "cone": {"x": 0, "y": 1, "z": 2, "angle": 6},
+    "template": {"x": 0, "y": 1, "rotation": 2, "scale": 3},
+}
+_ANGLES = "angle", "rotation"
+
+
+@functools.lru_cache(maxsize=64)
+def rule_of(family: Family) -> Rule:
+    """A family's voting rule; an `InputError` if it has none."""
+    name = family.name if family.is_compiled else ""
+    if name in _SWEPT and (name != "linear" or family.kernels.dims == 2):
+        return _SWEPT[name]
+    if name not in _SAMPLED:
+        raise InputError(
+            f"hough has no voting rule for {family.name}"
+            f"{' with several columns' * (name == 'linear')}. It has one for "
+            f'{", ".join([*_SWEPT, *_SAMPLED])}. Use method="ransac" or "auto".'
+        )
+    lengths = getattr(family, "lengths", {})  # of a parameter that is a multiple of some length
+    is_length = np.array(
+        [
+            0.0 if one.is_direction or one.name in _ANGLES else lengths.get(one.name, 1.0)
+            for one in family.parameters
+            for _ in range(one.size or 1)
+        ]
+    )
+    voting = Voting(is_length=Vec.of(is_length))
+    voting.held = is_length
+    return Rule(voting, tuple(_SAMPLED[name]), shown=tuple(_SAMPLED[name].values()))

@@ -1,0 +1,186 @@
+"""The accumulator of a Hough transform, as a user reads it."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from steadfit.data.arrays import Floats, Rows
+from steadfit.data.blocks import Points
+from steadfit.errors import InputError
+from steadfit.jit import Mat, Pool, Vec, filled, kernel, matrix, stack
+from steadfit.methods.choices import Method
+from steadfit.methods.hough import MOST_CELLS, MOST_VOTES, open_ballot
+from steadfit.methods.job import Job
+from steadfit.methods.run import Source, run_one
+from steadfit.methods.setup import take_sample
+from steadfit.methods.votes import Ballot, cast_samples, sweep_row
+from steadfit.models.family import Family
+from steadfit.models.voting import Rule, rule_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from steadfit.results.fit import Fit
+
+KEPT_ROWS = 20_000  # that a result keeps to fill its accumulator from
+SAMPLED_VOTES = 100_000
+SAMPLED_CELLS = {3: 96, 4: 40}  # along each of so many axes
+NEAR_ORIGIN = 3.0  # reaches: distances are from the user's origin if the points are this near it
+_JOBS = Pool(Job)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Accumulator:
+    """Votes on a grid of parameters.
+
+    Attributes
+    ----------
+    axes : dict
+        By name, in the order of the axes of `votes`: the value at the middle of each cell.
+    votes : ndarray
+    peaks : ndarray of shape (fits, axes)
+        Where each shape that was found lies along the axes, after its refit.
+    origin : ndarray
+        The point that a distance is measured from, and at whose x an intercept is taken: zeros,
+        or the middle of data that lie far from zero.
+    """
+
+    axes: dict[str, Floats]
+    votes: Floats
+    peaks: Floats
+    origin: Floats
+
+    @property
+    def peak(self) -> dict[str, float]:
+        """The cell with the most votes."""
+        places = np.unravel_index(self.votes.argmax(), self.votes.shape)
+        return {name: float(self.axes[name][k]) for name, k in zip(self.axes, places, strict=True)}
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the first two axes, with the most votes along any others, and mark the peaks."""
+        from steadfit.plot.detections import plot_accumulator
+
+        return plot_accumulator(self, ax)
+
+    def __repr__(self) -> str:
+        axes = (f"{name}: {len(v)} from {v[0]:.4g} to {v[-1]:.4g}" for name, v in self.axes.items())
+        return f"Accumulator({', '.join(axes)})"
+
+
+@kernel
+def _wait(job: Job, params: Vec) -> int:
+    return -1
+
+
+@kernel
+def _open(job: Job, ballot: Ballot) -> None:
+    points = stack(Points)
+    take_sample(job, job.rows, points)
+    votes = filled(job.arena, points.coords.cols, job.data.typical_weight)
+    for i in range(votes.size):
+        votes[i] *= points.weight[i] / (points.gain[i] * points.gain[i])
+    open_ballot(job, points, votes, MOST_VOTES, ballot)
+
+
+@kernel
+def _sweep(job: Job, ballot: Ballot, votes: Mat) -> None:
+    for index in range(votes.rows):
+        sweep_row(job, ballot, index, votes[index])
+
+
+@kernel
+def _sample(job: Job, ballot: Ballot, values: Mat, votes: Vec) -> int:
+    models = matrix(job.arena, votes.size, job.model.size)
+    return cast_samples(job, ballot, votes.size, models, values, votes)
+
+
+def _swept(job: Job, ballot: Ballot, rule: Rule, fits: Sequence["Fit"]) -> Accumulator:
+    assert rule.place is not None
+    assert rule.values is not None
+    dims, frame, center = job.model.dims, job.model.frame, ballot.center.numpy()
+    origin, unit, swept = frame.origin.numpy()[:dims], frame.unit.numpy()[:dims], rule.voting.swept
+    moved = np.arange(dims) < dims - job.model.is_curve  # an intercept's axis can start anywhere
+    away = float(np.linalg.norm((center + origin / unit)[moved]))
+    is_near = away < NEAR_ORIGIN * ballot.reach
+    if is_near:  # the same cells, over a longer range
+        bins = math.ceil(ballot.bins * (1 + away / ballot.reach))
+        center[moved], ballot.reach = -(origin / unit)[moved], ballot.reach * bins / ballot.bins
+        ballot.bins = bins
+    votes = np.empty((ballot.steps**swept, ballot.bins))
+    _sweep(job, ballot, votes)
+    width = 2 * rule.voting.breadth * ballot.reach / ballot.bins
+    offsets = (np.arange(ballot.bins) + 0.5 - ballot.bins / 2) * width
+    at = np.where(moved & is_near, 0.0, origin + unit * center)
+    values = rule.values([np.arange(ballot.steps) / ballot.steps] * swept, offsets, at, unit)
+    peaks = np.reshape([rule.place(fit.model, at) for fit in fits], (len(fits), swept + 1))
+    axes = dict(zip(rule.axes, values, strict=True))
+    return Accumulator(axes, votes.reshape([len(v) for v in values]), peaks, at * moved)
+
+
+def _sampled(job: Job, ballot: Ballot, rule: Rule, fits: Sequence["Fit"]) -> Accumulator:
+    shown = list(rule.shown)
+    values, votes = np.empty((SAMPLED_VOTES, job.model.n_public)), np.empty(SAMPLED_VOTES)
+    count = _sample(job, ballot, values, votes)
+    values = values[:count, shown]
+    is_finite = np.isfinite(values).all(axis=1)
+    values, votes = values[is_finite], votes[:count][is_finite]
+    peaks = np.reshape([fit._part("values")[shown] for fit in fits], (len(fits), len(shown)))
+    # Samples that are nearly degenerate vote far away, so the grid spans the bulk, and the peaks.
+    bulk = np.quantile(values, [0.1, 0.9], axis=0) if len(values) else np.zeros((1, len(shown)))
+    low, high = np.min([*bulk, *peaks], axis=0), np.max([*bulk, *peaks], axis=0)
+    lengths = rule.voting.is_length.numpy()[shown]
+    reach = ballot.reach * job.model.frame.unit.numpy()[0]
+    margin = 0.15 * np.maximum(high - low, reach / np.where(lengths, lengths, reach))
+    low, high = low - margin, high + margin
+    cells = np.full(len(shown), SAMPLED_CELLS[len(shown)])
+    if job.settings.resolution:
+        wanted = np.ceil((high - low) * lengths / job.settings.resolution)
+        cells = np.where(lengths, np.clip(wanted, 2, MOST_CELLS ** (1 / len(shown))), cells)
+    counts, edges = np.histogramdd(
+        values, cells.astype(int), list(zip(low, high, strict=True)), weights=votes
+    )
+    axes = {name: (e[1:] + e[:-1]) / 2 for name, e in zip(rule.axes, edges, strict=True)}
+    return Accumulator(axes, counts, peaks, np.zeros(job.model.dims))
+
+
+@dataclasses.dataclass(frozen=True)
+class Poll:
+    """A bounded copy of the rows that voted. A search keeps only peaks, so this votes on demand."""
+
+    families: Sequence[Family]
+    method: Method
+    seed: int
+    rows: Rows
+
+    @classmethod
+    def of(cls, families: Sequence[Family], method: Method, seed: int, rows: Rows) -> "Poll":
+        """Copy what is needed."""
+        count = len(rows.x)
+        if count > KEPT_ROWS:  # an odd stride that shares no period with the rows
+            kept = np.arange(KEPT_ROWS) * (int(count * 0.6180339887) | 1) % count
+            return cls(families, method, seed, rows.take(kept))
+        return cls(families, method, seed, Rows._make(a if a is None else a.copy() for a in rows))
+
+    def __call__(self, fits: Sequence["Fit"]) -> dict[str, Any]:
+        """Each family's accumulator by name, with those of these fits that are its own as peaks."""
+        return {
+            family.name: self._count(family, [f for f in fits if f._family.name == family.name])
+            for family in self.families
+        }
+
+    def _count(self, family: Family, fits: Sequence["Fit"]) -> Accumulator:
+        from steadfit.planning import Task
+
+        task, job, ballot = Task(family, self.method, self.seed), _JOBS.take(), Ballot()
+        task.plan.method, out = _wait.slot, np.empty(task.report_size)  # type: ignore[assignment]
+        run_one(job, task.plan, Source(), *self.rows, np.empty(0, bool), out)
+        if out[0] >= 0:
+            raise InputError("There were too few points to vote, so there is no accumulator.")
+        _open(job, ballot)
+        rule = rule_of(family)
+        counted = (_swept if rule.voting.swept else _sampled)(job, ballot, rule, fits)
+        _JOBS.give(job)
+        return counted
