@@ -1,7 +1,10 @@
 """The public names, which `steadfit` offers as its own."""
 
+from steadfit.detection import detect
 from steadfit.errors import FitError, FitWarning, InputError
 from steadfit.fitting import fit
+from steadfit.images import edges
+from steadfit.io import Table, read
 from steadfit.methods.choices import (
     Cauchy,
     Hough,
@@ -13,16 +16,33 @@ from steadfit.methods.choices import (
 )
 from steadfit.methods.limits import Within
 from steadfit.models.circle import Circle
+from steadfit.models.circle3d import Circle3d
+from steadfit.models.cone import Cone
+from steadfit.models.cylinder import Cylinder
+from steadfit.models.ellipse import Ellipse
 from steadfit.models.line import Line
+from steadfit.models.line3d import Line3d
 from steadfit.models.linear import Linear
 from steadfit.models.plane import Plane
 from steadfit.models.polynomial import Polynomial
 from steadfit.models.shape import Shape
+from steadfit.models.sphere import Sphere
+from steadfit.results.accumulator import Accumulator
+from steadfit.results.detections import Detection, Detections
+from steadfit.results.extent import Extent
 from steadfit.results.fit import Fit
 
 __all__ = [
+    "Accumulator",
     "Cauchy",
     "Circle",
+    "Circle3d",
+    "Cone",
+    "Cylinder",
+    "Detection",
+    "Detections",
+    "Ellipse",
+    "Extent",
     "Fit",
     "FitError",
     "FitWarning",
@@ -31,13 +51,19 @@ __all__ = [
     "InputError",
     "LeastSquares",
     "Line",
+    "Line3d",
     "Linear",
     "Plane",
     "Polynomial",
     "Ransac",
     "Shape",
+    "Sphere",
+    "Table",
     "Tukey",
     "Within",
+    "detect",
+    "edges",
     "fit",
     "ransac_trials",
+    "read",
 ]

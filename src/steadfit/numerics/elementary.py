@@ -1,4 +1,4 @@
-"""exp and log as polynomials, because calls to the C library keep a loop from vectorising."""
+"""exp, log and sin as polynomials, because calls to the C library keep a loop from vectorising."""
 
 import math
 
@@ -9,6 +9,8 @@ LOG2_HIGH, LOG2_LOW = 0.6931471805599453, 2.3190468138462996e-17  # their sum is
 EXP_LIMIT = 1400.0  # beyond overflow and underflow, yet the exponent's halves stay in range
 EXP_SERIES = tuple(1.0 / math.factorial(k) for k in range(14))  # to 4e-18 on |x| < log(2) / 2
 LOG_SERIES = tuple(2.0 / (2 * k + 1) for k in range(11))  # of 2 atanh(s) / s, for |s| < 0.172
+PI_HIGH, PI_LOW = math.pi, 1.2246467991473532e-16  # their sum is pi
+SINE_SERIES = tuple((-1.0) ** k / math.factorial(2 * k + 1) for k in range(11))  # on |x| < pi / 2
 SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 SMALLEST_NORMAL = 2.0**-1022
 
@@ -53,3 +55,17 @@ def log(x: float) -> float:
     value = fma(twos, LOG2_HIGH, fma(twos, LOG2_LOW, s * series))
     special = -math.inf if x == 0.0 else (x if x > 0.0 else math.nan)
     return value if (x > 0.0) & (x < math.inf) else special
+
+
+@inline
+def sine(x: float, quarters: float) -> float:
+    """sin(x + quarters * pi / 2), to about two units in the last place while |x| < 1e14."""
+    halves = rint(fma(x, 1.0 / PI_HIGH, 0.5 * quarters))
+    turned = halves - 0.5 * quarters
+    rest = fma(turned, -PI_LOW, fma(turned, -PI_HIGH, x))
+    rest = min(2.0, max(-2.0, rest))
+    square, series = rest * rest, SINE_SERIES[10]
+    for k in range(9):
+        series = fma(series, square, SINE_SERIES[9 - k])
+    value = fma(rest * square, series, rest)
+    return value if halves == 2.0 * rint(0.5 * halves) else -value
