@@ -1,10 +1,14 @@
 """The accuracy and speed of the ellipse and the shapes in space."""
 
+from functools import partial
+
 import numpy as np
 
 import steadfit as sf
 from benchmarks import scenes
-from benchmarks.scenes import Truth, unit_vector
+from benchmarks.scenes import Truth, make_scene, unit_vector
+from benchmarks.speed import NOISE, shape_race
+from steadfit.models.shapes import Cylinder, Ellipse, Sphere
 
 # The largest share of outliers that each shape is meant to stand.
 LIMITS = {
@@ -108,3 +112,50 @@ def nist_disagreement(path):
             size * (shape.angle - np.radians(rest[1] / 2)),
         ]
     return np.abs(gaps).max() / size
+
+
+def races():
+    import cv2
+    import cylfit
+    import pyransac3d
+    from skimage.measure import EllipseModel, ransac
+
+    scene = make_scene("cylinder", 1, 20_000, 0.3, noise=NOISE)
+    yield shape_race(
+        "cylinder, 20,000 points, 30% outliers",
+        "cylfit",
+        20,
+        scene,
+        partial(cylfit.fit_cylinder, scene.points, threshold=3 * NOISE, random_state=0),
+        lambda found: Cylinder(found.axis_point, found.axis_direction, found.radius),
+    )
+    scene = make_scene("sphere", 2, 100_000, 0.5, noise=NOISE)
+    yield shape_race(
+        "sphere, 100,000 points, 50% outliers",
+        "pyRANSAC-3D, 72 trials",
+        50,
+        scene,
+        partial(pyransac3d.Sphere().fit, scene.points, 3 * NOISE, sf.ransac_trials(0.99, 0.5, 4)),
+        lambda found: Sphere(found.center, found.radius),
+    )
+    scene = make_scene("ellipse", 3, 2000, 0.5, noise=NOISE)
+    limits = {"max_trials": 10_000, "stop_probability": 0.99, "rng": 0}
+    yield shape_race(
+        "ellipse, 2,000 points, 50% outliers",
+        "scikit-image `ransac`",
+        5000,
+        scene,
+        partial(ransac, scene.points, EllipseModel, 5, 3 * NOISE, **limits),
+        lambda found: Ellipse(found[0].center, found[0].axis_lengths, found[0].theta),
+    )
+    scene = make_scene("ellipse", 4, 1_000_000, noise=NOISE)
+    scene = scene._replace(points=scene.points.astype(np.float32))  # all that OpenCV takes
+    yield shape_race(
+        "ellipse `lsq`, geometric, 1,000,000 points",
+        "`cv2.fitEllipseDirect`, algebraic",
+        4,
+        scene,
+        partial(cv2.fitEllipseDirect, scene.points),
+        lambda found: Ellipse(found[0], np.divide(found[1], 2), np.radians(found[2])),
+        method="lsq",
+    )

@@ -145,8 +145,10 @@ def find_consensus(job: Job, search: Search, params: Vec) -> None:
     votes = search.votes[:FIRST_LOOK]
     look, heft = total(votes) / everything, dot(votes, votes) / total(votes)
     make_proposer(job, params, proposer)
+    confidence = job.settings.confidence
     convincing = significant_contrast(job, points.coords.cols) if search.is_open else 0.0
-    found, record, trials, needed = proposer.found[:1], 0.0, 0, search.most_trials
+    found, record, trials = proposer.found[:1], 0.0, 0
+    needed = min(trials_needed(confidence, search.least_share, size), search.most_trials)
     copy(found[0], params)
     search.score = search.support = 0.0
     while True:
@@ -168,11 +170,9 @@ def find_consensus(job: Job, search: Search, params: Vec) -> None:
                 search.score, search.support = result.score, result.support
                 search.threshold = result.threshold
                 copy(params, found[k])
-            if trials == 0 or search.score == result.score:
+            if search.score == result.score:
                 share = search.support / everything if search.score > convincing else 0.0
-                needed = trials_needed(
-                    job.settings.confidence, max(share, search.least_share), size
-                )
+                needed = trials_needed(confidence, max(share, search.least_share), size)
                 needed = 0 if share >= search.enough_share else min(needed, search.most_trials)
         if trials >= needed or points.coords.cols < size:
             break

@@ -15,7 +15,7 @@ from steadfit.data.arrays import Floats, Rows
 from steadfit.data.blocks import BLOCK
 from steadfit.errors import InputError
 from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix
-from steadfit.models import axis, revolution
+from steadfit.models import axis, quadrics, revolution
 from steadfit.models.axis import axis_derivatives, cylindrical, move_axis, publish_axis
 from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.family import Parameter
@@ -139,7 +139,7 @@ Cone.family = _ConeFamily(
         framing=ISOTROPIC,
         evaluate=_evaluate,
         publish=_publish,
-        candidates=revolution.candidates,
+        candidates=quadrics.candidates,
         estimate=revolution.estimate,
         step=_step,
     ),

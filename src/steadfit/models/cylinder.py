@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from steadfit.data.arrays import Floats
 from steadfit.data.blocks import BLOCK
 from steadfit.jit import Mat, Vec, hot, stack_matrix
-from steadfit.models import axis, revolution
+from steadfit.models import axis, quadrics, revolution
 from steadfit.models.axis import about_axis, axis_derivatives, cylindrical
 from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.family import Parameter
@@ -76,7 +76,7 @@ Cylinder.family = ShapeFamily(
         framing=ISOTROPIC,
         evaluate=_evaluate,
         publish=axis.publish,
-        candidates=revolution.candidates,
+        candidates=quadrics.candidates,
         estimate=revolution.estimate,
         step=axis.move_axis,
     ),

@@ -17,7 +17,6 @@ DIRECTIONS = 64  # over half the sphere, so about 18 degrees apart
 SCAN_WORK = 200  # steps from each, times points: a few tell the true basin from a false one
 MOST_SCAN_STEPS = 16
 GOLDEN_ANGLE = math.pi * (3.0 - math.sqrt(5.0))
-NEWTON_STEPS = 10  # for a minimal sample; a start in the right basin takes about 5
 LONGEST_TILT = 0.5  # radians in one of those steps
 SOLVED = 1e-18  # the sum of squares, in the frame, at which they stop
 
@@ -115,45 +114,3 @@ def estimate(model: Kernels, points: Points, params: Vec) -> bool:
     coords, weight = points.coords[:, :SCAN_POINTS], points.weight[:SCAN_POINTS]
     steps = min(SCAN_WORK // coords.cols, MOST_SCAN_STEPS)
     return _best_direction(model, coords, weight, directions, steps, params) and dimensions > 1
-
-
-@kernel
-def _direction_by_apex(coords: Mat, out: Vec) -> None:
-    """The tangent planes meet at a cone's apex, and the rays from there end on a circle."""
-    block, apex, axes = stack_matrix(4, 6), stack_vector(3), stack_matrix(3, 3)
-    fill(block[3], 0.0)
-    for k in range(3):
-        copy(block[k], coords[3 + k])
-        for i in range(6):
-            block[3, i] += coords[3 + k, i] * coords[k, i]
-    regress(block, apex[:0], apex)
-    for i in range(6):
-        x, y, z = coords[0, i] - apex[0], coords[1, i] - apex[1], coords[2, i] - apex[2]
-        inverse = 1.0 / math.sqrt(x * x + y * y + z * z)
-        block[0, i], block[1, i], block[2, i] = x * inverse, y * inverse, z * inverse
-    centroid(block, apex[:0], apex)
-    principal_axes(block, apex[:0], apex, axes)
-    copy(out, axes[2])
-
-
-@kernel
-def candidates(model: Kernels, coords: Mat, out: Mat) -> int:
-    """A shape through the points. Three further rows, if there are any, hold their normals."""
-    directions, middle, count = stack_matrix(6, 3), stack_vector(3), 0
-    fill(middle, 0.0)
-    if coords.rows >= 6 and principal_axes(coords[3:6], middle[:0], middle, directions) > 0:
-        copy(directions[0], directions[2])  # a cylinder's normals are square to its axis
-        count = 1
-        if model.size > 7:
-            _direction_by_apex(coords, directions[1])
-            count = 2
-    centroid(coords, middle[:0], middle)
-    if principal_axes(coords, middle[:0], middle, directions[count:]) < 2:
-        return 0
-    if not _best_direction(model, coords, middle[:0], directions[: count + 3], 0, out[0]):
-        return 0
-    best = stack_vector(9)
-    fill(best, HUGE)
-    _descend(model, coords, middle[:0], NEWTON_STEPS, out[0], best)
-    copy(out[0], best)
-    return 1
