@@ -26,6 +26,11 @@ def check_whole(name: str, value: Any, least: int) -> int:
     return int(value)
 
 
+def count_threads(threads: int | None) -> int:
+    """The threads to use: all the cores, unless the user says."""
+    return drivers.available_threads() if threads is None else check_whole("threads", threads, 1)
+
+
 class Task:
     """What to fit and how: everything but the data."""
 
@@ -75,13 +80,13 @@ class Task:
         _JOBS.give(record)
         return out, labels
 
-    def run_many(self, rows: Rows, ends: Floats) -> tuple[Floats, Booleans]:
-        """Fit problems that end at these rows, in one compiled loop. Returns a report for each."""
-        out, labels = np.empty((len(ends), self.report_size)), np.ones(len(rows.x), bool)
+    def run_many(
+        self, rows: Rows, edges: Floats, halt: Booleans, labels: Booleans, out: Floats
+    ) -> None:
+        """Fit the problems between these edges of the rows in one compiled loop, until `halt`."""
         record = _JOBS.take()
-        run_many(record, self.plan, rows.x, rows.y, np.array(ends, float), labels, out)
+        run_many(record, self.plan, *rows, edges, halt, labels, out)
         _JOBS.give(record)
-        return out, labels
 
     def failure(self, status: int, rows: Rows) -> Exception:
         """The error that a report's status stands for."""

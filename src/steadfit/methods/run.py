@@ -1,17 +1,32 @@
 """Run a plan on one problem, or on many in a compiled loop."""
 
+import math
 from collections.abc import Callable
 
 from steadfit.data.blocks import Columns
-from steadfit.jit import Array, Flags, Mat, Struct, Vec, assign, kernel, release, stack, vector
+from steadfit.jit import (
+    Array,
+    Flags,
+    Mat,
+    Struct,
+    Vec,
+    assign,
+    hot,
+    inline,
+    kernel,
+    release,
+    stack,
+    vector,
+)
 from steadfit.jit.intrinsics import array_rows
 from steadfit.methods.constraints import enforce
 from steadfit.methods.job import OK, Constraints, Job, Settings
 from steadfit.methods.passes import summarise
-from steadfit.methods.report import N_TRIALS, STATUS, Layout, write_report
+from steadfit.methods.report import HAS_LABELS, N_TRIALS, STATUS, Layout, write_report
 from steadfit.methods.setup import prepare
 from steadfit.methods.uncertainty import shortest_solution
 from steadfit.models.contract import Kernels
+from steadfit.numerics.vectors import fill
 
 
 class Plan(Struct):
@@ -84,13 +99,45 @@ def run_one(
     _run(job, plan, source, data, labels, out)
 
 
+@inline
+def _rows_of(array: Array, start: int, stop: int) -> Array:
+    return array_rows(array, start, stop) if array.rows else array
+
+
 @kernel
-def run_many(job: Job, plan: Plan, x: Array, y: Array, ends: Vec, labels: Flags, out: Mat) -> None:
-    """Fit problems that lie one after another in the arrays, each into a row of `out`."""
-    data, source, start = stack(Columns), stack(Source), 0
-    for k in range(ends.size):
-        stop = int(ends[k])
-        data.x = array_rows(x, start, stop)
-        data.y = array_rows(y, start, stop) if y.rows else y
-        _run(job, plan, source, data, labels[start:stop], out[k])
-        start = stop
+def run_many(
+    job: Job,
+    plan: Plan,
+    x: Array,
+    y: Array,
+    extra: Array,
+    weights: Array,
+    sigma: Array,
+    edges: Vec,
+    halt: Flags,
+    labels: Flags,
+    out: Mat,
+) -> None:
+    """Fit the problems that lie end to end in the arrays, until another thread sets `halt`.
+
+    Each fills a row of `out` and its own labels. A failure leaves NaN after its status.
+    """
+    data, source = stack(Columns), stack(Source)
+    for k in range(out.rows):
+        if halt[0]:
+            return
+        start, stop, found = int(edges[k]), int(edges[k + 1]), out[k]
+        data.x, data.y = array_rows(x, start, stop), _rows_of(y, start, stop)
+        data.extra = _rows_of(extra, start, stop)
+        data.weights, data.sigma = _rows_of(weights, start, stop), _rows_of(sigma, start, stop)
+        _run(job, plan, source, data, labels[start:stop], found)
+        if found[STATUS] != OK:
+            fill(found[STATUS + 1 :], math.nan)
+        if found[HAS_LABELS] != 1.0:
+            _set_labels(labels[start:stop], found[STATUS] == OK)
+
+
+@hot
+def _set_labels(labels: Flags, value: bool) -> None:
+    for i in range(labels.size):
+        labels[i] = value
