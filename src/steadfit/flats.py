@@ -4,6 +4,8 @@ A round shape of enormous radius fits anything flat, and in a scan the flat thin
 largest. Where `auto` has found one, they are set aside in turn until something round appears.
 """
 
+from typing import Any
+
 import numpy as np
 
 from steadfit.data.arrays import Booleans, Floats, Rows
@@ -31,13 +33,21 @@ def _noise(task: Task, found: Floats) -> float:
     return float(max(found[report.SCALE], EXACT * found[task.plan.layout.unit]))
 
 
-def _is_suspect(task: Task, found: Floats) -> bool:
-    family, layout = task.family, task.plan.layout
-    if found[report.STATUS]:
+def _is_suspect(task: Task, found: Floats) -> Any:
+    """Whether a report, or each of a stack of them, may be of a flat."""
+    family, layout, fields = task.family, task.plan.layout, found.T
+    if found.ndim == 1 and found[report.STATUS]:
         return found[report.STATUS] in RAN_AWAY
     assert isinstance(family, ShapeFamily)
-    values, middle = family.split(found, layout.values), found[layout.origin : layout.unit]
-    return family.may_be_flat(values, middle, found[layout.unit])
+    values = {name: fields[layout.values :][place] for name, place in family.places.items()}
+    return family.may_be_flat(values, fields[layout.origin : layout.unit], fields[layout.unit])
+
+
+def suspects(task: Task, reports: Floats) -> Any:
+    """The numbers of the reports that `past_flats` may change."""
+    if task.method.name != "auto" or not getattr(task.family, "can_flatten", False):
+        return np.empty(0, int)
+    return np.flatnonzero(_is_suspect(task, reports) | np.isin(reports[:, report.STATUS], RAN_AWAY))
 
 
 def past_flats(

@@ -232,14 +232,15 @@ class Limits:
         values = values.copy()
         for k in np.flatnonzero(self._periods):
             middle = (self.lower[k] + self.upper[k]) / 2
-            values[k] += self._periods[k] * round((middle - values[k]) / self._periods[k])
+            turns = np.round((middle - values[..., k]) / self._periods[k])
+            values[..., k] += self._periods[k] * turns
         return values
 
     def snap(self, values: Floats, errors: Floats) -> None:
-        """Remove, in place, the rounding error by which a result may miss its limits."""
+        """Remove, in place, the rounding error by which results may miss their limits."""
         np.clip(self._unwrapped(values), self.lower, self.upper, out=values)
         np.mod(values, self._periods, out=values, where=self._periods > 0)
-        errors[self.lower == self.upper] = 0.0
+        errors[..., self.lower == self.upper] = 0.0
 
     def reached(self, values: Floats, errors: Floats) -> list[str]:
         """The names of the values that a bound holds back."""

@@ -110,11 +110,10 @@ class _ConeFamily(ShapeFamily):
     can_flatten = True
     ceilings: ClassVar = {"angle": math.pi / 2}
 
-    def may_be_flat(self, values: dict[str, Any], middle: Floats, reach: float) -> bool:
-        radius = np.linalg.norm(values["apex"] - middle) * math.tan(values["angle"])
-        return values["angle"] > FLAT_ANGLE or super().may_be_flat(
-            {"radius": radius}, middle, reach
-        )
+    def may_be_flat(self, values: dict[str, Any], middle: Floats, reach: Any) -> Any:
+        radius = np.linalg.norm(values["apex"] - middle, axis=0) * np.tan(values["angle"])
+        is_wide = super().may_be_flat({"radius": radius}, middle, reach)
+        return is_wide | (values["angle"] > FLAT_ANGLE)
 
     def doubts(self, values: dict[str, Any], rows: Rows) -> list[str]:
         if values["angle"] > SLENDEREST:

@@ -127,9 +127,12 @@ class ShapeFamily(Family):
     def for_data(self, rows: Rows, options: dict[str, Any]) -> tuple[Family, Rows]:
         return self, with_normals(self, rows, options.get("normals"))
 
-    def may_be_flat(self, values: dict[str, Any], middle: Floats, reach: float) -> bool:
-        """Whether a round shape is so large, beside data of this half-width, as to be flat."""
-        return bool(values["radius"] > FLAT_RADIUS * reach)
+    def may_be_flat(self, values: dict[str, Any], middle: Floats, reach: Any) -> Any:
+        """Whether a round shape is so large, beside data of this half-width, as to be flat.
+
+        Each argument may have a further, last axis, for many shapes.
+        """
+        return values["radius"] > FLAT_RADIUS * reach
 
     @staticmethod
     def width(rows: Rows) -> float:
