@@ -9,6 +9,8 @@
 import importlib.util
 from typing import TYPE_CHECKING, Any
 
+from steadfit import forking  # noqa: F401
+
 if TYPE_CHECKING:
     from steadfit._api import *  # noqa: F403
 

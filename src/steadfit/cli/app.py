@@ -130,3 +130,18 @@ def models() -> None:
     from steadfit.cli.catalogue import catalogue
 
     print(catalogue())
+
+
+@app.command(name="compile")
+def compile_all(
+    processes: Annotated[flags.Count, flags.flag("N", "How many; one a core by default.")] = None,
+) -> None:
+    """Compile everything now, so that no later fit waits.
+
+    The result goes in STEADFIT_CACHE_DIR if that is set, else beside the package, else in the
+    user's cache folder. It is used on processors of the same kind.
+    """
+    from steadfit.cli.compile_command import run
+
+    with reporting():
+        run(processes)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.errors import InputError
+from steadfit.forking import has_working_polars
 from steadfit.io.cells import MAYBE_NUMBER, Kind, Options, judge_words, kind_of, read_columns
 from steadfit.io.delimited import decode, text_layout
 from steadfit.io.frames import polars_seconds
@@ -55,8 +56,8 @@ def read_bulk(source: Source, encoding: str | None, options: Options) -> Table |
 
     mark = len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
     span = slice(sum(map(len, raw[: first - 1])) or mark, len(data) - sum(map(len, raw[last:])))
-    if options.separator == WHITESPACE:
-        columns = _read_spaced(data[span], layout, layout.table(options))
+    if options.separator == WHITESPACE or not has_working_polars():
+        columns = _read_numbers(data[span], layout, options)
     else:
         columns = _Delimited(source, span, layout, options, notes).read()
     return None if columns is None else Table(columns, units=layout.units, notes=notes)
@@ -83,11 +84,13 @@ def _is_plain(column: Column, mark: str = ".") -> bool:
         return False
 
 
-def _read_spaced(body: bytes, layout: Layout, sample: Table) -> dict[str, Column] | None:
-    if not all(map(_is_plain, sample.columns.values())):
+def _read_numbers(body: bytes, layout: Layout, options: Options) -> dict[str, Column] | None:
+    """Rows of plain numbers, read by NumPy."""
+    if not all(map(_is_plain, layout.table(options).columns.values())):
         return None
+    delimiter = None if options.separator == WHITESPACE else options.separator
     try:
-        numbers = np.loadtxt(io.BytesIO(body), comments=None, ndmin=2)
+        numbers = np.loadtxt(io.BytesIO(body), comments=None, delimiter=delimiter, ndmin=2)
     except ValueError:
         return None
     return {name: Column(numbers[:, at]) for name, at in layout.columns.items()}

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.errors import InputError
+from steadfit.forking import has_working_polars
 from steadfit.io.cells import MAYBE_NUMBER, Options, StoredNumber, read_columns
 from steadfit.io.source import Source, decoding
 from steadfit.io.table import Column, Table, number_text, unique_names
@@ -123,6 +124,11 @@ def read_parquet(source: Source, options: Options) -> Table:
     """Read every column of a Parquet file."""
     import polars as pl
 
+    if not has_working_polars():
+        raise InputError(
+            "Polars reads Parquet, and it hangs in a forked process. "
+            "Use threads, or multiprocessing.get_context('spawn')."
+        )
     with decoding("Parquet"), source.open() as stream:
         frame = pl.read_parquet(stream)
     return from_object(frame, options)

@@ -8,8 +8,8 @@ import contextlib
 import hashlib
 import os
 import pickle
+import secrets
 import sys
-import threading
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,16 @@ def _folders() -> list[Path]:
     return [beside_code, personal] if personal.is_absolute() else [beside_code]
 
 
+def writable_folder() -> Path | None:
+    """The folder that new kernels go in, made if need be; None if there is none."""
+    for folder in _folders():
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                return folder
+    return None
+
+
 def load(name: str, context: Any) -> CompileResult | None:
     """The kernel saved under this name, if there is a sound copy."""
     for folder in _folders():
@@ -42,17 +52,16 @@ def load(name: str, context: Any) -> CompileResult | None:
 
 def save(name: str, compiled: CompileResult) -> None:
     """Keep a kernel for later processes. With no writable folder they compile it again."""
+    folder = writable_folder()
+    if folder is None:
+        return
     described = compiled.fndesc  # callers know the types, which are slow to unpickle
     described.argtypes = described.restype = described.global_dict = None
     payload = serialize.dumps(compiled._replace(signature=None, type_annotation=None)._reduce())
-    for folder in _folders():
-        draft = folder / f"{name}.{os.getpid()}.{threading.get_ident()}"
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(hashlib.sha256(payload).digest() + payload)
-            draft.replace(folder / name)
-        except OSError:
-            with contextlib.suppress(OSError):
-                draft.unlink()
-        else:
-            return
+    draft = folder / f"{name}.{secrets.token_hex(8)}"  # containers may share process numbers
+    try:
+        draft.write_bytes(hashlib.sha256(payload).digest() + payload)
+        draft.replace(folder / name)
+    except OSError:  # such as a full disk
+        with contextlib.suppress(OSError):
+            draft.unlink()
