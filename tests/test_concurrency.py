@@ -59,6 +59,8 @@ def test_children_of_a_busy_process_read_and_fit(how, tmp_path):
         pytest.skip(f"this system has no {how}")
     x = np.arange(200_000.0)  # enough for Polars to read the file, and for threads to fit it
     path, program = tmp_path / "long.csv", tmp_path / "program.py"
-    path.write_text("x,y\n" + "".join(map("{:.0f},{:.3f}\n".format, x, np.random.default_rng(0).normal(x))))
+    path.write_text(
+        "x,y\n" + "".join(map("{:.0f},{:.3f}\n".format, x, np.random.default_rng(0).normal(x)))
+    )
     program.write_text(PROGRAM)
     subprocess.run([sys.executable, program, how, path], check=True, timeout=300)

@@ -78,21 +78,32 @@ class Selection:
             if self.y is not None and _is_dates(self.x):
                 return fit._with(_names=self.names, _units=(DATE_UNIT, ""))
             return fit._with(_names=self.names) if self.names else fit
-        table = self.table
-        facts: dict[str, Any] = {"_names": self.names, "_file_notes": tuple(table.notes)}
-        facts["_units"] = tuple(table.unit(name) for name in self.names)
-        facts["_row_numbers"] = self.numbers
-        if self.kept is not None and fit._preview is not None:
-            numbers = fit._preview.numbers
-            facts |= {
-                "_rows": len(table),
-                "_labels": self.spread(fit.inliers, False),
-                "_skipped": {"outside where": len(table) - len(self.kept)} | fit._skipped,
-                "_preview": fit._preview._replace(
-                    numbers=self.kept if numbers is None else self.kept[numbers]
-                ),
-            }
-        return fit._with(**facts)
+        fit = fit._with(**self.facts())
+        return fit if self.kept is None else among_rows(fit, self.kept, len(self.table))
+
+    def facts(self) -> dict[str, Any]:
+        """What a `Fit` keeps of a table: its names, units and notes."""
+        assert self.table is not None
+        return {
+            "_names": self.names,
+            "_units": tuple(map(self.table.unit, self.names)),
+            "_file_notes": tuple(self.table.notes),
+            "_row_numbers": self.numbers,
+        }
+
+
+def among_rows(fit: Fit, kept: NDArray[np.intp], rows: int) -> Fit:
+    """A fit of the rows that `where` kept, as a fit of all `rows`."""
+    if fit._preview is None or len(kept) == rows:
+        return fit
+    labels, shown = np.zeros(rows, bool), fit._preview.numbers
+    labels[kept] = fit.inliers
+    return fit._with(
+        _rows=rows,
+        _labels=labels,
+        _skipped={"outside where": rows - len(kept)} | fit._skipped,
+        _preview=fit._preview._replace(numbers=kept if shown is None else kept[shown]),
+    )
 
 
 def is_plain(x: Any) -> bool:

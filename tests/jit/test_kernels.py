@@ -1,6 +1,7 @@
 """What a kernel can do, against NumPy."""
 
 import gc
+import os
 from collections.abc import Callable
 
 import numpy as np
@@ -136,6 +137,18 @@ def test_an_exception_in_a_callback_reaches_the_caller(error):
 
     with pytest.raises(error, match="from Python"):
         through_a_copy(Plug(callback=fail), 1.0)
+
+
+@hot
+def shifted_left(values: Vec) -> None:
+    for i in range(values.size):
+        values[i] = values[i + 1]  # planted: one too far
+
+
+@pytest.mark.skipif("NUMBA_BOUNDSCHECK" not in os.environ, reason="indices are not checked")
+def test_this_run_would_catch_an_overrun():
+    with pytest.raises(IndexError):
+        shifted_left(np.zeros(200)[:100])
 
 
 @kernel

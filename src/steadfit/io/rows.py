@@ -109,28 +109,48 @@ def rows_where(table: Table, where: Any) -> NDArray[np.bool_]:
     return kept
 
 
+def _codes(table: Table, key: Key) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """A column's distinct values, and each row's place among them."""
+    name = table.find(key)
+    column = table.columns[name] if name else None
+    if column is None:
+        return np.unique(column_values(table, key), return_inverse=True)
+    if not (column.values is None or column.verbatim or column.doubt):
+        return np.unique(column.values, return_inverse=True)
+    cells = table.text(key).tolist()
+    places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+    return np.array(list(places), object), np.fromiter(map(places.get, cells), np.intp, len(cells))
+
+
+def grouping(
+    table: Table, by: Sequence[Key], kept: NDArray[np.intp] | None = None
+) -> tuple[dict[str, NDArray[Any]], NDArray[np.intp], NDArray[np.intp]]:
+    """The groups of all rows, or of those `kept`, in order of first appearance.
+
+    Returns each column's value for each group; the rows, group by group, as places in `kept`;
+    and the edges between the groups among those.
+    """
+    columns = {name_of(table, key): _codes(table, key) for key in by}
+    rows = slice(None) if kept is None else kept
+    codes = np.zeros(len(table), np.intp)[rows]
+    for distinct, index in columns.values():
+        joined = codes * len(distinct) + index[rows]
+        _, firsts, codes = np.unique(joined, return_index=True, return_inverse=True)
+    codes = np.argsort(np.argsort(firsts))[codes]
+    firsts.sort()
+    keys = {name: distinct[index[rows][firsts]] for name, (distinct, index) in columns.items()}
+    return keys, np.argsort(codes, kind="stable"), np.append(0, np.cumsum(np.bincount(codes)))
+
+
 def groups(table: Table, by: Sequence[Key]) -> Iterator[tuple[dict[str, Any], NDArray[np.intp]]]:
     """Each group's values and row numbers, in order of first appearance.
 
     A value is text, a number, or None for an empty cell, which forms a group like any other.
     """
-    codes, columns = np.zeros(len(table), np.int64), {}
-    for key in by:
-        name = table.find(key)
-        column = table.columns[name] if name else None
-        if column is None:
-            values = column_values(table, key)
-        elif column.values is None or column.verbatim or column.doubt:
-            values = table.text(key).astype(str)
-        else:
-            values = column.values
-        columns[name_of(table, key)] = values
-        distinct, index = np.unique(values, return_inverse=True)
-        codes = np.unique(codes * len(distinct) + index, return_inverse=True)[1]
-    order = np.argsort(codes, kind="stable")
-    members = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
-    for rows in sorted(members, key=lambda rows: rows[0]):
-        yield {name: _label(values[rows[0]].item()) for name, values in columns.items()}, rows
+    keys, order, edges = grouping(table, by)
+    values = zip(*(column.tolist() for column in keys.values()), strict=True)
+    for labels, rows in zip(values, np.split(order, edges[1:-1]), strict=False):
+        yield dict(zip(keys, map(_label, labels), strict=True)), rows
 
 
 def _label(value: Any) -> Any:
