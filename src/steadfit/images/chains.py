@@ -1,8 +1,8 @@
-"""Link edge points into chains, by walking along the edge from the strongest points first."""
+"""Link edge points into chains, each to the best of the neighbours that lie ahead of it."""
 
 import math
 
-from steadfit.images.memory import load_cell, store_cell
+from steadfit.images.memory import load_cell, narrow_rows, single, store32, load32, store_cell
 from steadfit.images.scene import (
     BLUR,
     CELL,
@@ -19,12 +19,15 @@ from steadfit.images.scene import (
     chain_start,
     copy_point,
     distance_squared,
-    replace_points,
     turn,
 )
 from steadfit.jit import Mat, Vec, filled, hot, inline, kernel, matrix, vector
+from steadfit.jit.intrinsics import from_bits, to_bits
 
-SEED_MULTIPLES = (12.0, 4.0, 1.5)  # of the least strength; noise passes the last once in 25,000
+SURE = 1.5  # times the least strength: a chain needs one such point, which 1 in 25,000 of noise is
+TURN_COST = 8.0  # square pixels for normals at right angles: a step of 2 costs as a turn of 50 degrees
+LOW = 1 << 32
+NO_LINK = 1e6  # above any cost
 SHORTEST_CHAIN = 3
 LEAST_AGREEMENT = -0.1  # neighbours' normals differ by a right angle at most, as round one pixel
 OCTANT = 0.3827  # sin(22.5 degrees): a smaller part of a direction is no step
@@ -60,73 +63,102 @@ def _drop_echoes(scene: Scene) -> None:
     for i in range(1, points.rows):
         if points[i, STRENGTH] < ECHO * strongest[_block(points[i], columns)]:
             store_cell(scene.cells, int(points[i, CELL]), 0)
+            points[i, STRENGTH] = 0.0
 
 
 @inline
-def _cost(point: Vec, other: Vec) -> float:
-    """How poor a link is: long, or between normals that differ."""
-    cosine = agreement(point, other)
-    cost = distance_squared(point, other) + 8.0 * (1.0 - cosine)
-    return cost if cosine > LEAST_AGREEMENT else math.inf
+def _bid(points: Mat, point: Vec, number: int) -> int:
+    """A link's cost in the high half of a word, and the point that it leads to in the low half.
+
+    A link is poor if it is long, or between normals that differ.
+    """
+    cosine = agreement(point, points[number])
+    cost = distance_squared(point, points[number]) + TURN_COST * (1.0 - cosine)
+    cost += NO_LINK * (cosine < LEAST_AGREEMENT)
+    return (to_bits(abs(cost)) & -LOW) | number
 
 
 @inline
-def _best_of_three(points: Mat, cells: int, point: Vec, a: int, b: int, c: int) -> int:
-    i, j, k = load_cell(cells, a), load_cell(cells, b), load_cell(cells, c)
-    first, second, third = _cost(point, points[i]), _cost(point, points[j]), _cost(point, points[k])
-    best, least = j if second < first else i, min(first, second)
-    best = k if third < least else best
-    return best if min(least, third) < math.inf else 0
+def _best_bid(points: Mat, cells: Vec, point: Vec, cell: int, a: int, b: int, c: int) -> int:
+    i, j, k = load_cell(cells, cell + a), load_cell(cells, cell + b), load_cell(cells, cell + c)
+    return min(min(_bid(points, point, i), _bid(points, point, j)), _bid(points, point, k))
 
 
 @hot
-def _walk(scene: Scene, seed: int, sense: float, out: Vec) -> int:
-    """List the points that follow a seed, taking each out of the map. Returns how many."""
-    points, cells, stride, current, count = scene.points, scene.cells, scene.stride, seed, 0
-    while True:
-        point = points[current]
-        tx, ty, cell = -sense * point[NY], sense * point[NX], int(point[CELL])
+def _link(scene: Scene, after: Vec, before: Vec) -> None:
+    """Each point bids for the best of the three ahead. `before` keeps each point's lowest bidder."""
+    points, cells, stride, limit = scene.points, scene.cells, scene.stride, to_bits(0.5 * NO_LINK)
+    for i in range(1, points.rows):
+        point = points[i]
+        if point[STRENGTH] == 0.0:
+            continue
+        tx, ty, cell = -point[NY], point[NX], int(point[CELL])
         dx, dy = int(tx > OCTANT) - int(tx < -OCTANT), int(ty > OCTANT) - int(ty < -OCTANT)
         ahead = dy * stride + dx
         left = min(max(dy + dx, -1), 1) * stride + min(max(dx - dy, -1), 1)
         right = min(max(dy - dx, -1), 1) * stride + min(max(dx + dy, -1), 1)
-        current = _best_of_three(points, cells, point, cell + ahead, cell + left, cell + right)
-        if current == 0:  # step over a gap of one pixel
-            cell += ahead
-            current = _best_of_three(points, cells, point, cell + ahead, cell + left, cell + right)
-            if current == 0:
-                return count
-        store_cell(cells, int(points[current, CELL]), 0)
-        out[count] = current
-        count += 1
+        bid = _best_bid(points, cells, point, cell, ahead, left, right)
+        if bid > limit:  # step over a gap of one pixel
+            bid = _best_bid(points, cells, point, cell + ahead, ahead, left, right)
+        j = bid & (LOW - 1) if bid < limit else 0
+        store_cell(after, i, j)
+        before[j] = from_bits(min(to_bits(before[j]), (bid & -LOW) | i))
 
 
-@kernel
+@inline
+def _before(before: Vec, number: int) -> int:
+    return to_bits(before[number]) & (LOW - 1)
+
+
+@hot
+def _settle(after: Vec, before: Vec) -> None:
+    """A point that was outbid by one with nothing behind it leads to that one. Others end there."""
+    before[0] = 0.0
+    for i in range(1, before.size):
+        winner = _before(before, load_cell(after, i))
+        if (winner != i) & (winner != 0):
+            is_free = _before(before, winner) == 0
+            store_cell(after, i, winner if is_free else 0)
+            before[winner] = from_bits(i) if is_free else before[winner]
+
+
+@hot
+def _follow(scene: Scene, first: int, after: Vec, linked: Mat, count: int) -> int:
+    """Copy a chain out, undoing its links. Returns the new count, if the chain is worth keeping."""
+    points, cells, start, current, strongest = scene.points, scene.cells, count, first, 0.0
+    while True:
+        copy_point(linked[count], points[current])
+        store_cell(cells, int(points[current, CELL]), count)
+        strongest, following = max(strongest, points[current, STRENGTH]), load_cell(after, current)
+        store_cell(after, current, 0)
+        count, current = count + 1, following
+        if (current == 0) | (current == first):
+            break
+    if count - start >= SHORTEST_CHAIN and strongest > SURE * scene.least_strength:
+        return count
+    for i in range(start, count):
+        store_cell(cells, int(linked[i, CELL]), 0)
+    return start
+
+
+@hot
 def link_chains(scene: Scene) -> None:
     """Put the points in order along chains, and drop those that belong to none."""
-    points, arena = scene.points, scene.arena
+    points, arena, count, chains = scene.points, scene.arena, 1, 0
     linked, ends = matrix(arena, points.rows, COLUMNS), vector(arena, points.rows)
-    path, count, chains = vector(arena, points.rows), 1, 0
+    after = filled(arena, (points.rows + 1) >> 1, 0.0)
+    before = filled(arena, points.rows, math.inf)
     _drop_echoes(scene)
-    for multiple in SEED_MULTIPLES:
-        least = multiple * scene.least_strength
-        for seed in range(1, points.rows):
-            if points[seed, STRENGTH] < least or not load_cell(
-                scene.cells, int(points[seed, CELL])
-            ):
-                continue
-            store_cell(scene.cells, int(points[seed, CELL]), 0)
-            behind = _walk(scene, seed, -1.0, path)
-            path[behind] = seed
-            size = behind + 1 + _walk(scene, seed, 1.0, path[behind + 1 :])
-            if size >= SHORTEST_CHAIN:
-                for k in range(size):
-                    source = path[behind - 1 - k] if k < behind else path[k]
-                    copy_point(linked[count + k], points[int(source)])
-                count += size
+    _link(scene, after, before)
+    _settle(after, before)
+    copy_point(linked[0], points[0])
+    for is_loop in range(2):  # what is left after the open chains
+        for i in range(1, points.rows):
+            if load_cell(after, i) != 0 if is_loop else _before(before, i) == 0:
+                start, count = count, _follow(scene, i, after, linked, count)
                 ends[chains] = count
-                chains += 1
-    replace_points(scene, linked[:count], ends[:chains])
+                chains += count > start
+    scene.points, scene.chain_ends = linked[:count], ends[:chains]
 
 
 @inline

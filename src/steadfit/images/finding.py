@@ -13,12 +13,12 @@ from steadfit.images.arcs import Search, find_ovals
 from steadfit.images.chains import link_chains, undo_shrinkage
 from steadfit.images.crests import find_crests
 from steadfit.images.evidence import count_strengths
-from steadfit.images.gradient import least_strength
+from steadfit.images.noise import judge_noise
 from steadfit.images.pixels import as_pixels
 from steadfit.images.scene import COVERAGE, END, KIND, NX, NY, Scene, X, Y
 from steadfit.images.segments import find_segments
 from steadfit.images.strokes import merge_strokes
-from steadfit.jit import Mat, Pool, kernel, matrix, release, vector
+from steadfit.jit import Mat, Pool, Vec, kernel, matrix, release, vector
 from steadfit.models.circle import Circle
 
 SHAPES = ("line", "circle", "ellipse")  # in the order of the kinds in `scene`
@@ -75,7 +75,7 @@ class Outlines(NamedTuple):
 @kernel
 def _trace(scene: Scene) -> None:
     release(scene.arena, 0)
-    scene.least_strength = least_strength(scene)
+    judge_noise(scene)
     find_crests(scene)
     count_strengths(scene)
     link_chains(scene)
@@ -103,7 +103,8 @@ def _load(scene: Scene, image: Any, features: str | None) -> Edges:
         raise InputError(f'features must be "edges" or "strokes", or left out, not {features!r}.')
     pixels = as_pixels(image)
     scene.height, scene.width, scene.channels = pixels.shape
-    scene.pixels, scene.is_bytes = pixels.ctypes.data, pixels.dtype == np.uint8
+    scene.pixels = Vec(pixels.ctypes.data, -(-pixels.nbytes // 8))
+    scene.is_bytes = pixels.dtype == np.uint8
     scene.is_photograph, scene.counts_once = False, features is None
     _trace(scene)
     if features != "edges":

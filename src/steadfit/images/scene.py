@@ -13,7 +13,7 @@ OWNER = 7  # FREE, or what has claimed it
 COLUMNS = 8
 
 FREE, CLAIMED = 0.0, 1.0
-MARGIN = 10  # empty cells round the map, so that a search near a point needs no bounds check
+MARGIN = 12  # empty cells round the map, so that a search near a point needs no bounds check
 FLANK = 4  # pixels: as near as the far side of a stroke
 WEAKER = 0.9  # the greatest ratio of a flank's strength to the outline's
 PARALLEL = 0.9  # the cosine of 26 degrees
@@ -24,7 +24,7 @@ class Scene(Struct):
     """An image and its edge points. Points are numbered from 1, and in order along each chain."""
 
     arena: Arena
-    pixels: int  # the address
+    pixels: Vec  # bytes or singles
     width: int
     height: int
     channels: int
@@ -34,7 +34,7 @@ class Scene(Struct):
     peak_strength: float  # that of the strongest edges
     counts_once: bool  # whether a weaker edge close beside an outline is part of it
     is_photograph: bool  # rather than a drawing, a scan or a plain scene
-    cells: int  # the address of the map: the number of each pixel's point, or 0
+    cells: Vec  # the map: the number of each pixel's point, or 0
     stride: int
     points: Mat
     chain_ends: Vec

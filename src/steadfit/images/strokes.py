@@ -46,7 +46,9 @@ LONG_RUN = 20  # points; elsewhere a stroke is this long, and as even as a gap b
 EVEN_WIDTH = 0.5  # pixels of deviation
 LONGEST_SKIP = 3  # unpaired points that do not end a stroke
 CAP = 12  # points round the end of a stroke, or a corner where two meet
-DOT_RADIUS = 2.75
+DOT_RADIUS = 2.75  # pixels: half the widest stroke
+FIRST_REACH, NEXT_REACH = 2.75, 2.1  # three cells span 2.1 pixels of a diagonal normal
+SURVEYED = 2000  # points, which give a share within 2%
 
 EDGE, CENTRE, DROPPED = 0.0, 1.0, 2.0
 
@@ -60,57 +62,62 @@ class Pairing(Struct):
 
 
 @inline
-def _first_across(scene: Scene, point: Vec, side: float, widest: float) -> int:
-    """The first point that faces this one, along a path that cannot slip through a diagonal."""
-    x, y, dx, dy = point[X], point[Y], side * point[NX], side * point[NY]
-    for _ in range(int(widest + 0.5)):
-        x += dx
-        corner = point_in(scene, cell_at(scene, x, y))
-        y += dy
-        ahead = point_in(scene, cell_at(scene, x, y))
-        if corner | ahead:
-            if agreement(point, scene.points[ahead]) < 0.0:
-                return ahead
-            if agreement(point, scene.points[corner]) < 0.0:
-                return corner
-    return 0
+def _nearest_across(scene: Scene, point: Vec, reach: float) -> int:
+    """The nearest point in three cells of a row or a column, this far along a point's normal."""
+    nx, ny = reach * point[NX], reach * point[NY]
+    cell, is_level = cell_at(scene, point[X] + nx, point[Y] + ny), abs(nx) >= abs(ny)
+    step = (1 if is_level else scene.stride) * (1 if (nx if is_level else ny) > 0.0 else -1)
+    i, j, k = point_in(scene, cell - step), point_in(scene, cell), point_in(scene, cell + step)
+    return i if i else max(j, k)
+
+
+@inline
+def _across(scene: Scene, point: Vec, side: float, widest: float) -> tuple[int, float]:
+    """The point that faces this one across a light (side 1) or dark (-1) stroke, and the step."""
+    reach, j = FIRST_REACH, _nearest_across(scene, point, side * FIRST_REACH)
+    while reach + 0.5 * NEXT_REACH < widest and agreement(point, scene.points[j]) >= 0.0:
+        reach += NEXT_REACH
+        j = _nearest_across(scene, point, side * reach)
+    other = scene.points[j]
+    cosine, strength = agreement(point, other), point[STRENGTH]
+    is_balanced = min(other[STRENGTH], strength) > BALANCE * max(other[STRENGTH], strength)
+    # Along the mean of the normals, which on a curve is exact to second order.
+    width = (other[X] - point[X]) * (point[NX] - other[NX])
+    width = (width + (other[Y] - point[Y]) * (point[NY] - other[NY])) / (1.0 - cosine)
+    return j * ((cosine < OPPOSITE) & is_balanced & (abs(width) < widest)), width
 
 
 @hot
-def _pair(scene: Scene, side: float, widest: float, pairing: Pairing) -> float:
-    """Pair points across light (side 1) or dark (-1) strokes. Returns their total strength."""
-    points, total = scene.points, 0.0
-    for i in range(1, points.rows):
-        point = points[i]
-        j = _first_across(scene, point, side, widest)
-        other, pairing.partner[i] = points[j], 0.0
-        cosine, ratio = agreement(point, other), other[STRENGTH] / point[STRENGTH]
-        if cosine < OPPOSITE and BALANCE < ratio < 1.0 / BALANCE:
-            # Along the mean of the normals, which on a curve is exact to second order.
-            width = (other[X] - point[X]) * (point[NX] - other[NX])
-            width = (width + (other[Y] - point[Y]) * (point[NY] - other[NY])) / (1.0 - cosine)
-            if abs(width) < widest:
-                pairing.partner[i], pairing.width[i] = j, width
-                total += point[STRENGTH]
-    return total
+def _pair(scene: Scene, start: int, stop: int, side: float, widest: float, out: Pairing) -> None:
+    for i in range(start, stop):
+        out.partner[i], out.width[i] = _across(scene, scene.points[i], side, widest)
 
 
-@kernel
-def _is_photograph(scene: Scene, light: Pairing, dark: Pairing) -> bool:
-    """Whether edges come in all strengths. In a drawing they are strong, or the sides of strokes."""
-    points, clutter, energy, inked = scene.points, 0.0, 0.0, 0.0
-    for i in range(1, points.rows):
-        strength, is_paired = points[i, STRENGTH], light.partner[i] + dark.partner[i] > 0.0
+@hot
+def _may_pair(scene: Scene, start: int, stop: int, side: float, widest: float) -> bool:
+    """Whether two of a few points along a chain have a partner."""
+    step, hits = min(max((stop - start) >> 2, 1), LONG_RUN >> 2), 0
+    for i in range(start + (step >> 1), stop, step):
+        hits += _across(scene, scene.points[i], side, widest)[0] > 0
+    return hits >= 2
+
+
+@hot
+def _survey(scene: Scene, widest: float) -> tuple[bool, bool]:
+    """From a sample: whether strokes are mostly light, and whether the image is a photograph.
+
+    There, edges come in all strengths. In a drawing they are strong, or the sides of strokes.
+    """
+    points, step = scene.points, 1 + scene.points.rows // SURVEYED
+    lightness = clutter = energy = inked = 0.0
+    for i in range(1, points.rows, step):
+        light, dark = _across(scene, points[i], 1.0, widest), _across(scene, points[i], -1.0, widest)
+        strength, is_paired = points[i, STRENGTH], light[0] + dark[0] > 0
         is_weak = FAINT * scene.peak_strength < strength < WEAK * scene.peak_strength
+        lightness += strength * (int(light[0] > 0) - int(dark[0] > 0))
         clutter += is_weak & (not is_paired)
         energy, inked = energy + strength**2, inked + is_paired * strength**2
-    return clutter > CLUTTER * points.rows and inked < INKED * energy
-
-
-@kernel
-def _unpair_wide(pairing: Pairing, widest: float) -> None:
-    for i in range(1, pairing.partner.size):
-        pairing.partner[i] = pairing.partner[i] if abs(pairing.width[i]) < widest else 0.0
+    return lightness > 0.0, clutter * step > CLUTTER * points.rows and inked < INKED * energy
 
 
 @kernel
@@ -226,26 +233,25 @@ def _rebuild(scene: Scene, role: Vec, shift: Vec, keeps_edges: bool) -> None:
 @kernel
 def merge_strokes(scene: Scene, keeps_edges: bool) -> None:
     """Count each stroke once. Without `keeps_edges`, nothing else is kept."""
-    size, arena, light, dark = scene.points.rows, scene.arena, stack(Pairing), stack(Pairing)
-    role, shift = filled(arena, size, EDGE), filled(arena, size, 0.0)
-    light.partner, light.width, light.role = vector(arena, size), vector(arena, size), role
-    dark.partner, dark.width, dark.role = vector(arena, size), vector(arena, size), role
-    widest = WIDEST if keeps_edges else WIDEST_ON_REQUEST
-    is_ink_light = _pair(scene, 1.0, widest, light) > _pair(scene, -1.0, widest, dark)
-    scene.is_photograph = keeps_edges and _is_photograph(scene, light, dark)
-    if scene.is_photograph:
-        _unpair_wide(light, WIDEST_IN_PHOTOGRAPH)
-        _unpair_wide(dark, WIDEST_IN_PHOTOGRAPH)
+    size, arena, pairing = scene.points.rows, scene.arena, stack(Pairing)
+    pairing.partner, pairing.width = vector(arena, size), vector(arena, size)
+    role = pairing.role = filled(arena, size, EDGE)
+    shift, widest = filled(arena, size, 0.0), WIDEST if keeps_edges else WIDEST_ON_REQUEST
+    is_ink_light, is_photograph = _survey(scene, widest)
+    scene.is_photograph = keeps_edges and is_photograph
+    widest = WIDEST_IN_PHOTOGRAPH if scene.is_photograph else widest
     for chain in range(scene.chain_ends.size):
         start, stop = chain_start(scene, chain), int(scene.chain_ends[chain])
         if stop - start < 8.0 * DOT_RADIUS:
             _collapse_dot(scene.points[start:stop], role[start:stop])
     # The commoner kind goes first, so that the gap between two strokes is not taken for one.
-    for turn in range(2):
-        pairing = light if is_ink_light == (turn == 0) else dark
+    for side in (1.0, -1.0) if is_ink_light else (-1.0, 1.0):
         for chain in range(scene.chain_ends.size):
-            _mark_chain(pairing, chain_start(scene, chain), int(scene.chain_ends[chain]))
-        for i in range(1, size):
-            if pairing.partner[i] and role[i] == CENTRE:
-                shift[i] = 0.5 * pairing.width[i]
+            start, stop = chain_start(scene, chain), int(scene.chain_ends[chain])
+            if _may_pair(scene, start, stop, side, widest):
+                _pair(scene, start, stop, side, widest, pairing)
+                _mark_chain(pairing, start, stop)
+                for i in range(start, stop):
+                    is_new = (pairing.partner[i] > 0.0) & (role[i] == CENTRE)
+                    shift[i] = 0.5 * pairing.width[i] if is_new else shift[i]
     _rebuild(scene, role, shift, keeps_edges)

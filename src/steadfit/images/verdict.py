@@ -3,7 +3,7 @@
 import math
 
 from steadfit.images.evidence import TEXTURE, is_significant, typical_strength
-from steadfit.images.gradient import NOISE_MULTIPLE
+from steadfit.images.noise import NOISE_MULTIPLE
 from steadfit.images.ovals import Oval
 from steadfit.images.scene import Scene
 from steadfit.jit import kernel

@@ -1,0 +1,65 @@
+"""How much of an image's gradient is noise, judged from a few rows."""
+
+import math
+
+from steadfit.images.gradient import (
+    NOISE_GAIN,
+    Sweep,
+    begin_sweep,
+    gradient_row,
+    row_start,
+    smooth_row,
+)
+from steadfit.images.memory import load32, load_byte, narrow_rows
+from steadfit.images.scene import Scene
+from steadfit.jit import inline, kernel, matrix, stack
+from steadfit.numerics.order import select
+
+SAMPLED_ROWS, SAMPLED_COLUMNS = 24, 64  # enough to judge the noise within 3%
+NOISE_MULTIPLE = 3.0  # 1% of the gradients of pure noise exceed this many deviations
+MOST_CORRELATION = 2.5  # a gradient this far above what the pixel noise explains is structure
+FAINTEST = 0.003  # of the image's range: the gradient of a step of 1% of it
+STAIR = 0.5  # of one grey level: above the gradient of a step that rounding leaves in a ramp
+FEWEST_LEVELS = 16.0  # with fewer grey levels than this, a step of one level is meant
+ROUNDING = 1e-3  # above the rounding error of float32 pixels
+RARE = 200  # the range leaves out one in so many pixels at either end
+
+
+@inline
+def _pixel(scene: Scene, x: int, y: int) -> float:
+    index = row_start(scene, y) + x * scene.channels + (scene.channels >> 1)
+    return float(load_byte(scene.pixels, index)) if scene.is_bytes else load32(scene.pixels, index)
+
+
+@kernel
+def judge_noise(scene: Scene) -> None:
+    """Set the scene's span, and the strength below which an edge may be noise or rounding."""
+    sweep, row = stack(Sweep), narrow_rows(scene.arena, 3, scene.width)
+    begin_sweep(scene, scene.arena, sweep)
+    rows, columns = min(SAMPLED_ROWS, scene.height), min(SAMPLED_COLUMNS, scene.width - 1)
+    samples, count, level = matrix(scene.arena, 3, rows * columns), 0, math.inf
+    for j in range(rows):
+        y = (2 * j + 1) * scene.height // (2 * rows)
+        for k in range(-1, 2):
+            smooth_row(scene, sweep, y + k)
+        gradient_row(scene, sweep, y, row)
+        for k in range(columns):
+            x = (k * rows + (7 * j) % rows) * (scene.width - 1) // (rows * columns)
+            value, power = _pixel(scene, x, y), load32(row[2], x)
+            step = _pixel(scene, x + 1, y) - value
+            twist = abs(_pixel(scene, x + 1, y + 1) - _pixel(scene, x, y + 1) - step)
+            samples[0, count], samples[1, count], samples[2, count] = power, twist, value
+            count += power + twist >= 0.0
+            level = min(abs(step), level) if step else level
+    scene.span, scene.least_strength = 0.0, ROUNDING
+    if count == 0:
+        return
+    # The lower quartile of a Rayleigh variable's square is 0.575 times the variance; the median
+    # of the absolute sum of four pixels' noise is 1.349 times its deviation.
+    by_gradient = math.sqrt(select(samples[0][:count], count >> 2) / 0.575)
+    by_pixels = NOISE_GAIN * select(samples[1][:count], count >> 1) / 1.349
+    noise = min(by_gradient, MOST_CORRELATION * by_pixels)
+    values, tail = samples[2][:count], count // RARE
+    span = scene.span = select(values, count - 1 - tail) - select(values, tail)
+    floor = max(FAINTEST * span, STAIR * min(level, span / FEWEST_LEVELS))
+    scene.least_strength = max(NOISE_MULTIPLE * noise, max(floor, ROUNDING))
