@@ -41,3 +41,16 @@ def test_a_fixed_value_keeps_no_error():
     fit = sf.fit("sphere", points, fixed={"radius": truth.params["radius"]})
     assert "block estimate" in str(fit)
     assert fit.stderr["radius"] == 0
+
+
+@pytest.mark.parametrize("name", ["line", "circle", "ellipse", "plane", "line3d", "cone"])
+@pytest.mark.parametrize("noise", [0.003, 0.03])
+def test_cells_that_cut_through_the_noise_raise_no_alarm(name, noise):
+    for seed in range(5):
+        assert "block estimate" not in str(make_scene(name, seed, 10_000, noise=noise).fit())
+
+
+def test_a_level_line_raises_no_alarm():
+    rng = np.random.default_rng(0)
+    points = np.column_stack([rng.random(5000), rng.normal(0, 0.01, 5000)])
+    assert "block estimate" not in str(sf.fit("line", points, fixed={"direction": (1, 0)}))

@@ -153,7 +153,8 @@ def propose(job: Job, points: Points, proposer: Proposer) -> Mat:
 @kernel
 def choose_start(job: Job, sample: Points, params: Vec) -> None:
     """Move `params` to the lowest minimum of the squares that it or a minimal sample leads to."""
-    arena, top, trials = job.arena, job.arena.top, job.trials
+    arena, top, trials, draws = job.arena, job.arena.top, job.trials, job.draws
+    job.draws = 0  # the same starts whatever ran before, so that `auto` can give the same bits
     points, proposer, plain = stack(Points), stack(Proposer), stack(Loss)
     view_points(points, sample, 0, START_POINTS)
     effort = min(START_POINTS // points.coords.cols, MOST_EFFORT)
@@ -178,5 +179,5 @@ def choose_start(job: Job, sample: Points, params: Vec) -> None:
             if cost < CLEARLY_LOWER * least:
                 least = cost
                 copy(params, starts[k])
-    job.trials, job.solver.uses_qr = trials, False
+    job.trials, job.draws, job.solver.uses_qr = trials, draws, False
     release(arena, top)

@@ -7,17 +7,19 @@ how unlikely it is that so many of the points within 4t lie within t, at the bes
 import math
 
 from steadfit.data.blocks import Points, view_points
-from steadfit.jit import Struct, Vec, hot, kernel, release, stack, stack_vector, vector
+from steadfit.jit import Struct, Vec, hot, is_set, kernel, release, stack, stack_vector, vector
 from steadfit.jit.intrinsics import from_bits, shift_right, to_bits
 from steadfit.methods.candidates import Proposer, make_proposer, propose, sample_size
 from steadfit.methods.job import Job, Loss
 from steadfit.methods.losses import TRIMMED, TUKEY
 from steadfit.methods.passes import residuals_of
 from steadfit.methods.refine import ROUGH, refine
+from steadfit.models.contract import Kernels
 from steadfit.numerics.chance import log_choose, trials_needed
 from steadfit.numerics.vectors import copy, dot, fill, multiply, total
 
 FIRST_LOOK = 256  # points on which most candidates are rejected
+LOOK_TRIALS = 64  # trials after which others take their place: often enough, and at no cost
 OCTAVES = 16  # values of t, each half the last; anything narrower counts as the narrowest
 BINS = OCTAVES + 3  # two more octaves for the flanks, and one for all beyond
 LANES = 4  # copies of the histogram, so that a run of points in one bin need not wait for it
@@ -67,11 +69,12 @@ def _octave_bins(z: Vec, width: float) -> None:
 
 
 @kernel
-def _contrast(z: Vec, votes: Vec, width: float, spent: float, out: Search) -> None:
+def _contrast(model: Kernels, z: Vec, votes: Vec, width: float, out: Search) -> None:
     """The best log-likelihood ratio of a band against the denser of its two flanks.
 
     Taking the denser flank keeps the edge of a patch of clutter from passing for a structure.
-    `spent` votes are those of the minimal sample, which any candidate gets.
+    A curve in space has no sides. The votes of the minimal sample, which any candidate gets, do
+    not count.
     """
     counts = stack_vector(COUNTS)
     fill(counts, 0.0)
@@ -81,12 +84,12 @@ def _contrast(z: Vec, votes: Vec, width: float, spent: float, out: Search) -> No
     for k in range(2 * BINS):
         lanes = counts[LANES * k :]
         counts[k] = (lanes[0] + lanes[1]) + (lanes[2] + lanes[3])
-    inside, out.score = -spent, 0.9 * LEAST_CONTRAST  # less is not worth its logarithms
-    out.support = 0.0
+    inside, out.score = -float(model.sample_size), 0.9 * LEAST_CONTRAST
+    out.support = 0.0  # a lower score is not worth its logarithms
     for k in range(OCTAVES):
         inside += counts[2 * k] + counts[2 * k + 1]
         above, below = counts[2 * k + 2] + counts[2 * k + 4], counts[2 * k + 3] + counts[2 * k + 5]
-        flanks = 2.0 * max(above, below)
+        flanks = above + below if is_set(model.sideways) else 2.0 * max(above, below)
         both, excess = inside + flanks, inside - flanks / 3.0
         if excess > 1.0 and 3.0 * excess * excess > out.score * both:  # a bound on the ratio
             score = inside * math.log(4.0 * inside / both)
@@ -97,15 +100,29 @@ def _contrast(z: Vec, votes: Vec, width: float, spent: float, out: Search) -> No
 
 
 @kernel
-def _judge(job: Job, search: Search, points: Points, params: Vec, z: Vec, out: Search) -> None:
+def _judge(job: Job, search: Search, params: Vec, z: Vec, out: Search) -> None:
+    points = search.points
     z = z[: points.coords.cols]
     residuals_of(job, points, params, z)
     if points.gain.size:
         multiply(z, z, points.gain)
     if search.is_open:
-        _contrast(z, search.votes, search.width, float(job.model.sample_size), out)
+        _contrast(job.model, z, search.votes, search.width, out)
     else:
         _count_within(z, search.votes, search.width, out)
+
+
+@kernel
+def _move_look(search: Search, turn: int, first: Search) -> tuple[float, float]:
+    """Give the first look its points. Returns their share of the votes, and a typical vote.
+
+    They change from time to time, since any one set may by chance hide the structure.
+    """
+    start = FIRST_LOOK * (turn % max(search.votes.size // FIRST_LOOK, 1))
+    view_points(first.points, search.points, start, start + FIRST_LOOK)
+    votes = first.votes = search.votes[start : start + FIRST_LOOK]
+    first.width, first.is_open = search.width, search.is_open
+    return total(votes) / total(search.votes), dot(votes, votes) / total(votes)
 
 
 @kernel
@@ -118,7 +135,7 @@ def _polish(job: Job, search: Search, params: Vec, z: Vec, result: Search) -> No
         copy(trial, params)
         loss.tuning = result.threshold * (2.0 if search.is_open else 1.0)
         refine(job, search.points, loss, trial, ROUGH, 2)
-        _judge(job, search, search.points, trial, z, tried)
+        _judge(job, search, trial, z, tried)
         if not tried.score > result.score:
             break
         is_settled = tried.score < 1.02 * result.score and search.is_open
@@ -139,11 +156,9 @@ def significant_contrast(job: Job, points: int) -> float:
 def find_consensus(job: Job, search: Search, params: Vec) -> None:
     """Search from random samples, and from `params`, which end as the best that was found."""
     arena, top, size, points = job.arena, job.arena.top, sample_size(job), search.points
-    first, proposer, result = stack(Points), stack(Proposer), stack(Search)
-    view_points(first, points, 0, FIRST_LOOK)
+    first, proposer, result = stack(Search), stack(Proposer), stack(Search)
     everything, z = total(search.votes), vector(arena, points.coords.cols)
-    votes = search.votes[:FIRST_LOOK]
-    look, heft = total(votes) / everything, dot(votes, votes) / total(votes)
+    look, heft = _move_look(search, 0, first)
     make_proposer(job, params, proposer)
     confidence = job.settings.confidence
     convincing = significant_contrast(job, points.coords.cols) if search.is_open else 0.0
@@ -153,14 +168,14 @@ def find_consensus(job: Job, search: Search, params: Vec) -> None:
     search.score = search.support = 0.0
     while True:
         for k in range(found.rows):
-            _judge(job, search, first, found[k], z, result)
-            if first.coords.cols < points.coords.cols:
+            _judge(job, first, found[k], z, result)
+            if first.votes.size < points.coords.cols:
                 bar = look * search.support - 3.0 * math.sqrt(look * heft * search.support)
                 if search.is_open:
                     bar = max(LEAST_CONTRAST, PROMISING * look * search.score)
                 if result.score < bar:
                     continue
-                _judge(job, search, points, found[k], z, result)
+                _judge(job, search, found[k], z, result)
             # Polish what beats the other raw candidates: polished ones are out of their reach.
             if result.score > record:
                 record = result.score
@@ -178,4 +193,6 @@ def find_consensus(job: Job, search: Search, params: Vec) -> None:
             break
         found = propose(job, points, proposer)
         trials += 1
+        if trials % LOOK_TRIALS == 0:
+            look, heft = _move_look(search, trials // LOOK_TRIALS, first)
     release(arena, top)

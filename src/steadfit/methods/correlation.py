@@ -8,12 +8,24 @@ without each block (a block jackknife, to first order).
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Mat, Vec, filled, hot, is_set, kernel, matrix, running_max, stack, vector
+from steadfit.jit import (
+    Mat,
+    Vec,
+    filled,
+    hot,
+    is_set,
+    kernel,
+    matrix,
+    release,
+    running_max,
+    stack,
+    vector,
+)
 from steadfit.jit.intrinsics import rint
 from steadfit.methods.job import Job
 from steadfit.methods.losses import SQUARES, weigh
 from steadfit.methods.noise import measure
-from steadfit.methods.passes import USED
+from steadfit.methods.passes import USED, residuals_of
 from steadfit.methods.setup import take_sample
 from steadfit.numerics.chance import critical_ratio
 from steadfit.numerics.factor import absorb, solve_square
@@ -43,6 +55,8 @@ SUSPECT, FALSE_ALARM = math.log(0.2), math.log(1e-4)  # the chances that pass ea
 CUTS = 5  # 32 blocks: large enough to outreach the correlation, and enough to know errors to 13%
 BLOCK_POINTS = 6  # the fewest in a block
 MOST_LEVERAGE = 0.9  # a block that decides the fit alone would otherwise have infinite variance
+NUDGE = 1e-7  # of the data's half-width: near the root of the working precision
+NARROWEST = 1e-3  # the same: a coordinate of the feet that varies less may be only rounding error
 ENDLESS = 1e6  # degrees of freedom
 
 
@@ -62,12 +76,36 @@ def _add_cells(cells: Vec, values: Vec, low: float, density: float, side: float)
         cells[i] = side * cells[i] + rint(clamp((values[i] - low) * density - 0.5, 0.0, side - 1.0))
 
 
+@hot
+def _step_back(nudged: Vec, values: Vec, residuals: Vec) -> None:
+    """Turn the residuals after a nudge into values less the slope of half the squared residual."""
+    for i in range(nudged.size):
+        after, before = nudged[i], residuals[i]
+        nudged[i] = values[i] - (after - before) * (after + before) * (0.5 / NUDGE)
+
+
+@kernel
+def _find_feet(job: Job, params: Vec, coords: Mat, residuals: Vec, feet: Mat) -> None:
+    """The nearest points of the shape. A cut between the points themselves would sort by noise."""
+    moved, top = stack(Points), job.arena.top
+    moved.coords = matrix(job.arena, coords.rows, coords.cols)
+    copy_matrix(moved.coords, coords)
+    for k in range(feet.rows):
+        fill(moved.coords[k], NUDGE)
+        add_scaled(moved.coords[k], coords[k], 1.0)
+        residuals_of(job, moved, params, feet[k])
+        _step_back(feet[k], coords[k], residuals)
+        copy(moved.coords[k], coords[k])
+    release(job.arena, top)
+
+
 @kernel
 def _weigh_sample(job: Job, params: Vec, count: int, sample: Points) -> Mat:
-    """Rows of the sample's weights in the fit, and of its residuals times those."""
+    """Rows: the sample's weights in the fit, its residuals times those, a spare, and its feet."""
     take_sample(job, count, sample)
-    out = matrix(job.arena, 3, sample.coords.cols)
+    out = matrix(job.arena, 3 + job.model.dims, sample.coords.cols)
     measure(job, sample, job.loss, params, out[1], out[2])
+    _find_feet(job, params, sample.coords, out[1], out[3:])
     fill(out[0], 1.0)
     if job.loss.kind != SQUARES:
         weigh(job.loss, out[2], sample.weight, out[0])
@@ -87,8 +125,8 @@ def _is_correlated(job: Job, params: Vec, points: int, log_chance: float) -> boo
     side = 8.0 if dims == 2 else 4.0
     fill(cells, 0.0)
     for k in range(min(dims, 3)):
-        low, width = _span(sample.coords[k], weights)
-        _add_cells(cells, sample.coords[k], low, side / max(width, 1e-300), side)
+        low, width = _span(rows[3 + k], weights)
+        _add_cells(cells, rows[3 + k], low, side / max(width, NARROWEST), side)
     sums, squares = filled(job.arena, CELLS, 0.0), filled(job.arena, CELLS, 0.0)
     for i in range(cells.size):
         sums[int(cells[i])] += pulls[i]
@@ -132,7 +170,7 @@ def _block_moves(job: Job, params: Vec, whitener: Mat, moves: Mat) -> float:
     cuts -= job.model.dims == 2 or is_set(job.model.sideways)  # along a curve, 16 are as short
     while BLOCK_POINTS << cuts > total(weights) and cuts > 1:
         cuts -= 1
-    _cut(job, sample.coords, weights, cuts, blocks)
+    _cut(job, rows[3:], weights, cuts, blocks)
     # For each block, its leverage and then its pull on the fit, as `solve_square` takes them.
     systems, gain = matrix(arena, moves.rows * (rank + 1), rank), job.summary[USED] / blocks.size
     local, whitened, by_chance = vector(arena, dof), vector(arena, rank), 0.0
