@@ -1,18 +1,57 @@
 """Fit an image's outlines, all of one shape in one compiled loop."""
 
+import copy
 import dataclasses
 
 import numpy as np
 
 from steadfit.data.arrays import Floats, Rows
+from steadfit.data.blocks import Points
 from steadfit.finding.groups import Groups
 from steadfit.finding.request import Request
 from steadfit.finding.scene import Numbers
+from steadfit.jit import Vec, is_set, kernel, stack
 from steadfit.methods import report
 from steadfit.methods.choices import LeastSquares
-from steadfit.planning import plain_task
+from steadfit.methods.job import OK, Job
+from steadfit.methods.least_squares import first_sample, initialise, least_squares
+from steadfit.methods.refine import MOST_STEPS, ROUGH, refine
+from steadfit.methods.run import Plan
+from steadfit.planning import Task, plain_task
 
 LEEWAY = 1.0  # pixels, RMS, by which fixed= and bounds= may move a shape off its outline
+# Edge points that smoothing leaves as one independent sample: 3.7 along a row, 2.6 on a diagonal.
+CORRELATED_POINTS = 3.3
+
+
+@kernel
+def _descend_once(job: Job, params: Vec) -> int:
+    """Least squares from the direct estimate alone, which is known to lie along the outline."""
+    if job.constraints.forms.rows or is_set(job.model.jump):
+        return least_squares(job, params)
+    sample = stack(Points)
+    first_sample(job, sample)
+    status = initialise(job, sample, params)
+    return refine(job, job.whole, job.loss, params, ROUGH, MOST_STEPS) if status == OK else status
+
+
+def _fit_each(task: Task, rows: Rows, edges: Floats) -> Floats:
+    """A report for each run of rows between these edges."""
+    quick, found = copy.copy(task), np.empty((len(edges) - 1, task.report_size))
+    quick.plan = Plan.from_buffer_copy(task.plan)
+    quick.plan.method = _descend_once.slot  # type: ignore[assignment]
+    quick.run_many(rows, edges, np.zeros(1, bool), np.empty(len(rows.x), bool), found)
+    return found
+
+
+def _allow_for_smoothing(task: Task, found: Floats) -> None:
+    """Widen the errors: neighbouring edge points share their pixels, and so their noise."""
+    layout, dof = task.plan.layout, task.family.kernels.dof
+    freedom = np.maximum(found[:, report.N] / CORRELATED_POINTS - dof, 1.0)
+    factor = np.sqrt(found[:, report.FREEDOM] / freedom)[:, None]
+    found[:, layout.errors : layout.params] *= factor
+    found[:, layout.root : layout.jacobian] *= factor
+    found[:, report.FREEDOM] = freedom
 
 
 def fit_outlines(
@@ -26,12 +65,13 @@ def fit_outlines(
         is_own = np.array(names, str) == family.name if is_mixed else np.ones(len(ends), bool)
         own = members[np.repeat(is_own, sizes)] if is_mixed else members
         task, rows = request.task(family, points.take(own, axis=0))
-        stops = np.cumsum(sizes[is_own], dtype=float)
-        found = task.run_many(rows, stops)[0]
-        is_good = found[:, report.STATUS] == 0
+        edges = np.cumsum(np.append(0.0, sizes[is_own]))
+        found = _fit_each(task, rows, edges)
+        is_good = found[:, report.STATUS] == OK
         if task.limits is not None:
-            free = plain_task(family, request.method, 0).run_many(Rows(rows.x), stops)[0]
+            free = _fit_each(plain_task(family, request.method, 0), Rows(rows.x), edges)
             is_good &= found[:, report.RMSE] <= np.hypot(free[:, report.RMSE], LEEWAY)
+        _allow_for_smoothing(task, found)
         is_kept[is_own], tasks[is_own] = is_good, task
         reports[is_own] = np.fromiter(found, object, len(found))
     groups = Groups(tasks.tolist(), reports.tolist(), members, ends - sizes, ends)

@@ -1,7 +1,7 @@
 """Grow the smooth arcs of chains into circles and ellipses, and decide which each one is."""
 
 from steadfit.images.chains import is_closed
-from steadfit.images.ovals import Oval, fit_oval, gather, measure, scatter_of
+from steadfit.images.ovals import Oval, fit_oval, gather, measure, scatter_of, take_loop
 from steadfit.images.scene import (
     CIRCLE,
     CLAIMED,
@@ -129,13 +129,27 @@ def _accept(scene: Scene, oval: Oval, kind: int) -> None:
 
 
 @kernel
-def _try_seed(scene: Scene, search: Search, numbers: Vec) -> None:
+def _fit_loop(scene: Scene, model: Kernels, numbers: Vec, oval: Oval) -> bool:
+    """Whether a closed chain is the whole of an oval, so that there is nothing to gather."""
+    if not fit_oval(scene, model, numbers, oval):
+        return False
+    take_loop(oval, numbers)
+    measure(scene, oval)
+    return oval.farthest < NARROWEST_BAND and is_oval(scene, oval, model.dof)
+
+
+@kernel
+def _try_seed(scene: Scene, search: Search, numbers: Vec, is_loop: bool) -> None:
     """Grow a seed as both shapes, whichever is wanted: the end of an ellipse is no circle."""
     circle, ellipse = search.circle, search.ellipse
-    is_circle = _grow(scene, search.circle_model, numbers, circle)
-    if circle.covered > numbers.size:
-        numbers = circle.numbers[: circle.count]
-    is_ellipse = _grow(scene, search.ellipse_model, numbers, ellipse)
+    if is_loop and _fit_loop(scene, search.ellipse_model, numbers, ellipse):
+        is_ellipse = True
+        is_circle = search.wants_circles and _fit_loop(scene, search.circle_model, numbers, circle)
+    else:
+        is_circle = _grow(scene, search.circle_model, numbers, circle)
+        if circle.covered > numbers.size:
+            numbers = circle.numbers[: circle.count]
+        is_ellipse = _grow(scene, search.ellipse_model, numbers, ellipse)
     is_longer = is_ellipse and (not is_circle or ellipse.covered > LONGER * circle.covered)
     if is_longer or (is_ellipse and circle.scatter > CLOSER * ellipse.scatter + EXACT):
         if search.wants_ellipses:
@@ -163,4 +177,5 @@ def find_ovals(scene: Scene, search: Search) -> None:
         start, stop = unpack(seeds[s])
         numbers = _free_points(scene, start, stop, search.seed)
         if numbers.size >= max(SHORTEST_SEED, (stop - start) >> 1):
-            _try_seed(scene, search, numbers)
+            is_loop = numbers.size == stop - start and is_closed(scene.points[start:stop])
+            _try_seed(scene, search, numbers, is_loop)

@@ -2,7 +2,7 @@
 
 import math
 
-from steadfit.images.memory import load_cell, narrow_rows, single, store32, load32, store_cell
+from steadfit.images.memory import load_cell, store_cell
 from steadfit.images.scene import (
     BLUR,
     CELL,
@@ -25,7 +25,9 @@ from steadfit.jit import Mat, Vec, filled, hot, inline, kernel, matrix, vector
 from steadfit.jit.intrinsics import from_bits, to_bits
 
 SURE = 1.5  # times the least strength: a chain needs one such point, which 1 in 25,000 of noise is
-TURN_COST = 8.0  # square pixels for normals at right angles: a step of 2 costs as a turn of 50 degrees
+TURN_COST = (
+    8.0  # square pixels for normals at right angles: a step of 2 costs as a turn of 50 degrees
+)
 LOW = 1 << 32
 NO_LINK = 1e6  # above any cost
 SHORTEST_CHAIN = 3
@@ -86,7 +88,7 @@ def _best_bid(points: Mat, cells: Vec, point: Vec, cell: int, a: int, b: int, c:
 
 @hot
 def _link(scene: Scene, after: Vec, before: Vec) -> None:
-    """Each point bids for the best of the three ahead. `before` keeps each point's lowest bidder."""
+    """Each point bids for the best of the three ahead. `before` keeps the lowest bidders."""
     points, cells, stride, limit = scene.points, scene.cells, scene.stride, to_bits(0.5 * NO_LINK)
     for i in range(1, points.rows):
         point = points[i]

@@ -3,7 +3,18 @@
 import math
 
 from steadfit.images.gradient import Sweep, begin_sweep, gradient_row, smooth_row
-from steadfit.images.memory import WORD, load32, load_flags, lowest_bit, narrow_rows, single, store_byte, store_cell
+from steadfit.images.memory import (
+    WORD,
+    load32,
+    load_cell,
+    load_flags,
+    lowest_bit,
+    narrow_rows,
+    single,
+    store32,
+    store_byte,
+    store_cell,
+)
 from steadfit.images.scene import (
     BLUR,
     CELL,
@@ -20,13 +31,13 @@ from steadfit.images.scene import (
     Y,
     copy_point,
 )
-from steadfit.jit import Mat, Vec, filled, hot, inline, kernel, matrix, stack, vector
-from steadfit.jit.intrinsics import vector_at
-from steadfit.numerics.vectors import fill
+from steadfit.jit import Mat, Vec, filled, hot, kernel, matrix, stack, vector
+from steadfit.numerics.vectors import fill, fill_matrix
 
 PIXELS_TO_A_POINT = 6  # the first guess at how much room the points need: a busy photograph
 PEAK = 1.002  # a peak's square stands this far above one neighbour's; a ramp's rounding does not
 TIE = 1.00001  # of two neighbours that are this nearly equal, the first is the peak
+LANES = 16  # singles in the widest vector: a loop over whole vectors has no slow remainder
 MOST_BLUR = 16.0  # square pixels: three samples cannot measure a wider profile
 
 
@@ -43,55 +54,69 @@ def _mark_peaks(above: Vec, here: Mat, below: Vec, width: int, least: float, fla
         store_byte(flags, i, 1 if is_peak & is_clear & (value > single(least)) else 0)
 
 
-@inline
-def _log_ratio(power: float, strength: float) -> float:
-    """log(sqrt(power) / strength) by its Pade form, which stays finite beside a thin stroke."""
-    other = math.sqrt(power)
-    return 2.0 * (other - strength) / (other + strength)
-
-
 @hot
-def _locate(first: int, count: int) -> None:
-    """Finish the points at an address: each is the peak of the Gaussian through three gradients.
-
-    They come with the gradient in place of the normal, its square as the strength, and their
-    neighbours' squares in the blur's and the owner's columns.
-    """
-    flat = vector_at(first, COLUMNS * count)
-    for i in range(count):
-        k = COLUMNS * i
-        x, y, gx, gy, cell = flat[k + X], flat[k + Y], flat[k + NX], flat[k + NY], flat[k + CELL]
-        strength, is_across = math.sqrt(flat[k + STRENGTH]), abs(gx) >= abs(gy)
-        before, after = _log_ratio(flat[k + BLUR], strength), _log_ratio(flat[k + OWNER], strength)
-        variance, inverse = -1.0 / min(before + after, -1e-9), 1.0 / strength
-        shift = min(0.5 * (after - before) * variance, 0.5)
-        slant = max(abs(gx), abs(gy)) * inverse
-        flat[k + X] = x + (shift if is_across else 0.0)
-        flat[k + Y] = y + (0.0 if is_across else shift)
-        flat[k + NX], flat[k + NY], flat[k + STRENGTH] = gx * inverse, gy * inverse, strength
-        flat[k + BLUR] = min(variance * slant * slant, MOST_BLUR)
-        flat[k + CELL], flat[k + OWNER] = cell, FREE
-
-
-@hot
-def _take_peaks(
-    scene: Scene, above: Vec, here: Mat, below: Vec, y: int, flags: Vec, count: int
-) -> int:
-    points, cells, first = scene.points, scene.cells, (y + MARGIN) * scene.stride + MARGIN
-    gx, gy, power = here[0], here[1], here[2]
-    for word in range((scene.width + WORD - 1) // WORD):
+def _list_peaks(above: Vec, here: Mat, below: Vec, width: int, flags: Vec, peaks: Mat) -> int:
+    """List each peak's column, its gradient, and its two neighbours' squares. Returns how many."""
+    gx, gy, power, count = here[0], here[1], here[2], 0
+    columns, us, vs, befores, afters = peaks[0], peaks[1], peaks[2], peaks[3], peaks[4]
+    for word in range((width + WORD - 1) // WORD):
         bits = load_flags(flags, word)
         while bits:
-            x, point = WORD * word + lowest_bit(bits), points[count]
-            u, v, left, right = load32(gx, x), load32(gy, x), load32(power, x - 1), load32(power, x + 1)
-            up, down, across = load32(above, x), load32(below, x), single(abs(u) >= abs(v))
-            point[X], point[Y], point[NX], point[NY] = x, y, u, v
-            point[STRENGTH], point[CELL] = load32(power, x), first + x
-            point[BLUR] = across * left + (single(1) - across) * up
-            point[OWNER] = across * right + (single(1) - across) * down
-            store_cell(cells, first + x, count)
+            x = WORD * word + lowest_bit(bits)
+            u, v = load32(gx, x), load32(gy, x)
+            is_across = abs(u) >= abs(v)
+            store_cell(columns, count, x)
+            store32(us, count, u)
+            store32(vs, count, v)
+            store32(befores, count, load32(power if is_across else above, x - is_across))
+            store32(afters, count, load32(power if is_across else below, x + is_across))
             count, bits = count + 1, bits & (bits - 1)
     return count
+
+
+@hot
+def _locate(peaks: Mat, count: int) -> None:
+    """Lay a Gaussian through each peak's three gradients.
+
+    The list then holds the unit normal, the shift along the row and down the column, the strength
+    and the blur. Logarithms are in Pade form, which stays finite beside a thin stroke.
+    """
+    us, vs, befores, afters, strengths, blurs = (
+        peaks[1],
+        peaks[2],
+        peaks[3],
+        peaks[4],
+        peaks[5],
+        peaks[6],
+    )
+    for i in range((count + LANES - 1) & -LANES):
+        u, v = load32(us, i), load32(vs, i)
+        strength, is_across = math.sqrt(u * u + v * v), abs(u) >= abs(v)
+        before, after = math.sqrt(load32(befores, i)), math.sqrt(load32(afters, i))
+        before, after = (
+            (before - strength) / (before + strength),
+            (after - strength) / (after + strength),
+        )
+        variance, u, v = single(-0.5) / (before + after), u / strength, v / strength
+        shift, slant = (after - before) * variance, u if is_across else v
+        store32(us, i, u)
+        store32(vs, i, v)
+        store32(befores, i, shift if is_across else single(0))
+        store32(afters, i, single(0) if is_across else shift)
+        store32(strengths, i, strength)
+        store32(blurs, i, variance * slant * slant)
+
+
+@hot
+def _add_points(scene: Scene, peaks: Mat, y: int, start: int, stop: int) -> None:
+    points, cells, first = scene.points, scene.cells, (y + MARGIN) * scene.stride + MARGIN
+    for i in range(stop - start):
+        point, x = points[start + i], load_cell(peaks[0], i)
+        point[X], point[Y] = x + load32(peaks[3], i), y + load32(peaks[4], i)
+        point[NX], point[NY] = load32(peaks[1], i), load32(peaks[2], i)
+        point[STRENGTH], point[BLUR] = load32(peaks[5], i), min(MOST_BLUR, load32(peaks[6], i))
+        point[CELL], point[OWNER] = first + x, FREE
+        store_cell(cells, first + x, start + i)
 
 
 @kernel
@@ -114,6 +139,8 @@ def find_crests(scene: Scene) -> None:
         scene.points[0, k] = FAR if k <= Y else 0.0
     begin_sweep(scene, arena, sweep)
     rows, flags, count = narrow_rows(arena, 9, width), filled(arena, (width + WORD) >> 3, 0.0), 1
+    peaks = narrow_rows(arena, 7, width + LANES)
+    fill_matrix(peaks, 0.0)
     fill(cells[: MARGIN * half], 0.0)
     smooth_row(scene, sweep, -1)
     smooth_row(scene, sweep, 0)
@@ -127,7 +154,9 @@ def find_crests(scene: Scene) -> None:
                 _make_room(scene, count)
             above, here = rows[3 * ((y + 1) % 3) + 2], rows[middle : middle + 3]
             _mark_peaks(above, here, rows[newest + 2], width, least, flags)
-            count = _take_peaks(scene, above, here, rows[newest + 2], y - 1, flags, count)
+            found = _list_peaks(above, here, rows[newest + 2], width, flags, peaks)
+            _locate(peaks, found)
+            _add_points(scene, peaks, y - 1, count, count + found)
+            count += found
     fill(cells[(height + MARGIN) * half :], 0.0)
     scene.points = scene.points[:count]
-    _locate(scene.points[1:].address, count - 1)

@@ -40,9 +40,9 @@ def _sum_columns(scene: Scene, y: int, out: Vec) -> None:
     d, e, pixels = row_start(scene, y + 1), row_start(scene, y + 2), scene.pixels
     if scene.is_bytes:
         for i in range(scene.width * scene.channels):
-            near = load_byte(pixels, b + i) + load_byte(pixels, d + i)
-            far = load_byte(pixels, a + i) + load_byte(pixels, e + i)
-            store32(out, i, single((far + 4 * near + 6 * load_byte(pixels, c + i)) & 0xFFFF))
+            near = single(load_byte(pixels, b + i)) + single(load_byte(pixels, d + i))
+            far = single(load_byte(pixels, a + i)) + single(load_byte(pixels, e + i))
+            store32(out, i, far + single(4) * near + single(6) * single(load_byte(pixels, c + i)))
         return
     for i in range(scene.width * scene.channels):
         inner = load32(pixels, b + i) + load32(pixels, d + i)

@@ -4,6 +4,7 @@ import math
 
 from steadfit.data.blocks import Points
 from steadfit.images.scene import (
+    FAR,
     FREE,
     NX,
     NY,
@@ -28,11 +29,13 @@ from steadfit.jit import (
     stack_vector,
 )
 from steadfit.models.contract import Kernels
+from steadfit.numerics.vectors import copy
 
 FITTED_POINTS = 96  # evenly spread, these place an outline well within the band that is searched
 SMALLEST_AXIS = 2.0  # pixels: smoothing leaves nothing of a smaller shape's form
 ALIGNED = 0.94  # the cosine of 20 degrees, between a point's normal and the outline's
-SHORTEST_RUN = 4  # pixels: fewer matches in a row are a chance crossing
+UNRIVALLED = 0.8  # pixels: edges are two cells apart, so no other can be nearer
+SHORTEST_RUN = 3.5  # pixels: fewer matches in a row are a chance crossing
 
 
 class Oval(Struct):
@@ -108,49 +111,66 @@ def scatter_of(oval: Oval, run: Mat) -> float:
 
 
 @inline
+def _offset(point: Vec, x: float, y: float, nx: float, ny: float) -> float:
+    """A point's distance from a place on an outline; far if it is taken or faces another way."""
+    is_usable = (abs(point[NX] * nx + point[NY] * ny) > ALIGNED) & (point[OWNER] == FREE)
+    return abs((point[X] - x) * nx + (point[Y] - y) * ny) + FAR * (not is_usable)
+
+
+@inline
 def _nearest(scene: Scene, x: float, y: float, nx: float, ny: float, band: float) -> int:
     """The free point nearest a place on an outline, along its row or column, that faces its way."""
     cell, across = cell_at(scene, x, y), 1 if abs(nx) >= abs(ny) else scene.stride
+    best = point_in(scene, cell)
+    best = best if best else max(point_in(scene, cell - across), point_in(scene, cell + across))
+    if _offset(scene.points[best], x, y, nx, ny) < min(band, UNRIVALLED):
+        return best
     best, reach = 0, int(band / max(abs(nx), abs(ny)) + 0.9)
     for k in range(-reach, reach + 1):
         number = point_in(scene, cell + k * across)
         if number:
-            point = scene.points[number]
-            distance = abs((point[X] - x) * nx + (point[Y] - y) * ny)
-            is_aligned = abs(point[NX] * nx + point[NY] * ny) > ALIGNED
-            if is_aligned and distance < band and point[OWNER] == FREE:
-                best, band = number, distance
+            distance = _offset(scene.points[number], x, y, nx, ny)
+            best, band = number if distance < band else best, min(distance, band)
     return best
 
 
 @hot
 def gather(scene: Scene, oval: Oval, band: float) -> None:
-    """Walk round the oval a pixel at a time, listing the points within a band about it."""
+    """Walk round the oval, a pixel at a time or less, listing the points within a band about it."""
     a, b, cosine, sine, out = oval.major, oval.minor, oval.cosine, oval.sine, oval.numbers
-    c, s, phase, turned, count, last = 1.0, 0.0, 0.0, 0.0, 0, 0
-    steps = seen = covered = run = kept = 0
-    while phase < 2.0 * math.pi and count < out.size:
-        step = 1.0 / math.sqrt(a * a * s * s + b * b * c * c)
+    steps = int(2.0 * math.pi * a) + 1
+    step = 2.0 * math.pi / steps
+    c, s, along, aside = 1.0, 0.0, math.cos(step), math.sin(step)
+    length = seen = covered = turned = run = run_turn = 0.0
+    count, kept, last, is_counted = 0, 0, 0, True
+    for _ in range(steps):
         x, y = oval.x + a * c * cosine - b * s * sine, oval.y + a * c * sine + b * s * cosine
-        number, steps = 0, steps + 1
-        if is_inside(scene, x, y):
+        number, speed = 0, math.sqrt(a * a * s * s + b * b * c * c)
+        length += speed
+        if is_inside(scene, x, y) and count < out.size:
             nx, ny = b * c * cosine - a * s * sine, b * c * sine + a * s * cosine
-            number, seen = _nearest(scene, x, y, nx * step, ny * step, band), seen + 1
+            number, seen = _nearest(scene, x, y, nx / speed, ny / speed, band), seen + speed
         if number:
-            out[count], run = number, run + 1
-            count, last = count + (number != last and (count == 0 or number != out[0])), number
-            if run >= SHORTEST_RUN or run == steps:
-                before = covered
-                covered, kept = covered + (run if run == SHORTEST_RUN < steps else 1), count
-                turned += (covered - before) * a * b * step**3
+            out[count], run, run_turn = number, run + speed, run_turn + a * b / (speed * speed)
+            count, last = count + ((number != last) & ((count == 0) | (number != out[0]))), number
+            if is_counted or run * step >= SHORTEST_RUN:
+                kept, is_counted = count, True
+                covered, turned, run, run_turn = covered + run, turned + run_turn, 0.0, 0.0
         else:
-            count, run = kept, 0
-        # The rotation whose tangent of the half angle is step / 2.
-        gain = 1.0 / (1.0 + 0.25 * step * step)
-        along, aside = (1.0 - 0.25 * step * step) * gain, step * gain
-        c, s, phase = c * along - s * aside, s * along + c * aside, phase + step - step**3 / 12.0
-    oval.count, oval.length, oval.seen = count, steps, seen
-    oval.covered, oval.turned = min(covered, seen), turned / (2.0 * math.pi)
+            count, run, run_turn, is_counted = kept, 0.0, 0.0, False
+        c, s = c * along - s * aside, s * along + c * aside
+    oval.count, oval.length, oval.seen = count, length * step, seen * step
+    oval.covered, oval.turned = covered * step, turned / steps
+
+
+@kernel
+def take_loop(oval: Oval, numbers: Vec) -> None:
+    """Give the oval the points of a closed chain, which go all the way round it."""
+    a, b = oval.major, oval.minor
+    copy(oval.numbers[: numbers.size], numbers)
+    length = math.pi * (3.0 * (a + b) - math.sqrt((3.0 * a + b) * (a + 3.0 * b)))  # Ramanujan's
+    oval.length = oval.seen = oval.covered = length
+    oval.count, oval.turned = numbers.size, 1.0
 
 
 @hot

@@ -111,7 +111,10 @@ def _survey(scene: Scene, widest: float) -> tuple[bool, bool]:
     points, step = scene.points, 1 + scene.points.rows // SURVEYED
     lightness = clutter = energy = inked = 0.0
     for i in range(1, points.rows, step):
-        light, dark = _across(scene, points[i], 1.0, widest), _across(scene, points[i], -1.0, widest)
+        light, dark = (
+            _across(scene, points[i], 1.0, widest),
+            _across(scene, points[i], -1.0, widest),
+        )
         strength, is_paired = points[i, STRENGTH], light[0] + dark[0] > 0
         is_weak = FAINT * scene.peak_strength < strength < WEAK * scene.peak_strength
         lightness += strength * (int(light[0] > 0) - int(dark[0] > 0))
