@@ -87,6 +87,27 @@ def test_names(load, text, names):
     assert (table.names, len(table)) == (names, 2)
 
 
+def test_a_unit_in_brackets_marks_a_units_row(load):
+    table = load("load,length\n[N],furlong\n(1),(2)\n1,2\n3,4\n")
+    assert (table.units, len(table)) == ({"load": "N", "length": "furlong"}, 2)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "note"),
+    [
+        (["(0.5)", "2", "(1,200.5)"], [-0.5, 2, -1200.5], "accounts"),
+        (["0,5-", "2", "3-"], [-0.5, 2, -3], "accounts"),
+        (["12.5%", "NA", "-3 %"], [12.5, nan, -3], "per cent"),
+        (["0.5", "12%", "0.7"], [0.5, nan, 0.7], "unreadable"),
+    ],
+)
+def test_numbers_as_spreadsheets_show_them(load, cells, values, note):
+    table = load("x\ty\n" + "".join(f"{k}\t{cell}\n" for k, cell in enumerate(cells)))
+    assert_array_equal(table["y"], values)
+    assert note in table.notes[0]
+    assert table.to_frame()["y"].to_list() == cells
+
+
 def test_units_and_notes(load):
     table = load("Title\nt;v\n[s];m/s\n1;2\n3;4\nThe end\n")
     assert table.units == {"t": "s", "v": "m/s"}

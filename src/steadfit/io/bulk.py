@@ -15,8 +15,10 @@ from numpy.typing import NDArray
 from steadfit.errors import InputError
 from steadfit.forking import has_working_polars
 from steadfit.io.cells import MAYBE_NUMBER, Kind, Options, judge_words, kind_of, read_columns
+from steadfit.io.dates import CLOCK, read_dates
 from steadfit.io.delimited import decode, text_layout
 from steadfit.io.frames import polars_seconds
+from steadfit.io.irregular import mend
 from steadfit.io.layout import COMMENT, WHITESPACE, Layout
 from steadfit.io.notes import MOST_EXAMPLES, examples
 from steadfit.io.source import Source
@@ -29,30 +31,53 @@ if TYPE_CHECKING:
 END_BYTES = 1 << 14
 # Cells of a text column checked for numbers: enough to meet any sizeable stretch of them.
 PROBED_CELLS = 10_000
+# Thousands marks beside a decimal mark, which leave no doubt about either.
+_GROUPED = r"^[-+\u2212]?[1-9]\d{0,2}(?:,\d{3})+\.\d*$"
+_COMMA = r"^[-+]?\d+,(?:\d\d?|\d{4,})$"  # A comma that cannot mark thousands.
 _ISO_DATE = r"^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?(?:Z|[+-]\d\d:\d\d)?)?$"
 
 
 def read_bulk(source: Source, encoding: str | None, options: Options) -> Table | None:
-    """Read a table that runs unbroken from near the start of the file to near its end."""
+    """Read a table that runs from near the start of the file to near its end."""
     source = _as_utf8(source, encoding)
+    if b"\n" not in source.data[:END_BYTES]:  # The line ends of old Macs.
+        source = Source(source.name, source.data[:].replace(b"\r", b"\n"))
     data = source.data
     head = data[: data.find(b"\n", END_BYTES) + 1]
     tail = data[data.rfind(b"\n", 0, len(data) - END_BYTES) + 1 :]
-    head_lines = head.count(b"\n")
-    if len(head) + len(tail) > len(data) or not 0 < head_lines == len(head.splitlines()):
+    ends = head.count(b"\n"), len(tail.splitlines())
+    if len(head) + len(tail) > len(data) or not 0 < ends[0] == len(head.splitlines()):
         return None
     try:
         layout, options = text_layout((head + tail).decode("utf-8-sig"), options)
+        if not layout.rows[0].line <= ends[0] < layout.rows[-1].line:
+            return None
+        table = _read_unbroken(source, head, tail, layout, options)
+        if table is not None or not has_working_polars():
+            return table
+        mended = mend(str(data, "utf-8-sig"), ends, layout, options)
     except (InputError, UnicodeError):
         return None
-    raw = (head + tail).splitlines(keepends=True)
+    if mended is None:
+        return None
+    body, lines, layout, notes = mended
+    reader = _Delimited(Source(source.name, body), slice(0, len(body)), layout, options, notes)
+    columns = reader.read(lines)
+    return None if columns is None else Table(columns, units=layout.units, notes=notes)
+
+
+def _read_unbroken(
+    source: Source, head: bytes, tail: bytes, layout: Layout, options: Options
+) -> Table | None:
+    """Hand the file's own bytes to a library, if no odd line lies among the rows."""
+    data, raw = source.data, (head + tail).splitlines(keepends=True)
     first, last = layout.rows[0].line, layout.rows[-1].line
     odd = [line for where in layout.odd.values() for line, _ in where]
     last_runs_on = raw[last - 1].count(b'"') % 2
-    if not first <= head_lines < last <= min(odd, default=last) or last_runs_on:
+    if last > min(odd, default=last) or last_runs_on:
         return None
     unseen = data[len(head) : len(data) - len(tail)].count(b"\n") if odd else 0
-    notes = layout.all_notes(options.place, shift=unseen)
+    notes = layout.all_notes(options.place, lambda line: line + unseen)
 
     mark = len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
     span = slice(sum(map(len, raw[: first - 1])) or mark, len(data) - sum(map(len, raw[last:])))
@@ -108,33 +133,34 @@ class _Delimited:
         self.options = options
         self.notes = notes
         self.sample = layout.table(options).columns
+        self.is_tidy = False
         self.first_line = layout.rows[0].line
         # Told of decimal commas, Polars still reads 1.234 as a fraction.
         commas = any(column.decimal == "," for column in self.sample.values())
-        self.mark = "," if commas and source.data.find(b".", span.start, span.stop) < 0 else "."
+        self.has_points = source.data.find(b".", span.start, span.stop) >= 0
+        self.mark = "," if commas and not self.has_points else "."
 
-    def read(self) -> dict[str, Column] | None:
-        """Ask for floats where the sample has them; text is the slower, second try."""
+    def read(self, lines: NDArray[np.intp] | None = None) -> dict[str, Column] | None:
+        """Ask for floats where the sample has them; text is the slower, second try.
+
+        `lines` are the numbers of lines that are all known to be rows.
+        """
         import polars as pl
 
         plain = [name for name, column in self.sample.items() if _is_plain(column, self.mark)]
         frame = self._frame(plain) if plain else None
         # Among floats, a blank line cannot be told from a row of NA.
-        if frame is None or _blank_rows(frame).len():
+        if frame is None or (lines is None and _blank_rows(frame).len()):
             frame = self._frame([])
         if frame is None:
             return None
         unnamed = [at for at in range(frame.width) if at not in self.layout.columns.values()]
         if any(frame.to_series(at).str.strip_chars().ne("").any() for at in unnamed):
             return None
-        blank = _blank_rows(frame)
-        rows = frame.with_row_index("line", self.first_line)
-        if blank.len():
-            rows = rows.filter(~pl.col("line").is_in((blank + self.first_line).implode()))
-        if rows["0"].dtype == pl.String and any(rows.null_count().row(0)):
-            gaps = rows.filter(pl.any_horizontal(pl.all().is_null()))
-            if _has_comment(gaps):
-                return None
+        self.is_tidy = lines is not None
+        rows = self._rows(frame) if lines is None else frame.with_columns(line=lines)
+        if rows is None:
+            return None
         columns = {}
         for name, at in self.layout.columns.items():
             series = rows[str(at)]
@@ -144,6 +170,18 @@ class _Delimited:
                 return None
             columns[name] = column
         return columns
+
+    def _rows(self, frame: pl.DataFrame) -> pl.DataFrame | None:
+        """The rows that are not blank, with their lines; None if one may be a comment."""
+        import polars as pl
+
+        blank = _blank_rows(frame)
+        rows = frame.with_row_index("line", self.first_line)
+        if blank.len():
+            rows = rows.filter(~pl.col("line").is_in((blank + self.first_line).implode()))
+        if rows["0"].dtype == pl.String and any(rows.null_count().row(0)):
+            return None if _has_comment(rows.filter(pl.any_horizontal(pl.all().is_null()))) else rows
+        return rows
 
     def _frame(self, plain: list[str]) -> pl.DataFrame | None:
         import polars as pl
@@ -182,10 +220,16 @@ class _Delimited:
             return Column(cells=cells)
         text = cells.str.strip_chars()
         is_iso = text.head(PROBED_CELLS).str.contains(_ISO_DATE).any()
-        numbers = _iso_seconds(text) if is_iso else _floats(text, sample.decimal)
+        mark, is_in_doubt = sample.decimal, bool(sample.doubt)
+        if not (self.has_points or self.options.decimal) and text.str.contains(_COMMA).any():
+            mark = ","  # Both ends of the column may hold only whole numbers.
+        numbers = _iso_seconds(text) if is_iso else _floats(text, mark)
+        if sample.verbatim and not numbers.count():
+            numbers, is_in_doubt = _seconds(text, self.options.date_order), False
         rest = cells.filter(numbers.is_null() & text.ne("")).unique()
         kinds = {cell: kind_of(cell) for cell in rest}
-        if sample.doubt or Kind.NUMBER in kinds.values():  # Other dates, thousands marks.
+        is_share = any("%" in cell for cell in kinds)
+        if is_in_doubt or is_share or Kind.NUMBER in kinds.values():  # The rarer spellings.
             if not sample.verbatim:
                 return None  # The decimal mark may be in question, for other columns too.
             texts, lines = {name: cells.fill_null("").to_list()}, rows["line"].to_numpy()
@@ -194,7 +238,7 @@ class _Delimited:
         stray = rows.filter(cells.is_in(words)) if words else rows.clear()
         # A comment, a repeated header or a second table changes the layout.
         numeric = pl.any_horizontal(pl.exclude("line").cast(pl.String).str.contains(MAYBE_NUMBER))
-        if _has_comment(stray) or stray.filter(numeric).height < stray.height:
+        if not self.is_tidy and (_has_comment(stray) or stray.filter(~numeric).height):
             return None
         first = stray.select("line", cells.name).head(MOST_EXAMPLES).rows()
         listing = examples(first, self.options.place, stray.height)
@@ -206,7 +250,30 @@ class _Delimited:
 def _floats(text: pl.Series, mark: str) -> pl.Series:
     # Swapping the marks leaves a thousands point unread, for the cell-by-cell reader.
     swapped = text.str.replace_many([",", "."], [".", ","]) if mark == "," else text
-    return swapped.cast(float, strict=False)
+    numbers = swapped.cast(float, strict=False)
+    if numbers.null_count():
+        is_grouped = swapped.str.contains(_GROUPED)
+        bare = swapped.str.replace_all(",", "", literal=True).zip_with(is_grouped, swapped)
+        return bare.str.replace("\u2212", "-", literal=True).cast(float, strict=False)
+    return numbers
+
+
+def _seconds(text: pl.Series, order: str | None) -> pl.Series:
+    """Dates and times with no zone: each distinct day is read once, and the clocks in bulk."""
+    import polars as pl
+
+    parts = text.str.extract_groups(rf"(?i)^(.*?)(?:(?:^|t|,? +){CLOCK})?$").struct.unnest()
+    day, hours, minutes, seconds, half = map(pl.col, parts.columns)
+    days = parts.to_series().drop_nulls().unique().to_list()
+    midnights, unclear = read_dates([cell for cell in days if kind_of(cell) is Kind.NUMBER], order)
+    if unclear:
+        return text.clear(len(text)).cast(float)
+    midnight = day.replace_strict(midnights | {"": 0.0}, default=None, return_dtype=pl.Float64)
+    hour, is_pm = hours.cast(float), half.str.to_lowercase() == "pm"
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * is_pm)
+    clock = 3600 * hour + 60 * minutes.cast(float) + seconds.cast(float).fill_null(0)
+    no_clock = pl.when(day != "").then(0.0)
+    return parts.select(midnight + clock.fill_null(no_clock)).to_series()
 
 
 def _iso_seconds(text: pl.Series) -> pl.Series:

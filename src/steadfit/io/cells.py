@@ -40,6 +40,9 @@ _NUMBER = {
 }
 _TO_PYTHON = {".": str.maketrans("d", "e", ", '"), ",": str.maketrans(",d", ".e", ". '")}
 _PLAIN = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
+# Negative numbers as spreadsheets can show them: (2.5) and 2.5-.
+_ACCOUNTING = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")
+_PERCENTAGE = re.compile(r"(.*\d)\s?%\s*")
 # Leading zeros, or more digits than float64 holds, mark an identifier.
 _IDENTIFIER = re.compile(r"0\d+|\d{16,}")
 
@@ -73,7 +76,9 @@ class Options:
 
 
 def _tidy(cell: str) -> str:
-    return (cell if cell.isascii() else cell.translate(_TYPOGRAPHY)).strip().lower()
+    cell = (cell if cell.isascii() else cell.translate(_TYPOGRAPHY)).strip().lower()
+    negative = cell.endswith((")", "-")) and _ACCOUNTING.fullmatch(cell)
+    return f"-{negative[1] or negative[2]}" if negative else cell
 
 
 def kind_of(cell: str) -> Kind:
@@ -157,6 +162,17 @@ def _doubt(name: str, cell: str, question: str, keyword: str, choices: Sequence[
     return f"Column {name!r} is ambiguous: in {quoted(cell)}, {question} Set {settings} (--{flag})."
 
 
+def _percentages(cells: Sequence[str]) -> list[str] | None:
+    """The cells without their % signs, if some have one and no bare number lies among them."""
+    if not any("%" in cell for cell in cells):
+        return None
+    matches = [_PERCENTAGE.fullmatch(cell) for cell in cells]
+    numbers = [match and kind_of(match[1]) is Kind.NUMBER for match in matches]
+    if 2 * sum(map(bool, numbers)) < len(cells) or Kind.NUMBER in map(kind_of, cells):
+        return None
+    return [match[1] if match else cell for match, cell in zip(matches, cells, strict=True)]
+
+
 def read_columns(
     texts: Mapping[str, Sequence[str]],
     lines: Sequence[int] | NDArray[np.integer],
@@ -164,6 +180,9 @@ def read_columns(
     notes: list[str],
 ) -> dict[str, Column]:
     """Turn columns of text into columns of numbers where they hold numbers, adding to `notes`."""
+    shares = {name: found for name, cells in texts.items() if (found := _percentages(cells))}
+    notes += [f"Column {name!r} is in per cent: '12%' is read as 12." for name in shares]
+    as_written, texts = texts, {**texts, **shares}
     surveys = {name: _Numbers(cells) for name, cells in texts.items()}
     file_votes = sum((s.votes for s in surveys.values() if s.is_numeric), Counter[str]())
     columns = {}
@@ -187,13 +206,16 @@ def read_columns(
                 f"Column {name!r} has thousands marks: {quoted(grouped[0])} is read as "
                 f"{known[grouped[0]]:.0f}. Set decimal (--decimal) if that is wrong."
             )
+        if negative := next((cell for cell in known if _ACCOUNTING.fullmatch(cell.strip())), None):
+            notes.append(f"Column {name!r} has negative numbers written as in accounts: (2.5), 2.5-.")
         stray = set(rest)
         words = [(int(lines[row]), cell) for row, cell in enumerate(cells) if cell in stray]
         count = sum(survey.counts[cell] for cell in known)
-        written = np.array(cells, dtype=object)
+        written = np.array(as_written[name], dtype=object)
         if judge_words(name, count, len(words), examples(words, options.place), notes):
             values = np.array([known.get(cell, np.nan) for cell in cells])
-            verbatim = bool(words or doubt) or known is dates or any(map(is_identifier, known))
+            verbatim = bool(words or doubt or negative) or name in shares or known is dates
+            verbatim = verbatim or any(map(is_identifier, known))
             columns[name] = Column(values, written, verbatim, doubt, mark)
             notes.extend([doubt] if doubt else [])
         else:

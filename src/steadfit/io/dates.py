@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 _DAY = r"\d{1,4}(?:-\d\d?-|/\d\d?/|\.\d\d?\.)\d{1,4}"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _NAMED_DAY = rf"\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
-_CLOCK = r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?"
+CLOCK = r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?"
 _ZONE = r"z|utc|gmt|([+-])(\d\d):?(\d\d)?"
 DATE = re.compile(
-    rf"(?:({_DAY}|{_NAMED_DAY}|\d{{4}}-\d\d)(?:$|t|,? +)|(?=\d+:))(?:{_CLOCK} ?(?:{_ZONE})?)?",
+    rf"(?:({_DAY}|{_NAMED_DAY}|\d{{4}}-\d\d)(?:$|t|,? +)|(?=\d+:))(?:{CLOCK} ?(?:{_ZONE})?)?",
     re.IGNORECASE,
 )
 

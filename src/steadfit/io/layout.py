@@ -7,7 +7,7 @@ the header.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
@@ -18,7 +18,8 @@ from steadfit.io.table import Table, unique_names
 
 WHITESPACE = " "
 COMMENT = re.compile(r"\s*(?:#+|//|%+|!)\s*")
-_RULE = re.compile(r"[-=_*+|:\s]*[-=_*]{4}[-=_*+|:\s]*")
+# A ruled line, or one that numbers the columns: (1) (2) (3).
+_RULE = re.compile(r"[-=_*+|:\s]*[-=_*]{4}[-=_*+|:\s]*|\(1\)\s*\(2\)(?:\s*\(\d+\))*")
 _TOTAL = r"(?:grand |sub)?totals?|sum|summe|gesamt|mean|average|avg|mittelwert|合计|总计|平均"
 _STATISTIC = r"min|max|minimum|maximum|median|count|n|sd|sem|std|stdev|std\.? ?dev\.?"
 _SYMBOL = (
@@ -64,10 +65,10 @@ class Layout:
     notes: list[str]
     odd: dict[str, list[tuple[int, str]]]  # Lines that were skipped or reshaped, by outcome.
 
-    def all_notes(self, place: str, shift: int = 0) -> list[str]:
-        """Return the notes, with `shift` added to the numbers of the odd lines."""
+    def all_notes(self, place: str, renumber: Callable[[int], int] = int) -> list[str]:
+        """Return the notes. `renumber` gives an odd line's number in the whole file."""
         return self.notes + [
-            f"{what}: {examples([(line + shift, text) for line, text in where], place)}."
+            f"{what}: {examples([(renumber(line), text) for line, text in where], place)}."
             for what, where in self.odd.items()
             if where
         ]
@@ -157,7 +158,8 @@ class _Pattern:
 def _is_units(row: Row) -> bool:
     cells = [cell.strip() for cell, kind in zip(row.cells, row.kinds, strict=True) if kind]
     units = sum(_UNIT.fullmatch(cell) is not None for cell in cells)
-    return Kind.NUMBER not in row.kinds and 2 * units > len(cells)
+    in_brackets = any(cell[0] in "[(" and cell[-1] in "])" for cell in cells)
+    return Kind.NUMBER not in row.kinds and 2 * units + in_brackets > len(cells)
 
 
 def _row_labels(row: Row, body: Sequence[Row], pattern: _Pattern) -> list[str] | None:
@@ -286,7 +288,8 @@ def find_layout(records: Iterable[tuple[int, Sequence[str]]], options: Options) 
     rows = [
         Row(line, cells)
         for line, cells in records
-        if (text := "".join(cells).strip()) and not (text[-1] in "-=_*+|" and _RULE.fullmatch(text))
+        if (text := "".join(cells).strip())
+        and not (text[-1] in "-=_*+|)" and _RULE.fullmatch(text))
     ]
     pattern = _Pattern(rows, options.separator)
     if not any(map(pattern.fits, rows)):
