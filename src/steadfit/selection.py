@@ -119,7 +119,7 @@ def _is_table(value: Any) -> bool:
     return is_structured or is_frame or isinstance(value, str | os.PathLike | Table | Mapping)
 
 
-def _stands_for_data(x: Any, y: Any, columns: Any) -> bool:
+def stands_for_data(x: Any, y: Any, columns: Any) -> bool:
     """Whether the first argument is the table: alone, or with the name of y."""
     if y is None:
         return _is_table(x) or columns is not None
@@ -163,7 +163,7 @@ def _array_names(x: Any, y: Any) -> tuple[str, ...]:
     return tuple(name if isinstance(name, str) and name else other for name, other in pairs)
 
 
-def _table_of_arrays(model: Any, x: Any, y: Any) -> Table:
+def table_of_arrays(model: Any, x: Any, y: Any) -> Table:
     """Arrays as a table, so that `where` can name their columns."""
     if y is None:
         arrays = list(as_points(x, shape_dims(model) or np.shape(x)[-1], "shape").T)
@@ -182,7 +182,7 @@ def _stacked(table: Table, keys: Sequence[Key]) -> Floats:
     return columns[0] if len(columns) == 1 else np.array(columns).T
 
 
-def _option_keys(options: dict[str, Any]) -> dict[str, list[Key]]:
+def option_keys(options: dict[str, Any]) -> dict[str, list[Key]]:
     """The per-row options that name columns."""
     named = {}
     for name in PER_ROW:
@@ -277,7 +277,7 @@ def select(
     (('t', 'v'), array([6., 9.]))
     """
     options = dict(options or {})
-    if data is None and _stands_for_data(x, y, columns):
+    if data is None and stands_for_data(x, y, columns):
         data, x = x, None
     if isinstance(data, str | os.PathLike):
         data = read(data)
@@ -291,10 +291,10 @@ def select(
             raise InputError("Columns are named, but there is no table. Pass one as data=.")
         if where is None:
             return Selection(x, y, options, () if y is None else _array_names(x, y))
-        data, x, y = _table_of_arrays(model, x, y), None, None
+        data, x, y = table_of_arrays(model, x, y), None, None
         columns = data.names
     table = as_table(data)
-    named = _option_keys(options)
+    named = option_keys(options)
     taken = [*taken, *(key for keys in named.values() for key in keys)]
     if isinstance(where, Mapping):  # a column held to one value cannot be what is fitted
         taken += [key for key, value in where.items() if np.isscalar(value)]

@@ -1,47 +1,38 @@
 """Long text tables: the layout comes from the two ends of the file, the rows from a library.
 
-Every function here returns None for a file whose middle needs the cell-by-cell reader.
+Every function here returns None for a file whose middle needs a slower reader.
 """
 
-from __future__ import annotations
-
 import codecs
-import io
-from typing import TYPE_CHECKING
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple
 
 from steadfit.errors import InputError
 from steadfit.forking import has_working_polars
-from steadfit.io.cells import MAYBE_NUMBER, Kind, Options, judge_words, kind_of, read_columns
-from steadfit.io.dates import CLOCK, read_dates
+from steadfit.io.bulk_rows import Delimited, read_numbers
+from steadfit.io.cells import Options
 from steadfit.io.delimited import decode, text_layout
-from steadfit.io.frames import polars_seconds
 from steadfit.io.irregular import mend
-from steadfit.io.layout import COMMENT, WHITESPACE, Layout
-from steadfit.io.notes import MOST_EXAMPLES, examples
+from steadfit.io.layout import WHITESPACE, Layout
 from steadfit.io.source import Source
-from steadfit.io.table import Column, Table
-
-if TYPE_CHECKING:
-    import polars as pl
+from steadfit.io.table import Table
 
 # Taken from each end: hundreds of rows, and more than an instrument's preamble or footer.
 END_BYTES = 1 << 14
-# Cells of a text column checked for numbers: enough to meet any sizeable stretch of them.
-PROBED_CELLS = 10_000
-# Thousands marks beside a decimal mark, which leave no doubt about either.
-_GROUPED = r"^[-+\u2212]?[1-9]\d{0,2}(?:,\d{3})+\.\d*$"
-_COMMA = r"^[-+]?\d+,(?:\d\d?|\d{4,})$"  # A comma that cannot mark thousands.
-_ISO_DATE = r"^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?(?:Z|[+-]\d\d:\d\d)?)?$"
 
 
-def read_bulk(source: Source, encoding: str | None, options: Options) -> Table | None:
-    """Read a table that runs from near the start of the file to near its end."""
-    source = _as_utf8(source, encoding)
-    if b"\n" not in source.data[:END_BYTES]:  # The line ends of old Macs.
-        source = Source(source.name, source.data[:].replace(b"\r", b"\n"))
+class Survey(NamedTuple):
+    """What the two ends of a file say of the table that runs between them."""
+
+    layout: Layout
+    options: Options
+    sample: Table  # the rows at the ends
+    span: slice  # of the bytes that hold all the rows
+    unseen: slice  # of the bytes between the ends
+    end_lines: tuple[int, int]  # how many lines each end has
+    is_unbroken: bool  # whether no odd line lies among the rows at the ends
+
+
+def _survey(source: Source, options: Options, encoding: str) -> Survey | None:
     data = source.data
     head = data[: data.find(b"\n", END_BYTES) + 1]
     tail = data[data.rfind(b"\n", 0, len(data) - END_BYTES) + 1 :]
@@ -49,257 +40,79 @@ def read_bulk(source: Source, encoding: str | None, options: Options) -> Table |
     if len(head) + len(tail) > len(data) or not 0 < ends[0] == len(head.splitlines()):
         return None
     try:
-        layout, options = text_layout((head + tail).decode("utf-8-sig"), options)
-        if not layout.rows[0].line <= ends[0] < layout.rows[-1].line:
-            return None
-        table = _read_unbroken(source, head, tail, layout, options)
-        if table is not None or not has_working_polars():
-            return table
-        mended = mend(str(data, "utf-8-sig"), ends, layout, options)
+        layout, options = text_layout(decode(head + tail, encoding)[0], options)
+    except InputError:
+        return None
+    raw = (head + tail).splitlines(keepends=True)
+    first, last = layout.rows[0].line, layout.rows[-1].line
+    if not first <= ends[0] < last:
+        return None
+    odd = [line for where in layout.odd.values() for line, _ in where]
+    last_runs_on = raw[last - 1].count(b'"') % 2
+    is_unbroken = last <= min(odd, default=last) and not last_runs_on
+    mark = len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
+    span = slice(sum(map(len, raw[: first - 1])) or mark, len(data) - sum(map(len, raw[last:])))
+    unseen = slice(len(head), len(data) - len(tail))
+    return Survey(layout, options, layout.table(options), span, unseen, ends, is_unbroken)
+
+
+def survey(source: Source, options: Options, encoding: str = "utf-8") -> Survey | None:
+    """Find a table that runs unbroken from near the start of the file to near its end."""
+    found = _survey(source, options, encoding)
+    return found if found and found.is_unbroken else None
+
+
+def read_span(source: Source, span: slice, found: Survey, line: int) -> Table | None:
+    """Read rows of the surveyed table from UTF-8 bytes. The first is on this line of the file."""
+    layout, options, sample = found[:3]
+    if options.separator == WHITESPACE or not has_working_polars():
+        columns, notes = read_numbers(source.data[span], layout, options, sample), []
+    else:
+        reader = Delimited(source, span, layout, options, sample)
+        columns, notes = reader.read(line), reader.notes
+    return None if columns is None else Table(columns, units=layout.units, notes=notes)
+
+
+def _read_unbroken(source: Source, found: Survey) -> Table | None:
+    table = read_span(source, found.span, found, found.layout.rows[0].line)
+    if table is not None:
+        unseen = source.data[found.unseen].count(b"\n") if any(found.layout.odd.values()) else 0
+        table.notes[:0] = found.layout.all_notes(found.options.place, unseen)
+    return table
+
+
+def _read_irregular(source: Source, found: Survey) -> Table | None:
+    try:
+        mended = mend(str(source.data, "utf-8-sig"), found.end_lines, *found[:2])
     except (InputError, UnicodeError):
         return None
     if mended is None:
         return None
     body, lines, layout, notes = mended
-    reader = _Delimited(Source(source.name, body), slice(0, len(body)), layout, options, notes)
+    rows = Source(source.name, body)
+    reader = Delimited(rows, slice(0, len(body)), layout, found.options, found.sample)
     columns = reader.read(lines)
-    return None if columns is None else Table(columns, units=layout.units, notes=notes)
+    return Table(columns, units=layout.units, notes=notes + reader.notes) if columns else None
 
 
-def _read_unbroken(
-    source: Source, head: bytes, tail: bytes, layout: Layout, options: Options
-) -> Table | None:
-    """Hand the file's own bytes to a library, if no odd line lies among the rows."""
-    data, raw = source.data, (head + tail).splitlines(keepends=True)
-    first, last = layout.rows[0].line, layout.rows[-1].line
-    odd = [line for where in layout.odd.values() for line, _ in where]
-    last_runs_on = raw[last - 1].count(b'"') % 2
-    if last > min(odd, default=last) or last_runs_on:
+def read_bulk(source: Source, encoding: str | None, options: Options) -> Table | None:
+    """Read a table that runs from near the start of the file to near its end."""
+    if encoding_of(source, encoding) != "utf-8":
+        source = Source(source.name, decode(source.data[:], encoding)[0].encode())
+    if b"\n" not in source.data[:END_BYTES]:  # The line ends of old Macs.
+        source = Source(source.name, source.data[:].replace(b"\r", b"\n"))
+    found = _survey(source, options, "utf-8")
+    if found is None:
         return None
-    unseen = data[len(head) : len(data) - len(tail)].count(b"\n") if odd else 0
-    notes = layout.all_notes(options.place, lambda line: line + unseen)
-
-    mark = len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
-    span = slice(sum(map(len, raw[: first - 1])) or mark, len(data) - sum(map(len, raw[last:])))
-    if options.separator == WHITESPACE or not has_working_polars():
-        columns = _read_numbers(data[span], layout, options)
-    else:
-        columns = _Delimited(source, span, layout, options, notes).read()
-    return None if columns is None else Table(columns, units=layout.units, notes=notes)
+    table = _read_unbroken(source, found) if found.is_unbroken else None
+    return _read_irregular(source, found) if table is None and has_working_polars() else table
 
 
-def _as_utf8(source: Source, encoding: str | None) -> Source:
+def encoding_of(source: Source, encoding: str | None) -> str:
+    """The encoding given, or else that of the file's start. ASCII counts as "utf-8"."""
     head = source.data[:END_BYTES]
     # Cutting after a line keeps characters whole; UTF-16, with its NULs, is cut at an even byte.
     sample = head if b"\0" in head else head[: head.rfind(b"\n") + 1]
     found = encoding or decode(sample, None)[1]
-    if found.lower().replace("-", "").replace("_", "") in ("utf8", "ascii"):
-        return source
-    return Source(source.name, decode(source.data[:], encoding)[0].encode())
-
-
-def _is_plain(column: Column, mark: str = ".") -> bool:
-    """Whether a library's float parser gives the same numbers as ours for a sample column."""
-    if column.values is None or column.verbatim or column.decimal != mark:
-        return False
-    pairs = zip(np.asarray(column.cells), column.values, strict=True)
-    try:
-        return all(v != v or float(cell.replace(mark, ".")) == v for cell, v in pairs)
-    except ValueError:
-        return False
-
-
-def _read_numbers(body: bytes, layout: Layout, options: Options) -> dict[str, Column] | None:
-    """Rows of plain numbers, read by NumPy."""
-    if not all(map(_is_plain, layout.table(options).columns.values())):
-        return None
-    delimiter = None if options.separator == WHITESPACE else options.separator
-    try:
-        numbers = np.loadtxt(io.BytesIO(body), comments=None, delimiter=delimiter, ndmin=2)
-    except ValueError:
-        return None
-    return {name: Column(numbers[:, at]) for name, at in layout.columns.items()}
-
-
-class _Delimited:
-    """The rows between the header and the footer, read by Polars."""
-
-    def __init__(
-        self, source: Source, span: slice, layout: Layout, options: Options, notes: list[str]
-    ) -> None:
-        self.source = source
-        self.span = span
-        self.layout = layout
-        self.options = options
-        self.notes = notes
-        self.sample = layout.table(options).columns
-        self.is_tidy = False
-        self.first_line = layout.rows[0].line
-        # Told of decimal commas, Polars still reads 1.234 as a fraction.
-        commas = any(column.decimal == "," for column in self.sample.values())
-        self.has_points = source.data.find(b".", span.start, span.stop) >= 0
-        self.mark = "," if commas and not self.has_points else "."
-
-    def read(self, lines: NDArray[np.intp] | None = None) -> dict[str, Column] | None:
-        """Ask for floats where the sample has them; text is the slower, second try.
-
-        `lines` are the numbers of lines that are all known to be rows.
-        """
-        import polars as pl
-
-        plain = [name for name, column in self.sample.items() if _is_plain(column, self.mark)]
-        frame = self._frame(plain) if plain else None
-        # Among floats, a blank line cannot be told from a row of NA.
-        if frame is None or (lines is None and _blank_rows(frame).len()):
-            frame = self._frame([])
-        if frame is None:
-            return None
-        unnamed = [at for at in range(frame.width) if at not in self.layout.columns.values()]
-        if any(frame.to_series(at).str.strip_chars().ne("").any() for at in unnamed):
-            return None
-        self.is_tidy = lines is not None
-        rows = self._rows(frame) if lines is None else frame.with_columns(line=lines)
-        if rows is None:
-            return None
-        columns = {}
-        for name, at in self.layout.columns.items():
-            series = rows[str(at)]
-            is_float = series.dtype == pl.Float64
-            column = Column(_joined(series)) if is_float else self._from_text(name, series, rows)
-            if column is None:
-                return None
-            columns[name] = column
-        return columns
-
-    def _rows(self, frame: pl.DataFrame) -> pl.DataFrame | None:
-        """The rows that are not blank, with their lines; None if one may be a comment."""
-        import polars as pl
-
-        blank = _blank_rows(frame)
-        rows = frame.with_row_index("line", self.first_line)
-        if blank.len():
-            rows = rows.filter(~pl.col("line").is_in((blank + self.first_line).implode()))
-        if rows["0"].dtype == pl.String and any(rows.null_count().row(0)):
-            return None if _has_comment(rows.filter(pl.any_horizontal(pl.all().is_null()))) else rows
-        return rows
-
-    def _frame(self, plain: list[str]) -> pl.DataFrame | None:
-        import polars as pl
-
-        schema = {str(at): pl.String() for at in range(self.layout.width)}
-        floats = {str(self.layout.columns[name]): self.sample[name] for name in plain}
-        gaps = {
-            key: cell
-            for key, column in floats.items()
-            for cell in np.asarray(column.cells)
-            if cell.strip() and kind_of(cell) is Kind.GAP
-        }
-        path = self.source.path if self.span.stop == len(self.source.data) else None
-        try:
-            return pl.read_csv(
-                path.absolute() if path else self.source.data[self.span],
-                has_header=False,
-                skip_lines=self.first_line - 1 if path else 0,
-                separator=self.options.separator or ",",
-                schema={**schema, **dict.fromkeys(floats, pl.Float64())},
-                null_values=gaps or None,
-                decimal_comma=self.mark == ",",
-                glob=False,
-            )
-        except (pl.exceptions.PolarsError, ValueError):
-            return None
-
-    def _from_text(self, name: str, cells: pl.Series, rows: pl.DataFrame) -> Column | None:
-        import polars as pl
-
-        sample = self.sample[name]
-        probe = cells.gather_every(len(cells) // PROBED_CELLS + 1)
-        if probe.str.starts_with(" ").any() and cells.str.contains(r'^ +"').any():
-            return None  # Polars keeps the quotes of a cell that has a space before them.
-        if sample.values is None and probe.count() and not probe.str.contains(MAYBE_NUMBER).any():
-            return Column(cells=cells)
-        text = cells.str.strip_chars()
-        is_iso = text.head(PROBED_CELLS).str.contains(_ISO_DATE).any()
-        mark, is_in_doubt = sample.decimal, bool(sample.doubt)
-        if not (self.has_points or self.options.decimal) and text.str.contains(_COMMA).any():
-            mark = ","  # Both ends of the column may hold only whole numbers.
-        numbers = _iso_seconds(text) if is_iso else _floats(text, mark)
-        if sample.verbatim and not numbers.count():
-            numbers, is_in_doubt = _seconds(text, self.options.date_order), False
-        rest = cells.filter(numbers.is_null() & text.ne("")).unique()
-        kinds = {cell: kind_of(cell) for cell in rest}
-        is_share = any("%" in cell for cell in kinds)
-        if is_in_doubt or is_share or Kind.NUMBER in kinds.values():  # The rarer spellings.
-            if not sample.verbatim:
-                return None  # The decimal mark may be in question, for other columns too.
-            texts, lines = {name: cells.fill_null("").to_list()}, rows["line"].to_numpy()
-            return read_columns(texts, lines, self.options, self.notes)[name]
-        words = [cell for cell, kind in kinds.items() if kind is Kind.WORD]
-        stray = rows.filter(cells.is_in(words)) if words else rows.clear()
-        # A comment, a repeated header or a second table changes the layout.
-        numeric = pl.any_horizontal(pl.exclude("line").cast(pl.String).str.contains(MAYBE_NUMBER))
-        if not self.is_tidy and (_has_comment(stray) or stray.filter(~numeric).height):
-            return None
-        first = stray.select("line", cells.name).head(MOST_EXAMPLES).rows()
-        listing = examples(first, self.options.place, stray.height)
-        if not judge_words(name, numbers.count(), stray.height, listing, self.notes):
-            return Column(cells=cells)
-        return Column(_joined(numbers), cells, verbatim=sample.verbatim or bool(words))
-
-
-def _floats(text: pl.Series, mark: str) -> pl.Series:
-    # Swapping the marks leaves a thousands point unread, for the cell-by-cell reader.
-    swapped = text.str.replace_many([",", "."], [".", ","]) if mark == "," else text
-    numbers = swapped.cast(float, strict=False)
-    if numbers.null_count():
-        is_grouped = swapped.str.contains(_GROUPED)
-        bare = swapped.str.replace_all(",", "", literal=True).zip_with(is_grouped, swapped)
-        return bare.str.replace("\u2212", "-", literal=True).cast(float, strict=False)
-    return numbers
-
-
-def _seconds(text: pl.Series, order: str | None) -> pl.Series:
-    """Dates and times with no zone: each distinct day is read once, and the clocks in bulk."""
-    import polars as pl
-
-    parts = text.str.extract_groups(rf"(?i)^(.*?)(?:(?:^|t|,? +){CLOCK})?$").struct.unnest()
-    day, hours, minutes, seconds, half = map(pl.col, parts.columns)
-    days = parts.to_series().drop_nulls().unique().to_list()
-    midnights, unclear = read_dates([cell for cell in days if kind_of(cell) is Kind.NUMBER], order)
-    if unclear:
-        return text.clear(len(text)).cast(float)
-    midnight = day.replace_strict(midnights | {"": 0.0}, default=None, return_dtype=pl.Float64)
-    hour, is_pm = hours.cast(float), half.str.to_lowercase() == "pm"
-    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * is_pm)
-    clock = 3600 * hour + 60 * minutes.cast(float) + seconds.cast(float).fill_null(0)
-    no_clock = pl.when(day != "").then(0.0)
-    return parts.select(midnight + clock.fill_null(no_clock)).to_series()
-
-
-def _iso_seconds(text: pl.Series) -> pl.Series:
-    import polars as pl
-
-    iso = text.str.extract(f"({_ISO_DATE})")
-    try:
-        return polars_seconds(iso.str.to_datetime(time_zone="UTC", strict=False))
-    except pl.exceptions.PolarsError:
-        return text.clear(len(text)).cast(float)
-
-
-def _joined(series: pl.Series) -> NDArray[np.float64]:
-    """NumPy joins the chunks in less time than Polars does."""
-    return np.concatenate([chunk.to_numpy() for chunk in series.get_chunks()])
-
-
-def _has_comment(rows: pl.DataFrame) -> bool:
-    return rows["0"].cast(str).str.contains(f"^{COMMENT.pattern}").any()
-
-
-def _blank_rows(frame: pl.DataFrame) -> pl.Series:
-    import polars as pl
-
-    # A line of spaces fills the first cell only, so a full later column rules blank lines out.
-    if 0 in frame.null_count().row(0)[1:]:
-        return pl.Series(dtype=pl.UInt32)
-    texts = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
-    return texts.select(pl.all_horizontal(pl.all().is_null())).to_series().arg_true()
+    is_utf8 = found.lower().replace("-", "").replace("_", "") in ("utf8", "ascii")
+    return "utf-8" if is_utf8 else found

@@ -207,7 +207,9 @@ def read_columns(
                 f"{known[grouped[0]]:.0f}. Set decimal (--decimal) if that is wrong."
             )
         if negative := next((cell for cell in known if _ACCOUNTING.fullmatch(cell.strip())), None):
-            notes.append(f"Column {name!r} has negative numbers written as in accounts: (2.5), 2.5-.")
+            notes.append(
+                f"Column {name!r} has negative numbers written as in accounts: (2.5), 2.5-."
+            )
         stray = set(rest)
         words = [(int(lines[row]), cell) for row, cell in enumerate(cells) if cell in stray]
         count = sum(survey.counts[cell] for cell in known)

@@ -120,8 +120,8 @@ def from_object(data: Any, options: Options) -> Table:
     )
 
 
-def read_parquet(source: Source, options: Options) -> Table:
-    """Read every column of a Parquet file."""
+def scan_parquet(source: Source) -> pl.LazyFrame:
+    """A Parquet file's rows, not yet read."""
     import polars as pl
 
     if not has_working_polars():
@@ -129,8 +129,14 @@ def read_parquet(source: Source, options: Options) -> Table:
             "Polars reads Parquet, and it hangs in a forked process. "
             "Use threads, or multiprocessing.get_context('spawn')."
         )
-    with decoding("Parquet"), source.open() as stream:
-        frame = pl.read_parquet(stream)
+    file = source.path.absolute() if source.path else source.open()
+    return pl.scan_parquet(file, glob=False, hive_partitioning=False)
+
+
+def read_parquet(source: Source, options: Options) -> Table:
+    """Read every column of a Parquet file."""
+    with decoding("Parquet"):
+        frame = scan_parquet(source).collect()
     return from_object(frame, options)
 
 

@@ -79,5 +79,6 @@ def mend(text: str, ends: tuple[int, int], found: Layout, options: Options) -> M
     tidied = [_joined(list(row.cells), separator) for row, is_changed in rows if is_changed]
     lines = lines.scatter(places[is_odd[places]], pl.Series(tidied, dtype=pl.String))
     body = lines.filter(is_row).str.join("\n").cast(pl.Binary).item()
-    notes = layout.all_notes(options.place, lambda line: int(numbers[line - 1]) + 1)
-    return Mended(body, np.flatnonzero(is_row) + 1, layout, notes)
+    for where in layout.odd.values():
+        where[:] = [(int(numbers[line - 1]) + 1, text) for line, text in where]
+    return Mended(body, np.flatnonzero(is_row) + 1, layout, layout.all_notes(options.place))

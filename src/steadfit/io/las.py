@@ -2,6 +2,8 @@
 
 import struct
 from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 
 from steadfit.io.cloud import make_cloud
 from steadfit.io.source import Source, cloud_extra, damaged, decoding, require_points
-from steadfit.io.table import Column, Table
+from steadfit.io.table import POINT_NAMES, Column, Table
 
 # Read a chunk at a time, a false point count fails before it can claim the memory.
 CHUNK_POINTS = 1_000_000
@@ -19,10 +21,10 @@ _RECORD_COUNT_OFFSET = 100
 _RECORD_BYTES = 54
 
 
-def read_las(source: Source) -> Table:
-    """Read scaled x, y and z at float64, and every other dimension as it is stored."""
+@contextmanager
+def las_reader(source: Source) -> Iterator[Any]:
+    """laspy's reader of a file whose header is sound. What it raises becomes an InputError."""
     laspy = cloud_extra("laspy")
-    parts: defaultdict[str, list[NDArray[Any]]] = defaultdict(list)
     with decoding("LAS"), source.open() as stream:
         (records,) = struct.unpack_from("<I", source.data, _RECORD_COUNT_OFFSET)
         if records * _RECORD_BYTES > len(source.data):
@@ -35,18 +37,30 @@ def read_las(source: Source) -> Table:
         else:
             room = max(len(source.data) - header.offset_to_point_data, 0)
             require_points("LAS", header.point_count, room // header.point_format.size)
-        names = [
-            n.lower() if n in ("X", "Y", "Z") else n for n in header.point_format.dimension_names
-        ]
+        yield reader
+
+
+def las_fields(chunk: Any, wanted: Collection[str] = ()) -> Iterator[tuple[str, NDArray[Any]]]:
+    """Some points' columns: x, y, z and those `wanted`, or all if there is one not among them."""
+    names = [n.lower() if n in ("X", "Y", "Z") else n for n in chunk.point_format.dimension_names]
+    if wanted and set(wanted) <= set(names):
+        names = [name for name in names if name in wanted or name in POINT_NAMES]
+    for name in names:
+        values = np.array(chunk[name])
+        if values.ndim == 1:
+            yield name, values
+        else:
+            yield from ((f"{name}_{at}", part) for at, part in enumerate(values.T, 1))
+
+
+def read_las(source: Source) -> Table:
+    """Read scaled x, y and z at float64, and every other dimension as it is stored."""
+    parts: defaultdict[str, list[NDArray[Any]]] = defaultdict(list)
+    with las_reader(source) as reader:
         for chunk in reader.chunk_iterator(CHUNK_POINTS):
-            for name in names:
-                values = np.array(chunk[name])
-                if values.ndim == 1:
-                    parts[name].append(values)
-                else:
-                    for at, component in enumerate(values.T, 1):
-                        parts[f"{name}_{at}"].append(component)
-    require_points("LAS", header.point_count, sum(map(len, parts["x"])))
+            for name, values in las_fields(chunk):
+                parts[name].append(values)
+    require_points("LAS", reader.header.point_count, sum(map(len, parts["x"])))
     if not parts["x"]:
         raise damaged("LAS", "it has no points")
     return make_cloud("LAS", {name: Column(np.concatenate(part)) for name, part in parts.items()})

@@ -7,7 +7,7 @@ the header.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
@@ -65,10 +65,10 @@ class Layout:
     notes: list[str]
     odd: dict[str, list[tuple[int, str]]]  # Lines that were skipped or reshaped, by outcome.
 
-    def all_notes(self, place: str, renumber: Callable[[int], int] = int) -> list[str]:
-        """Return the notes. `renumber` gives an odd line's number in the whole file."""
+    def all_notes(self, place: str, shift: int = 0) -> list[str]:
+        """Return the notes, with `shift` added to the numbers of the odd lines."""
         return self.notes + [
-            f"{what}: {examples([(renumber(line), text) for line, text in where], place)}."
+            f"{what}: {examples([(line + shift, text) for line, text in where], place)}."
             for what, where in self.odd.items()
             if where
         ]

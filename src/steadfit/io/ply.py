@@ -1,7 +1,7 @@
 """Read the vertices of a PLY file, text or binary."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -55,8 +55,17 @@ def _header(source: Source) -> tuple[str, list[_Element], int]:
                 raise damaged("PLY", f"its header has {' '.join(words)!r} out of place")
 
 
-def read_ply(source: Source) -> Table:
-    """Read every property of the vertex element. Faces are not read."""
+class Vertices(NamedTuple):
+    """Where a file's vertices lie: from byte `offset` on, and in text after `skip` lines more."""
+
+    record: np.dtype[Any]
+    size: int
+    offset: int
+    skip: int | None  # None in a binary file
+
+
+def find_vertices(source: Source) -> Vertices:
+    """Read the header, and check that a binary file holds what it claims."""
     with decoding("PLY"):
         encoding, elements, offset = _header(source)
         at = next((at for at, element in enumerate(elements) if element.name == "vertex"), None)
@@ -69,13 +78,22 @@ def read_ply(source: Source) -> Table:
                 "Export the points alone."
             )
         record = np.dtype(vertex.fields).newbyteorder(_BYTE_ORDERS[encoding])
-        names = [name for name, _ in vertex.fields]
         if encoding == "ascii":
-            skip = sum(element.count for element in before)
-            numbers = text_records("PLY", source, offset, len(names), vertex.count, skip)
-            return make_cloud("PLY", dict(zip(names, map(Column, numbers.T), strict=True)))
+            return Vertices(record, vertex.count, offset, sum(element.count for element in before))
         sizes = [element.count * np.dtype(element.fields).itemsize for element in elements]
-        points = binary_records("PLY", source, offset + sum(sizes[:at]), record, vertex.count)
+        binary_records("PLY", source, offset + sum(sizes[:at]), record, vertex.count)
         if offset + sum(sizes) > len(source.data):
             raise damaged("PLY", "it is cut short after its vertices")
+        return Vertices(record, vertex.count, offset + sum(sizes[:at]), None)
+
+
+def read_ply(source: Source) -> Table:
+    """Read every property of the vertex element. Faces are not read."""
+    record, count, offset, skip = find_vertices(source)
+    names = record.names or ()
+    with decoding("PLY"):
+        if skip is not None:
+            numbers = text_records("PLY", source, offset, len(names), count, skip)
+            return make_cloud("PLY", dict(zip(names, map(Column, numbers.T), strict=True)))
+        points = binary_records("PLY", source, offset, record, count)
         return make_cloud("PLY", {name: own_column(points[name]) for name in names})

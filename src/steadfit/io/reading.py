@@ -41,7 +41,8 @@ _SUFFIXES |= dict.fromkeys(
 )
 
 
-def _format_of(source: Source) -> str:
+def format_of(source: Source) -> str:
+    """The name of a file's format, such as "LAS"; "text" if it is no other."""
     start = source.data[:SIGNATURE_BYTES]
     matches = (kind for kind, signature in _SIGNATURES.items() if re.match(signature, start))
     return next(matches, _SUFFIXES.get(source.suffix, "text"))
@@ -52,7 +53,7 @@ def _read_source(
 ) -> Table | NDArray[Any]:
     if not len(source.data):
         raise InputError("it is empty. Check the step that wrote it.")
-    kind = _format_of(source)
+    kind = format_of(source)
     if kind == "workbook":
         return read_workbook(source, sheet, options)
     if sheet is not None:

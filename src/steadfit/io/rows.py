@@ -43,7 +43,7 @@ def _as_stored(table: Table, key: Key, numbers: Sequence[float]) -> NDArray[Any]
         return np.array(numbers, np.float32 if is_single else float)
 
 
-def _in_range(table: Table, key: Key, limits: tuple[Any, ...]) -> NDArray[np.bool_]:
+def _in_range(table: Table, key: Key, limits: tuple[Any, ...], is_all: bool) -> NDArray[np.bool_]:
     if len(limits) != 2:
         raise InputError(f"A range in where is (low, high), not {limits!r}. Put values in a list.")
     values = column_values(table, key)
@@ -52,7 +52,7 @@ def _in_range(table: Table, key: Key, limits: tuple[Any, ...]) -> NDArray[np.boo
     if low > high:
         raise InputError(f"The range of {key!r} in where runs backwards: put the low end first.")
     inside = (values >= low) & (values <= high)
-    if not inside.any():
+    if is_all and not inside.any():
         span = f"{np.fmin.reduce(values):.10g} to {np.fmax.reduce(values):.10g}"
         raise NoRowsError(
             f"No row has {key!r} from {low:.10g} to {high:.10g}: it runs from {span}. Change where."
@@ -60,7 +60,7 @@ def _in_range(table: Table, key: Key, limits: tuple[Any, ...]) -> NDArray[np.boo
     return inside
 
 
-def _among(table: Table, key: Key, wanted: list[Any]) -> NDArray[np.bool_]:
+def _among(table: Table, key: Key, wanted: list[Any], is_all: bool) -> NDArray[np.bool_]:
     name = table.find(key)
     has_labels = name is not None and (is_text(table, key) or table.columns[name].verbatim)
     cells = table.text(key) if has_labels else np.array([], object)
@@ -71,7 +71,7 @@ def _among(table: Table, key: Key, wanted: list[Any]) -> NDArray[np.bool_]:
             matches = cells == label if label in labels else np.zeros(1, bool)
         else:
             matches = column_values(table, key) == _as_stored(table, key, [_number(value, key)])
-        if not matches.any():
+        if is_all and not matches.any():
             held = list(labels) or list(map(number_text, np.unique(column_values(table, key))))
             shown = ", ".join(map(quoted, held[:MOST_EXAMPLES]))
             hint = suggestion(label, labels) if labels else " A range is (low, high), or low:high."
@@ -83,10 +83,11 @@ def _among(table: Table, key: Key, wanted: list[Any]) -> NDArray[np.bool_]:
     return found
 
 
-def rows_where(table: Table, where: Any) -> NDArray[np.bool_]:
+def rows_where(table: Table, where: Any, is_all: bool = True) -> NDArray[np.bool_]:
     """One boolean for each row, from a mask or from conditions by column.
 
     A condition is a range `(low, high)` with its ends included, a value, or a list of values.
+    If the table `is_all` the data, a condition that no row meets is an error.
     """
     if not isinstance(where, Mapping):
         mask = np.asarray(where)
@@ -100,11 +101,11 @@ def rows_where(table: Table, where: Any) -> NDArray[np.bool_]:
         kept = np.ones(len(table), bool)
         for key, condition in where.items():
             if isinstance(condition, tuple):
-                kept &= _in_range(table, key, condition)
+                kept &= _in_range(table, key, condition, is_all)
             else:
                 is_many = isinstance(condition, list | set | frozenset | range | np.ndarray)
-                kept &= _among(table, key, list(condition) if is_many else [condition])
-    if not kept.any():
+                kept &= _among(table, key, list(condition) if is_many else [condition], is_all)
+    if is_all and not kept.any():
         raise NoRowsError("No row meets all the conditions of where. Loosen one of them.")
     return kept
 
