@@ -18,6 +18,7 @@ from steadfit.io.table import Table
 
 # Taken from each end: hundreds of rows, and more than an instrument's preamble or footer.
 END_BYTES = 1 << 14
+END_ROWS = 4  # The fewest rows from each end of a very wide table, to tell them from its header.
 
 
 class Survey(NamedTuple):
@@ -34,8 +35,10 @@ class Survey(NamedTuple):
 
 def _survey(source: Source, options: Options, encoding: str) -> Survey | None:
     data = source.data
-    head = data[: data.find(b"\n", END_BYTES) + 1]
-    tail = data[data.rfind(b"\n", 0, len(data) - END_BYTES) + 1 :]
+    start = data.rfind(b"\n", 0, len(data) // 2)
+    reach = max(END_BYTES, END_ROWS * (data.find(b"\n", len(data) // 2) - start))
+    head = data[: data.find(b"\n", reach) + 1]
+    tail = data[data.rfind(b"\n", 0, max(len(data) - reach, 0)) + 1 :]
     ends = head.count(b"\n"), len(tail.splitlines())
     if len(head) + len(tail) > len(data) or not 0 < ends[0] == len(head.splitlines()):
         return None

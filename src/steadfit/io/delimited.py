@@ -20,6 +20,8 @@ SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)
 _SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE}
 # Lines tried with each separator, half from each end: more than most preambles have.
 TRIAL_LINES = 400
+# Six times as many as a spreadsheet has.
+MOST_COLUMNS = 100_000
 # Control codes that text does not use; instruments do frame their lines with 1 to 4.
 _BINARY = re.compile(r"[\x05-\x06\x0e-\x19]")
 _SPACED_NUMBERS = re.compile(r"[-+.\deE]*\d(?:[ \t]+[-+]?\d[-+.\deE]*)+")
@@ -129,6 +131,9 @@ def _find_separator(lines: Sequence[str], decimal: str | None) -> str:
 def text_layout(text: str, options: Options) -> tuple[Layout, Options]:
     """Find the table in `text`. The options come back with the separator filled in."""
     lines = _split_lines(text)
+    longest = max(lines, key=len, default="")
+    if max(len(longest.split()), *map(longest.count, SEPARATORS[:-1])) > MOST_COLUMNS:
+        raise InputError(f"a line has over {MOST_COLUMNS:,} columns. Save one row to a point.")
     if " # " in text:
         lines = [_REMARK.sub(r"\1", line) for line in lines]
     separator = options.separator or _find_separator(lines, options.decimal)

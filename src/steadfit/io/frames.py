@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from steadfit.errors import InputError
 from steadfit.forking import has_working_polars
 from steadfit.io.cells import MAYBE_NUMBER, Options, StoredNumber, read_columns
-from steadfit.io.source import Source, decoding
+from steadfit.io.source import Source, damaged, decoding
 from steadfit.io.table import Column, Table, number_text, unique_names
 
 if TYPE_CHECKING:
@@ -143,8 +144,13 @@ def read_parquet(source: Source, options: Options) -> Table:
 def read_npy(source: Source, options: Options) -> Table | NDArray[Any]:
     """Read an array: as a table when it is structured, flat or narrow."""
     with decoding("npy"), source.open() as stream:
-        # Mapping checks the header's shape against the size of the file before any copy.
-        array = np.array(np.load(source.path or stream, mmap_mode="r" if source.path else None))
+        version = np.lib.format.read_magic(stream)
+        read_header = getattr(np.lib.format, f"read_array_header_{min(version[0], 2)}_0")
+        shape, _, dtype = read_header(stream)
+        if math.prod(shape) * dtype.itemsize > len(source.data) - stream.tell():
+            raise damaged("npy", f"it is cut short: the header claims the shape {shape}")
+        stream.seek(0)
+        array = np.load(stream)
     if array.ndim == 1 or (array.ndim == 2 and array.shape[1] <= MOST_ARRAY_COLUMNS):
         return from_object(array, options)
     return array

@@ -21,6 +21,17 @@ _RECORD_COUNT_OFFSET = 100
 _RECORD_BYTES = 54
 
 
+def _check_chunk_table(source: Source, start: int) -> None:
+    """The decoder ends the process if it cannot allocate as many chunks as the table claims."""
+    (table,) = struct.unpack_from("<q", source.data, start)
+    if table == -1:  # A writer that could not seek puts the table's place last.
+        (table,) = struct.unpack_from("<q", source.data, len(source.data) - 8)
+    if start < table <= len(source.data) - 8:
+        _, chunks = struct.unpack_from("<II", source.data, table)
+        if chunks > len(source.data):
+            raise damaged("LAS", "the header claims more chunks than it holds")
+
+
 @contextmanager
 def las_reader(source: Source) -> Iterator[Any]:
     """laspy's reader of a file whose header is sound. What it raises becomes an InputError."""
@@ -32,8 +43,9 @@ def las_reader(source: Source) -> Iterator[Any]:
         # The parallel decoder hangs in a forked process.
         reader = laspy.open(stream, laz_backend=laspy.LazBackend.Lazrs, read_evlrs=False)
         header = reader.header
-        if header.are_points_compressed:
+        if header.are_points_compressed and header.point_count:
             cloud_extra("lazrs")
+            _check_chunk_table(source, header.offset_to_point_data)
         else:
             room = max(len(source.data) - header.offset_to_point_data, 0)
             require_points("LAS", header.point_count, room // header.point_format.size)
