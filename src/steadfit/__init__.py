@@ -6,7 +6,9 @@
 {'intercept': 1.0, 'slope': 2.0}
 """
 
-import importlib.util
+import ast
+import functools
+import importlib.resources
 from typing import TYPE_CHECKING, Any
 
 from steadfit import forking  # noqa: F401
@@ -17,16 +19,22 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 
+@functools.cache
+def _homes() -> dict[str, str]:
+    """The module that `_api` takes each public name from."""
+    source = importlib.resources.files(__name__).joinpath("_api.py").read_bytes()
+    imports = [node for node in ast.parse(source).body if isinstance(node, ast.ImportFrom)]
+    return {alias.name: str(node.module) for node in imports for alias in node.names}
+
+
 def __getattr__(name: str) -> Any:
-    # The engine is imported on first use, so that `steadfit --help` does not wait for Numba.
-    is_module = importlib.util.find_spec(f"steadfit.{name}") is not None
-    if not is_module and (not name.startswith("_") or name == "__all__"):
-        api = importlib.import_module("steadfit._api")
-        globals().update({key: getattr(api, key) for key in (*api.__all__, "__all__")})
-        if name in globals():
-            return globals()[name]
-    raise AttributeError(f"module 'steadfit' has no attribute {name!r}")
+    # Each name is imported on first use: `--help` does not wait for Numba, nor `fit` for `detect`.
+    if name == "__all__":
+        return sorted(_homes())
+    if name not in _homes():
+        raise AttributeError(f"module 'steadfit' has no attribute {name!r}")
+    return globals().setdefault(name, getattr(importlib.import_module(_homes()[name]), name))
 
 
 def __dir__() -> list[str]:
-    return sorted(__getattr__("__all__"))
+    return sorted(_homes())

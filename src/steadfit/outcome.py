@@ -15,7 +15,12 @@ from steadfit.results.preview import take_preview
 
 
 def build_fit(
-    task: Task, found: Floats, labels: Booleans, rows: Rows, given: tuple[Any, ...] = ()
+    task: Task,
+    found: Floats,
+    labels: Booleans,
+    rows: Rows,
+    given: tuple[Any, ...] = (),
+    warn: bool = True,
 ) -> Fit:
     """The result that a report stands for; or its error, raised. Issues its warnings."""
     status, needs_notice, has_labels, used = found[: report.N + 1].tolist()
@@ -32,6 +37,7 @@ def build_fit(
             layout = task.plan.layout
             values, errors = found[layout.values : layout.params].reshape(2, -1)
             task.limits.snap(values, errors)
+            facts["_limits"] = task.limits.lower, task.limits.upper
             facts["_bounded"] = tuple(task.limits.reached(values, errors))
     if type(task.method) is Hough:
         facts["_poll"] = Poll.of([task.family], task.method, task.seed, rows)
@@ -41,6 +47,6 @@ def build_fit(
             *find_warnings(result),
             *task.family.doubts(result.params, rows),
         )
-        for message in result.warnings:
+        for message in result.warnings if warn else ():
             warnings.warn(message, FitWarning, stacklevel=3)
     return result

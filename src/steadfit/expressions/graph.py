@@ -25,6 +25,7 @@ class Graph:
     def __init__(self, nodes: tuple[Node, ...] = ()) -> None:
         self.numbers = {node: number for number, node in enumerate(nodes)}
         self.nodes = list(nodes)
+        self.is_spoiled = False  # something asked for a value, and may have caught the refusal
 
     def add(self, *node: Any) -> "Symbol":
         """The symbol of a node, which is added unless it is there."""
@@ -90,6 +91,7 @@ class Symbol:
         return self.graph.apply("absolute", self)
 
     def _refuse(self, *args: Any, **keywords: Any) -> NoReturn:
+        self.graph.is_spoiled = True
         raise Untraceable("the function looks at its values")
 
     __bool__ = __float__ = __array__ = __eq__ = __ne__ = _refuse  # type: ignore[assignment]
@@ -98,12 +100,12 @@ class Symbol:
         self, function: Any, method: str, *inputs: Any, **keywords: Any
     ) -> "Symbol":
         if method != "__call__" or keywords or function.__name__ not in FUNCTIONS:
-            raise Untraceable(function.__name__)
+            self._refuse()
         return FUNCTIONS[function.__name__](*inputs)
 
     def __array_function__(self, function: Any, kinds: Any, args: Any, keywords: Any) -> "Symbol":
         if keywords or function.__name__ not in ("where", "sinc", "clip"):
-            raise Untraceable(function.__name__)
+            self._refuse()
         return FUNCTIONS[function.__name__](*args)
 
 

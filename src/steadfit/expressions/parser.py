@@ -88,6 +88,8 @@ class _Parser:
             return self.call(token, _ALIASES.get(name, name), depth)
         if name != "pi" and (name != token.text or name.startswith("__")):
             self.refuse(token, f"{token.text!r:.40} cannot be a parameter's name.")
+        if name == "e" and self.tokens[-1].text in ("^", "**"):
+            self.refuse(token, "e would be a parameter here. For Euler's number, write exp(...).")
         return self.graph.wrap(math.pi) if name == "pi" else self.lookup(name)
 
     def closed(self, values: list[Symbol]) -> list[Symbol]:

@@ -31,6 +31,7 @@ class Settings(Struct):
     stop_inliers: float
     by_weight: bool  # a heavier point is taken to be a more precise one
     sigma: float  # the known noise, if it is the same for all points
+    counts: bool  # y has Poisson noise, and `sigma` becomes that of a typical count
     resolution: float  # of a Hough accumulator
     voting: Voting
 
@@ -121,6 +122,8 @@ class Job(Struct):
     driver: object  # runs `request` over all rows into `solver.tally`, on threads or in chunks
     is_streamed: bool  # `data` is only a sample, already in random order
 
+    searched: Vec  # a nonlinear curve's start for least squares, once `is_searched`
+    is_searched: bool
     sample: Points
     is_all_sampled: bool
     whole: Points  # empty, and stands for all rows

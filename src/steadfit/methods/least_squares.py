@@ -8,6 +8,7 @@ from steadfit.methods.job import DEGENERATE, INFEASIBLE, OK, Job, Loss
 from steadfit.methods.losses import SQUARES, TRIMMED
 from steadfit.methods.refine import CLOSE, FULL, MOST_STEPS, refine
 from steadfit.methods.setup import is_everything, take_sample
+from steadfit.methods.starts import find_start
 from steadfit.numerics.vectors import copy, fill
 
 SAMPLE = 1024  # points that a method first looks at; its errors are then 3% of the noise
@@ -26,6 +27,8 @@ def first_sample(job: Job, out: Points) -> None:
 def initialise(job: Job, points: Points, params: Vec) -> int:
     """Set `params` to the model's estimate from these points, or its start, within constraints."""
     model = job.model
+    if model.guide.roles.size:
+        return find_start(job, params)
     if model.start.size:
         copy(params, model.start)
     else:
@@ -45,6 +48,7 @@ def finish(job: Job, params: Vec) -> int:
     tolerance = REWEIGHTED if is_smooth else FULL
     if job.rows > LARGE:
         tolerance = CLOSE if job.loss.kind == SQUARES else 30.0 * CLOSE
+    tolerance = max(tolerance, job.model.tolerance)
     return refine(job, job.whole, job.loss, params, tolerance, MOST_STEPS)
 
 

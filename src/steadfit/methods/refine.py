@@ -20,7 +20,7 @@ from steadfit.methods.passes import (
     tally_matrix,
 )
 from steadfit.methods.solver import add_equalities, factorise, settle_rank, solve_step
-from steadfit.models.contract import take_step
+from steadfit.models.contract import RAW, take_step
 from steadfit.numerics.factor import cholesky
 from steadfit.numerics.vectors import EPSILON, clamp, copy, copy_matrix, scale
 
@@ -118,6 +118,8 @@ def _descend(
         if not cost + solver.triangle[model.dof, model.dof] < math.inf:
             return UNDEFINED
         rounding = 4.0 * EPSILON * EPSILON * job.magnitude * job.magnitude * tally[WEIGHT]
+        for j in range(model.dof if model.framing == RAW else 0):  # a parameter's own last digit
+            rounding += (EPSILON * params[j] * solver.norms[j]) ** 2
         blur = 8.0 * (EPSILON * cost + math.sqrt(rounding * squares)) + rounding  # of the cost
         promise = solve_step(job, params, scales, 0.0, delta)
         if promise <= blur and promise >= previous:

@@ -33,6 +33,7 @@ from steadfit.methods.setup import residual_unit
 from steadfit.methods.uncertainty import covariance_root, kept_variance, standard_errors
 from steadfit.methods.unevenness import MOST_KNOTS
 from steadfit.models.contract import Kernels
+from steadfit.models.guesses import needs_notice
 from steadfit.numerics.vectors import copy, copy_matrix, fill, scale, total
 
 # Fields.
@@ -41,7 +42,9 @@ SCALE, THRESHOLD, RMSE, R2, FORM_ERROR, SUM_SQUARES = range(8, 14)
 LOSS, TUNING, IS_UNEVEN, IS_VAGUE, RIVAL_SHARE = range(14, 19)
 NEW_NOISE = 19  # the deviation of a new point of typical weight: the stated one, or else `SCALE`
 INFLATION = 20  # of the errors, by correlated neighbours; 0 if there are none
-FIELDS = 21
+FITTED = 21  # the effective number of free parameters
+L1, L2 = 22, 23  # the penalties
+FIELDS = 24
 
 
 class Layout(Struct):
@@ -86,12 +89,14 @@ def _write_fields(job: Job, freedom: float, out: Vec) -> None:
     out[SCALE] = unit * _noise(job, summary[KEPT] - freedom)
     if is_set(job.model.sideways):  # the noise of one coordinate, of the two in a distance
         out[SCALE] = unit * _noise(job, summary[KEPT] - 0.5 * freedom) * math.sqrt(0.5)
-    out[INFLATION] = job.inflation
+    out[FITTED] = (2.0 if is_set(job.model.sideways) else 1.0) * summary[KEPT] - freedom
+    out[INFLATION], out[L1], out[L2] = job.inflation, 0.0, 0.0
     out[NEW_NOISE] = unit * known_noise(job) if known_noise(job) else out[SCALE]
     out[THRESHOLD], out[TUNING], out[LOSS] = unit * loss.threshold, unit * loss.tuning, loss.kind
     out[RMSE] = unit * math.sqrt(summary[PLAIN_SQUARES] / summary[INLIERS])
     out[FORM_ERROR] = unit * (summary[HIGHEST] + summary[LOWEST])
     weight = job.data.typical_weight / (job.data.typical_sigma * job.data.typical_sigma)
+    weight /= job.settings.sigma * job.settings.sigma if job.settings.sigma else 1.0
     out[SUM_SQUARES] = unit * unit * weight * summary[INLIER_SQUARES]
     y_sum = summary[CENTROID + dims - 1]
     variation = summary[Y_SQUARES] - y_sum * y_sum / summary[INLIER_WEIGHT]
@@ -135,6 +140,8 @@ def write_report(job: Job, params: Vec, layout: Layout, out: Vec) -> int:
     copy(out[layout.unit : layout.root], model.frame.unit)
     copy_matrix(matrix_at(out[layout.jacobian :].address, values.size, dof, dof), jacobian)
     _write_fields(job, freedom, out)
+    if model.guide.roles.size and needs_notice(model, params):
+        out[NEEDS_NOTICE] = True
     fill(out[layout.spread : layout.size], 0.0)
     if job.loss.spread.knots.size:
         _write_spread(job, out[layout.spread :])

@@ -18,6 +18,16 @@ RAW = 2  # the caller's own numbers
 MAX_CANDIDATES = 4  # the most solutions that one minimal sample may have
 
 
+class Guide(Struct):
+    """What the search for a start needs to know of a nonlinear curve. See `guesses`."""
+
+    roles: Vec  # one for each local coordinate; empty for a model that needs no search
+    parts: Vec  # which term of a sum each belongs to
+    n_parts: int
+    effort: int
+    given: Mat  # the user's start (NaN where there is none), lower bounds and upper bounds
+
+
 class Kernels(Struct):
     """A model, as the methods see it. Only `evaluate` and `publish` are compulsory.
 
@@ -32,7 +42,7 @@ class Kernels(Struct):
     estimate(model, points, params) -> success
         A direct estimate from many points, to start least squares from. Without it, `start`.
     step(model, params, delta, out)
-        Move by local coordinates. Without it they are added.
+        Move by local coordinates. Without it they are added to the first of `params`.
     jump(model, params, gram)
         For a model whose least-squares answer follows from the Gram matrix of (jacobian,
         residuals) at any `params`: move both there.
@@ -59,7 +69,9 @@ class Kernels(Struct):
     uses_anchor: bool  # `publish` reads `anchor`
     framing: int
     derivative_error: float  # relative; 0 when the derivatives are exact
+    tolerance: float  # the step, in standard errors, that is not worth another; 0 for the finest
     start: Vec  # empty for zeros
+    guide: Guide
     context: Vec  # the model's own constants
     callback: object  # for a model that is written in Python
     frame: Frame
@@ -81,4 +93,4 @@ def take_step(model: Kernels, params: Vec, delta: Vec, out: Vec) -> None:
         model.step(model, params, delta, out)
         return
     for k in range(model.size):
-        out[k] = params[k] + delta[k]
+        out[k] = params[k] + delta[k] if k < model.dof else params[k]

@@ -1,6 +1,7 @@
 """Curves: y as a function of x."""
 
 import dataclasses
+import numbers
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,3 +46,17 @@ class Curve(Model):
         columns, shape = as_predictors(x, state.origin.size - 1)
         response = as_response(np.reshape(as_floats(y, "y"), -1), len(columns))
         return state.evaluate(columns, response)[0].reshape(shape)[()]
+
+
+def check_one_column(curve: str, columns: int) -> None:
+    """Refuse x of several columns for a curve that takes one."""
+    if columns != 1:
+        raise InputError(
+            f'{curve} takes one column of x, but there are {columns}. Choose one, or fit "linear".'
+        )
+
+
+def check_count(what: str, value: object, least: int, most: int) -> None:
+    """Refuse a setting that is not a whole number in its range."""
+    if not (isinstance(value, numbers.Integral) and least <= int(value) <= most):
+        raise InputError(f"{what} is a whole number from {least} to {most}, not {value!r}.")

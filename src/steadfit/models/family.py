@@ -28,11 +28,13 @@ class Family:
     kernels: Kernels
     #: Why data can be degenerate for this model, and what to do about it.
     degenerate = "the data do not determine its parameters"
+    #: The same for data on which it has no finite value.
+    undefined = "Check the range of x and y, or give start="
     #: False if the kernels call Python, so that threads would only queue up.
     is_compiled = True
     #: False if `for_data` has work to do even when there are no options.
     is_static = True
-    #: True if `doubts` may find any.
+    #: True if `doubts` may find any that the kernels do not point to.
     has_doubts = False
 
     def model(self, values: dict[str, Any]) -> "Model":
@@ -58,6 +60,10 @@ class Family:
     def doubts(self, values: dict[str, Any], rows: Rows) -> list[str]:
         """Warnings about these fitted values that only the model can give."""
         return []
+
+    def as_fitted(self, params: Floats) -> "Family":
+        """The family with the settings filled in that these parameters of its own decide."""
+        return self
 
     def for_evaluation(self, x: Floats) -> "Family":
         """The family to evaluate at these rows with: itself, unless it needs to see them whole."""

@@ -1,18 +1,36 @@
 """From whatever names a model to its family."""
 
+import dataclasses
 import functools
 import re
 from typing import Any
 
 from steadfit.errors import InputError, suggestion
+from steadfit.models.basis import Basis
 from steadfit.models.curve import Curve
+from steadfit.models.formula import Formula
+from steadfit.models.fourier import Fourier
+from steadfit.models.function import Function
+from steadfit.models.named import NAMED, Sum
+from steadfit.models.rational import Rational
+from steadfit.models.sums import find_term
 from steadfit.models.family import Family
 from steadfit.models.linear import Linear
 from steadfit.models.polynomial import Polynomial
 from steadfit.models.shape import Shape
 from steadfit.models.shapes import SHAPES, restore_shape, shape_family
 
-CURVES = {"linear": Linear}
+CURVES: dict[str, type[Curve]] = {"linear": Linear, **NAMED}
+
+
+def _unknown(text: str) -> InputError:
+    known = [*SHAPES, *CURVES, "poly2", "fourier2", "rational1_2"]
+    words = [word.strip() for word in text.split("+")]
+    wrong = next((word for word in words if word.casefold() not in known), text)
+    return InputError(
+        f"There is no model {text!r:.200}.{suggestion(wrong, known)} The models are "
+        f"{', '.join(known)}, sums of the curves, and formulas in x."
+    )
 
 
 @functools.lru_cache(maxsize=256)
@@ -24,10 +42,24 @@ def _by_name(text: str) -> Family | Curve:
         return CURVES[name]()
     if degree := re.fullmatch(r"poly([0-9]{1,9})", name):
         return Polynomial(int(degree[1]))
-    known = [*SHAPES, *CURVES, "poly2"]
-    raise InputError(
-        f"There is no model {text!r}.{suggestion(name, known)} The models are {', '.join(known)}."
-    )
+    if degrees := re.fullmatch(r"rational([0-9]{1,9})_([0-9]{1,9})", name):
+        return Rational(int(degrees[1]), int(degrees[2]))
+    if terms := re.fullmatch(r"fourier([0-9]{1,9})", name):
+        raise InputError(f"{name} needs its period: Fourier({terms[1]}, period), or --period.")
+    named = [word.strip() for word in name.split("+") if find_term(word.strip())]
+    if len(named) == name.count("+") + 1:
+        return Sum(" + ".join(named))
+    if re.fullmatch(r"[\w\s+-]*", name) and not re.search(r"\bx[0-9]*\b", text):
+        raise _unknown(text)
+    formula = Formula(text.strip())
+    if not formula.columns:
+        raise _unknown(text)
+    if named:
+        raise InputError(
+            f"{named[0]} is a model, and can be added to other models but not to a formula. "
+            f"Write it out in {text!r:.200}."
+        )
+    return formula
 
 
 def resolve(model: Any) -> Family | Curve:
@@ -46,6 +78,8 @@ def resolve(model: Any) -> Family | Curve:
             raise InputError(
                 f"{kind.__name__} needs its settings: pass {kind.__name__}(...)."
             ) from None
+    if callable(model) and kind is not model:
+        return Function(model)
     raise InputError(
         f'A model is a name such as "circle", a model object or a function, not {model!r:.80}.'
     )
@@ -55,5 +89,23 @@ def restore(name: str, dims: int, settings: dict[str, Any], given: Any = None) -
     """The family that has this name, number of coordinates and settings."""
     if shape := restore_shape(name, dims, settings, given):
         return shape
+    if "function" in settings:
+        if not callable(given):
+            raise InputError(f"This is a fit of your own function, {name}. Pass it as model=.")
+        family = Function(given, dict.fromkeys(settings["function"]))._family(dims - 1)
+        if list(family.places) != settings["function"]:
+            raise InputError(f"The fit's function has parameters {settings['function']}.")
+        return family
+    if "functions" in settings:
+        given = Basis(given) if isinstance(given, list | tuple) else given
+        if not (isinstance(given, Basis) and len(given.functions) == settings["functions"]):
+            raise InputError(
+                f"This is a fit of a basis of {settings['functions']} functions. Pass it as model=."
+            )
+        return given.family(dims - 1)
+    if "period" in settings:
+        return Fourier(int(name.removeprefix("fourier")), **settings).family(dims - 1)
     model = resolve(name)
-    return model.family(dims - 1) if isinstance(model, Curve) else model
+    if isinstance(model, Curve):
+        return (dataclasses.replace(model, **settings) if settings else model).family(dims - 1)
+    return model

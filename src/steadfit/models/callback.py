@@ -1,0 +1,147 @@
+"""Kernels for a Python function that cannot be traced. Its derivatives are finite differences.
+
+The function is called on the whole of x, in the caller's order and units, since its value at one
+point may depend on the others. The values are kept until the parameters change, and a block picks
+its own by a further column of row numbers.
+"""
+
+import contextvars
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from steadfit.data.arrays import Floats
+from steadfit.data.blocks import BLOCK
+from steadfit.errors import InputError
+from steadfit.jit import Mat, Vec, call_python, hot, kernel
+from steadfit.jit.intrinsics import matrix_at
+from steadfit.models.contract import Kernels
+from steadfit.models.guesses import UPPER
+from steadfit.numerics.vectors import EPSILON, copy
+
+# A difference should change the function by about the root of its rounding error.
+CHANGE, LEAST_CHANGE, MOST_CHANGE = 1.5e-8, 3e-10, 3e-6
+RESIZINGS = 4  # tries for one step, each up to a thousand times longer or shorter
+DERIVATIVE_ERROR = 1e-6
+TOLERANCE = 1e-3  # standard errors: such derivatives cannot find the minimum much more closely
+
+# The context: these numbers; rows of the parameters to call with, of those that the values are
+# for, and of the steps; then rows for the function's result, its values and its derivatives.
+ROWS, KNOWN, COUNT, HEADER = range(4)
+NOTHING, VALUES, DERIVATIVES = range(3)  # what is known
+
+
+@hot
+def _change(ahead: Vec, values: Vec) -> float:
+    """The relative size of the difference."""
+    change = size = 0.0
+    for i in range(values.size):
+        change, size = change + abs(ahead[i] - values[i]), size + abs(values[i])
+    return change / size if size != 0.0 else CHANGE
+
+
+@kernel
+def _differentiate(model: Kernels, k: int, numbers: Mat, table: Mat) -> None:
+    here, upper = numbers[1, k], model.guide.given[UPPER, k] if model.guide.roles.size else math.inf
+    size = numbers[2, k] if numbers[2, k] else CHANGE * (abs(here) if here else 1.0)
+    for _ in range(RESIZINGS):
+        size = max(size, 4.0 * EPSILON * abs(here))
+        numbers[0, k] = here + size if here + size <= upper else here - size
+        call_python(model.callback)
+        change = _change(table[0], table[1])
+        if LEAST_CHANGE < change < MOST_CHANGE:
+            numbers[2, k] = size
+            break
+        size *= max(min(CHANGE / change, 1e3), 1e-3) if change == change else 1e-3
+    inverse, out = 1.0 / (numbers[0, k] - here), table[2 + k]
+    for i in range(out.size):
+        slope = (table[1, i] - table[0, i]) * inverse
+        out[i] = slope if abs(slope) < math.inf else 0.0
+    numbers[0, k] = here
+
+
+@kernel
+def _evaluate(model: Kernels, params: Vec, coords: Mat, residuals: Vec, jacobian: Mat) -> None:
+    box, dof, rows, last = model.context, model.dof, int(model.context[ROWS]), model.dims - 1
+    numbers = matrix_at(box[HEADER:].address, 3, dof, dof)
+    table = matrix_at(box[HEADER + 3 * dof :].address, 2 + dof, abs(rows), abs(rows))
+    if rows < 0:  # x moves during the fit, so the function is called on the block itself
+        box[KNOWN], box[COUNT], table = NOTHING, coords.cols, table[:, : coords.cols]
+        for i in range(coords.cols):
+            for k in range(last):
+                box[HEADER + 3 * dof + (2 + dof) * -rows + i * last + k] = coords[k, i]
+    for k in range(dof):
+        box[KNOWN] = box[KNOWN] if numbers[1, k] == params[k] else NOTHING
+        numbers[0, k] = numbers[1, k] = params[k]
+    if box[KNOWN] == NOTHING:
+        call_python(model.callback)
+        copy(table[1], table[0])
+        box[KNOWN] = VALUES
+    if jacobian.rows and box[KNOWN] == VALUES:
+        for k in range(dof):
+            _differentiate(model, k, numbers, table)
+        box[KNOWN] = DERIVATIVES
+    for i in range(coords.cols):
+        row = i if rows < 0 else int(coords[model.dims, i])
+        residuals[i] = coords[last, i] - table[1, row]
+        for k in range(jacobian.rows):
+            jacobian[k, i] = table[2 + k, row]
+
+
+def values_of(result: Any, rows: int, who: str) -> Any:
+    """What a user's function returned, checked to be a real value for each of so many rows."""
+    values = np.asarray(result)
+    if values.dtype.kind not in "fiub" or (values.size != rows and values.ndim):
+        raise InputError(
+            f"{who} must return one real number for each of the {rows} rows of x, "
+            f"not {values.dtype} of shape {values.shape}."
+        )
+    return values.reshape(-1)
+
+
+def call(function: Callable[..., Any], x: Floats, params: Floats, out: Floats) -> None:
+    """Fill `out` with the function's values; with NaN if the parameters are out of its range."""
+    try:
+        result = function(x.copy(), *params)
+    except OverflowError:
+        result = math.nan
+    except ValueError as error:
+        if not str(error).startswith(("math domain error", "expected a ")):  # the math module's
+            raise
+        result = math.nan
+    is_plain = type(result) is np.ndarray and result.shape == out.shape and result.dtype == float
+    out[:] = result if is_plain else values_of(result, out.size, "A model's function")
+
+
+def quietly(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function with NumPy's floating-point warnings off."""
+    with np.errstate(all="ignore"):
+        return function(*arguments)
+
+
+def connect(model: Kernels, function: Callable[..., Any], x: Floats | None) -> Floats:
+    """Make a record call a function at `x`, or if that is None at each block's own.
+
+    Returns the memory that it uses, which the caller keeps.
+    """
+    dof, columns, rows = model.dof, model.dims - 1, BLOCK if x is None else max(len(x), 1)
+    first = HEADER + 3 * dof
+    box = np.zeros(first + (2 + dof + columns * (x is None)) * rows)
+    box[ROWS], params = -rows if x is None else rows, box[HEADER : HEADER + dof]
+    if x is None:
+        blocks = box[first + (2 + dof) * rows :].reshape((rows, columns) if columns > 1 else rows)
+
+        def answer() -> None:
+            call(function, blocks[: int(box[COUNT])], params, box[first:][: int(box[COUNT])])
+    else:
+        answer = functools.partial(call, function, x, params, box[first : first + len(x)])
+    # A search tries values that overflow. Entering a context is quicker than a new errstate.
+    model.callback = functools.partial(quietly(contextvars.copy_context).run, answer)
+    model.context = Vec.of(box)
+    return box
+
+
+FIELDS = {"evaluate": _evaluate, "derivative_error": DERIVATIVE_ERROR, "tolerance": TOLERANCE}
