@@ -3,7 +3,7 @@
 from steadfit.detection import detect
 from steadfit.errors import FitError, FitWarning, InputError
 from steadfit.fitting import fit
-from steadfit.images import edges
+from steadfit.images import Edges, edges
 from steadfit.io import Table, read
 from steadfit.methods.choices import (
     Cauchy,
@@ -15,16 +15,31 @@ from steadfit.methods.choices import (
     ransac_trials,
 )
 from steadfit.methods.limits import Within
+from steadfit.models.basis import Basis
 from steadfit.models.circle import Circle
 from steadfit.models.circle3d import Circle3d
 from steadfit.models.cone import Cone
 from steadfit.models.cylinder import Cylinder
 from steadfit.models.ellipse import Ellipse
+from steadfit.models.formula import Formula
+from steadfit.models.fourier import Fourier
+from steadfit.models.function import Function
 from steadfit.models.line import Line
 from steadfit.models.line3d import Line3d
 from steadfit.models.linear import Linear
+from steadfit.models.named import (
+    Exponential,
+    Gaussian,
+    Hill,
+    Logistic,
+    Lorentzian,
+    Power,
+    Sine,
+    Sum,
+)
 from steadfit.models.plane import Plane
 from steadfit.models.polynomial import Polynomial
+from steadfit.models.rational import Rational
 from steadfit.models.shape import Shape
 from steadfit.models.sphere import Sphere
 from steadfit.results.accumulator import Accumulator
@@ -34,6 +49,7 @@ from steadfit.results.fit import Fit
 
 __all__ = [
     "Accumulator",
+    "Basis",
     "Cauchy",
     "Circle",
     "Circle3d",
@@ -41,11 +57,18 @@ __all__ = [
     "Cylinder",
     "Detection",
     "Detections",
+    "Edges",
     "Ellipse",
+    "Exponential",
     "Extent",
     "Fit",
     "FitError",
     "FitWarning",
+    "Formula",
+    "Fourier",
+    "Function",
+    "Gaussian",
+    "Hill",
     "Hough",
     "Huber",
     "InputError",
@@ -53,11 +76,17 @@ __all__ = [
     "Line",
     "Line3d",
     "Linear",
+    "Logistic",
+    "Lorentzian",
     "Plane",
     "Polynomial",
+    "Power",
     "Ransac",
+    "Rational",
     "Shape",
+    "Sine",
     "Sphere",
+    "Sum",
     "Table",
     "Tukey",
     "Within",

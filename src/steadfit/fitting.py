@@ -1,6 +1,7 @@
 """`fit`: check the input, run a method, build the result."""
 
 from collections.abc import Mapping, Sequence
+from types import FunctionType
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -16,6 +17,7 @@ from steadfit.errors import InputError
 from steadfit.flats import past_flats
 from steadfit.methods.choices import METHODS, Method, resolve_method
 from steadfit.models.family import Family
+from steadfit.models.function import Function
 from steadfit.models.registry import resolve
 from steadfit.options import make_task
 from steadfit.outcome import build_fit
@@ -159,6 +161,8 @@ def fit(
         return fit_image(model, x, chosen, options, seed, threads, features)
     if features is not None:
         raise InputError("features= is for images, and these data are not one. Leave it out.")
+    if start is not None and type(model) is FunctionType and not model.__code__.co_argcount > 1:
+        model = Function(model, dict.fromkeys(start))  # f(x, *params)
     family, rows = prepare_rows(model, x, y)
     task, rows = make_task(family, rows, chosen, seed, options)
     found, labels = task.run(rows, threads)

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.data.arrays import Rows, as_per_point
+from steadfit.data.arrays import Rows, as_floats, as_per_point
 from steadfit.errors import InputError
+from steadfit.methods import shifts
 from steadfit.methods.choices import Method
-from steadfit.methods.limits import Limits, starting_limits
+from steadfit.methods.limits import Limits, as_mapping, find_parameter, spread_over, starting_limits
 from steadfit.models.family import Family
+from steadfit.models.nonlinear import Nonlinear
 from steadfit.planning import Task, plain_task
 
 
@@ -22,17 +24,101 @@ def make_task(
     """
     if not options and family.is_static and type(seed) is int:
         return plain_task(family, method, seed), rows
-    if "normals" in options and family.kernels.is_curve:
-        raise InputError(f"normals= is for shapes, and {family.name} is a curve.")
-    rows, noise = _add_precision(rows, options.get("weights"), options.get("sigma"))
+    is_started = len(options) == 1 and "start" in options and type(seed) is int
+    if is_started and isinstance(family, Nonlinear) and family.is_static:
+        return _restarted(plain_task(family, method, seed), _guided(family, options, None)), rows
+    _check_kind(family, options)
+    sigma = options.get("sigma")
+    is_counts = isinstance(sigma, str)
+    rows, noise = _add_precision(
+        rows, options.get("weights"), _check_counts(family, rows, options) if is_counts else sigma
+    )
     family, rows = family.for_data(rows, options)
     fixed, bounds = options.get("fixed"), options.get("bounds")
     limits = None if fixed is None and bounds is None else Limits(family, fixed, bounds)
+    if isinstance(family, Nonlinear) and (limits or "start" in options):
+        family = _guided(family, options, limits)
     task = Task(family, method, seed, noise, limits)
-    if "start" in options and not family.kernels.is_curve:
+    task.plan.settings.counts = is_counts
+    if "start" in options and not isinstance(family, Nonlinear):
         task.start = starting_limits(family, options["start"])
         task.plan.start = task.start.struct
+    if "x_sigma" in options:
+        rows = _add_x_errors(task, rows, options["x_sigma"], noise)
     return task, rows
+
+
+def _restarted(task: Task, family: Family) -> Task:
+    """A copy of a task for the same family with a start, which is quicker than a new one."""
+    other = object.__new__(Task)
+    vars(other).update(vars(task), family=family, plan=type(task.plan).from_buffer_copy(task.plan))
+    other.plan.model = family.kernels
+    return other
+
+
+def _check_kind(family: Family, options: dict[str, Any]) -> None:
+    if "normals" in options and family.kernels.is_curve:
+        raise InputError(f"normals= is for shapes, and {family.name} is a curve.")
+    if "x_sigma" in options and not family.kernels.is_curve:
+        raise InputError(
+            f"x_sigma= is for curves. A {family.name} is fitted by orthogonal distance, which "
+            "takes all coordinates as equally noisy: give sigma=."
+        )
+
+
+def _check_counts(family: Family, rows: Rows, options: dict[str, Any]) -> float:
+    """Check a call with sigma="poisson", and return the deviation of a count of 1."""
+    if options["sigma"].casefold() != "poisson":
+        raise InputError(f'sigma is a number, an array or "poisson", not {options["sigma"]!r:.60}.')
+    if rows.y is None:
+        raise InputError(
+            f'sigma="poisson" is for a curve\'s counts, and a {family.name} is a shape.'
+        )
+    if "x_sigma" in options:
+        raise InputError('sigma="poisson" and x_sigma= cannot be combined. Give sigma=sqrt(y).')
+    if (least := np.fmin.reduce(rows.y, initial=0.0, where=rows.y > -math.inf)) < 0:
+        raise InputError(
+            f"Counts cannot be negative, but one is {least:g}. Fit the raw counts, with the "
+            "background as part of the model."
+        )
+    return 1.0
+
+
+def _guided(family: Nonlinear, options: dict[str, Any], limits: Limits | None) -> Nonlinear:
+    """The family with the user's start and bounds to guide its search."""
+    start, places = [math.nan] * family.kernels.n_public, family.places
+    for name, value in as_mapping(options.get("start"), "start").items():
+        if type(place := places.get(name)) is int and isinstance(value, float | int):
+            start[place] = value
+            continue
+        mine = find_parameter(family, name, "start")[1]
+        start[mine[0] : mine[-1] + 1] = spread_over(value, len(mine), f"start[{name!r}]").tolist()
+    if math.inf in start or -math.inf in start:
+        raise InputError(f"start must be finite, not {options['start']!r:.200}.")
+    return family.guided(start, *(() if limits is None else (limits.lower, limits.upper)))
+
+
+def _add_x_errors(task: Task, rows: Rows, x_sigma: Any, noise: float) -> Rows:
+    """Wrap the task's model, and give the rows the columns that `evaluate_shifted` reads."""
+    model, count = task.plan.model, len(rows.x)
+    columns, in_x = model.dims - 1, as_floats(x_sigma, "x_sigma")
+    if columns > shifts.MOST_COLUMNS:
+        raise InputError(f"x_sigma= takes {shifts.MOST_COLUMNS} columns of x, not {columns}.")
+    if columns > 1 and in_x.shape not in ((), (columns,), (count, columns)):
+        raise InputError(
+            f"x_sigma needs one value, one for each of the {columns} columns, or x's own shape, "
+            f"not {in_x.shape}."
+        )
+    extra = np.empty((columns + 1, count))
+    for k in range(columns):
+        extra[k] = as_per_point(
+            in_x[..., k] if columns > 1 and in_x.ndim else in_x, count, "x_sigma", True
+        )
+    extra[-1] = (noise or 1.0) if rows.sigma is None else rows.sigma
+    task.plan.settings.seeks_noise = rows.sigma is None and not noise
+    model.shift_gain = not task.plan.settings.seeks_noise
+    model.unshifted, model.evaluate = model.evaluate, shifts.evaluate_shifted.slot  # type: ignore[attr-defined]
+    return rows._replace(extra=extra.T)
 
 
 def _add_precision(rows: Rows, weights: Any, sigma: Any) -> tuple[Rows, float]:

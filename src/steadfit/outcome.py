@@ -32,6 +32,7 @@ def build_fit(
         if used < len(rows.x):
             facts["_skipped"] = skip_reasons(rows, given)
     if rows.sigma is not None or task.has_options:
+        facts["_is_counts"] = bool(task.plan.settings.counts)
         facts["_is_absolute"] = rows.sigma is not None or task.plan.settings.sigma > 0
         if task.limits is not None:
             layout = task.plan.layout
@@ -41,7 +42,10 @@ def build_fit(
             facts["_bounded"] = tuple(task.limits.reached(values, errors))
     if type(task.method) is Hough:
         facts["_poll"] = Poll.of([task.family], task.method, task.seed, rows)
-    result = Fit(task.family, task.method, found, facts)
+    family = task.family
+    if family.is_provisional:
+        family = family.as_fitted(found[task.plan.layout.params :])
+    result = Fit(family, task.method, found, facts)
     if needs_notice or task.family.has_doubts:
         vars(result)["warnings"] = (
             *find_warnings(result),

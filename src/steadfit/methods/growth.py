@@ -9,7 +9,7 @@ import math
 from steadfit.data.blocks import Points, view_points
 from steadfit.jit import Vec, hot, kernel, stack, vector
 from steadfit.methods.job import Job, Loss
-from steadfit.methods.misfit import join_runs
+from steadfit.methods.misfit import is_sheet, join_runs
 from steadfit.methods.noise import (
     known_noise,
     measure,
@@ -28,15 +28,19 @@ FEW_PER_PARAMETER = 40  # with fewer members than this, the fit's own error matt
 FEW_LEFT = 0.02  # or if no more than this share is outside, for those may be far along the model
 SETTLED_FREEDOM = 30  # from here on the noise is known well enough to admit several points at once
 ENDLESS = 1e6  # the degrees of freedom of a noise that is known
+GROSS = 0.25  # of half the extent: no slight misfit leaves points this far from a shape,
+GROSS_SHARE = 0.03  # and more than this share of them are more than strays
+JOINED = 0.45  # the share of neighbours that go together. Noise gives 0.3, and scanned rims 0.7.
 ROUNDS = 80
 SPREAD_ROUNDS = 4  # the least that the knots get, since each moves them only part of the way
 
 
 @hot
-def _member_squares(z: Vec, member: Vec) -> float:
+def member_squares(z: Vec, member: Vec) -> float:
+    """The sum of squares over the members, who may be only the first of the points."""
     squares = 0.0
-    for i in range(z.size):
-        squares += z[i] * z[i] if member[i] > 0.0 else 0.0
+    for i in range(member.size):
+        squares += z[i] * z[i] if member[i] > 0.5 else 0.0
     return squares
 
 
@@ -116,6 +120,21 @@ def _doubtful_reach(
 
 
 @kernel
+def spread_driver(job: Job, sample: Points, residuals: Vec, z: Vec, member: Vec) -> int:
+    """What the noise follows, or -1 if it is even or only seems to grow.
+
+    It seems to where a shape runs on into another surface, as a scanned target does into its
+    stand. Following that would let the other surface in.
+    """
+    driver = find_driver(job, sample, residuals, member)
+    if driver < 0 or job.model.is_curve:
+        return driver
+    is_cluttered = moments_within(residuals, GROSS * job.extent)[0] < (1.0 - GROSS_SHARE) * z.size
+    is_joined = is_cluttered and is_sheet(job, sample, residuals, z, 3.0 * job.loss.noise, JOINED)
+    return -1 if is_joined else driver
+
+
+@kernel
 def grow(job: Job, sample: Points, params: Vec, member: Vec) -> None:
     """From a fit to the majority, fill `member` with 1 and 0, and refit `params` to the members.
 
@@ -144,7 +163,7 @@ def grow(job: Job, sample: Points, params: Vec, member: Vec) -> None:
             spread_rounds -= 1
         count = total(member)
         freedom = max(count - dof, 1.0)
-        noise = loss.noise = min(math.sqrt(_member_squares(z, member) / freedom), HUGE)
+        noise = loss.noise = min(math.sqrt(member_squares(z, member) / freedom), HUGE)
         _sizes(distance, z)
         if count < size and (count < FEW_PER_PARAMETER * dof or size - count < FEW_LEFT * size):
             _allow_for_leverage(job, sample, params, member, distance)
@@ -161,7 +180,7 @@ def grow(job: Job, sample: Points, params: Vec, member: Vec) -> None:
                 break
             continue
         if loss.spread.knots.size == 0:
-            loss.spread.driver = find_driver(job, sample, residuals, member)
+            loss.spread.driver = spread_driver(job, sample, residuals, z, member)
             if loss.spread.driver >= 0:
                 begin_spread(job, sample, residuals, member, loss.spread)
                 spread_rounds = SPREAD_ROUNDS

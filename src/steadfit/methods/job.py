@@ -1,7 +1,7 @@
 """The state of one fit, as every method's kernels share it."""
 
 from steadfit.data.blocks import Columns, Points
-from steadfit.jit import Arena, Flags, Mat, Struct, Vec
+from steadfit.jit import Arena, Flags, Mat, Struct, Vec, inline, is_set
 from steadfit.models.contract import Kernels
 from steadfit.models.voting import Voting
 
@@ -31,6 +31,7 @@ class Settings(Struct):
     stop_inliers: float
     by_weight: bool  # a heavier point is taken to be a more precise one
     sigma: float  # the known noise, if it is the same for all points
+    seeks_noise: bool  # there are errors in x, and the deviation in y is not known
     counts: bool  # y has Poisson noise, and `sigma` becomes that of a typical count
     resolution: float  # of a Hough accumulator
     voting: Voting
@@ -148,3 +149,9 @@ class Job(Struct):
     inflation: float  # how many times larger that made them; 0 if it did not
     is_vague: bool  # the fit is hardly narrower than the data
     rival_share: float  # the support of a second structure, relative to the first
+
+
+@inline
+def is_quadratic(job: Job) -> bool:
+    """Whether the sum of squares is a quadratic in the parameters, which one step minimises."""
+    return job.model.is_linear and not (job.settings.counts or is_set(job.model.unshifted))

@@ -9,6 +9,9 @@ from steadfit.methods.job import Loss
 from steadfit.numerics.elementary import exp, log
 
 SQUARES, HUBER, CAUCHY, TUKEY, TRIMMED, MIXTURE = range(6)
+# The tuning constants, in deviations, that keep 95% of the efficiency of least squares.
+HUBER_DELTA, CAUCHY_SCALE, TUKEY_CUTOFF = 1.345, 2.3849, 4.685061
+GAUSSIAN_MAD = 0.6744897501960817  # the median size of a standard Gaussian value
 FARTHEST = 1e150  # a larger or undefined residual counts as this, whose square is finite
 
 
@@ -50,8 +53,8 @@ def _tukey(loss: Loss, z: Vec, terms: Vec, weights: Vec) -> tuple[float, float]:
 
 
 @hot
-def _trimmed(loss: Loss, z: Vec, terms: Vec, weights: Vec) -> tuple[float, float]:
-    limit, cost, curvature = loss.tuning, 0.0, 0.0
+def _trimmed(limit: float, z: Vec, terms: Vec, weights: Vec) -> tuple[float, float]:
+    cost = curvature = 0.0
     for i in range(z.size):
         size = min(abs(z[i]), limit)
         is_inside = (abs(z[i]) <= limit) & (terms[i] > 0.0)
@@ -81,7 +84,9 @@ def _mixture(loss: Loss, z: Vec, terms: Vec, weights: Vec) -> tuple[float, float
 
 @kernel
 def weigh(loss: Loss, z: Vec, terms: Vec, weights: Vec) -> tuple[float, float]:
-    """Fill `weights` under any loss but `SQUARES`. `terms` are the points' weights in the sum."""
+    """Fill `weights`. `terms` are the points' weights in the sum."""
+    if loss.kind == SQUARES:
+        return _trimmed(FARTHEST, z, terms, weights)
     if loss.kind == HUBER:
         return _huber(loss, z, terms, weights)
     if loss.kind == CAUCHY:
@@ -89,5 +94,5 @@ def weigh(loss: Loss, z: Vec, terms: Vec, weights: Vec) -> tuple[float, float]:
     if loss.kind == TUKEY:
         return _tukey(loss, z, terms, weights)
     if loss.kind == TRIMMED:
-        return _trimmed(loss, z, terms, weights)
+        return _trimmed(loss.tuning, z, terms, weights)
     return _mixture(loss, z, terms, weights)

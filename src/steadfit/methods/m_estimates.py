@@ -4,16 +4,21 @@ from steadfit.data.blocks import Points
 from steadfit.jit import Vec, kernel, stack, vector
 from steadfit.methods.job import OK, Job
 from steadfit.methods.least_squares import REWEIGHTED, finish, first_sample
-from steadfit.methods.losses import CAUCHY, HUBER, TUKEY
+from steadfit.methods.losses import (
+    CAUCHY,
+    CAUCHY_SCALE,
+    GAUSSIAN_MAD,
+    HUBER,
+    HUBER_DELTA,
+    TUKEY,
+    TUKEY_CUTOFF,
+)
 from steadfit.methods.majority import fit_majority, improve
 from steadfit.methods.noise import least_noise, measure
 from steadfit.methods.refine import CLOSE, refine
 from steadfit.methods.setup import is_everything, residual_unit, take_sample
 from steadfit.numerics.order import median
 
-# The tuning constants, in deviations, that keep 95% of the efficiency of least squares.
-HUBER_DELTA, CAUCHY_SCALE, TUKEY_CUTOFF = 1.345, 2.3849, 4.685061
-GAUSSIAN_MAD = 0.6744897501960817  # the median size of a standard Gaussian value
 INLIER_DEVIATIONS = 3.0  # Huber and Cauchy reject nothing, so points are labelled by this
 SCALE_POINTS = 4096  # the median size of this many residuals is good to 2%
 SCALE_ROUNDS = 200
@@ -46,7 +51,8 @@ def m_estimate(job: Job, params: Vec) -> int:
     constant = HUBER_DELTA if kind == HUBER else (CAUCHY_SCALE if kind == CAUCHY else TUKEY_CUTOFF)
     loss.kind = kind
     if kind != HUBER:
-        loss.noise = improve(job, sample, params, loss.noise, tolerance, SCALE_ROUNDS)
+        rounds = 0 if job.model.guide.roles.size else SCALE_ROUNDS  # half may be a mere baseline
+        loss.noise = improve(job, sample, params, loss.noise, tolerance, rounds)
         measure(job, sample, loss, params, residuals, z)
         loss.noise = least_noise(job, z, loss.noise)
     for _ in range(SCALE_ROUNDS if kind == HUBER and not given else 0):

@@ -8,6 +8,7 @@ import math
 
 from steadfit.data.blocks import Points, view_points
 from steadfit.jit import Mat, Vec, filled, hot, is_set, kernel, matrix, release, stack, vector
+from steadfit.methods.annealing import anneal_starts
 from steadfit.methods.candidates import Proposer, make_proposer, propose, sample_size
 from steadfit.methods.job import OK, Job, Loss
 from steadfit.methods.least_squares import initialise
@@ -123,6 +124,8 @@ def _enter(job: Job, z: Vec, params: Vec, finalists: Mat, noises: Vec) -> None:
 @kernel
 def fit_majority(job: Job, sample: Points, params: Vec) -> int:
     """Set `params` to the S-estimate, roughly, and `job.loss.noise` to its scale."""
+    if job.model.guide.roles.size:
+        return anneal_starts(job, sample, params)
     model, arena, size = job.model, job.arena, sample_size(job)
     judges, central, proposer, plain = stack(Points), stack(Points), stack(Proposer), stack(Loss)
     view_points(judges, sample, 0, max(JUDGES, JUDGES_PER_PARAMETER * model.dof))

@@ -9,10 +9,10 @@ import math
 
 from steadfit.data.blocks import Points
 from steadfit.jit import Vec, hot, kernel, release, vector
-from steadfit.jit.intrinsics import from_bits, to_bits
+from steadfit.jit.intrinsics import to_bits
 from steadfit.methods.job import Job
 from steadfit.methods.noise import moments_within
-from steadfit.numerics.order import sort
+from steadfit.numerics.order import INDEX_MASK, index_at, sort_indices
 from steadfit.numerics.vectors import HUGE, copy, fill
 
 NEIGHBOURS = 1024  # points among which neighbours are looked for
@@ -25,7 +25,6 @@ SHEET = 0.6  # the share of neighbours on the same side and not far off. Clutter
 RUN_GROWTH, RUN_DEVIATIONS = 3.0, 3.5  # so many times the larger of them, plus so much noise
 BUNCHED = 0.3  # how far outsiders must be from scattered at random (0) towards one run (1)
 SLIGHT = 0.4  # of half the range of y. A run that leads further is a feature, not a slight misfit.
-INDEX_MASK = (1 << 20) - 1  # the low bits of a sort key, which carry the point's number
 
 
 @hot
@@ -57,21 +56,27 @@ def _neighbour(job: Job, points: Points, residuals: Vec, index: int, distance: V
 
 @kernel
 def is_misfit(job: Job, points: Points, residuals: Vec, z: Vec, threshold: float) -> bool:
-    """Whether the points just beyond the threshold continue those within it."""
-    z = z[:NEIGHBOURS]
-    inliers = moments_within(z, threshold)[0]
-    if moments_within(z, FLANK * threshold)[0] - inliers < CROWDED * inliers:
-        return False
-    top = job.arena.top
+    """Whether the points just beyond the threshold are many, and continue those within it."""
+    inliers = moments_within(z[:NEIGHBOURS], threshold)[0]
+    flanks = moments_within(z[:NEIGHBOURS], FLANK * threshold)[0] - inliers
+    return flanks >= CROWDED * inliers and is_sheet(job, points, residuals, z, threshold, SHEET)
+
+
+@kernel
+def is_sheet(
+    job: Job, points: Points, residuals: Vec, z: Vec, threshold: float, share: float
+) -> bool:
+    """Whether this share of the points just beyond the threshold have a neighbour as far out."""
+    z, top = z[:NEIGHBOURS], job.arena.top
     distance, probes, continued = vector(job.arena, z.size), 0, 0
     for i in range(z.size):
         if threshold < abs(z[i]) <= FLANK * threshold:
             ratio = z[_neighbour(job, points, residuals, i, distance)] / z[i]
             probes, continued = probes + 1, continued + (0.3 < ratio < 2.5)
-            if probes == PROBES or probes - continued > (1.0 - SHEET) * PROBES:
+            if probes == PROBES or probes - continued > (1.0 - share) * PROBES:
                 break
     release(job.arena, top)
-    return continued > SHEET * probes
+    return continued > share * probes
 
 
 @kernel
@@ -86,15 +91,14 @@ def join_runs(job: Job, points: Points, z: Vec, noise: float, member: Vec) -> fl
         return 0.0
     order, joined, nearest = vector(job.arena, size), vector(job.arena, size), math.inf
     for i in range(size):
-        order[i] = from_bits((to_bits(points.coords[0, i]) & ~INDEX_MASK) | i)
         nearest = nearest if member[i] > 0.5 else min(nearest, abs(z[i]))
     copy(joined, member)
     outside = near = pairs = admitted = 0.0
     if nearest < (3.0 * RUN_GROWTH + RUN_DEVIATIONS) * noise:
-        sort(order)
+        sort_indices(order, points.coords[0])
         was_near = False
         for k in range(size):
-            i = to_bits(order[k]) & INDEX_MASK
+            i = index_at(order, k)
             is_near = member[i] <= 0.5 and abs(z[i]) <= slight
             outside, near, pairs = (
                 outside + (member[i] <= 0.5),
@@ -106,7 +110,7 @@ def join_runs(job: Job, points: Points, z: Vec, noise: float, member: Vec) -> fl
         for start, way in ((0, 1), (size - 1, -1)):
             last = before = -math.inf
             for k in range(size):
-                i = to_bits(order[start + way * k]) & INDEX_MASK
+                i = index_at(order, start + way * k)
                 if (
                     joined[i] <= 0.5
                     and abs(z[i]) <= RUN_GROWTH * max(last, before) + RUN_DEVIATIONS * noise

@@ -8,7 +8,7 @@ is a gap, a threshold in the gap separates them, and the fit is least squares on
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Vec, hot, kernel, release, stack_matrix, stack_vector, vector
+from steadfit.jit import Vec, hot, is_set, kernel, release, stack_matrix, stack_vector, vector
 from steadfit.methods.job import OK, Job
 from steadfit.methods.losses import MIXTURE, TRIMMED, weigh
 from steadfit.methods.noise import known_noise, measure, outlier_limit, rounding_limit
@@ -80,6 +80,8 @@ def _choose_loss(job: Job, z: Vec, inliers: float) -> None:
     fill_matrix(counts, 0.0)
     for i in range(z.size):
         counts[1 if z[i] < 0.0 else 0, int(min(abs(z[i]) * (2.0 / noise), BINS))] += 1.0
+    for k in range(COUNTS if is_set(job.model.sideways) else 0):  # the sides mean nothing
+        counts[0, k] = counts[1, k] = 0.5 * (counts[0, k] + counts[1, k])
     onset_above, above = _side_clutter(counts[0][:BINS], inliers)
     onset_below, below = _side_clutter(counts[1][:BINS], inliers)
     peak = inliers * 0.5 / math.sqrt(2.0 * math.pi)  # the inliers' count per bin, at zero

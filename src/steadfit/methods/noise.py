@@ -29,7 +29,7 @@ def _bound(values: Vec) -> None:
 def measure(job: Job, points: Points, loss: Loss, params: Vec, residuals: Vec, z: Vec) -> None:
     """The residuals of sample points, and the same standardised and made finite."""
     residuals_of(job, points, params, residuals)
-    copy(z, standardise(job.model, loss, points, residuals, z))
+    copy(z, standardise(job, loss, points, residuals, z))
     _bound(z)
 
 

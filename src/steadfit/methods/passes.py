@@ -23,6 +23,7 @@ from steadfit.jit import (
     vector,
 )
 from steadfit.jit.intrinsics import matrix_at
+from steadfit.methods.counts import deviance_residuals, weigh_counts
 from steadfit.methods.job import Job, Loss, Workspace
 from steadfit.methods.losses import SQUARES, weigh
 from steadfit.methods.spread import relative_noise
@@ -49,12 +50,12 @@ MEAT = 3  # the middle of the sandwich estimate of covariance
 # Sums. "Kept" ones count each point by its weight under the loss.
 USED, WEIGHT, COST, KEPT, CURVATURE, KEPT_SQUARES, PULL = range(7)
 # Sums over the inliers, in a final pass only.
-INLIERS, INLIER_WEIGHT, INLIER_SQUARES, PLAIN_SQUARES, Y_SQUARES = range(7, 12)
+INLIERS, INLIER_WEIGHT, INLIER_SQUARES, PLAIN_SQUARES, Y_SQUARES, DEVIANCE = range(7, 13)
 # Maxima over all points, in a final pass only: of r, of -r and of the standardised |r|.
-HIGHEST, LOWEST, PEAK = range(12, 15)
-CENTROID = 15
+HIGHEST, LOWEST, PEAK = range(13, 16)
+CENTROID = 16
 
-SPARE_VECTORS = 4
+SPARE_VECTORS = 5
 LEAST_CHUNK = 1 << 14  # rows: about 20 microseconds of work, so that threads share a pass evenly
 MOST_CHUNKS = 64
 CHUNK_VALUES = 1 << 22  # the most values in all chunks' tallies together
@@ -109,13 +110,16 @@ def _divide_into(divisors: Vec, values: Vec) -> None:
 
 
 @kernel
-def standardise(model: Kernels, loss: Loss, points: Points, residuals: Vec, z: Vec) -> Vec:
+def standardise(job: Job, loss: Loss, points: Points, residuals: Vec, z: Vec) -> Vec:
     """The residuals, scaled to have the same noise: in `z`, unless they have it already."""
-    if loss.spread.knots.size:
-        relative_noise(model, loss.spread, points, residuals, z)
+    if job.settings.counts:
+        deviance_residuals(job, points, residuals, z)
+        residuals = z
+    elif loss.spread.knots.size:
+        relative_noise(job.model, loss.spread, points, residuals, z)
         _divide_into(z, residuals)
         residuals = z
-    if points.gain.size:
+    if points.gain.size and not job.settings.counts:
         multiply(z, residuals, points.gain)
         return z
     return residuals
@@ -187,6 +191,14 @@ def _add_inliers(
 
 
 @hot
+def _add_deviance(threshold: float, z: Vec, weight: Vec, tally: Vec) -> None:
+    squares = 0.0
+    for i in range(z.size):
+        squares += weight[i] * z[i] * z[i] if (abs(z[i]) <= threshold) & (weight[i] > 0.0) else 0.0
+    tally[DEVIANCE] += squares
+
+
+@hot
 def _label(labels: Flags, kept: Vec) -> None:
     for i in range(labels.size):
         labels[i] = kept[i] > 0.0
@@ -244,22 +256,30 @@ def _tally_weighted(
 ) -> None:
     """The sums in general. Leaves the rows of `system` weighted."""
     loss, residuals = job.request.loss, system[system.rows - 1]
-    z = standardise(job.model, loss, points, residuals, work[0])
+    z = standardise(job, loss, points, residuals, work[0])
     prior, terms, weights = points.weight, work[2], work[3]
     if prior.size == 0:
         prior = work[1]
         fill(prior, 1.0)
+    given = prior
+    if job.settings.counts:
+        prior = work[4]
+        weigh_counts(job, points, residuals, given, prior)
     if job.request.is_final:
         _add_inliers(loss.threshold, residuals, z, prior, terms, tally)
+        if job.settings.counts:
+            _add_deviance(loss.threshold, z, given, tally)
         _add_moments(job.model, points.coords, terms, weights, tally)
         _label(labels, terms)
-    if loss.kind == SQUARES:
+    if loss.kind == SQUARES and not job.settings.counts:
         fill(weights, 1.0)
         _add_weighted(weights, prior, residuals, tally)
         tally[COST], tally[CURVATURE] = tally[KEPT_SQUARES], tally[KEPT]
     else:
         if z.address == residuals.address:
             terms = prior
+        elif job.settings.counts:
+            terms = given
         else:
             _term_weights(terms, prior, residuals, z)
         cost, curvature = weigh(loss, z, terms, weights)
@@ -285,7 +305,9 @@ def _tally_block(job: Job, work: Workspace, points: Points, labels: Flags, tally
     system, spare, form = work.system[:, :size], work.spare[:, :size], request.form
     jacobian = system[: 0 if form == NO_MATRIX else model.dof]
     model.evaluate(model, request.params, points.coords, system[model.dof], jacobian)
-    is_plain = request.loss.kind == SQUARES and points.weight.size + labels.size == 0
+    is_plain = (
+        request.loss.kind == SQUARES and points.weight.size + labels.size + job.settings.counts == 0
+    )
     is_plain &= not (request.is_final and request.loss.spread.knots.size > 0)
     for i in range(size if request.is_final and is_set(model.sideways) else 0):
         system[model.dof, i] = abs(system[model.dof, i])

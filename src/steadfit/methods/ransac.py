@@ -8,6 +8,7 @@ from steadfit.methods.consensus import Search, find_consensus
 from steadfit.methods.job import DEGENERATE, NO_CONSENSUS, OK, Job
 from steadfit.methods.least_squares import finish, initialise
 from steadfit.methods.losses import SQUARES, TRIMMED
+from steadfit.methods.majority import fit_majority
 from steadfit.methods.noise import measure, rounding_limit
 from steadfit.methods.passes import INLIERS, USED, summarise
 from steadfit.methods.rival import look_for_rival
@@ -23,7 +24,8 @@ LARGEST_SAMPLE = 1 << 16
 def _largest_consensus(job: Job, params: Vec) -> int:
     sample, search, size = stack(Points), stack(Search), NOISE_POINTS
     take_sample(job, size, sample)
-    status = initialise(job, sample, params)
+    is_guided = job.model.guide.roles.size > 0
+    status = fit_majority(job, sample, params) if is_guided else initialise(job, sample, params)
     if status != OK and status != DEGENERATE:
         return status
     search.width, search.enough_share = job.loss.threshold, stop_share(job)

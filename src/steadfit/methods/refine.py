@@ -5,7 +5,16 @@ import math
 from steadfit.data.blocks import Points
 from steadfit.jit import Vec, filled, is_set, kernel, release, vector
 from steadfit.methods.constraints import enforce
-from steadfit.methods.job import ANY_SOLVER, NORMAL, NOT_CONVERGED, OK, UNDEFINED, Job, Loss
+from steadfit.methods.job import (
+    ANY_SOLVER,
+    NORMAL,
+    NOT_CONVERGED,
+    OK,
+    UNDEFINED,
+    Job,
+    Loss,
+    is_quadratic,
+)
 from steadfit.methods.losses import SQUARES, TRIMMED
 from steadfit.methods.passes import (
     COST,
@@ -125,7 +134,7 @@ def _descend(
         if promise <= blur and promise >= previous:
             return OK  # steps too small for the cost to judge have stopped shrinking
         is_last = promise <= tolerance * tolerance * squares / kept + rounding
-        is_last |= model.is_linear and loss.kind == SQUARES and is_exact
+        is_last |= is_quadratic(job) and loss.kind == SQUARES and is_exact
         # Reweighting falls short by the ratio of the loss's curvature to its weight.
         reach = 1.0 if loss.kind == TRIMMED else clamp(kept / tally[CURVATURE], 1.0, 1.9)
         for j in range(model.dof):
@@ -138,13 +147,13 @@ def _descend(
             scale(delta, delta, reach)
             take_step(model, params, delta, trial)
             is_allowed = job.constraints.forms.rows == 0 or enforce(job, trial)
-            if is_allowed and (is_last or (model.is_linear and steps == 0)):
+            if is_allowed and (is_last or (is_quadratic(job) and steps == 0)):
                 copy(params, trial)
                 return OK if is_last else NOT_CONVERGED
             gain = (
                 cost - run_pass(job, points, loss, trial, _form(job) if steps else NO_MATRIX)[COST]
             )
-            if is_allowed and (gain > -blur or (model.is_linear and loss.kind == TRIMMED)):
+            if is_allowed and (gain > -blur or (is_quadratic(job) and loss.kind == TRIMMED)):
                 break
             if expected <= blur or steps == 0:
                 is_minimum = promise <= STALLED * cost + blur or job.constraints.forms.rows > 0

@@ -10,11 +10,12 @@ import math
 from steadfit.jit import Struct, Vec, is_set, kernel
 from steadfit.jit.intrinsics import matrix_at
 from steadfit.methods.constraints import publish
-from steadfit.methods.job import DEGENERATE, OK, UNDEFINED, Job
+from steadfit.methods.job import DEGENERATE, OK, UNDEFINED, Job, is_quadratic
 from steadfit.methods.losses import MIXTURE, SQUARES, TRIMMED
 from steadfit.methods.noise import known_noise
 from steadfit.methods.passes import (
     CENTROID,
+    DEVIANCE,
     HIGHEST,
     INLIER_SQUARES,
     INLIER_WEIGHT,
@@ -98,6 +99,8 @@ def _write_fields(job: Job, freedom: float, out: Vec) -> None:
     weight = job.data.typical_weight / (job.data.typical_sigma * job.data.typical_sigma)
     weight /= job.settings.sigma * job.settings.sigma if job.settings.sigma else 1.0
     out[SUM_SQUARES] = unit * unit * weight * summary[INLIER_SQUARES]
+    if job.settings.counts:  # the deviance, which takes the place of chi-square
+        out[SUM_SQUARES] = unit * unit * weight * summary[DEVIANCE]
     y_sum = summary[CENTROID + dims - 1]
     variation = summary[Y_SQUARES] - y_sum * y_sum / summary[INLIER_WEIGHT]
     out[R2] = 1.0 - summary[INLIER_SQUARES] / variation if variation > 0.0 else math.nan
@@ -130,7 +133,7 @@ def write_report(job: Job, params: Vec, layout: Layout, out: Vec) -> int:
     jacobian = publish(job, params, values)
     if not abs(total(values)) < math.inf:
         return UNDEFINED
-    if is_set(model.exact_basis) and job.loss.kind == SQUARES and rank == dof:
+    if is_set(model.exact_basis) and is_quadratic(job) and job.loss.kind == SQUARES and rank == dof:
         polish(job, jacobian, values)
     root = matrix_at(out[layout.root :].address, dof, dof, dof)
     freedom = covariance_root(job, params, root)

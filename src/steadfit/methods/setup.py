@@ -7,7 +7,7 @@ from steadfit.data.sampling import IN_ORDER, draw_rows, tame_range
 from steadfit.jit import Arena, Mat, filled, kernel, matrix, stack_vector, vector
 from steadfit.methods.job import OK, TOO_FEW, Job, Workspace
 from steadfit.methods.passes import SPARE_VECTORS, tally_size
-from steadfit.models.contract import ISOTROPIC, RAW
+from steadfit.models.contract import ISOTROPIC, RAW, Y_ONLY
 from steadfit.numerics.order import median
 from steadfit.numerics.vectors import EPSILON, clamp, scale
 
@@ -36,6 +36,8 @@ def _choose_frame(job: Job, store: Mat) -> None:
     for k in range(dims):
         origin[k], unit[k] = tame_range(store[k], scratch)
         widest = max(widest, unit[k])
+    if job.settings.counts:
+        job.settings.sigma = math.sqrt(max(origin[dims - 1], 1.0))
     offset = 0.0
     for k in range(dims):
         size = widest if model.framing == ISOTROPIC else unit[k]
@@ -47,6 +49,8 @@ def _choose_frame(job: Job, store: Mat) -> None:
         job.magnitude = job.extent * (1.0 + offset)
         for k in range(dims):
             origin[k], unit[k] = 0.0, 1.0
+    for k in range(dims - 1 if model.framing == Y_ONLY else 0):
+        origin[k], unit[k] = 0.0, 1.0
     rounding = ROUNDINGS * EPSILON * (1.0 + offset)
     job.resolution = job.extent * max(rounding, LEAST_RESOLUTION)
     least = (

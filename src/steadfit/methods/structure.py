@@ -12,18 +12,18 @@ from steadfit.data.blocks import Points
 from steadfit.jit import Vec, assign, filled, hot, kernel, stack, vector
 from steadfit.methods.candidates import sample_size
 from steadfit.methods.consensus import Search, find_consensus, significant_contrast
-from steadfit.methods.growth import grow
+from steadfit.methods.growth import grow, member_squares, spread_driver
 from steadfit.methods.job import OK, Job, Loss
 from steadfit.methods.least_squares import first_sample
 from steadfit.methods.losses import SQUARES
 from steadfit.methods.majority import fit_majority
-from steadfit.methods.misfit import is_misfit, join_runs
+from steadfit.methods.misfit import SHEET, is_misfit, is_sheet, join_runs
 from steadfit.methods.mixture import separate
 from steadfit.methods.noise import known_noise, measure
 from steadfit.methods.setup import take_sample
 from steadfit.methods.spread import relative_noise
 from steadfit.methods.unevenness import begin_spread, find_driver, update_spread
-from steadfit.numerics.vectors import copy, dot, multiply, total
+from steadfit.numerics.vectors import clamp, copy, dot, multiply, total
 
 SEARCH_POINTS = 2048  # 5% of them are still a structure beyond doubt
 NOISE_POINTS = 4096
@@ -32,11 +32,14 @@ WIDE = 0.03  # noise over half the extent, from which a fit may be to clutter
 VAGUE_SHAPE = 0.12  # noise over half the extent
 VAGUE_CURVE = 0.75  # noise over the deviation of y
 NON_GAUSSIAN = 3.5  # standard errors of the skewness or the kurtosis
+BULK = 2.5  # deviations at which skewness is clipped, so that a few stragglers do not make it
+BULK_SKEW = 3.6  # its variance then, times the count, from simulated Gaussian samples
 GAUSSIAN_REACH = 4.0  # deviations
 THINNER = 0.25  # of the noise: the widest band in which a Gaussian's own peak has no contrast
 NARROWER = 0.7  # of the noise: what a structure must come under to replace the majority
+ALONGSIDE = 8.0  # of the noise: the edge of a flat band is 2 from its points, in the RMS
 SHALLOW, DEEP = 0.3, 0.06  # the least share of the points that a search is sure to find
-RAREST_SAMPLE = 1e-4  # the least chance of a clean sample that a search waits for
+RAREST_SAMPLE = 4e-5  # the least chance of a clean sample that a search waits for
 DESCENTS = 3  # what is thin beside a few wild points may itself be nothing but clutter
 SHALLOW_TRIALS = 100
 WIDE_SAMPLE = 8  # larger samples are hopeless in heavy clutter: only the majority's fit is tried
@@ -45,15 +48,16 @@ WIDE_SAMPLE = 8  # larger samples are hopeless in heavy clutter: only the majori
 @hot
 def _shape(z: Vec, member: Vec, noise: float) -> tuple[float, float]:
     """The members' skewness and excess kurtosis, each in its own standard errors."""
-    count = second = third = fourth = 0.0
+    count = second = fourth = mean = square = cube = 0.0
     for i in range(z.size):
         u = z[i] / noise if member[i] > 0.0 else 0.0
-        count, second = count + member[i], second + u * u
-        third, fourth = third + u * u * u, fourth + u * u * u * u
-    variance = second / count
-    skewness = third / (count * variance * math.sqrt(variance))
+        count, second, fourth = count + member[i], second + u * u, fourth + u * u * u * u
+        u = clamp(u, -BULK, BULK)
+        mean, square, cube = mean + u, square + u * u, cube + u * u * u
+    mean, square, cube, variance = mean / count, square / count, cube / count, second / count
+    skewness = (cube - 3.0 * mean * square) / (square * math.sqrt(square))
     kurtosis = fourth / (count * variance * variance) - 2.9  # 3, less what trimming takes off
-    return abs(skewness) * math.sqrt(count / 6.0), abs(kurtosis) * math.sqrt(count / 24.0)
+    return abs(skewness) * math.sqrt(count / BULK_SKEW), abs(kurtosis) * math.sqrt(count / 24.0)
 
 
 @kernel
@@ -79,7 +83,7 @@ def _plan_search(job: Job, z: Vec, member: Vec, search: Search) -> bool:
     if skewness > NON_GAUSSIAN or (is_wide and (job.is_vague or not is_gaussian)):
         fewest = significant_contrast(job, z.size) / math.log(4.0) + size
         search.least_share = max(max(DEEP, fewest / z.size), math.pow(RAREST_SAMPLE, 1.0 / size))
-    else:
+    elif not is_wide or total(member) == member.size:  # wide, with outliers, may hide blobs
         search.most_trials = min(search.most_trials, SHALLOW_TRIALS)
     if size > WIDE_SAMPLE:
         search.most_trials = 0
@@ -93,7 +97,8 @@ def _find_thinner(job: Job, search: Search, is_gaussian: bool, params: Vec, memb
     """Look for a thinner structure. One that is found replaces the fit. Returns its share, or 0."""
     size = member.size
     arena, loss, sample, majority = job.arena, job.loss, stack(Points), stack(Loss)
-    take_sample(job, size if search.least_share == SHALLOW else max(SEARCH_POINTS, size), sample)
+    is_brief = search.least_share == SHALLOW and search.most_trials <= SHALLOW_TRIALS
+    take_sample(job, size if is_brief else max(SEARCH_POINTS, size), sample)
     size, thinner = sample.coords.cols, vector(arena, params.size)
     residuals, z, local = vector(arena, size), vector(arena, size), filled(arena, size, 1.0)
     measure(job, sample, loss, params, residuals, z)
@@ -117,8 +122,14 @@ def _find_thinner(job: Job, search: Search, is_gaussian: bool, params: Vec, memb
     separate(job, sample, thinner, search.support / size, weight)
     measure(job, sample, loss, thinner, residuals, z)
     count, share = total(weight), total(weight) / size
+    # Within a thin majority, a thinner structure runs along it. One line of a scan cuts across.
+    apart = math.sqrt(member_squares(z, member) / total(member)) / majority.noise
+    is_wide = majority.noise > WIDE * job.extent
+    is_whole = not is_wide and total(member) == member.size  # then even sparse flanks tell
     if (
-        loss.noise < NARROWER * majority.noise * dot(weight, local) / count
+        (is_wide or apart < ALONGSIDE)
+        and not (is_whole and is_sheet(job, sample, residuals, z, 3.0 * loss.noise, SHEET))
+        and loss.noise < NARROWER * majority.noise * dot(weight, local) / count
         and not is_misfit(job, sample, residuals, z, 3.0 * loss.noise)
         and join_runs(job, sample, z, loss.noise, weight) < 0.5
     ):
@@ -149,7 +160,7 @@ def find_structure(job: Job, params: Vec) -> int:
     grow(job, sample, params, member)
     measure(job, sample, loss, params, residuals, z)
     if loss.spread.knots.size == 0:
-        loss.spread.driver = find_driver(job, sample, residuals, member)
+        loss.spread.driver = spread_driver(job, sample, residuals, z, member)
         if loss.spread.driver >= 0:
             begin_spread(job, sample, residuals, member, loss.spread)
             for _ in range(4):

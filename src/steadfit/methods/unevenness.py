@@ -51,7 +51,7 @@ def _evidence(u: Vec, size: Vec, member: Vec, clearance: float) -> tuple[float, 
 def find_driver(job: Job, points: Points, residuals: Vec, member: Vec) -> int:
     """The driver that the members' noise follows most clearly, or -1 if it is even."""
     model, count, top = job.model, total(member), job.arena.top
-    if count < FEWEST_POINTS + model.dof:
+    if count < FEWEST_POINTS + model.dof or job.settings.counts:
         return -1
     size, u = vector(job.arena, member.size), vector(job.arena, member.size)
     for i in range(size.size):

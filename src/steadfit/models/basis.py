@@ -9,10 +9,10 @@ import numpy as np
 from steadfit.data.arrays import Floats, Rows
 from steadfit.errors import InputError
 from steadfit.jit import Mat, Vec, kernel
+from steadfit.models.callback import values_of
 from steadfit.models.contract import RAW, Kernels
 from steadfit.models.curve import Curve
 from steadfit.models.family import Family, Parameter
-from steadfit.models.callback import values_of
 from steadfit.models.function import function_family
 from steadfit.models.nonlinear import publish_as_they_are
 from steadfit.models.state import State
@@ -103,6 +103,8 @@ class BasisFamily(Family):
 
 class _MovingBasis(BasisFamily):
     """The same, with kernels that work from x itself."""
+
+    is_provisional = True
 
     def __init__(self, basis: BasisFamily, moving: Family) -> None:
         vars(self).update(vars(basis), kernels=moving.kernels, is_compiled=moving.is_compiled)

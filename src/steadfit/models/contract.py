@@ -14,6 +14,7 @@ from steadfit.jit import Mat, Struct, Vec, is_set, kernel
 ISOTROPIC = 0  # centred, with one unit for all coordinates, so that distances keep their meaning
 PER_AXIS = 1  # centred, with a unit for each coordinate
 RAW = 2  # the caller's own numbers
+Y_ONLY = 3  # the caller's own x, with y centred and scaled
 
 MAX_CANDIDATES = 4  # the most solutions that one minimal sample may have
 
@@ -70,6 +71,7 @@ class Kernels(Struct):
     framing: int
     derivative_error: float  # relative; 0 when the derivatives are exact
     tolerance: float  # the step, in standard errors, that is not worth another; 0 for the finest
+    shift_gain: float  # with errors in x: what their ratios to the errors in y are multiplied by
     start: Vec  # empty for zeros
     guide: Guide
     context: Vec  # the model's own constants
@@ -77,6 +79,7 @@ class Kernels(Struct):
     frame: Frame
     anchor: Vec  # the inliers' centroid, in the frame
     evaluate: Callable[["Kernels", Vec, Mat, Vec, Mat], None]
+    unshifted: Callable[["Kernels", Vec, Mat, Vec, Mat], None]  # `evaluate`, if that is a wrapper
     publish: Callable[["Kernels", Vec, Vec, Mat], None]
     candidates: Callable[["Kernels", Mat, Mat], int]
     estimate: Callable[["Kernels", Points, Vec], bool]

@@ -62,7 +62,9 @@ class FormulaFamily(Nonlinear):
         try:
             self._compile(parse(text, graph, lookup), columns, len(names))
         except Untraceable:
-            raise InputError("The formula has too many operations. Write it as a function.") from None
+            raise InputError(
+                "The formula has too many operations. Write it as a function."
+            ) from None
 
     def model(self, values: dict[str, Any]) -> "Formula":
         return Formula(self.name, values)
@@ -95,7 +97,9 @@ class Expression(Curve):
         return [
             float(value)
             for name, size, *_ in family.parameters
-            for value in np.broadcast_to(math.nan if given.get(name) is None else given[name], size or 1)
+            for value in np.broadcast_to(
+                math.nan if given.get(name) is None else given[name], size or 1
+            )
         ]
 
     def family(self, columns: int) -> Family:

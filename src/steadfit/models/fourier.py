@@ -12,6 +12,8 @@ import numpy as np
 from steadfit.data.arrays import Floats
 from steadfit.errors import InputError
 from steadfit.expressions.graph import Graph
+from steadfit.jit import Mat, Vec, kernel
+from steadfit.models.contract import Y_ONLY, Kernels
 from steadfit.models.curve import check_count, check_one_column
 from steadfit.models.family import Parameter
 from steadfit.models.formula import Expression
@@ -22,6 +24,13 @@ from steadfit.models.state import State
 MOST_TERMS = 200
 RESTART = 8  # harmonics come from the last by the angle sum, and every so often afresh
 ROUNDING = 1e-10  # in a harmonic. One that is this near 0 at every sample is 0: it is aliased.
+
+
+@kernel
+def _publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
+    for k in range(model.dof):
+        values[k], jacobian[k, k] = model.frame.unit[1] * params[k], model.frame.unit[1]
+    values[0] += model.frame.origin[1]
 
 
 class FourierFamily(Nonlinear):
@@ -42,7 +51,15 @@ class FourierFamily(Nonlinear):
             if k % RESTART == 0:
                 cosine, sine = np.cos((k + 1) * angle), np.sin((k + 1) * angle)
         roles = [LINEAR] * (2 * terms + 1)
-        self._compile(value, 1, roles, least_rank=1, derivative_error=ROUNDING, is_scaled=True)
+        self._compile(
+            value,
+            1,
+            roles,
+            least_rank=1,
+            derivative_error=ROUNDING,
+            framing=Y_ONLY,
+            publish=_publish,
+        )
 
     def model(self, values: dict[str, Any]) -> "Fourier":
         return Fourier(self.terms, self.period, **values)

@@ -59,7 +59,9 @@ def _trace(function: Function_, count: int, columns: int) -> tuple[Node, ...] | 
     graph = Graph()
     x = [graph.add("x", k) for k in range(columns)]
     try:
-        result = function(x[0] if columns == 1 else _Columns(x), *[graph.add("param", k) for k in range(count)])
+        result = function(
+            x[0] if columns == 1 else _Columns(x), *[graph.add("param", k) for k in range(count)]
+        )
         number = graph.wrap(result).number
     except Exception:  # if it is a fault of the function's, the call with numbers will raise it
         return None
@@ -69,7 +71,10 @@ def _trace(function: Function_, count: int, columns: int) -> tuple[Node, ...] | 
 def _probes(x: Floats, count: int) -> Iterator[Floats]:
     """Parameters of the sizes that x suggests: places, lengths, rates and pure numbers."""
     span = float(np.ptp(x)) or 1.0
-    sizes, rng = [1.0, 1.0, float(np.median(x)) or 1.0, span / 2, 1 / span], np.random.default_rng(0)
+    sizes, rng = (
+        [1.0, 1.0, float(np.median(x)) or 1.0, span / 2, 1 / span],
+        np.random.default_rng(0),
+    )
     for size in (*sizes[1:], *[None] * (PROBES - len(sizes[1:]))):
         yield rng.uniform(0.8, 1.2, count) * (size or rng.choice(sizes, count))
 
@@ -94,7 +99,9 @@ class FunctionFamily(Nonlinear):
 
 
 class _Traced(FunctionFamily):
-    def __init__(self, name: str, names: tuple[str, ...], columns: int, nodes: tuple[Node, ...]) -> None:
+    def __init__(
+        self, name: str, names: tuple[str, ...], columns: int, nodes: tuple[Node, ...]
+    ) -> None:
         self._describe(name, names)
         self._recipe, self._agrees = (name, names, columns, nodes), None
         self._compile(Symbol(Graph(nodes), len(nodes) - 1), columns, len(names))
@@ -124,8 +131,11 @@ _traced = functools.lru_cache(maxsize=256)(_Traced)
 
 class _Called(FunctionFamily):
     is_compiled = is_static = False
+    is_provisional = True
 
-    def __init__(self, name: str, names: tuple[str, ...], columns: int, linear: tuple[int, ...]) -> None:
+    def __init__(
+        self, name: str, names: tuple[str, ...], columns: int, linear: tuple[int, ...]
+    ) -> None:
         self._describe(name, names)
         roles = [LINEAR if k in linear else ANY_PERIODIC for k in range(len(names))]
         self._build(columns, roles, is_linear=False, effort=2, **callback.FIELDS)
@@ -179,7 +189,12 @@ class _Called(FunctionFamily):
         return _restore_called(self.function, self.name, tuple(self.places), self.kernels.dims - 1)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore_called, (self.function, self.name, tuple(self.places), self.kernels.dims - 1)
+        return _restore_called, (
+            self.function,
+            self.name,
+            tuple(self.places),
+            self.kernels.dims - 1,
+        )
 
 
 _called = functools.lru_cache(maxsize=256)(_Called)
@@ -236,7 +251,11 @@ class Function(ValuesByName):
                 "parameters after x. For f(x, *params), name them in start=."
             )
         family = function_family(self.function, names, columns)
-        return family.guided([*[math.nan] * len(names), *defaults][-len(names) :]) if defaults else family
+        return (
+            family.guided([*[math.nan] * len(names), *defaults][-len(names) :])
+            if defaults
+            else family
+        )
 
     def _state_from_values(self) -> State | None:
         family = self._family(1)

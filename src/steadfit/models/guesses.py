@@ -13,8 +13,11 @@ from steadfit.numerics.chance import scramble
 from steadfit.numerics.order import median
 from steadfit.numerics.vectors import clamp, copy, dot, fill, total
 
-# Roles. A dose is the logarithm of a centre. A pole is a coefficient of x^k in a denominator, with role POLE + k.
-LINEAR, ANY, ANY_PERIODIC, CENTER, WIDTH, RATE, STEEPNESS, DOSE, EXPONENT, FREQUENCY, POLE = range(11)
+# Roles. A dose is the logarithm of a centre.
+# A pole is a coefficient of x^k in a denominator, with role POLE + k.
+LINEAR, ANY, ANY_PERIODIC, CENTER, WIDTH, RATE, STEEPNESS, DOSE, EXPONENT, FREQUENCY, POLE = range(
+    11
+)
 
 # Landmarks: numbers after the parameters proper, which centre and scale x inside a curve.
 LOW_X, MIDDLE_X, LEAST_X, LANDMARKS = range(4)  # the last is of all rows, not just the sample

@@ -84,7 +84,7 @@ class Logistic(_Named):
 
 @_curve
 class Hill(_Named):
-    """bottom + (top - bottom) / (1 + (midpoint / x)^slope), with top >= bottom: dose and response."""
+    """bottom + (top - bottom) / (1 + (midpoint / x)^slope), with top >= bottom."""
 
     name = "hill"
     bottom: float = _UNSET

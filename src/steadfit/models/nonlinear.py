@@ -61,13 +61,18 @@ class Nonlinear(Family):
             fewest_points=dof,
             is_curve=True,
             is_linear=is_linear,
-            framing=RAW,
             guide=Guide() if is_linear else guide,
-            **{"size": dof, "n_public": dof, "publish": publish_as_they_are} | fields,
+            **{"framing": RAW, "size": dof, "n_public": dof, "publish": publish_as_they_are}
+            | fields,
         )
 
     def _compile(
-        self, value: Symbol, columns: int, roles: Sequence[int] | int, table: Floats | None = None, **fields: Any
+        self,
+        value: Symbol,
+        columns: int,
+        roles: Sequence[int] | int,
+        table: Floats | None = None,
+        **fields: Any,
     ) -> None:
         """Make `kernels` that run an expression. For roles that are not known, give their number.
 

@@ -45,7 +45,9 @@ class RationalFamily(Nonlinear):
         above = sum((own[k] * x**k for k in range(1, p + 1)), own[0])
         below = sum((own[p + k] * x**k for k in range(1, q + 1)), graph.wrap(1.0))
         roles = [LINEAR] * (p + 1) + [POLE + k for k in range(1, q + 1)]
-        self._compile(above / below, 1, roles, effort=min(q, 4), n_public=p + q + 2, publish=_publish)
+        self._compile(
+            above / below, 1, roles, effort=min(q, 4), n_public=p + q + 2, publish=_publish
+        )
 
     def guided(self, start: Sequence[float], *bounds: Any) -> "RationalFamily":
         return super().guided(*(np.delete(row, self.degrees[0] + 1) for row in (start, *bounds)))

@@ -35,7 +35,9 @@ TOLERANCE = 1e-4  # standard errors; the step after one of this size is some 30 
 def _sort_terms(values: Vec, jacobian: Mat, first: int, size: int, count: int, key: int) -> None:
     for done in range(1, count):
         for place in range(first + size * done, first, -size):
-            for k in range(place, place + size * (values[place + key] < values[place - size + key])):
+            for k in range(
+                place, place + size * (values[place + key] < values[place - size + key])
+            ):
                 values[k], values[k - size] = values[k - size], values[k]
                 for j in range(jacobian.cols):
                     jacobian[k, j], jacobian[k - size, j] = jacobian[k - size, j], jacobian[k, j]
@@ -44,7 +46,11 @@ def _sort_terms(values: Vec, jacobian: Mat, first: int, size: int, count: int, k
 @kernel
 def _publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     """After its program, the context holds what `SumFamily._publisher` lists."""
-    table, dof, given = model.context[int(model.context[model.context.size - 1]) :], model.dof, model.guide.given
+    table, dof, given = (
+        model.context[int(model.context[model.context.size - 1]) :],
+        model.dof,
+        model.guide.given,
+    )
     entries, groups = int(table[0]), table[2 : 2 + 4 * int(table[1])]
     places, out = table[2 + groups.size :], stack_matrix(MOST_OUTPUTS, 1)[: dof + entries]
     run(places[2 * entries :], params, out[:0], out[0], out[1:])
@@ -131,8 +137,9 @@ class SumFamily(Nonlinear):
             roles.insert(constant, LINEAR)
             parts.insert(constant, -1)
         self._rates = [k for k, role in enumerate(roles) if role == guesses.RATE]
+        self.is_provisional = self.origin is None and bool(self._rates)
         origin, (low, middle, least) = self.origin, own[dof:]
-        if origin is None and self._rates:
+        if self.is_provisional:
             origin = _automatic_origin([own[k] for k in self._rates], least)
         at, public = Place(graph.add("x", 0), low, middle, origin), own[:dof]
         values = [own[constant]] if self._has_constant else []
@@ -190,18 +197,19 @@ class SumFamily(Nonlinear):
 
     def equation(self, x_names: Sequence[str], y_name: str) -> str:
         x = x_names[0]
-        moved = x if self.origin == 0 else f"({x} - {'origin' if self.origin is None else self.origin})"
+        moved = (
+            x if self.origin == 0 else f"({x} - {'origin' if self.origin is None else self.origin})"
+        )
         return f"{y_name} = " + " + ".join(self._formulas).format(x=x, from_origin=moved)
 
     def settings(self) -> dict[str, Any]:
         return {"origin": self.origin} if self._rates else {}
 
     def as_fitted(self, params: Floats) -> Family:
-        if self.origin is not None or not self._rates:
-            return self
         least = params[self.kernels.dof + guesses.LEAST_X]
         other = self._copy()
         other.origin = float(_automatic_origin(params[self._rates].tolist(), least)) + 0.0
+        other.is_provisional = False
         return other
 
     def doubts(self, values: dict[str, Any], rows: Rows) -> list[str]:

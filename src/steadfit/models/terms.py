@@ -16,7 +16,7 @@ from steadfit.models.guesses import CENTER, DOSE, EXPONENT, FREQUENCY, LINEAR, W
 
 
 class Place(NamedTuple):
-    """Symbols for x, for the low end and the middle of the data, and for an exponential's origin."""
+    """Symbols for x, the low end and the middle of the data, and an exponential's origin."""
 
     x: Any
     low: Any
@@ -58,7 +58,9 @@ def _exponential(at: Place, first: Any, rate: Any) -> Built:
 
 
 def _power(at: Place, central: Any, exponent: Any) -> Built:
-    return Built(central * (at.x / at.middle) ** exponent, (central / at.middle**exponent, exponent))
+    return Built(
+        central * (at.x / at.middle) ** exponent, (central / at.middle**exponent, exponent)
+    )
 
 
 def _step(rise: Any, midpoint: Any, slope: Any, distance: Any) -> Built:
@@ -79,7 +81,11 @@ def _hill(at: Place, rise: Any, dose: Any, slope: Any) -> Built:
 def _sine(at: Place, of_sine: Any, frequency: Any, of_cosine: Any) -> Built:
     angle, sign = math.tau * frequency * (at.x - at.middle), 1.0 - 2.0 * (frequency < 0.0)
     turns = np.arctan2(of_cosine, sign * of_sine) / math.tau - sign * frequency * at.middle
-    public = np.hypot(of_sine, of_cosine), sign * frequency, math.tau * (turns - np.floor(turns + 0.5))
+    public = (
+        np.hypot(of_sine, of_cosine),
+        sign * frequency,
+        math.tau * (turns - np.floor(turns + 0.5)),
+    )
     return Built(of_sine * np.sin(angle) + of_cosine * np.cos(angle), public)
 
 

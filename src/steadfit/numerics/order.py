@@ -1,6 +1,9 @@
 """Order statistics. The values must not be NaN."""
 
-from steadfit.jit import Vec, kernel
+from steadfit.jit import Vec, inline, kernel
+from steadfit.jit.intrinsics import from_bits, to_bits
+
+INDEX_MASK = (1 << 20) - 1  # the low bits of a sort key, which carry the value's place
 
 
 @kernel
@@ -54,3 +57,17 @@ def sort(values: Vec) -> None:
                 values[j] = values[j - gap]
                 j -= gap
             values[j] = value
+
+
+@kernel
+def sort_indices(order: Vec, values: Vec) -> None:
+    """Fill `order` with keys that `index_at` reads as the places of the values, least first."""
+    for i in range(order.size):
+        order[i] = from_bits((to_bits(values[i] - values[0]) & ~INDEX_MASK) | i)
+    sort(order)
+
+
+@inline
+def index_at(order: Vec, rank: int) -> int:
+    """The place of the value with this rank."""
+    return to_bits(order[rank]) & INDEX_MASK
