@@ -10,7 +10,7 @@ import numpy as np
 
 from steadfit.data.arrays import Booleans, Floats, Rows
 from steadfit.methods import job, report
-from steadfit.methods.choices import Ransac
+from steadfit.methods.choices import Method, Ransac
 from steadfit.methods.losses import SQUARES, TRIMMED
 from steadfit.models.line import Line
 from steadfit.models.plane import Plane
@@ -31,6 +31,13 @@ RAN_AWAY = job.DEGENERATE, job.NOT_CONVERGED  # how a fit to an exact flat ends
 
 def _noise(task: Task, found: Floats) -> float:
     return float(max(found[report.SCALE], EXACT * found[task.plan.layout.unit]))
+
+
+def _briefly(task: Task, method: Method) -> Task:
+    """The task with fewer trials, so that the searches after all the flats cost as one does."""
+    brief = Task(task.family, method, task.seed, task.plan.settings.sigma, task.limits)
+    brief.plan.settings.max_trials //= MOST_FLATS
+    return brief
 
 
 def _is_suspect(task: Task, found: Floats) -> Any:
@@ -63,7 +70,7 @@ def past_flats(
     if rows.sigma is not None:
         usable &= np.isfinite(rows.sigma)
     left, latest, noises, fewest = usable.copy(), found, [], LEAST_SUPPORT * family.kernels.dof
-    flat_task = Task(flat_family, task.method, task.seed)
+    flat_task, round_task = Task(flat_family, task.method, task.seed), _briefly(task, task.method)
     for _ in range(MOST_FLATS):
         flat = flat_task.run(rows.take(left), threads)[0]
         is_curved = not latest[report.STATUS] and flat[report.SCALE] > AS_GOOD * _noise(
@@ -75,7 +82,7 @@ def past_flats(
         left &= np.abs(distances) > CLEARANCE * flat[report.THRESHOLD]
         if np.count_nonzero(left) < fewest:
             return found, labels
-        latest = task.run(rows.take(left), threads)[0]
+        latest = round_task.run(rows.take(left), threads)[0]
         noises.append(_noise(flat_task, flat))
         if not _is_suspect(task, latest):
             break
@@ -86,8 +93,7 @@ def past_flats(
     rest = rows.take(left)
     if not _stands_out(task, latest, rest, NOISIER * min(noises)):
         # The most of what is left is a jumble. Look in it for something as crisp as the flats.
-        crisp = Task(family, Ransac(WIDEST * min(noises)), task.seed, 0.0, task.limits)
-        latest = crisp.run(rest, threads)[0]
+        latest = _briefly(task, Ransac(WIDEST * min(noises))).run(rest, threads)[0]
         if not _stands_out(task, latest, rest, NOISIER * min(noises)):
             return found, labels
     return _over_all_rows(task, rows, usable, latest)

@@ -27,6 +27,8 @@ COUNTS = 2 * BINS * LANES
 PROMISING = 0.3  # of the best contrast: a candidate with less on the first look is dropped
 LEAST_CONTRAST = 3.0  # nats on the first look; chance alone gives about 1
 MARGIN = 4.0  # nats beyond what the number of possible candidates explains
+LONG_SEARCH = 4096  # trials after which a consensus too small to be found again is passed over:
+LONG_SHOT = 0.2  # one that all the trials would draw only this many times, on average
 POLISHES = 6  # rounds of local optimisation, while they raise the score
 
 
@@ -161,6 +163,7 @@ def find_consensus(job: Job, search: Search, params: Vec) -> None:
     look, heft = _move_look(search, 0, first)
     make_proposer(job, params, proposer)
     confidence = job.settings.confidence
+    findable = everything * math.pow(LONG_SHOT / max(search.most_trials, 1), 1.0 / size)
     convincing = significant_contrast(job, points.coords.cols) if search.is_open else 0.0
     found, record, trials = proposer.found[:1], 0.0, 0
     needed = min(trials_needed(confidence, search.least_share, size), search.most_trials)
@@ -170,7 +173,8 @@ def find_consensus(job: Job, search: Search, params: Vec) -> None:
         for k in range(found.rows):
             _judge(job, first, found[k], z, result)
             if first.votes.size < points.coords.cols:
-                bar = look * search.support - 3.0 * math.sqrt(look * heft * search.support)
+                support = max(search.support, findable if trials > LONG_SEARCH else 0.0)
+                bar = look * support - 3.0 * math.sqrt(look * heft * support)
                 if search.is_open:
                     bar = max(LEAST_CONTRAST, PROMISING * look * search.score)
                 if result.score < bar:

@@ -9,35 +9,54 @@ import math
 import numpy as np
 
 from steadfit.data.arrays import Floats
-from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix
+from steadfit.jit import Mat, Vec, hot, inline, kernel, stack_matrix
 from steadfit.models.contract import Kernels
 from steadfit.models.directions import OFF_CENTRE, canonical_sign, perpendiculars, tilt
+from steadfit.models.triples import Triple, inner, plus, row
 from steadfit.numerics.vectors import dot
+
+
+@inline
+def axis_frame(params: Vec) -> tuple[Triple, Triple, Triple, Triple]:
+    """The axis's point, its perpendiculars and its direction, for a loop to hold in registers."""
+    across = stack_matrix(2, 3)
+    perpendiculars(params[3:6], across)
+    point, direction = (params[0], params[1], params[2]), (params[3], params[4], params[5])
+    return point, row(across, 0), row(across, 1), direction
+
+
+@inline
+def offsets(frame: tuple[Triple, Triple, Triple, Triple], x: float, y: float, z: float) -> Triple:
+    """A point's offsets along each perpendicular, and along the axis."""
+    offset = plus((x, y, z), -1.0, frame[0])
+    return inner(frame[1], offset), inner(frame[2], offset), inner(frame[3], offset)
+
+
+@inline
+def side_of(u: float, v: float) -> float:
+    """A sign for an offset from a curve in space: its side of a plane that no grid favours."""
+    return math.copysign(1.0, 0.8 * u + 0.6 * v)
 
 
 @hot
 def about_axis(params: Vec, coords: Mat, local: Mat) -> None:
-    """Fill three rows with the points' offsets along each perpendicular, and along the axis."""
-    across, x, y, z = stack_matrix(2, 3), coords[0], coords[1], coords[2]
-    perpendiculars(params[3:6], across)
-    px, py, pz = params[0], params[1], params[2]
-    for k in range(3):
-        basis, out = across[k] if k < 2 else params[3:6], local[k]
-        a, b, c = basis[0], basis[1], basis[2]
-        for i in range(x.size):
-            out[i] = a * (x[i] - px) + b * (y[i] - py) + c * (z[i] - pz)
+    """Fill three rows with the points' `offsets`."""
+    frame, x, y, z = axis_frame(params), coords[0], coords[1], coords[2]
+    u, v, height = local[0], local[1], local[2]
+    for i in range(x.size):
+        u[i], v[i], height[i] = offsets(frame, x[i], y[i], z[i])
 
 
 @hot
 def cylindrical(params: Vec, coords: Mat, local: Mat) -> None:
     """Fill four rows: the cosine and sine of the angle around the axis, the height and distance."""
-    about_axis(params, coords, local)
-    u, v, distance = local[0], local[1], local[3]
-    for i in range(coords.cols):
-        length = math.sqrt(u[i] * u[i] + v[i] * v[i])
+    frame, x, y, z = axis_frame(params), coords[0], coords[1], coords[2]
+    cos, sin, height, distance = local[0], local[1], local[2], local[3]
+    for i in range(x.size):
+        u, v, height[i] = offsets(frame, x[i], y[i], z[i])
+        length = distance[i] = math.sqrt(u * u + v * v)
         is_off, inverse = length > OFF_CENTRE, 1.0 / length
-        u[i], v[i] = u[i] * inverse if is_off else 1.0, v[i] * inverse if is_off else 0.0
-        distance[i] = length
+        cos[i], sin[i] = u * inverse if is_off else 1.0, v * inverse if is_off else 0.0
 
 
 @hot

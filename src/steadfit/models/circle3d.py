@@ -15,7 +15,16 @@ from steadfit.data.blocks import BLOCK, Points
 from steadfit.jit import Mat, Vec, hot, inline, kernel, stack_matrix, stack_vector
 from steadfit.models import axis
 from steadfit.models.algebraic import GLANCE, centroid, principal_axes
-from steadfit.models.axis import about_axis, axis_derivatives, cylindrical, move_axis, publish_axis
+from steadfit.models.axis import (
+    about_axis,
+    axis_derivatives,
+    axis_frame,
+    cylindrical,
+    move_axis,
+    offsets,
+    publish_axis,
+    side_of,
+)
 from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.directions import OFF_CENTRE, canonical_sign
 from steadfit.models.family import Parameter
@@ -31,7 +40,7 @@ def _offsets(params: Vec, coords: Mat, local: Mat, residuals: Vec) -> None:
     radius, height, distance, outward, upward = params[6], local[2], local[3], local[4], local[5]
     for i in range(height.size):
         out, up = distance[i] - radius, height[i]
-        length = math.copysign(math.sqrt(out * out + up * up), 0.8 * out + 0.6 * up)
+        length = side_of(out, up) * math.sqrt(out * out + up * up)
         is_off, inverse = abs(length) > OFF_CENTRE, 1.0 / length
         outward[i], upward[i] = out * inverse if is_off else 1.0, up * inverse if is_off else 0.0
         residuals[i] = length
@@ -44,12 +53,18 @@ def _derivatives(local: Mat, outward: Vec, upward: Vec, jacobian: Mat) -> None:
     scale(jacobian[5], upward, -1.0)
 
 
-@kernel
+@hot
 def _evaluate(model: Kernels, params: Vec, coords: Mat, residuals: Vec, jacobian: Mat) -> None:
-    local = stack_matrix(6, BLOCK)[:, : coords.cols]
+    local, radius = stack_matrix(6, BLOCK)[:, : coords.cols], params[6]
+    if jacobian.rows == 0:
+        frame, x, y, z = axis_frame(params), coords[0], coords[1], coords[2]
+        for i in range(x.size):
+            u, v, up = offsets(frame, x[i], y[i], z[i])
+            out = math.sqrt(u * u + v * v) - radius
+            residuals[i] = side_of(out, up) * math.sqrt(out * out + up * up)
+        return
     _offsets(params, coords, local, residuals)
-    if jacobian.rows:
-        _derivatives(local, local[4], local[5], jacobian)
+    _derivatives(local, local[4], local[5], jacobian)
 
 
 @kernel

@@ -14,12 +14,20 @@ from numpy.typing import ArrayLike
 from steadfit.data.arrays import Floats, Rows
 from steadfit.data.blocks import BLOCK
 from steadfit.errors import InputError
-from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix
+from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix, stack_vector
 from steadfit.models import axis, quadrics, revolution
-from steadfit.models.axis import axis_derivatives, cylindrical, move_axis, publish_axis
+from steadfit.models.axis import (
+    axis_derivatives,
+    axis_frame,
+    cylindrical,
+    move_axis,
+    offsets,
+    publish_axis,
+)
 from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.family import Parameter
 from steadfit.models.shape import CompiledShape, ShapeFamily
+from steadfit.numerics.vectors import HUGE
 
 FLAT_ANGLE = math.radians(80)
 SLENDEREST = 1e-9  # radians: the apex of a thinner cone is too far off to place the surface by
@@ -29,27 +37,33 @@ SLENDEREST = 1e-9  # radians: the apex of a thinner cone is too far off to place
 def _evaluate(model: Kernels, params: Vec, coords: Mat, residuals: Vec, jacobian: Mat) -> None:
     local, reach = stack_matrix(6, BLOCK)[:, : coords.cols], params[6]
     cos, sin = math.cos(params[7]), math.sin(params[7])
+    frame, x, y, z, behind = axis_frame(params), coords[0], coords[1], coords[2], 0.0
+    start, way = (reach * cos / abs(sin), math.copysign(1.0, sin)) if sin else (HUGE, 1.0)
+    slant = stack_vector(BLOCK)  # along the surface from the apex, which is nearest if negative
+    for i in range(x.size):
+        u, v, h = offsets(frame, x[i], y[i], z[i])
+        r = math.sqrt(u * u + v * v)
+        residuals[i], slant[i] = r * cos - h * sin - reach, way * (r * sin + h * cos) + start
+        behind += 1.0 if slant[i] < 0.0 else 0.0
+    for i in range(x.size if behind else 0):
+        across, along = residuals[i], slant[i]
+        residuals[i] = math.sqrt(across * across + along * along) if along < 0.0 else across
+    if jacobian.rows == 0:
+        return
     cylindrical(params, coords, local)
     height, distance, outward, upward = local[2], local[3], local[4], local[5]
-    behind = 0.0
-    for i in range(height.size):
-        residuals[i] = distance[i] * cos - height[i] * sin - reach
-        behind += 1.0 if sin * (distance[i] * sin + height[i] * cos) + reach * cos < 0.0 else 0.0
-    if jacobian.rows:
-        by_reach, by_angle = jacobian[4], jacobian[5]
-        for i in range(height.size):
-            outward[i], upward[i], by_reach[i] = cos, -sin, -1.0
-            by_angle[i] = -distance[i] * sin - height[i] * cos
-    for i in range(height.size if behind > 0.0 and sin != 0.0 else 0):  # nearest to the apex
-        if sin * (distance[i] * sin + height[i] * cos) + reach * cos < 0.0:
-            rise = height[i] + reach / sin
-            residuals[i] = length = math.sqrt(distance[i] * distance[i] + rise * rise)
-            if jacobian.rows and length > 0.0:
-                outward[i], upward[i] = distance[i] / length, rise / length
-                jacobian[4, i] = upward[i] / sin
-                jacobian[5, i] = -upward[i] * reach * cos / (sin * sin)
-    if jacobian.rows:
-        axis_derivatives(local, outward, upward, jacobian)
+    by_reach, by_angle = jacobian[4], jacobian[5]
+    for i in range(x.size):
+        outward[i], upward[i], by_reach[i] = cos, -sin, -1.0
+        by_angle[i] = -distance[i] * sin - height[i] * cos
+    for i in range(x.size if behind else 0):
+        if slant[i] < 0.0 < residuals[i]:
+            outward[i], upward[i] = (
+                distance[i] / residuals[i],
+                (height[i] + reach / sin) / residuals[i],
+            )
+            by_reach[i], by_angle[i] = upward[i] / sin, -upward[i] * reach * cos / (sin * sin)
+    axis_derivatives(local, outward, upward, jacobian)
 
 
 @kernel

@@ -10,7 +10,7 @@ from steadfit.data.arrays import Floats
 from steadfit.data.blocks import BLOCK
 from steadfit.jit import Mat, Vec, hot, stack_matrix
 from steadfit.models import axis, quadrics, revolution
-from steadfit.models.axis import about_axis, axis_derivatives, cylindrical
+from steadfit.models.axis import axis_derivatives, axis_frame, cylindrical, offsets
 from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.family import Parameter
 from steadfit.models.shape import CompiledShape, ShapeFamily
@@ -20,10 +20,10 @@ from steadfit.models.shape import CompiledShape, ShapeFamily
 def _evaluate(model: Kernels, params: Vec, coords: Mat, residuals: Vec, jacobian: Mat) -> None:
     local, radius = stack_matrix(6, BLOCK)[:, : coords.cols], params[6]
     if jacobian.rows == 0:
-        about_axis(params, coords, local)
-        u, v = local[0], local[1]
-        for i in range(u.size):
-            residuals[i] = math.sqrt(u[i] * u[i] + v[i] * v[i]) - radius
+        frame, x, y, z = axis_frame(params), coords[0], coords[1], coords[2]
+        for i in range(x.size):
+            u, v, _ = offsets(frame, x[i], y[i], z[i])
+            residuals[i] = math.sqrt(u * u + v * v) - radius
         return
     cylindrical(params, coords, local)
     distance, outward, upward, by_radius = local[3], local[4], local[5], jacobian[4]

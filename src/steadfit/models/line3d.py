@@ -11,7 +11,7 @@ from steadfit.data.blocks import BLOCK, Points
 from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix
 from steadfit.models import axis
 from steadfit.models.algebraic import centroid, principal_axes
-from steadfit.models.axis import axis_derivatives, cylindrical
+from steadfit.models.axis import axis_derivatives, axis_frame, cylindrical, offsets, side_of
 from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.family import Parameter
 from steadfit.models.shape import CompiledShape, ShapeFamily
@@ -20,14 +20,19 @@ from steadfit.numerics.vectors import copy, fill, norm, scale
 
 @hot
 def _evaluate(model: Kernels, params: Vec, coords: Mat, residuals: Vec, jacobian: Mat) -> None:
+    if jacobian.rows == 0:
+        frame, x, y, z = axis_frame(params), coords[0], coords[1], coords[2]
+        for i in range(x.size):
+            u, v, _ = offsets(frame, x[i], y[i], z[i])
+            residuals[i] = side_of(u, v) * math.sqrt(u * u + v * v)
+        return
     local = stack_matrix(6, BLOCK)[:, : coords.cols]
     cylindrical(params, coords, local)
     cos, sin, distance, outward, upward = local[0], local[1], local[3], local[4], local[5]
     for i in range(distance.size):
-        side = math.copysign(1.0, 0.8 * cos[i] + 0.6 * sin[i])  # of a plane that no grid favours
+        side = side_of(cos[i], sin[i])
         residuals[i], outward[i], upward[i] = side * distance[i], side, 0.0
-    if jacobian.rows:
-        axis_derivatives(local, outward, upward, jacobian)
+    axis_derivatives(local, outward, upward, jacobian)
 
 
 @kernel

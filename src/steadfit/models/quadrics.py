@@ -11,8 +11,7 @@ import math
 from steadfit.jit import Mat, Vec, hot, inline, kernel, stack_matrix, stack_vector
 from steadfit.models.contract import Kernels
 from steadfit.models.directions import perpendiculars
-
-Triple = tuple[float, float, float]
+from steadfit.models.triples import Triple, cross, inner, mix, plus, put, row, times
 
 # Rows of the table that describes a sample, three of each.
 EDGES, DUALS, FORM, CONIC = 0, 3, 6, 9
@@ -24,43 +23,6 @@ NEARLY_CYLINDER = 1.02  # noise can take a slender cone's squared cosine this fa
 
 
 @inline
-def _row(table: Mat, k: int) -> Triple:
-    return table[k, 0], table[k, 1], table[k, 2]
-
-
-@inline
-def _put(table: Mat, k: int, a: Triple) -> None:
-    table[k, 0], table[k, 1], table[k, 2] = a
-
-
-@inline
-def _dot(a: Triple, b: Triple) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@inline
-def _cross(a: Triple, b: Triple) -> Triple:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@inline
-def _times(s: float, a: Triple) -> Triple:
-    return s * a[0], s * a[1], s * a[2]
-
-
-@inline
-def _plus(a: Triple, s: float, b: Triple) -> Triple:
-    return a[0] + s * b[0], a[1] + s * b[1], a[2] + s * b[2]
-
-
-@inline
-def _mix(table: Mat, k: int, a: Triple) -> Triple:
-    """The combination of three rows, from row k on."""
-    first = _times(a[0], _row(table, k))
-    return _plus(_plus(first, a[1], _row(table, k + 1)), a[2], _row(table, k + 2))
-
-
-@inline
 def _edge(coords: Mat, i: int) -> Triple:
     return coords[0, i] - coords[0, 0], coords[1, i] - coords[1, 0], coords[2, i] - coords[2, 0]
 
@@ -69,33 +31,33 @@ def _edge(coords: Mat, i: int) -> Triple:
 def _describe(coords: Mat, table: Mat) -> None:
     """Fill the table, with the conic as a symmetric matrix."""
     p, q, third = _edge(coords, 1), _edge(coords, 2), 3
-    normal, forms = _cross(p, q), stack_matrix(6, 3)
+    normal, forms = cross(p, q), stack_matrix(6, 3)
     for i in range(4, coords.cols):
-        if abs(_dot(normal, _edge(coords, i))) > abs(_dot(normal, _edge(coords, third))):
+        if abs(inner(normal, _edge(coords, i))) > abs(inner(normal, _edge(coords, third))):
             third = i
     r = _edge(coords, third)
-    inverse = 1.0 / _dot(normal, r)
-    for k, edge, dual in ((0, p, _cross(q, r)), (1, q, _cross(r, p)), (2, r, normal)):
-        _put(table, EDGES + k, edge)
-        _put(table, DUALS + k, _times(inverse, dual))
+    inverse = 1.0 / inner(normal, r)
+    for k, edge, dual in ((0, p, cross(q, r)), (1, q, cross(r, p)), (2, r, normal)):
+        put(table, EDGES + k, edge)
+        put(table, DUALS + k, times(inverse, dual))
     for j in range(coords.cols - 4):  # each other point says that d . form d = m trace(form)
         other = _edge(coords, 3 + j + (3 + j >= third))
-        a, b, c = _dot(_row(table, DUALS), other), _dot(_row(table, DUALS + 1), other), inverse
-        c *= _dot(normal, other)
+        a, b, c = inner(row(table, DUALS), other), inner(row(table, DUALS + 1), other), inverse
+        c *= inner(normal, other)
         for k in range(3):
             shares = a * table[EDGES, k], b * table[EDGES + 1, k], c * table[EDGES + 2, k]
-            _put(forms, 3 * j + k, _plus(_times(other[k], other), -1.0, _mix(table, EDGES, shares)))
+            put(forms, 3 * j + k, plus(times(other[k], other), -1.0, mix(table, EDGES, shares)))
     s = forms[0, 0] + forms[1, 1] + forms[2, 2]
     for k in range(3):
-        one = _row(forms, k)
+        one = row(forms, k)
         if coords.cols == 5:
             unit = 1.0 * (k == 0), 1.0 * (k == 1), 1.0 * (k == 2)
-            _put(table, FORM + k, unit)
-            _put(table, CONIC + k, _plus(one, -s, unit))
+            put(table, FORM + k, unit)
+            put(table, CONIC + k, plus(one, -s, unit))
         else:
-            two, t = _row(forms, 3 + k), forms[3, 0] + forms[4, 1] + forms[5, 2]
-            _put(table, FORM + k, _times(1.0 / (s * s + t * t), _plus(_times(s, one), t, two)))
-            _put(table, CONIC + k, _plus(_times(t, one), -s, two))
+            two, t = row(forms, 3 + k), forms[3, 0] + forms[4, 1] + forms[5, 2]
+            put(table, FORM + k, times(1.0 / (s * s + t * t), plus(times(s, one), t, two)))
+            put(table, CONIC + k, plus(times(t, one), -s, two))
 
 
 @hot
@@ -104,26 +66,26 @@ def _span_conic(conic: Mat) -> bool:
 
     Row 0 is the eigenvector whose eigenvalue differs in sign. False if none does.
     """
-    a, b, c, across = _row(conic, 0), _row(conic, 1), _row(conic, 2), stack_matrix(3, 3)
-    sign, mean = math.copysign(1.0, _dot(a, _cross(b, c))), (a[0] + b[1] + c[2]) / 3.0
+    a, b, c, across = row(conic, 0), row(conic, 1), row(conic, 2), stack_matrix(3, 3)
+    sign, mean = math.copysign(1.0, inner(a, cross(b, c))), (a[0] + b[1] + c[2]) / 3.0
     a, b, c = (a[0] - mean, a[1], a[2]), (b[0], b[1] - mean, b[2]), (c[0], c[1], c[2] - mean)
-    spread = math.sqrt((_dot(a, a) + _dot(b, b) + _dot(c, c)) / 6.0)
-    skew = 0.5 * sign * _dot(a, _cross(b, c)) / (spread * spread * spread)
+    spread = math.sqrt((inner(a, a) + inner(b, b) + inner(c, c)) / 6.0)
+    skew = 0.5 * sign * inner(a, cross(b, c)) / (spread * spread * spread)
     shift = 2.0 * sign * spread * math.cos(math.acos(max(min(skew, 1.0), -1.0)) / 3.0)
     a, b, c = (a[0] - shift, a[1], a[2]), (b[0], b[1] - shift, b[2]), (c[0], c[1], c[2] - shift)
-    axis = _cross(a, b)
-    for other in (_cross(b, c), _cross(c, a)):
-        axis = other if _dot(other, other) > _dot(axis, axis) else axis
-    _put(across, 2, _times(1.0 / math.sqrt(_dot(axis, axis)), axis))
+    axis = cross(a, b)
+    for other in (cross(b, c), cross(c, a)):
+        axis = other if inner(other, other) > inner(axis, axis) else axis
+    put(across, 2, times(1.0 / math.sqrt(inner(axis, axis)), axis))
     perpendiculars(across[2], across)
-    u, v, odd = _row(across, 0), _row(across, 1), mean + shift
-    u = _times(math.sqrt(-odd / _dot(u, _mix(conic, 0, u))), u)
-    v = _plus(v, _dot(u, _mix(conic, 0, v)) / odd, u)
-    v = _times(math.sqrt(-odd / _dot(v, _mix(conic, 0, v))), v)
-    _put(conic, 0, _row(across, 2))
-    _put(conic, 1, u)
-    _put(conic, 2, v)
-    return _dot(v, v) < math.inf
+    u, v, odd = row(across, 0), row(across, 1), mean + shift
+    u = times(math.sqrt(-odd / inner(u, mix(conic, 0, u))), u)
+    v = plus(v, inner(u, mix(conic, 0, v)) / odd, u)
+    v = times(math.sqrt(-odd / inner(v, mix(conic, 0, v))), v)
+    put(conic, 0, row(across, 2))
+    put(conic, 1, u)
+    put(conic, 2, v)
+    return inner(v, v) < math.inf
 
 
 @hot
@@ -135,46 +97,46 @@ def _elongation(coords: Mat) -> Triple:
     longest, breadth = _edge(coords, 1), 0.0
     for i in range(2, coords.cols):
         edge = _edge(coords, i)
-        longest = edge if _dot(edge, edge) > _dot(longest, longest) else longest
+        longest = edge if inner(edge, edge) > inner(longest, longest) else longest
     for i in range(1, coords.cols):
-        area = _cross(longest, _edge(coords, i))
-        breadth = max(breadth, _dot(area, area))
-    return _times(math.sqrt(abs(1.0 / math.sqrt(breadth) - 1.0 / _dot(longest, longest))), longest)
+        area = cross(longest, _edge(coords, i))
+        breadth = max(breadth, inner(area, area))
+    return times(math.sqrt(abs(1.0 / math.sqrt(breadth) - 1.0 / inner(longest, longest))), longest)
 
 
 @hot
 def _stretch(rows: Mat, s: Triple, on_both_sides: bool) -> None:
     for k in range(3):
-        _put(rows, k, _plus(_row(rows, k), _dot(_row(rows, k), s), s))
-    mixed = _mix(rows, 0, s)
+        put(rows, k, plus(row(rows, k), inner(row(rows, k), s), s))
+    mixed = mix(rows, 0, s)
     for k in range(3 if on_both_sides else 0):
-        _put(rows, k, _plus(_row(rows, k), s[k], mixed))
+        put(rows, k, plus(row(rows, k), s[k], mixed))
 
 
 @inline
 def _quadric(table: Mat, place: float) -> tuple[Triple, float, Triple]:
     """d, m and b at a place on the conic, which runs from 0 to 4."""
     t, way = (place - 1.0, 1.0) if place < 2.0 else (place - 3.0, -1.0)
-    d = _mix(table, CONIC, (1.0 + t * t, way * (1.0 - t * t), 2.0 * way * t))
-    m = _dot(d, _mix(table, FORM, d))
-    p, q, r = _row(table, EDGES), _row(table, EDGES + 1), _row(table, EDGES + 2)
-    x, y, z = _dot(p, d), _dot(q, d), _dot(r, d)
-    shares = x * x - m * _dot(p, p), y * y - m * _dot(q, q), z * z - m * _dot(r, r)
-    return d, m, _mix(table, DUALS, shares)
+    d = mix(table, CONIC, (1.0 + t * t, way * (1.0 - t * t), 2.0 * way * t))
+    m = inner(d, mix(table, FORM, d))
+    p, q, r = row(table, EDGES), row(table, EDGES + 1), row(table, EDGES + 2)
+    x, y, z = inner(p, d), inner(q, d), inner(r, d)
+    shares = x * x - m * inner(p, p), y * y - m * inner(q, q), z * z - m * inner(r, r)
+    return d, m, mix(table, DUALS, shares)
 
 
 @inline
 def _apex_terms(table: Mat, place: float) -> Triple:
     """Two terms whose sum or difference is 0 if there is an apex, and the squared cosine."""
     d, m, b = _quadric(table, place)
-    return _dot(b, d), math.sqrt(_dot(b, b) * max(_dot(d, d) - m, 0.0)), m / _dot(d, d)
+    return inner(b, d), math.sqrt(inner(b, b) * max(inner(d, d) - m, 0.0)), m / inner(d, d)
 
 
 @hot
 def _sweep(table: Mat, along: Vec, taper: Vec, cosine: Vec) -> None:
     own = stack_matrix(12, 3)  # a copy that the loop is known not to write to
     for k in range(12):
-        _put(own, k, _row(table, k))
+        put(own, k, row(table, k))
     for i in range(NODES):
         along[i], taper[i], cosine[i] = _apex_terms(own, i * (4.0 / NODES))
     along[NODES], taper[NODES], cosine[NODES] = along[0], taper[0], cosine[0]
@@ -202,13 +164,13 @@ def _root(table: Mat, side: float, node: int, before: float, after: float) -> fl
 def _shape_at(table: Mat, place: float, coords: Mat, params: Vec) -> bool:
     """Set a cylinder's or a cone's parameters. False unless the points lie on one nappe."""
     d, m, b = _quadric(table, place)
-    is_valid = 0.0 < m < NEARLY_CYLINDER * _dot(d, d)
-    d, b = _times(1.0 / math.sqrt(_dot(d, d)), d), _times(-0.5 / m, b)
-    middle = _plus(b, -_dot(b, d), d)
-    radius = math.sqrt(_dot(middle, middle))
-    slope = _dot(b, d) / radius
+    is_valid = 0.0 < m < NEARLY_CYLINDER * inner(d, d)
+    d, b = times(1.0 / math.sqrt(inner(d, d)), d), times(-0.5 / m, b)
+    middle = plus(b, -inner(b, d), d)
+    radius = math.sqrt(inner(middle, middle))
+    slope = inner(b, d) / radius
     for i in range(1, coords.cols):
-        is_valid &= radius + slope * _dot(_edge(coords, i), d) > 0.0
+        is_valid &= radius + slope * inner(_edge(coords, i), d) > 0.0
     for k in range(3):
         params[k], params[3 + k] = coords[k, 0] + middle[k], d[k]
     params[6] = radius / math.sqrt(1.0 + slope * slope)
