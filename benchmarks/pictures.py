@@ -89,3 +89,31 @@ def recall(found, labels):
 def disc_errors(found, truth):
     """For each disc, the worst of the x, y and radius errors of the nearest circle found."""
     return np.abs(np.reshape(found, (-1, 1, 4))[..., :3] - truth).max(2).min(0, initial=np.inf)
+
+
+def pile(rng, flatness=1.0, count=12, size=(300, 400)):
+    """Shaded ovals that partly hide one another, on a mottled ground ruled with lines.
+
+    Returns the image, and x, y and the semi-axes of each. All show at least 40% of their outline.
+    """
+    y, x = np.indices(size)
+    mottle = ndimage.gaussian_filter(rng.normal(size=(2, *size)), (0, 1.5, 1.5)) * 5
+    image = 130 + 6 * mottle[0] - 50.0 * ((x % 47 == 9) | ((y + x // 9) % 53 == 9))
+    truth, seen, phases = [], [], np.exp(2j * np.pi * np.arange(90) / 90)
+    while len(truth) < count:
+        a, turn = rng.uniform(12, 55), np.exp(1j * rng.uniform(0, np.pi))
+        b, center = a * rng.uniform(flatness, 1), rng.uniform(a, np.array(size[::-1]) - a) @ (1, 1j)
+
+        def radius(z, a=a, b=b, turn=turn, center=center):
+            return np.hypot(((z - center) / turn).real / a, ((z - center) / turn).imag / b)
+
+        left = [outline[radius(outline) > 1 + 2 / b] for outline in seen]
+        if any(len(outline) < 0.4 * len(phases) for outline in left):
+            continue
+        seen = [*left, center + turn * (a * phases.real + 1j * b * phases.imag)]
+        truth.append([center.real, center.imag, a, b])
+        cover = np.clip(0.5 + b * (1 - radius(x + 1j * y)), 0, 1)
+        light = np.exp(-((radius(x + 1j * y + 0.3 * b * (1 + 1j)) / 0.9) ** 2))
+        level = rng.choice([rng.uniform(10, 80), rng.uniform(170, 215)])
+        image += cover * (level + 40 * light + 3 * mottle[1] - image)
+    return photograph((image - 60) / 140, rng, blur=0.7, noise=2.0), np.array(truth)

@@ -1,19 +1,10 @@
-"""Grow the smooth arcs of chains into circles and ellipses, and decide which each one is."""
+"""Choose the arcs, and the pairs of arcs, from which circles and ellipses are grown."""
 
 from steadfit.images.chains import is_closed
-from steadfit.images.ovals import Oval, fit_oval, gather, measure, scatter_of, take_loop
-from steadfit.images.scene import (
-    CIRCLE,
-    CLAIMED,
-    ELLIPSE,
-    FLANK,
-    FREE,
-    OWNER,
-    Scene,
-    add_outline,
-    claim_flanks,
-    set_owner,
-)
+from steadfit.images.growth import Search, try_seed
+from steadfit.images.neighbours import OVAL_COLUMNS
+from steadfit.images.ovals import fit_oval, scatter_of
+from steadfit.images.scene import CLAIMED, OWNER, Scene, X, Y, distance_squared
 from steadfit.images.seeds import (
     SHORTEST_SEED,
     is_curved,
@@ -25,33 +16,12 @@ from steadfit.images.seeds import (
     unpack,
     whole_chains,
 )
-from steadfit.images.verdict import is_oval
-from steadfit.jit import Struct, Vec, kernel, vector
-from steadfit.models.contract import Kernels
+from steadfit.jit import Mat, Vec, inline, kernel, matrix, vector
 
 SEED_SCATTER = 0.45  # pixels: above the 0.29 of rounding to whole pixels
-NARROWEST_BAND, WIDEST_BAND = 0.8, 2.0  # pixels to either side of an outline
-BAND_SHARE = 0.08  # of the minor axis: real objects are not perfectly round
-BAND_SCATTERS = 3.0  # the last band, in deviations of the points
-MOST_ROUNDS = 8  # a bound only: each round about doubles an arc
-GROWTH = 1.03  # an outline that gains less than this in a round has settled
-COMPLETE = 0.95  # the coverage beyond which nothing is left to gain
-ROUND_ENOUGH = 0.85  # the ratio of the axes of a circle that is seen 30 degrees from head on
-LONGER, CLOSER = 1.25, 1.5  # by which ratio of length or of scatter an ellipse beats a circle
-EXACT = 0.05  # pixels of scatter that the pixel grid leaves on a perfect outline
-FLANK_SHARE = 0.15  # of the minor axis: an edge further off than this is an outline of its own
-
-
-class Search(Struct):
-    """The two models, which of them are wanted, and an oval of each to work on."""
-
-    circle_model: Kernels
-    ellipse_model: Kernels
-    wants_circles: bool
-    wants_ellipses: bool
-    circle: Oval
-    ellipse: Oval
-    seed: Vec
+LOOP_SCATTER = 0.9  # for a closed chain: blur blunts the tips of a thin ellipse
+SHORTEST_PAIRED = 12  # points
+MOST_PAIRED = 48  # the strongest arcs that are left over; the cost grows with the square
 
 
 @kernel
@@ -59,17 +29,18 @@ def _free_points(scene: Scene, start: int, stop: int, out: Vec) -> Vec:
     count = 0
     for i in range(start, stop):
         out[count] = i
-        count += scene.points[i, OWNER] == FREE
+        count += scene.points[i, OWNER] != CLAIMED
     return out[:count]
 
 
 @kernel
 def _is_arc(scene: Scene, search: Search, start: int, stop: int) -> bool:
     run, numbers = scene.points[start:stop], _free_points(scene, start, stop, search.seed)
+    oval, most = search.circle, SEED_SCATTER
     for model in search.circle_model, search.ellipse_model:
-        oval = search.circle
-        if fit_oval(scene, model, numbers, oval) and scatter_of(oval, run) < SEED_SCATTER:
+        if fit_oval(scene, model, numbers, oval) and scatter_of(oval, run) < most:
             return True
+        most = LOOP_SCATTER if is_closed(run) else most
     return False
 
 
@@ -92,78 +63,73 @@ def _arc_seeds(scene: Scene, search: Search) -> Vec:
 
 
 @kernel
-def _regather(scene: Scene, model: Kernels, band: float, oval: Oval) -> bool:
-    gather(scene, oval, band)
-    if fit_oval(scene, model, oval.numbers[: oval.count], oval):
-        return True
-    oval.covered = 0.0
-    return False
+def _seed_points(scene: Scene, seed: float, out: Vec) -> Vec:
+    """A seed's free points, or none if too few are left."""
+    start, stop = unpack(seed)
+    numbers = _free_points(scene, start, stop, out)
+    return numbers if numbers.size >= max(SHORTEST_SEED, (stop - start) >> 1) else numbers[:0]
 
 
 @kernel
-def _grow(scene: Scene, model: Kernels, numbers: Vec, oval: Oval) -> bool:
-    """From some points, fit and gather in turn until the outline gains no more. Then judge it."""
-    before = oval.covered = 0.0
-    if not fit_oval(scene, model, numbers, oval):
-        return False
-    widest = min(max(BAND_SHARE * oval.minor, NARROWEST_BAND), WIDEST_BAND)
-    for _ in range(MOST_ROUNDS):
-        if not _regather(scene, model, widest, oval):
-            return False
-        if oval.covered < GROWTH * before or oval.covered > COMPLETE * oval.length:
-            break
-        before = oval.covered
-    band = max(BAND_SCATTERS * measure(scene, oval), NARROWEST_BAND)
-    if band < oval.farthest:
-        if not _regather(scene, model, band, oval):
-            return False
-        measure(scene, oval)
-    return is_oval(scene, oval, model.dof)
+def _try_arcs(scene: Scene, search: Search, seeds: Vec, near_misses: Vec) -> Vec:
+    """Grow each seed. Returns those that gathered enough of an oval, yet did not show one."""
+    count = 0
+    for s in range(seeds.size):
+        numbers, before = _seed_points(scene, seeds[s], search.seed), scene.n_outlines
+        if numbers.size:
+            start, stop = unpack(seeds[s])
+            is_loop = numbers.size == stop - start and is_closed(scene.points[start:stop])
+            try_seed(scene, search, numbers, is_loop)
+            near_misses[count] = seeds[s]
+            count += scene.n_outlines == before and (
+                search.circle.is_partial or search.ellipse.is_partial
+            )
+    return near_misses[:count]
+
+
+@inline
+def _run(scene: Scene, seed: float) -> Mat:
+    start, stop = unpack(seed)
+    return scene.points[start:stop]
+
+
+@inline
+def _faces(arc: Mat, other: Mat) -> bool:
+    """Whether the middle of another arc lies on the hollow side of this one's chord."""
+    first, last, own, far = arc[0], arc[arc.rows - 1], arc[arc.rows >> 1], other[other.rows >> 1]
+    dx, dy = last[X] - first[X], last[Y] - first[Y]
+    bulge = (own[X] - first[X]) * dy - (own[Y] - first[Y]) * dx
+    return bulge * ((far[X] - first[X]) * dy - (far[Y] - first[Y]) * dx) < 0.0
 
 
 @kernel
-def _accept(scene: Scene, oval: Oval, kind: int) -> None:
-    numbers = oval.numbers[: oval.count]
-    add_outline(scene, numbers, kind, oval.covered / oval.length)
-    claim_flanks(scene, numbers, min(int(FLANK_SHARE * oval.minor + 0.5), FLANK))
+def _try_pair(scene: Scene, search: Search, one: float, other: float) -> None:
+    a, b, oval = _run(scene, one), _run(scene, other), search.circle
+    is_near = distance_squared(a[a.rows >> 1], b[b.rows >> 1]) < (a.rows + b.rows) ** 2
+    if not (is_near and _faces(a, b) and _faces(b, a)):
+        return
+    first = _seed_points(scene, one, search.seed).size
+    numbers = search.seed[: first + _seed_points(scene, other, search.seed[first:]).size]
+    model = search.ellipse_model if search.wants_ellipses else search.circle_model
+    is_fitted = 0 < first < numbers.size and fit_oval(scene, model, numbers, oval)
+    if is_fitted and max(scatter_of(oval, a), scatter_of(oval, b)) < SEED_SCATTER:
+        try_seed(scene, search, numbers, False)
 
 
 @kernel
-def _fit_loop(scene: Scene, model: Kernels, numbers: Vec, oval: Oval) -> bool:
-    """Whether a closed chain is the whole of an oval, so that there is nothing to gather."""
-    if not fit_oval(scene, model, numbers, oval):
-        return False
-    take_loop(oval, numbers)
-    measure(scene, oval)
-    return oval.farthest < NARROWEST_BAND and is_oval(scene, oval, model.dof)
-
-
-@kernel
-def _try_seed(scene: Scene, search: Search, numbers: Vec, is_loop: bool) -> None:
-    """Grow a seed as both shapes, whichever is wanted: the end of an ellipse is no circle."""
-    circle, ellipse = search.circle, search.ellipse
-    if is_loop and _fit_loop(scene, search.ellipse_model, numbers, ellipse):
-        is_ellipse = True
-        is_circle = search.wants_circles and _fit_loop(scene, search.circle_model, numbers, circle)
-    else:
-        is_circle = _grow(scene, search.circle_model, numbers, circle)
-        if circle.covered > numbers.size:
-            numbers = circle.numbers[: circle.count]
-        is_ellipse = _grow(scene, search.ellipse_model, numbers, ellipse)
-    is_longer = is_ellipse and (not is_circle or ellipse.covered > LONGER * circle.covered)
-    if is_longer or (is_ellipse and circle.scatter > CLOSER * ellipse.scatter + EXACT):
-        if search.wants_ellipses:
-            _accept(scene, ellipse, ELLIPSE)
-        elif ellipse.minor > ROUND_ENOUGH * ellipse.major:
-            _accept(scene, ellipse, CIRCLE)
-        elif is_longer or ellipse.covered > ROUND_ENOUGH * ellipse.length:
-            set_owner(scene, ellipse.numbers[: ellipse.count], CLAIMED)
-        else:  # a part of an outline does not settle its axes
-            _accept(scene, circle, CIRCLE)
-    elif is_circle and search.wants_circles:
-        _accept(scene, circle, CIRCLE)
-    elif is_circle:
-        _accept(scene, ellipse if is_ellipse else circle, ELLIPSE)
+def _try_pairs(scene: Scene, search: Search, seeds: Vec) -> None:
+    """Two arcs can place an oval when neither reaches the other alone."""
+    count = 0
+    for s in range(seeds.size):
+        if (
+            count < MOST_PAIRED
+            and _seed_points(scene, seeds[s], search.seed).size >= SHORTEST_PAIRED
+        ):
+            seeds[count] = seeds[s]
+            count += 1
+    for j in range(count):
+        for i in range(j):
+            _try_pair(scene, search, seeds[i], seeds[j])
 
 
 @kernel
@@ -173,9 +139,8 @@ def find_ovals(scene: Scene, search: Search) -> None:
     search.circle.numbers = vector(scene.arena, scene.points.rows)
     search.ellipse.numbers = vector(scene.arena, scene.points.rows)
     seeds = _arc_seeds(scene, search)
-    for s in range(seeds.size):
-        start, stop = unpack(seeds[s])
-        numbers = _free_points(scene, start, stop, search.seed)
-        if numbers.size >= max(SHORTEST_SEED, (stop - start) >> 1):
-            is_loop = numbers.size == stop - start and is_closed(scene.points[start:stop])
-            _try_seed(scene, search, numbers, is_loop)
+    scene.ovals = matrix(scene.arena, 2 * seeds.size + MOST_PAIRED**2, OVAL_COLUMNS)
+    near_misses = _try_arcs(scene, search, seeds, vector(scene.arena, seeds.size))
+    if scene.n_outlines:  # what hides the rest of one may have been found since
+        _try_arcs(scene, search, near_misses, near_misses)
+    _try_pairs(scene, search, seeds)

@@ -13,7 +13,10 @@ from steadfit.jit.intrinsics import from_bits, to_bits
 BINS = 160  # of strength, eight to an octave
 PEAK_SHARE = 0.02  # of the edge points are above the peak strength
 TEXTURE = 0.015  # of a photograph's range: the gradient of a step of 5%, as LSD and EDLines ask
+STEP_GAIN = 0.3125  # the strength of a sharp step of 1
+SHORTEST_FAINT = 60.0  # pixels: texture is full of shorter lines and loops
 CORRELATION = 2.5  # pixels along an edge that smoothing leaves as one independent sample
+SPECK = 3.5  # the same in a drawing, where one stray pixel has this much outline on each side
 MATCH = 0.5  # the chance of a match over that of a point: a band of 2 pixels, a quarter of angles
 LOG_ALARMS = math.log(0.1)  # false outlines that are accepted in an image of noise, at most
 
@@ -46,15 +49,25 @@ def typical_strength(scene: Scene, numbers: Vec) -> float:
     return numbers.size / total
 
 
+@inline
+def faint_strength(scene: Scene) -> float:
+    """The strength of texture, and of what compression leaves beside a strong edge."""
+    return max(TEXTURE * max(scene.span, scene.peak_strength / STEP_GAIN), scene.mottle)
+
+
 @kernel
 def is_significant(scene: Scene, numbers: Vec, length: float, share: float, dof: int) -> bool:
     """Whether these points, covering a share of an outline's length, are more than chance."""
-    chance = MATCH * scene.rarity[_bin(scene, typical_strength(scene, numbers))]
-    if not share > chance:
+    strength = typical_strength(scene, numbers)
+    chance = MATCH * scene.rarity[_bin(scene, strength)]
+    if not share > chance or (strength < faint_strength(scene) and share * length < SHORTEST_FAINT):
         return False
     share = min(share, 1.0 - 1e-9)
     divergence = share * math.log(share / chance)  # Chernoff's bound on a binomial tail
     divergence += (1.0 - share) * math.log((1.0 - share) / (1.0 - chance))
     # Two parameters place an outline; each of the others has about as many values as it has points.
     log_tests = math.log(scene.width * scene.height) + (dof - 2) * math.log(length)
-    return log_tests - divergence * length / CORRELATION < LOG_ALARMS
+    return (
+        log_tests - divergence * length / (CORRELATION if scene.is_photograph else SPECK)
+        < LOG_ALARMS
+    )

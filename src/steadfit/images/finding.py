@@ -9,12 +9,11 @@ from numpy.typing import DTypeLike, NDArray
 
 from steadfit.data.arrays import Floats
 from steadfit.errors import InputError
-from steadfit.images.arcs import Search, find_ovals
-from steadfit.images.chains import link_chains, undo_shrinkage
-from steadfit.images.crests import find_crests
-from steadfit.images.evidence import count_strengths
-from steadfit.images.noise import judge_noise
+from steadfit.images.arcs import find_ovals
+from steadfit.images.chains import undo_shrinkage
+from steadfit.images.growth import Search
 from steadfit.images.pixels import as_pixels
+from steadfit.images.scales import trace_at_best_scale
 from steadfit.images.scene import COVERAGE, END, KIND, NX, NY, Scene, X, Y
 from steadfit.images.segments import find_segments
 from steadfit.images.strokes import merge_strokes
@@ -75,10 +74,7 @@ class Outlines(NamedTuple):
 @kernel
 def _trace(scene: Scene) -> None:
     release(scene.arena, 0)
-    judge_noise(scene)
-    find_crests(scene)
-    count_strengths(scene)
-    link_chains(scene)
+    trace_at_best_scale(scene)
     undo_shrinkage(scene)
 
 
@@ -91,9 +87,10 @@ def _begin_outlines(scene: Scene) -> None:
 
 @kernel
 def _export(scene: Scene, points: Mat, normals: Mat) -> None:
+    zoom, offset = scene.zoom, 0.5 * (scene.zoom - 1)
     for i in range(points.rows):
         point = scene.points[i + 1]
-        points[i, 0], points[i, 1] = point[X], point[Y]
+        points[i, 0], points[i, 1] = zoom * point[X] + offset, zoom * point[Y] + offset
         normals[i, 0], normals[i, 1] = point[NX], point[NY]
 
 

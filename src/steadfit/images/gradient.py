@@ -33,6 +33,17 @@ def row_start(scene: Scene, y: int) -> int:
     return min(max(y, 0), scene.height - 1) * scene.width * scene.channels
 
 
+@inline
+def pixel(scene: Scene, x: int, y: int) -> float:
+    """A pixel's grey level, or its green."""
+    index = (
+        row_start(scene, y)
+        + min(max(x, 0), scene.width - 1) * scene.channels
+        + (scene.channels >> 1)
+    )
+    return float(load_byte(scene.pixels, index)) if scene.is_bytes else load32(scene.pixels, index)
+
+
 @hot
 def _sum_columns(scene: Scene, y: int, out: Vec) -> None:
     """The binomial filter 1 4 6 4 1, down the columns."""

@@ -7,17 +7,20 @@ from steadfit.images.gradient import (
     Sweep,
     begin_sweep,
     gradient_row,
-    row_start,
+    pixel,
     smooth_row,
 )
-from steadfit.images.memory import load32, load_byte, narrow_rows
+from steadfit.images.memory import load32, narrow_rows
 from steadfit.images.scene import Scene
-from steadfit.jit import inline, kernel, matrix, stack
+from steadfit.jit import Vec, kernel, matrix, stack
 from steadfit.numerics.order import select
 
 SAMPLED_ROWS, SAMPLED_COLUMNS = 24, 64  # enough to judge the noise within 3%
 NOISE_MULTIPLE = 3.0  # 1% of the gradients of pure noise exceed this many deviations
 MOST_CORRELATION = 2.5  # a gradient this far above what the pixel noise explains is structure
+MOTTLE_MULTIPLE = 3.5  # deviations: a ridge of noise does not stay above this for long
+RANDOM_TAIL = 1.5  # the 98th over the 85th percentile of the squares: 2.06 in noise, 1.1 in a grid
+BUSY_TAIL = 15.0  # the 98th over the median: 5.6 in noise. Beyond this, the median is structure
 FAINTEST = 0.003  # of the image's range: the gradient of a step of 1% of it
 STAIR = 0.5  # of one grey level: above the gradient of a step that rounding leaves in a ramp
 FEWEST_LEVELS = 16.0  # with fewer grey levels than this, a step of one level is meant
@@ -25,10 +28,15 @@ ROUNDING = 1e-3  # above the rounding error of float32 pixels
 RARE = 200  # the range leaves out one in so many pixels at either end
 
 
-@inline
-def _pixel(scene: Scene, x: int, y: int) -> float:
-    index = row_start(scene, y) + x * scene.channels + (scene.channels >> 1)
-    return float(load_byte(scene.pixels, index)) if scene.is_bytes else load32(scene.pixels, index)
+@kernel
+def _mottle(powers: Vec, noise: float) -> float:
+    """The strength that smooth random texture reaches, or 0 if the gradients are a pattern's."""
+    top, high, middle = powers.size * 49 // 50, powers.size * 17 // 20, powers.size >> 1
+    strong, median = select(powers, top), select(powers[: top + 1], middle)
+    if strong < RANDOM_TAIL * select(powers[middle : top + 1], high - middle):
+        return 0.0
+    # The median of a Rayleigh variable's square is 1.386 times the variance.
+    return MOTTLE_MULTIPLE * (math.sqrt(median / 1.386) if strong < BUSY_TAIL * median else noise)
 
 
 @kernel
@@ -45,13 +53,13 @@ def judge_noise(scene: Scene) -> None:
         gradient_row(scene, sweep, y, row)
         for k in range(columns):
             x = (k * rows + (7 * j) % rows) * (scene.width - 1) // (rows * columns)
-            value, power = _pixel(scene, x, y), load32(row[2], x)
-            step = _pixel(scene, x + 1, y) - value
-            twist = abs(_pixel(scene, x + 1, y + 1) - _pixel(scene, x, y + 1) - step)
+            value, power = pixel(scene, x, y), load32(row[2], x)
+            step = pixel(scene, x + 1, y) - value
+            twist = abs(pixel(scene, x + 1, y + 1) - pixel(scene, x, y + 1) - step)
             samples[0, count], samples[1, count], samples[2, count] = power, twist, value
             count += power + twist >= 0.0
             level = min(abs(step), level) if step else level
-    scene.span, scene.least_strength = 0.0, ROUNDING
+    scene.span, scene.mottle, scene.least_strength = 0.0, 0.0, ROUNDING
     if count == 0:
         return
     # The lower quartile of a Rayleigh variable's square is 0.575 times the variance; the median
@@ -59,6 +67,7 @@ def judge_noise(scene: Scene) -> None:
     by_gradient = math.sqrt(select(samples[0][:count], count >> 2) / 0.575)
     by_pixels = NOISE_GAIN * select(samples[1][:count], count >> 1) / 1.349
     noise = min(by_gradient, MOST_CORRELATION * by_pixels)
+    scene.mottle = _mottle(samples[0][:count], by_gradient)
     values, tail = samples[2][:count], count // RARE
     span = scene.span = select(values, count - 1 - tail) - select(values, tail)
     floor = max(FAINTEST * span, STAIR * min(level, span / FEWEST_LEVELS))

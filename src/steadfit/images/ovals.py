@@ -4,17 +4,20 @@ import math
 
 from steadfit.data.blocks import Points
 from steadfit.images.scene import (
+    CLAIMED,
     FAR,
-    FREE,
+    HALF_WIDTH,
     NX,
     NY,
     OWNER,
+    STRENGTH,
     Scene,
     X,
     Y,
     cell_at,
     is_inside,
     point_in,
+    shade,
 )
 from steadfit.jit import (
     Mat,
@@ -34,6 +37,9 @@ from steadfit.numerics.vectors import copy
 FITTED_POINTS = 96  # evenly spread, these place an outline well within the band that is searched
 SMALLEST_AXIS = 2.0  # pixels: smoothing leaves nothing of a smaller shape's form
 ALIGNED = 0.94  # the cosine of 20 degrees, between a point's normal and the outline's
+STRAY = 0.12  # of a seed's strength: a weaker point is texture that lies in the outline's way
+REVERSED = 2.0  # times nearer, for a point that is bright on the other side, as a rim's is
+LIKENESS_POINTS = 16  # of a seed, that show its strength and its bright side
 UNRIVALLED = 0.8  # pixels: edges are two cells apart, so no other can be nearer
 SHORTEST_RUN = 3.5  # pixels: fewer matches in a row are a chance crossing
 
@@ -50,6 +56,8 @@ class Oval(Struct):
     minor: float
     cosine: float
     sine: float
+    least_strength: float  # of a point that it gathers
+    facing: float  # 1 if the outside is the brighter, -1 if the inside, 0 if neither
     numbers: Vec
     count: int
     length: float
@@ -59,6 +67,7 @@ class Oval(Struct):
     scatter: float  # the points' RMS distance from it
     farthest: float
     skew: float  # the RMS angle between their normals and its own
+    is_partial: bool  # refused only because too much of it is missing
 
 
 @kernel
@@ -111,25 +120,55 @@ def scatter_of(oval: Oval, run: Mat) -> float:
 
 
 @inline
-def _offset(point: Vec, x: float, y: float, nx: float, ny: float) -> float:
-    """A point's distance from a place on an outline; far if it is taken or faces another way."""
-    is_usable = (abs(point[NX] * nx + point[NY] * ny) > ALIGNED) & (point[OWNER] == FREE)
-    return abs((point[X] - x) * nx + (point[Y] - y) * ny) + FAR * (not is_usable)
+def place(oval: Oval, c: float, s: float) -> tuple[float, float, float, float, float]:
+    """At the phase with this cosine and sine: x, y, the normal, and the length to a radian."""
+    a, b, cosine, sine = oval.major, oval.minor, oval.cosine, oval.sine
+    x, y = oval.x + a * c * cosine - b * s * sine, oval.y + a * c * sine + b * s * cosine
+    speed = math.sqrt(a * a * s * s + b * b * c * c)
+    nx, ny = b * c * cosine - a * s * sine, b * c * sine + a * s * cosine
+    return x, y, nx / speed, ny / speed, speed
+
+
+@kernel
+def take_after(scene: Scene, oval: Oval, numbers: Vec) -> None:
+    """Make a placed oval gather points like these, in strength and in their bright side."""
+    total = facing = 0.0
+    step = 1 + numbers.size // LIKENESS_POINTS
+    for i in range(0, numbers.size, step):
+        point = scene.points[int(numbers[i])]
+        total += point[STRENGTH]
+        facing += 0.0 if point[HALF_WIDTH] else misfit(oval, point)[1]
+    oval.least_strength = STRAY * total * step / numbers.size
+    oval.facing = math.copysign(1.0, facing) if abs(facing) * step > 0.5 * numbers.size else 0.0
 
 
 @inline
-def _nearest(scene: Scene, x: float, y: float, nx: float, ny: float, band: float) -> int:
+def _offset(oval: Oval, point: Vec, x: float, y: float, nx: float, ny: float) -> float:
+    """A point's distance from a place on an oval; far if it is taken, faint or lies another way."""
+    cosine, distance = (
+        point[NX] * nx + point[NY] * ny,
+        abs((point[X] - x) * nx + (point[Y] - y) * ny),
+    )
+    is_usable = (point[STRENGTH] > oval.least_strength) & (point[OWNER] != CLAIMED)
+    distance *= REVERSED if cosine * oval.facing < 0.0 else 1.0
+    return distance + FAR * (not (is_usable & (abs(cosine) > ALIGNED)))
+
+
+@inline
+def _nearest(
+    scene: Scene, oval: Oval, x: float, y: float, nx: float, ny: float, band: float
+) -> int:
     """The free point nearest a place on an outline, along its row or column, that faces its way."""
     cell, across = cell_at(scene, x, y), 1 if abs(nx) >= abs(ny) else scene.stride
     best = point_in(scene, cell)
     best = best if best else max(point_in(scene, cell - across), point_in(scene, cell + across))
-    if _offset(scene.points[best], x, y, nx, ny) < min(band, UNRIVALLED):
+    if _offset(oval, scene.points[best], x, y, nx, ny) < min(band, UNRIVALLED):
         return best
     best, reach = 0, int(band / max(abs(nx), abs(ny)) + 0.9)
     for k in range(-reach, reach + 1):
         number = point_in(scene, cell + k * across)
         if number:
-            distance = _offset(scene.points[number], x, y, nx, ny)
+            distance = _offset(oval, scene.points[number], x, y, nx, ny)
             best, band = number if distance < band else best, min(distance, band)
     return best
 
@@ -137,19 +176,17 @@ def _nearest(scene: Scene, x: float, y: float, nx: float, ny: float, band: float
 @hot
 def gather(scene: Scene, oval: Oval, band: float) -> None:
     """Walk round the oval, a pixel at a time or less, listing the points within a band about it."""
-    a, b, cosine, sine, out = oval.major, oval.minor, oval.cosine, oval.sine, oval.numbers
+    a, b, out = oval.major, oval.minor, oval.numbers
     steps = int(2.0 * math.pi * a) + 1
     step = 2.0 * math.pi / steps
     c, s, along, aside = 1.0, 0.0, math.cos(step), math.sin(step)
     length = seen = covered = turned = run = run_turn = 0.0
     count, kept, last, is_counted = 0, 0, 0, True
     for _ in range(steps):
-        x, y = oval.x + a * c * cosine - b * s * sine, oval.y + a * c * sine + b * s * cosine
-        number, speed = 0, math.sqrt(a * a * s * s + b * b * c * c)
-        length += speed
+        x, y, nx, ny, speed = place(oval, c, s)
+        number, length = 0, length + speed
         if is_inside(scene, x, y) and count < out.size:
-            nx, ny = b * c * cosine - a * s * sine, b * c * sine + a * s * cosine
-            number, seen = _nearest(scene, x, y, nx / speed, ny / speed, band), seen + speed
+            number, seen = _nearest(scene, oval, x, y, nx, ny, band), seen + speed
         if number:
             out[count], run, run_turn = number, run + speed, run_turn + a * b / (speed * speed)
             count, last = count + ((number != last) & ((count == 0) | (number != out[0]))), number
@@ -161,6 +198,16 @@ def gather(scene: Scene, oval: Oval, band: float) -> None:
         c, s = c * along - s * aside, s * along + c * aside
     oval.count, oval.length, oval.seen = count, length * step, seen * step
     oval.covered, oval.turned = covered * step, turned / steps
+
+
+@hot
+def shade_oval(scene: Scene, oval: Oval, half: float) -> None:
+    """Mark the points on the ink of a stroke along the oval."""
+    steps = int(2.0 * math.pi * oval.major) + 1
+    for k in range(steps if half else 0):
+        c, s = math.cos(2.0 * math.pi * k / steps), math.sin(2.0 * math.pi * k / steps)
+        x, y, nx, ny, _ = place(oval, c, s)
+        shade(scene, x, y, nx, ny, half)
 
 
 @kernel

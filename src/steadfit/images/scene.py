@@ -1,22 +1,25 @@
 """What the stages share: the pixels, the edge points, and a map from one to the other."""
 
 from steadfit.images.memory import load_cell, store_cell
-from steadfit.jit import Arena, Mat, Struct, Vec, hot, inline, kernel
+from steadfit.jit import Arena, Mat, Struct, Vec, hot, inline, kernel, stack_vector
 
 # The columns of an edge point, which fill one cache line.
 X, Y = 0, 1
 NX, NY = 2, 3  # the unit normal, towards the bright side
 STRENGTH = 4  # the gradient, in grey levels a pixel
 BLUR = 5  # the variance of the edge's profile, in square pixels
+HALF_WIDTH = 5  # takes its place once strokes are merged: positive for light ones, 0 for an edge
 CELL = 6  # where the map holds it
-OWNER = 7  # FREE, or what has claimed it
+OWNER = 7  # FREE, SHADED or CLAIMED
 COLUMNS = 8
 
-FREE, CLAIMED = 0.0, 1.0
+FREE, SHADED, CLAIMED = 0.0, 1.0, 2.0  # a shaded point is on the ink of a stroke that was found
 MARGIN = 12  # empty cells round the map, so that a search near a point needs no bounds check
 FLANK = 4  # pixels: as near as the far side of a stroke
 WEAKER = 0.9  # the greatest ratio of a flank's strength to the outline's
 PARALLEL = 0.9  # the cosine of 26 degrees
+SHADE = 1.2  # pixels by which a speck or a crossing may move the side of a stroke
+MOST_SHADED = 0.7  # of an outline: strokes that cross at a few degrees share over half their ink
 FAR = 1e9  # the coordinates of point 0, which stands for "no point" and is near to nothing
 
 
@@ -29,8 +32,11 @@ class Scene(Struct):
     height: int
     channels: int
     is_bytes: bool
+    zoom: int  # pixels of the given image along each side of one of these
+    blur: float  # of the edges in the pixels themselves, in square pixels
     span: float  # of the grey levels, leaving out the rarest
     least_strength: float
+    mottle: float  # the strength of smooth random texture, such as a camera or JPEG makes of noise
     peak_strength: float  # that of the strongest edges
     counts_once: bool  # whether a weaker edge close beside an outline is part of it
     is_photograph: bool  # rather than a drawing, a scan or a plain scene
@@ -43,6 +49,7 @@ class Scene(Struct):
     n_members: int
     outlines: Mat
     n_outlines: int
+    ovals: Mat  # where the first outlines lie, which are the circles and ellipses
 
 
 # The columns of an outline.
@@ -120,15 +127,56 @@ def set_owner(scene: Scene, numbers: Vec, owner: float) -> None:
 @hot
 def claim_flanks(scene: Scene, numbers: Vec, reach: int) -> None:
     """Claim the weaker edges that run beside an outline: its bevel, its shadow or its halo."""
-    points = scene.points
+    points, batch, count = scene.points, stack_vector(64), 0
     for i in range(numbers.size if scene.counts_once else 0):
-        point = points[int(numbers[i])]
+        number = int(numbers[i])
+        point = points[number]
         cell, across = int(point[CELL]), 1 if abs(point[NX]) >= abs(point[NY]) else scene.stride
-        for k in range(-reach, reach + 1):
-            other = points[point_in(scene, cell + k * across)]
-            is_weaker = other[STRENGTH] < WEAKER * point[STRENGTH]
-            is_flank = is_weaker & (abs(agreement(point, other)) > PARALLEL)
-            other[OWNER] = CLAIMED if is_flank else other[OWNER]
+        for k in range(2, reach + 1):  # listed first, since most cells are empty
+            for side in -1, 1:
+                other = point_in(scene, cell + side * k * across)
+                store_cell(batch, 2 * count, number)
+                store_cell(batch, 2 * count + 1, other)
+                count += other > 0
+        if count > batch.size - 2 * MARGIN or i == numbers.size - 1:
+            for k in range(count):
+                own, flank = points[load_cell(batch, 2 * k)], points[load_cell(batch, 2 * k + 1)]
+                is_weaker = flank[STRENGTH] < WEAKER * own[STRENGTH]
+                is_flank = is_weaker & (abs(agreement(own, flank)) > PARALLEL)
+                flank[OWNER] = max(flank[OWNER], CLAIMED * is_flank)
+            count = 0
+
+
+@kernel
+def half_width(scene: Scene, numbers: Vec) -> float:
+    """That of the stroke that these points of a drawing lie along, signed; or 0 for an edge."""
+    total, count = 0.0, 0
+    for i in range(0 if scene.is_photograph else numbers.size):
+        half = scene.points[int(numbers[i]), HALF_WIDTH]
+        total, count = total + half, count + (half != 0.0)
+    return total / count if 2 * count > numbers.size else 0.0
+
+
+@inline
+def shade(scene: Scene, x: float, y: float, nx: float, ny: float, half: float) -> None:
+    """Mark the points across a stroke, at one place on its centre line."""
+    if not is_inside(scene, x, y):
+        return
+    cell, across = cell_at(scene, x, y), 1 if abs(nx) >= abs(ny) else scene.stride
+    reach = int((abs(half) + SHADE) / max(abs(nx), abs(ny)) + 0.5)
+    for k in range(-reach, reach + 1):
+        point = scene.points[point_in(scene, cell + k * across)]
+        if abs((point[X] - x) * nx + (point[Y] - y) * ny) < abs(half) + SHADE:
+            point[OWNER] = max(point[OWNER], SHADED)
+
+
+@kernel
+def is_new(scene: Scene, numbers: Vec) -> bool:
+    """Whether enough of these points lie off the strokes that were found."""
+    count = 0
+    for i in range(0 if scene.is_photograph else numbers.size):
+        count += scene.points[int(numbers[i]), OWNER] == SHADED
+    return count <= MOST_SHADED * numbers.size
 
 
 @kernel

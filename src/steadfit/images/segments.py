@@ -3,10 +3,11 @@
 import math
 
 from steadfit.images.evidence import TEXTURE, is_significant
+from steadfit.images.gradient import pixel
 from steadfit.images.scene import (
     CLAIMED,
     FLANK,
-    FREE,
+    HALF_WIDTH,
     LINE,
     NX,
     NY,
@@ -18,9 +19,12 @@ from steadfit.images.scene import (
     add_outline,
     cell_at,
     claim_flanks,
+    half_width,
     is_inside,
+    is_new,
     point_in,
     set_owner,
+    shade,
 )
 from steadfit.images.seeds import SHORTEST_SEED, straight_seeds, unpack
 from steadfit.jit import Struct, Vec, assign, hot, inline, kernel, stack, vector
@@ -31,6 +35,7 @@ REFIT_EVERY = 8  # points
 LONGEST_GAP = 10.0  # pixels of bare ground: wider than the crossing of two strokes
 GAP_SHARE = 0.1  # of the length so far, by which a long line may jump further
 HIDDEN = 0.4  # what a pixel of gap counts for where other edges lie over the line
+INKED = 0.05  # and where a stroke goes on, but has merged with another
 GAP_COST = 1.0  # points that it takes, beyond a gap, to pay for each pixel of it
 ROUNDED_END = 2  # points at either end that a corner may have bent
 MOST_TURN = 0.1  # radians from end to end; a lens bends straight edges by less
@@ -57,11 +62,13 @@ class Track(Struct):
     dx: float
     dy: float
     least_strength: float
+    side: float  # 1 for a light stroke, -1 for a dark one, else 0
+    ink: float  # a pixel beyond this level, on that side, is covered by a stroke
 
 
 @inline
 def _is_usable(track: Track, point: Vec) -> bool:
-    return (point[OWNER] == FREE) & (point[STRENGTH] > track.least_strength)
+    return (point[OWNER] != CLAIMED) & (point[STRENGTH] > track.least_strength)
 
 
 @inline
@@ -99,6 +106,11 @@ def _begin(scene: Scene, start: int, stop: int, track: Track) -> bool:
     track.dx = points[stop - 1, X] - points[start, X]
     track.dy = points[stop - 1, Y] - points[start, Y]
     _refit(track)
+    track.side = 0.0
+    if middle[HALF_WIDTH] and not scene.is_photograph:
+        track.side = math.copysign(1.0, middle[HALF_WIDTH])
+        level = pixel(scene, int(middle[X] + 0.5), int(middle[Y] + 0.5))
+        track.ink = level - track.side * middle[STRENGTH]
     return True
 
 
@@ -138,6 +150,11 @@ def _extend(scene: Scene, track: Track, start: int, stop: int, sense: int, out: 
         if not _offset(track, points[number]) < BAND:
             number |= point_in(scene, cell - 2 * across) | point_in(scene, cell + 2 * across)
             cost = HIDDEN if number else 1.0
+            if (
+                track.side
+                and track.side * (pixel(scene, int(x + 0.5), int(y + 0.5)) - track.ink) > 0
+            ):
+                cost = INKED
             gap, debt = gap + cost, debt + GAP_COST * cost
             continue
         out[count], count = number, count + 1
@@ -156,8 +173,8 @@ def _extend(scene: Scene, track: Track, start: int, stop: int, sense: int, out: 
 
 
 @hot
-def _shape(scene: Scene, track: Track, numbers: Vec) -> tuple[float, bool]:
-    """The length of a track, and whether it is part of a curve: a parabola fits far better."""
+def _shape(scene: Scene, track: Track, numbers: Vec) -> tuple[float, float, bool]:
+    """The ends of a track along its direction, and whether a parabola fits it far better."""
     points, low, high = scene.points, math.inf, -math.inf
     for i in range(numbers.size):
         point = points[int(numbers[i])]
@@ -175,7 +192,17 @@ def _shape(scene: Scene, track: Track, numbers: Vec) -> tuple[float, bool]:
     tt, tq, tr = t2 - t1 * t1 / n, t3 - t1 * t2 / n, r1 - t1 * r0 / n
     qq, qr = t4 - t2 * t2 / n - tq * tq / tt, r2 - t2 * r0 / n - tq * tr / tt
     turn, squares = 2.0 * abs(qr / qq) * (high - low), rr - r0 * r0 / n - tr * tr / tt
-    return high - low + 1.0, turn > MOST_TURN and qr * qr / qq > BEND_SHARE * squares
+    return low, high, turn > MOST_TURN and qr * qr / qq > BEND_SHARE * squares
+
+
+@hot
+def _shade(scene: Scene, track: Track, low: float, high: float, half: float) -> None:
+    middle = track.x * track.dx + track.y * track.dy
+    for k in range(int(high - low + 2.0 * abs(half)) + 2 if half else 0):
+        along = low - middle - abs(half) + k
+        shade(
+            scene, track.x + along * track.dx, track.y + along * track.dy, track.dy, -track.dx, half
+        )
 
 
 @kernel
@@ -190,9 +217,10 @@ def find_segments(scene: Scene) -> None:
             continue
         count = _extend(scene, track, start + 1, stop - 1, -1, found)
         count += _extend(scene, track, start + 1, stop - 1, 1, found[count:])
-        if count < SHORTEST_SEED:
+        if count < SHORTEST_SEED or not is_new(scene, found[:count]):
             continue
-        length, is_bent = _shape(scene, track, found[:count])
+        low, high, is_bent = _shape(scene, track, found[:count])
+        length = high - low + 1.0
         share = count / (length * max(abs(track.dx), abs(track.dy)))
         if is_bent:
             set_owner(scene, found[:count], CLAIMED)
@@ -200,3 +228,5 @@ def find_segments(scene: Scene) -> None:
             add_outline(scene, found[:count], LINE, min(share, 1.0))
             if scene.is_photograph:
                 claim_flanks(scene, found[:count], FLANK)
+            else:
+                _shade(scene, track, low, high, half_width(scene, found[:count]))

@@ -5,6 +5,7 @@ import math
 from steadfit.images.scene import (
     CELL,
     COLUMNS,
+    HALF_WIDTH,
     NX,
     NY,
     STRENGTH,
@@ -124,30 +125,32 @@ def _survey(scene: Scene, widest: float) -> tuple[bool, bool]:
 
 
 @kernel
-def _is_even(pairing: Pairing, start: int, stop: int) -> bool:
+def _is_stroke(pairing: Pairing, start: int, stop: int, widest: float, is_likely: bool) -> bool:
+    """Whether a run of pairs is narrow and, unless its chain is mostly strokes, long and even."""
     count = total = squares = 0.0
     for i in range(start, stop):
         if pairing.partner[i]:
             width = pairing.width[i]
             count, total, squares = count + 1.0, total + width, squares + width * width
-    return count >= LONG_RUN and squares / count - (total / count) ** 2 < EVEN_WIDTH**2
+    is_even = count >= LONG_RUN and squares / count - (total / count) ** 2 < EVEN_WIDTH**2
+    return abs(total) < widest * count and (is_likely or is_even)
 
 
 @kernel
-def _mark_chain(pairing: Pairing, start: int, stop: int) -> None:
+def _mark_chain(pairing: Pairing, start: int, stop: int, widest: float) -> None:
     """Of each stroke along a chain, the side that comes first becomes the centre line."""
     partner, role, paired = pairing.partner, pairing.role, 0
     for i in range(start, stop):
         if role[i] != EDGE:
             partner[i] = 0.0
         paired += partner[i] > 0.0
-    is_stroke, first, previous = paired >= STROKE_SHARE * (stop - start), start, start
+    is_likely, first, previous = paired >= STROKE_SHARE * (stop - start), start, start
     while first < stop:
         last = i = first
         while partner[first] and i < stop and i - last <= LONGEST_SKIP + 1:
             last = i if partner[i] else last
             i += 1
-        if partner[first] and (is_stroke or _is_even(pairing, first, last + 1)):
+        if partner[first] and _is_stroke(pairing, first, last + 1, widest, is_likely):
             for i in range(previous if first - previous <= CAP else first, last + 1):
                 if role[i] == EDGE:
                     is_new = partner[i] > 0.0 and role[int(partner[i])] != CENTRE
@@ -220,6 +223,7 @@ def _rebuild(scene: Scene, role: Vec, shift: Vec, keeps_edges: bool) -> None:
                 if role[i] == kind:
                     point, count, last = kept[count], count + 1, i
                     copy_point(point, points[i])
+                    point[HALF_WIDTH] = shift[i]
                     if kind == CENTRE:
                         point[X] += shift[i] * point[NX]
                         point[Y] += shift[i] * point[NY]
@@ -240,9 +244,12 @@ def merge_strokes(scene: Scene, keeps_edges: bool) -> None:
     pairing.partner, pairing.width = vector(arena, size), vector(arena, size)
     role = pairing.role = filled(arena, size, EDGE)
     shift, widest = filled(arena, size, 0.0), WIDEST if keeps_edges else WIDEST_ON_REQUEST
+    widest = max(widest / scene.zoom, WIDEST_IN_PHOTOGRAPH)
     is_ink_light, is_photograph = _survey(scene, widest)
     scene.is_photograph = keeps_edges and is_photograph
-    widest = WIDEST_IN_PHOTOGRAPH if scene.is_photograph else widest
+    widest, leeway = (
+        (WIDEST_IN_PHOTOGRAPH, 0.0) if scene.is_photograph else (widest, EVEN_WIDTH * 2)
+    )
     for chain in range(scene.chain_ends.size):
         start, stop = chain_start(scene, chain), int(scene.chain_ends[chain])
         if stop - start < 8.0 * DOT_RADIUS:
@@ -252,8 +259,8 @@ def merge_strokes(scene: Scene, keeps_edges: bool) -> None:
         for chain in range(scene.chain_ends.size):
             start, stop = chain_start(scene, chain), int(scene.chain_ends[chain])
             if _may_pair(scene, start, stop, side, widest):
-                _pair(scene, start, stop, side, widest, pairing)
-                _mark_chain(pairing, start, stop)
+                _pair(scene, start, stop, side, widest + leeway, pairing)
+                _mark_chain(pairing, start, stop, widest)
                 for i in range(start, stop):
                     is_new = (pairing.partner[i] > 0.0) & (role[i] == CENTRE)
                     shift[i] = 0.5 * pairing.width[i] if is_new else shift[i]

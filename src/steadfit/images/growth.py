@@ -1,0 +1,126 @@
+"""Grow some points into a circle and an ellipse, and decide which of the two they show."""
+
+from steadfit.images.neighbours import remember
+from steadfit.images.ovals import Oval, fit_oval, gather, measure, shade_oval, take_after, take_loop
+from steadfit.images.scene import (
+    CIRCLE,
+    CLAIMED,
+    ELLIPSE,
+    FLANK,
+    MARGIN,
+    Scene,
+    add_outline,
+    claim_flanks,
+    half_width,
+    set_owner,
+)
+from steadfit.images.verdict import is_oval
+from steadfit.jit import Struct, Vec, kernel
+from steadfit.models.contract import Kernels
+from steadfit.numerics.vectors import clamp
+
+NARROWEST_BAND, WIDEST_BAND = 0.8, 2.0  # pixels to either side of an outline
+BAND_SHARE = 0.08  # of the minor axis: real objects are not perfectly round
+BAND_SCATTERS = 3.0  # the last band, in deviations of the points
+MOST_ROUNDS = 8  # a bound only: each round about doubles an arc
+GROWTH = 1.03  # an outline that gains less than this in a round has settled
+COMPLETE = 0.95  # the coverage beyond which nothing is left to gain
+ROUND_ENOUGH = 0.85  # the ratio of the axes of a circle that is seen 30 degrees from head on
+LONGER, CLOSER = 1.25, 1.5  # by which ratio of length or of scatter an ellipse beats a circle
+EXACT = 0.05  # pixels of scatter that the pixel grid leaves on a perfect outline
+LARGE_BAND, LARGE_FLANK = 0.01, 0.03  # of a large minor axis, where that is more than those pixels
+FLANK_SHARE = 0.15  # of the minor axis: an edge further off than this is an outline of its own
+
+
+class Search(Struct):
+    """The two models, which of them are wanted, and an oval of each to work on."""
+
+    circle_model: Kernels
+    ellipse_model: Kernels
+    wants_circles: bool
+    wants_ellipses: bool
+    circle: Oval
+    ellipse: Oval
+    seed: Vec  # room for the points that an oval is grown from
+
+
+@kernel
+def _regather(scene: Scene, model: Kernels, band: float, oval: Oval) -> bool:
+    gather(scene, oval, band)
+    if fit_oval(scene, model, oval.numbers[: oval.count], oval):
+        return True
+    oval.covered = 0.0
+    return False
+
+
+@kernel
+def _grow(scene: Scene, model: Kernels, numbers: Vec, oval: Oval) -> bool:
+    """From some points, fit and gather in turn until the outline gains no more. Then judge it."""
+    before = oval.covered = 0.0
+    oval.is_partial = False
+    if not fit_oval(scene, model, numbers, oval):
+        return False
+    take_after(scene, oval, numbers)
+    widest = clamp(LARGE_BAND * oval.minor * scene.is_photograph, WIDEST_BAND, 0.5 * MARGIN)
+    widest = clamp(BAND_SHARE * oval.minor, NARROWEST_BAND, widest)
+    for _ in range(MOST_ROUNDS):
+        if not _regather(scene, model, widest, oval):
+            return False
+        if oval.covered < GROWTH * before or oval.covered > COMPLETE * oval.length:
+            break
+        before = oval.covered
+    band = clamp(BAND_SCATTERS * measure(scene, oval), NARROWEST_BAND, widest)
+    if band < oval.farthest:
+        if not _regather(scene, model, band, oval):
+            return False
+        measure(scene, oval)
+    return is_oval(scene, oval, model.dof)
+
+
+@kernel
+def _accept(scene: Scene, oval: Oval, kind: int) -> None:
+    numbers = oval.numbers[: oval.count]
+    add_outline(scene, numbers, kind, oval.covered / oval.length)
+    reach = min(FLANK_SHARE * oval.minor, clamp(LARGE_FLANK * oval.minor, FLANK, MARGIN - 2.0))
+    claim_flanks(scene, numbers, int(reach + 0.5))
+    half = half_width(scene, numbers)
+    shade_oval(scene, oval, half)
+    remember(scene, oval, half != 0.0)
+
+
+@kernel
+def _fit_loop(scene: Scene, model: Kernels, numbers: Vec, oval: Oval) -> bool:
+    """Whether a closed chain is the whole of an oval, so that there is nothing to gather."""
+    if not fit_oval(scene, model, numbers, oval):
+        return False
+    take_loop(oval, numbers)
+    measure(scene, oval)
+    return oval.farthest < NARROWEST_BAND and is_oval(scene, oval, model.dof)
+
+
+@kernel
+def try_seed(scene: Scene, search: Search, numbers: Vec, is_loop: bool) -> None:
+    """Grow a seed as both shapes, whichever is wanted: the end of an ellipse is no circle."""
+    circle, ellipse = search.circle, search.ellipse
+    if is_loop and _fit_loop(scene, search.ellipse_model, numbers, ellipse):
+        is_ellipse = True
+        is_circle = search.wants_circles and _fit_loop(scene, search.circle_model, numbers, circle)
+    else:
+        is_circle = _grow(scene, search.circle_model, numbers, circle)
+        if circle.covered > numbers.size:
+            numbers = circle.numbers[: circle.count]
+        is_ellipse = _grow(scene, search.ellipse_model, numbers, ellipse)
+    is_longer = is_ellipse and (not is_circle or ellipse.covered > LONGER * circle.covered)
+    if is_longer or (is_ellipse and circle.scatter > CLOSER * ellipse.scatter + EXACT):
+        if search.wants_ellipses:
+            _accept(scene, ellipse, ELLIPSE)
+        elif ellipse.minor > ROUND_ENOUGH * ellipse.major:
+            _accept(scene, ellipse, CIRCLE)
+        elif is_longer or ellipse.covered > ROUND_ENOUGH * ellipse.length:
+            set_owner(scene, ellipse.numbers[: ellipse.count], CLAIMED)
+        else:  # a part does not settle the axes
+            _accept(scene, circle, CIRCLE)
+    elif is_circle and search.wants_circles:
+        _accept(scene, circle, CIRCLE)
+    elif is_circle:
+        _accept(scene, ellipse if is_ellipse else circle, ELLIPSE)
