@@ -10,6 +10,7 @@ from steadfit.data.blocks import Points, view_points
 from steadfit.jit import Struct, Vec, hot, is_set, kernel, release, stack, stack_vector, vector
 from steadfit.jit.intrinsics import from_bits, shift_right, to_bits
 from steadfit.methods.candidates import Proposer, make_proposer, propose, sample_size
+from steadfit.methods.counts import deviance_residuals
 from steadfit.methods.job import Job, Loss
 from steadfit.methods.losses import TRIMMED, TUKEY
 from steadfit.methods.passes import residuals_of
@@ -106,7 +107,9 @@ def _judge(job: Job, search: Search, params: Vec, z: Vec, out: Search) -> None:
     points = search.points
     z = z[: points.coords.cols]
     residuals_of(job, points, params, z)
-    if points.gain.size:
+    if job.settings.counts:
+        deviance_residuals(job, points, z, z)
+    elif points.gain.size:
         multiply(z, z, points.gain)
     if search.is_open:
         _contrast(job.model, z, search.votes, search.width, out)

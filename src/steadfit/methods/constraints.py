@@ -23,7 +23,7 @@ from steadfit.jit import (
 )
 from steadfit.jit.intrinsics import rint
 from steadfit.methods.job import Constraints, Job
-from steadfit.models.contract import take_step
+from steadfit.models.contract import RAW, take_step
 from steadfit.models.directions import perpendiculars
 from steadfit.numerics.vectors import (
     EPSILON,
@@ -147,6 +147,8 @@ def linearise(job: Job, params: Vec, limits: Limits) -> float:
         limits.lower[k] = (given.lower[k] - value) / length
         limits.upper[k] = (given.upper[k] - value) / length
         rounding = 4.0 * EPSILON * size / length
+        for j in range(row.size if job.model.framing == RAW else 0):  # in the user's own units
+            rounding += 4.0 * EPSILON * abs(row[j] * params[j])
         worst = max(max(limits.lower[k], -limits.upper[k]) - rounding, worst)
     return worst
 
