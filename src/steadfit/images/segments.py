@@ -4,9 +4,9 @@ import math
 
 from steadfit.images.evidence import TEXTURE, is_significant
 from steadfit.images.gradient import pixel
+from steadfit.images.noise import NOISE_MULTIPLE
 from steadfit.images.scene import (
     CLAIMED,
-    FLANK,
     HALF_WIDTH,
     LINE,
     NX,
@@ -33,6 +33,8 @@ BAND = 1.1  # pixels to either side of the line
 ALIGNED = 0.87  # the cosine of 30 degrees, between a point's normal and the line's
 REFIT_EVERY = 8  # points
 LONGEST_GAP = 10.0  # pixels of bare ground: wider than the crossing of two strokes
+OCCLUSION = 16.0  # the same in a photograph, where a pole or a branch may stand in front
+BEVEL = 3  # pixels: a weaker parallel edge this near is part of the same line
 GAP_SHARE = 0.1  # of the length so far, by which a long line may jump further
 HIDDEN = 0.4  # what a pixel of gap counts for where other edges lie over the line
 INKED = 0.05  # and where a stroke goes on, but has merged with another
@@ -40,6 +42,7 @@ GAP_COST = 1.0  # points that it takes, beyond a gap, to pay for each pixel of i
 ROUNDED_END = 2  # points at either end that a corner may have bent
 MOST_TURN = 0.1  # radians from end to end; a lens bends straight edges by less
 BEND_SHARE = 0.6  # of the squared residuals: a bend that explains less is noise or a staircase
+RAGGED = 0.23  # RMS sine; normals that are spread evenly within the 30 degrees give 0.29
 DOF = 4  # of a segment
 
 
@@ -134,7 +137,8 @@ def _extend(scene: Scene, track: Track, start: int, stop: int, sense: int, out: 
     slope = track.dy / track.dx if is_level else track.dx / track.dy
     count, kept, debt, gap = 0, 0, 0.0, 0.0
     assign(best, track)
-    while gap < LONGEST_GAP + GAP_SHARE * best.count and debt < 2 * LONGEST_GAP + best.count:
+    longest = OCCLUSION if scene.is_photograph else LONGEST_GAP
+    while gap < longest + GAP_SHARE * best.count and debt < 2 * longest + best.count:
         x = place if is_level else track.x + slope * (place - track.y)
         y = track.y + slope * (place - track.x) if is_level else place
         if not is_inside(scene, x, y):
@@ -196,6 +200,18 @@ def _shape(scene: Scene, track: Track, numbers: Vec) -> tuple[float, float, bool
 
 
 @hot
+def _is_ragged(scene: Scene, track: Track, numbers: Vec) -> bool:
+    """Whether the normals stray from the line's, as they do along a twig or through foliage."""
+    squares, noise = 0.0, scene.least_strength / NOISE_MULTIPLE
+    for i in range(numbers.size):
+        point = scene.points[int(numbers[i])]
+        squares += (point[NX] * track.dx + point[NY] * track.dy) ** 2 - (
+            noise / point[STRENGTH]
+        ) ** 2
+    return squares > RAGGED**2 * numbers.size
+
+
+@hot
 def _shade(scene: Scene, track: Track, low: float, high: float, half: float) -> None:
     middle = track.x * track.dx + track.y * track.dy
     for k in range(int(high - low + 2.0 * abs(half)) + 2 if half else 0):
@@ -222,11 +238,13 @@ def find_segments(scene: Scene) -> None:
         low, high, is_bent = _shape(scene, track, found[:count])
         length = high - low + 1.0
         share = count / (length * max(abs(track.dx), abs(track.dy)))
+        if scene.is_photograph and _is_ragged(scene, track, found[:count]):
+            continue
         if is_bent:
             set_owner(scene, found[:count], CLAIMED)
         elif is_significant(scene, found[:count], length, share, DOF):
             add_outline(scene, found[:count], LINE, min(share, 1.0))
             if scene.is_photograph:
-                claim_flanks(scene, found[:count], FLANK)
+                claim_flanks(scene, found[:count], BEVEL)
             else:
                 _shade(scene, track, low, high, half_width(scene, found[:count]))
