@@ -14,7 +14,9 @@ from steadfit.finding.scene import Scene
 from steadfit.finding.seeds import Sweep, next_seed
 from steadfit.finding.seeker import Find, Seeker
 from steadfit.jit import Flags, Mat, Vec
+from steadfit.methods.choices import Hough
 from steadfit.methods.consensus import find_consensus
+from steadfit.methods.hough import find_peak
 
 SMALLEST_NEIGHBOURHOOD = 96  # points at most, and half as many as a rule
 GROWTH = 3  # from one size of neighbourhood to the next
@@ -43,7 +45,7 @@ class Census:
         # Flat shapes are the commonest and the cheapest, so they are cleared away even unasked.
         self.seekers = seekers
         self.seeders = [one for one in seekers if one.is_wanted or one.model.dof == one.model.dims]
-        self.search = find_consensus
+        self.search = find_peak if isinstance(seekers[0].task.method, Hough) else find_consensus
         self.finds: list[Find] = []
         self.settled = 0  # how many of them are from earlier scenes
 
