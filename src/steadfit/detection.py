@@ -15,13 +15,15 @@ from steadfit.finding.groups import Groups
 from steadfit.finding.outlines import fit_outlines
 from steadfit.finding.points import find_among_points
 from steadfit.finding.request import Request
+from steadfit.finding.territory import Share
 from steadfit.methods import drivers, report
-from steadfit.methods.choices import Auto, Method, check_number, resolve_method
+from steadfit.methods.choices import Auto, Hough, Method, check_number, resolve_method
 from steadfit.models.family import Family
 from steadfit.models.registry import resolve
 from steadfit.models.shapes import SHAPES
 from steadfit.outcome import build_fit
 from steadfit.planning import check_whole
+from steadfit.results.accumulator import Poll
 from steadfit.results.detections import Backdrop, Detection, Detections
 from steadfit.results.extent import span
 from steadfit.results.fit import Fit
@@ -76,6 +78,7 @@ class _Found:
     used: int
     facts: dict[str, Any]  # that all the fits share
     image: NDArray[Any] | None = None
+    rows: Rows | None = None  # the points with their weights
 
 
 def _in_points(request: Request, x: Any) -> _Found:
@@ -84,7 +87,7 @@ def _in_points(request: Request, x: Any) -> _Found:
     groups, rows, used = find_among_points(request, points)
     given = x, request.options.get("weights"), request.options.get("sigma")
     skipped = skip_reasons(rows, given) if used < len(points) else {}
-    return _Found(groups, points, used, {"_skipped": skipped})
+    return _Found(groups, points, used, {"_skipped": skipped}, rows=rows)
 
 
 def _is_dotted(image: NDArray[Any], outlines: images.Outlines) -> bool:
@@ -158,6 +161,9 @@ def _result(
         np.arange(count, dtype=np.int32), groups.stops - groups.starts
     )
     shared = found.facts | {"_rows": len(labels), "_all_labels": labels}
+    if isinstance(request.method, Hough):
+        rows = found.rows or Rows(points)
+        shared["_poll"] = Poll.of(request.families, request.method, request.seed, rows)
     shared["_is_absolute"] = "sigma" in request.options
 
     def build(number: int) -> Detection:
@@ -170,13 +176,15 @@ def _result(
             facts["_bounded"] = tuple(task.limits.reached(*both))
         return Detection(task.family, request.method, values, facts)
 
-    backdrop = _backdrop(found, selection)
+    backdrop, votes = _backdrop(found, selection), shared.get("_poll")
     if found.image is not None:  # the edge points are the result's own, so the fits can wait
-        return Detections(count, build, labels, backdrop)
+        return Detections(count, build, labels, backdrop, votes)
     built: list[Any] = [build(number) for number in range(count)]
     if selection is not None:
         built, labels = list(map(selection.annotate, built)), selection.spread(labels, -1)
-    return Detections(count, built.__getitem__, labels, backdrop)
+    return Detections(
+        count, built.__getitem__, labels, backdrop, votes, groups.share or Share((), ())
+    )
 
 
 def detect(

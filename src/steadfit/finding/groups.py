@@ -7,6 +7,7 @@ import numpy as np
 
 from steadfit.data.arrays import Floats
 from steadfit.finding.scene import Numbers
+from steadfit.finding.territory import Share
 from steadfit.planning import Task
 
 
@@ -18,6 +19,7 @@ class Groups(NamedTuple):
     members: Numbers
     starts: Numbers
     stops: Numbers
+    share: Share | None = None  # among points, what gives other rows to the same shapes
 
     @classmethod
     def of(cls, found: Sequence[tuple[Task, Floats, Numbers]]) -> "Groups":
@@ -35,4 +37,5 @@ class Groups(NamedTuple):
 
     def take(self, chosen: Sequence[int]) -> "Groups":
         """Some of the shapes."""
-        return Groups.of([(self.tasks[k], self.reports[k], self.rows(k)) for k in chosen])
+        some = Groups.of([(self.tasks[k], self.reports[k], self.rows(k)) for k in chosen])
+        return some._replace(share=self.share and self.share.take(chosen))

@@ -14,6 +14,7 @@ from steadfit.finding.support import (
     KINDS,
     SLAB,
     Support,
+    draw_numbers,
     find_support,
     gather,
     take_points,
@@ -29,12 +30,13 @@ from steadfit.jit import (
     stack_vector,
     vector,
 )
-from steadfit.methods.consensus import significant_contrast
+from steadfit.methods.consensus import MARGIN, significant_contrast
 from steadfit.methods.job import Job, Loss
 from steadfit.methods.losses import TUKEY
 from steadfit.methods.noise import known_noise, measure, moments_within, rounding_limit
 from steadfit.methods.refine import ROUGH, refine
-from steadfit.numerics.vectors import clamp
+from steadfit.numerics.order import select
+from steadfit.numerics.vectors import clamp, combine
 
 ROUNDS = 16  # a patch about doubles in each
 FIT_POINTS = 1024  # the fit's own error is then a small part of the noise
@@ -45,8 +47,13 @@ BACKGROUND = 0.625  # of the slab's reach: beyond this, 5 deviations out, is onl
 SHELL = 1.25  # the factor by which a threshold widens to take in a heavy tail
 TAIL_SHARE = 0.003  # of the members: a shell with fewer to spare is no tail
 SMALL_PIECE, LARGE_PIECE = 0.1, 24.0  # a piece under both this share and this count is chance
+FARTHEST = 10.0  # deviations of a round shape's largest piece, within which the others lie
 LEAST_BREADTH = 4.0  # deviations of the noise: anything stubbier is a blob
-LEAST_NARROWNESS = 0.5  # of the breadth: wider flanks would reach out of the data
+LEAST_NARROWNESS = 0.7  # of the breadth: wider flanks would reach out of the data
+BREADTH_POINTS = 256
+OWN_LINKS = 0.7  # of a point's neighbours, that lie in the slab of a shape that it belongs to
+OCTILES = 0.435  # a Gaussian's deviation, over the range of its middle three quarters
+WARP_LAG = 3  # next neighbours in a cell may be those at a like distance from the shape
 
 
 @kernel
@@ -86,10 +93,40 @@ def _choose_members(job: Job, field: Field, support: Support, z: Vec, patch: Pat
     piece_sizes(field.links, members[:count], parents, counts, sizes)
     for i in range(count):
         largest = max(largest, sizes[i])
-    patch.count = 0
+    patch.count = core = 0
     for i in range(count):
+        counts[core] = members[i]
+        core += sizes[i] == largest
+    dims, coords = job.model.dims, field.points.coords
+    mean, variances, axes = stack_vector(3), stack_vector(3), stack_matrix(3, 3)[:dims, :dims]
+    if core:
+        principal_axes(coords[:dims], counts[:core], mean, variances, axes)
+        patch.core = math.sqrt(variances[0])
+    # A round shape bends to meet scraps far away. Those that are its own can merge with it later.
+    reach = math.inf if field.is_flat or largest < LARGE_PIECE else FARTHEST * patch.core
+    for i in range(count):
+        squares = 0.0
+        for k in range(dims):
+            squares += (coords[k, int(members[i])] - mean[k]) ** 2
         members[patch.count] = members[i]
-        patch.count += sizes[i] >= min(SMALL_PIECE * largest, LARGE_PIECE)
+        is_near = sizes[i] == largest or squares < reach * reach
+        patch.count += is_near and sizes[i] >= min(SMALL_PIECE * largest, LARGE_PIECE)
+
+
+@kernel
+def _crossed_share(field: Field, members: Vec, z: Vec, reach: float) -> float:
+    """The share of members that lie in some thin structure which leaves the band.
+
+    One sweep of a scanner, or one level of a depth camera, is an exact plane made of such points.
+    """
+    crossed = tried = 0.0
+    for j in range(0, members.size, 1 + members.size // BREADTH_POINTS):
+        point, inside = int(members[j]), 0.0
+        for k in range(field.links.cols):
+            inside += abs(z[int(field.links[point, k])]) <= reach
+        crossed += field.thickness[point] < math.inf and inside < OWN_LINKS * field.links.cols
+        tried += 1.0
+    return crossed / tried
 
 
 @kernel
@@ -102,34 +139,72 @@ def _contrast(inside: float, flanks: float, share: float) -> float:
     return inside * math.log(inside / (share * both)) + outside
 
 
+@kernel
+def chance_contrast(job: Job, points: int, band: float) -> float:
+    """The contrast that chance does not reach, among all samples or all shapes a band apart."""
+    places = job.model.dof * math.log(max(2.0 * job.extent / band, 2.0))
+    return min(significant_contrast(job, points), places + MARGIN)
+
+
 @hot
-def _denser_flank(field: Field, z: Vec, band: float, reach: float) -> float:
+def _warp(members: Vec, z: Vec) -> float:
+    """Members are in the order of the support's cells, so those a few places apart are near."""
+    products = squares = 0.0
+    for i in range(WARP_LAG, members.size):
+        here, before = z[int(members[i])], z[int(members[i - WARP_LAG])]
+        products, squares = products + here * before, squares + 0.5 * (here**2 + before**2)
+    return max(products / squares - 3.0 / math.sqrt(members.size), 0.0)
+
+
+@kernel
+def breadth_of(job: Job, points: Points) -> float:
+    """The deviation of most of a shape's points along it, the narrow way."""
+    dims, size, top = job.model.dims, min(points.coords.cols, BREADTH_POINTS), job.arena.top
+    mean, variances, axes = stack_vector(3), stack_vector(3), stack_matrix(3, 3)[:dims, :dims]
+    along, breadth = vector(job.arena, size), math.inf
+    for i in range(size):
+        along[i] = i
+    principal_axes(points.coords[:dims], along, mean, variances, axes)
+    for k in range(1 if is_set(job.model.sideways) else dims - 1):
+        combine(along, axes[k], points.coords[:dims, :size])
+        low, high = select(along, size >> 3), select(along, size - 1 - (size >> 3))
+        breadth = min(breadth, min(OCTILES * (high - low), math.sqrt(variances[k])))
+    release(job.arena, top)
+    return breadth
+
+
+@hot
+def _flanks(field: Field, z: Vec, band: float, reach: float) -> float:
+    """The points in both flanks, or more if one is clearly the denser: twice its own."""
     above = below = 0.0
     for i in range(z.size):
         above += 1.0 if field.is_free[i] & (z[i] > band) & (z[i] <= reach) else 0.0
         below += 1.0 if field.is_free[i] & (z[i] < -band) & (z[i] >= -reach) else 0.0
-    return max(above, below)
+    return max(above + below, 2.0 * max(above, below) - math.sqrt(above + below))
 
 
 @kernel
 def _judge(job: Job, field: Field, support: Support, z: Vec, band: float, patch: Patch) -> None:
     """Fill in what speaks for and against a patch."""
-    dims, counts, is_thread = job.model.dims, support.counts, is_set(job.model.sideways)
-    mean, variances, axes = stack_vector(3), stack_vector(3), stack_matrix(3, 3)[:dims, :dims]
-    principal_axes(field.points.coords[:dims], patch.members[: patch.count], mean, variances, axes)
-    patch.breadth = math.sqrt(variances[0 if is_thread else dims - 2])
+    counts, is_thread = support.counts, is_set(job.model.sideways)
     inside, flanks = min(counts[IN_BAND], float(patch.count)), counts[ABOVE] + counts[BELOW]
     patch.agreement = counts[IN_BAND] / (counts[IN_BAND] + counts[CONTRARY])
+    crossed = _crossed_share(field, patch.members[: patch.count], z, SLAB * band)
+    patch.agreement = min(patch.agreement, 1.0 - crossed)
     uneven = 0.0 if is_thread else abs(counts[ABOVE] - counts[BELOW])
     patch.lopsided = (uneven - 2.0 * math.sqrt(flanks)) / inside
     inside -= job.model.sample_size  # any candidate gets those
-    evidence = _contrast(inside, flanks + uneven, 1.0 / SLAB) - CUT_PRICE * support.cuts
-    ratio = SLAB * SLAB
+    evidence = (
+        _contrast(inside, flanks + max(uneven - math.sqrt(flanks), 0.0), 1.0 / SLAB)
+        - CUT_PRICE * support.cuts
+    )
+    ratio = 2.0 * SLAB
     while ratio * band < LEAST_NARROWNESS * patch.breadth:  # a thin band says more with each point
-        flanks = 2.0 * _denser_flank(field, z, band, ratio * band)
+        flanks = _flanks(field, z, band, ratio * band)
         evidence = max(evidence, _contrast(inside, flanks, 1.0 / ratio) - CUT_PRICE * support.cuts)
-        ratio *= SLAB * SLAB
-    patch.evidence = evidence - significant_contrast(job, z.size)
+        ratio *= SLAB
+    patch.evidence = evidence - chance_contrast(job, z.size, band)
+    patch.warp = _warp(patch.members[: patch.count], z)
 
 
 @kernel
@@ -144,8 +219,10 @@ def _grow_once(job: Job, field: Field, residuals: Vec, z: Vec, patch: Patch) -> 
         patch.count = 0
         return False
     patch.purity = support.counts[IN_BAND] / support.numbers.size
+    drawn = draw_numbers(job, patch.members[: patch.count], FIT_POINTS)
+    take_points(job, field.points, drawn, members)
+    patch.breadth = breadth_of(job, members)
     _judge(job, field, support, z, band, patch)
-    take_points(job, field.points, patch.members[: patch.count], FIT_POINTS, members)
     loss.kind, loss.tuning = TUKEY, 2.0 * threshold
     refine(job, members, loss, patch.params, ROUGH, 5)
     measure(job, field.points, plain, patch.params, residuals, z)

@@ -80,10 +80,11 @@ def _scatter(coords: Mat, numbers: Vec, mean: Vec, scatter: Mat) -> None:
 
 @kernel
 def survey(
-    nodes: Mat, coords: Mat, start: int, stop: int, links: Mat, reach: Vec, normals: Mat
+    nodes: Mat, coords: Mat, start: int, stop: int, links: Mat, sizes: Mat, normals: Mat
 ) -> None:
-    """For a run of a tree's points: the neighbours, the distance to the last, and the normal.
+    """For a run of a tree's points: the neighbours, their sizes, and the normal.
 
+    The sizes are the distance to the last, and their thickness: infinite unless they are thin.
     A normal has unit length where the neighbours lie flat, and is much shorter elsewhere.
     """
     dims, squares, pending = coords.rows, stack_vector(NEIGHBOURS), stack_vector(DEEPEST)
@@ -91,8 +92,10 @@ def survey(
     axes = stack_matrix(3, 3)[:dims, :dims]
     for i in range(start, stop):
         _nearest(nodes, coords, i, pending, links[i], squares)
-        reach[i] = math.sqrt(squares[links.cols - 1])
         principal_axes(coords, links[i], mean, variances, axes)
+        is_thin = variances[dims - 1] < FLAT * variances[0]
+        sizes[0, i] = math.sqrt(squares[links.cols - 1])
+        sizes[1, i] = math.sqrt(variances[dims - 1]) if is_thin else math.inf
         for k in range(dims):
             mean[k] -= coords[k, i]
         is_flat = variances[dims - 1] < FLAT * variances[dims - 2]

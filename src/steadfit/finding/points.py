@@ -10,6 +10,7 @@ from steadfit.finding.groups import Groups
 from steadfit.finding.request import Request
 from steadfit.finding.scene import Numbers, Scene, in_parts
 from steadfit.finding.seeker import Find, Seeker
+from steadfit.finding.territory import Share
 from steadfit.methods import report
 from steadfit.models.shapes import SHAPES
 
@@ -24,7 +25,9 @@ LOOK_ALIKES = {
     "plane": ("sphere", "cylinder"),
     "sphere": ("plane", "cylinder"),
     "cylinder": ("plane", "sphere"),
-    "cone": ("plane", "sphere"),
+    "cone": ("plane", "sphere", "cylinder"),
+    "circle3d": ("line3d",),
+    "line3d": ("circle3d",),
 }
 
 
@@ -40,10 +43,12 @@ def usable_rows(rows: Rows) -> Numbers:
 def _share_out(finds: Sequence[Find], first: int, rows: Rows, claims: Floats, threads: int) -> None:
     """Let the shapes from `first` on claim rows. `claims` has each row's cost and label."""
 
+    territories = [find.territory for find in finds]
+
     def work(start: int, stop: int) -> None:
         part = rows.take(slice(start, stop))
         for label in range(first, len(finds)):
-            finds[label].claim(part, claims[0, start:stop], claims[1, start:stop], label)
+            territories[label].claim(part, claims[0, start:stop], claims[1, start:stop], label)
 
     in_parts(work, len(rows.x), threads, THREADED_ROWS)
 
@@ -60,8 +65,10 @@ def _fit_shares(finds: Sequence[Find], rows: Rows, labels: Floats) -> Groups:
             own = Rows._make(None if a is None else a.take(numbers, axis=0) for a in rows)
             found, is_inlier = find.conclude(own)
             if found[report.STATUS] == 0:
-                ranked.append((find.size, (find.seeker.task, found, numbers[is_inlier])))
-    return Groups.of([group for _, group in sorted(ranked, key=lambda pair: -pair[0])])
+                ranked.append((label, (find.seeker.task, found, numbers[is_inlier])))
+    ranked.sort(key=lambda pair: -finds[pair[0]].territory.size)
+    share = Share([find.territory for find in finds], [label for label, _ in ranked])
+    return Groups.of([group for _, group in ranked])._replace(share=share)
 
 
 def _search(
@@ -75,8 +82,12 @@ def _search(
         drawn = pool
         if len(pool) > SAMPLE:
             drawn = pool[np.sort(random.choice(len(pool), SAMPLE, replace=False, shuffle=False))]
+        before = list(census.finds)
         census.explore(Scene(rows, drawn, normals, request.threads))
-        _share_out(census.finds, census.settled, rows, claims, request.threads)
+        first = len(before) if census.finds[: len(before)] == before else 0
+        if before and not first:  # some have merged, so their claims have lapsed
+            claims[0], claims[1] = np.inf, -1
+        _share_out(census.finds, first, rows, claims, request.threads)
         left = pool[claims[1][pool] < 0]
         pool = left if len(pool) > SAMPLE and len(left) < PROGRESS * len(pool) else left[:0]
     return claims[1]
@@ -91,13 +102,15 @@ def find_among_points(
     """
     asked = [family.name for family in request.families]
     names = dict.fromkeys(other for name in asked for other in LOOK_ALIKES.get(name, ()))
+    others = [SHAPES[name].family for name in names if name not in asked]
     seekers = []
-    for family in request.families + [SHAPES[name].family for name in names if name not in asked]:
-        task, rows = request.task(family, x)
+    for number, family in enumerate(request.families + others + request.constrained):
+        is_wanted = number < len(asked)
+        task, rows = request.task(family, x, is_free=not is_wanted)
         normals, rows = normals if rows.extra is None else rows.extra, rows._replace(extra=None)
-        seekers.append(Seeker(task, rows, family in request.families, grain))
+        seekers.append(Seeker(task, rows, is_wanted, grain))
     pool, groups = usable_rows(rows), Groups.of([])
-    ready = sorted((one for one in seekers if one.is_open), key=lambda one: one.model.dof)
+    ready = [one for one in seekers if one.is_open]
     if any(one.is_wanted for one in ready):
         census = Census(ready)
         labels = _search(request, census, rows, pool, normals)

@@ -10,7 +10,9 @@ class Field(Struct):
     points: Points
     normals: Mat
     links: Mat  # each point's neighbours
+    thickness: Vec  # of those, if they are thin
     is_free: Flags  # not yet given to a shape
+    is_flat: bool  # the shape that is sought
     band: float  # the threshold that the user gave, or 0
 
 
@@ -26,4 +28,6 @@ class Patch(Struct):
     evidence: float  # nats beyond what chance explains
     lopsided: float  # by how much one flank outnumbers the other, over the points in the band
     agreement: float  # the share of the points in the band whose normals do not contradict it
-    breadth: float  # the members' standard deviation along the shape, the narrow way
+    breadth: float  # the members' deviation along the shape, the narrow way
+    core: float  # the deviation, the long way, of their largest connected piece
+    warp: float  # the correlation of neighbouring residuals, beyond what chance gives

@@ -27,10 +27,10 @@ class Request:
     seed: int
     threads: int
 
-    def options_of(self, family: Family) -> dict[str, Any]:
+    def options_of(self, family: Family, is_free: bool = False) -> dict[str, Any]:
         """The options for one shape. A parameter that no shape has is left in, to be refused."""
         own = {name: value for name, value in self.options.items() if name not in BY_PARAMETER}
-        for option in BY_PARAMETER if family in self.families else ():
+        for option in () if is_free else BY_PARAMETER:
             given = self.options.get(option)
             if isinstance(given, Mapping):
                 given = {
@@ -44,9 +44,17 @@ class Request:
             own.pop("normals", None)  # they are for the surfaces in the list
         return own
 
-    def task(self, family: Family, x: Floats, method: Method | None = None) -> tuple[Task, Rows]:
-        """The task for one shape, and the rows with their weights and normals."""
-        return make_task(family, Rows(x), method or self.method, self.seed, self.options_of(family))
+    def task(
+        self, family: Family, x: Floats, method: Method | None = None, is_free: bool = False
+    ) -> tuple[Task, Rows]:
+        """The task for one shape, with or without its limits, and the rows with their weights."""
+        options = self.options_of(family, is_free)
+        return make_task(family, Rows(x), method or self.method, self.seed, options)
+
+    @property
+    def constrained(self) -> list[Family]:
+        """The shapes that `fixed` or `bounds` apply to."""
+        return [one for one in self.families if {"fixed", "bounds"} & set(self.options_of(one))]
 
     @property
     def fewest(self) -> float:

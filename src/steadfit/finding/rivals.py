@@ -1,69 +1,81 @@
-"""Which kind of shape a patch is: the simplest that is about as close to its points."""
+"""Which kind of shape some points are: the simplest that is about as close to them."""
 
 import math
 from collections.abc import Sequence
 
-from steadfit.finding.seeds import TRIAL_POINTS
-from steadfit.finding.seeker import Find, Seeker
+from steadfit.finding.seeker import Find, Seeker, Trial
 
-CLOSER = 0.8  # of the simpler shape's noise: a surface that is a little warped gains less
-FAR_CLOSER = 0.33
+# The noise that a shape must come under, as a share of that of one that takes precedence.
+CLOSER = 0.8  # a surface that is a little warped gains less
+CLEARLY_CLOSER = 0.65  # for a shape that was not asked for
+FAR_CLOSER = 0.33  # for one that breaks the user's limits, and for a surface beside a curve
 CURVED = 0.45  # radians: a shape that turns less is called flat unless it is far closer,
 BOWED = 0.15  # and one that turns less than this is flat in any case
 DEVIATIONS = 3.0  # the threshold that a rival starts to grow from
-FLAT_SHAPES = "line", "plane", "line3d"
+MOST_CHANGES = 3  # of kind, as a patch grows
+KEPT = 0.6  # of a patch's points, that another kind must come to
 
 
-def _is_closer(noise: float, simpler_noise: float, count: int, more_freedom: int) -> bool:
-    """By more than the extra parameters explain: Schwarz's criterion, with room for the medians."""
-    if not noise < CLOSER * simpler_noise:
+def by_precedence(seekers: Sequence[Seeker]) -> list[Seeker]:
+    """Curves before surfaces; then the flat, those asked for, and those with fewer parameters."""
+    wanted = {one.task.family.name for one in seekers if one.is_wanted}
+
+    def rank(one: Seeker) -> tuple[int, ...]:
+        name = one.task.family.name
+        is_early = one.is_wanted or (name == "cylinder" and "cone" in wanted)  # a cone's limit
+        return one.span, not one.is_flat, not is_early, one.model.dof, not one.is_wanted
+
+    return sorted(seekers, key=rank)
+
+
+def _beats(trial: Trial, holder: Trial, is_whole: bool) -> bool:
+    """Whether a shape is worth preferring to one that takes precedence."""
+    new, old, count = trial.seeker, holder.seeker, len(trial.residuals)
+    margin = CLOSER if new.is_wanted or not old.is_wanted else CLEARLY_CLOSER
+    if new.span > old.span or new.task.family.name == old.task.family.name:
+        margin = FAR_CLOSER
+    if not trial.noise < margin * holder.noise:
         return False
-    gain = min(count, TRIAL_POINTS) * math.log(simpler_noise / noise)
-    return gain > max(more_freedom, 1) * (math.log(count) + 3)
-
-
-def _holds_against(find: Find, noise: float, rival: Seeker, rival_noise: float) -> bool:
-    """Whether a shape is worth its complexity, beside a simpler rival on the same points."""
-    seeker = find.seeker
-    if not _is_closer(noise, rival_noise, len(find.members), seeker.model.dof - rival.model.dof):
+    # Schwarz's criterion, with room for the noise being a quantile.
+    more = max(new.model.dof - old.model.dof, 1)
+    if count * math.log(holder.noise / trial.noise) <= more * (math.log(count) + 3):
         return False
-    if rival.task.family.name not in FLAT_SHAPES or seeker.is_thread:
+    if not is_whole or not old.is_flat or new.is_flat or new.is_thread or new.span > old.span:
         return True
-    is_far_closer = noise < FAR_CLOSER * rival_noise and seeker.is_wanted
-    return seeker.turning(find.members, find.params) > (BOWED if is_far_closer else CURVED)
+    is_far_closer = trial.noise < FAR_CLOSER * holder.noise and new.is_wanted
+    return trial.turning > (BOWED if is_far_closer else CURVED)
 
 
-def _simplify(find: Find, seekers: Sequence[Seeker]) -> Find:
-    """The simplest shape that does as well on these points."""
-    simpler = [s for s in seekers if s.model.dof < find.seeker.model.dof]
-    noise = find.seeker.try_on(find.members, find.params)[0] if simpler else 0.0
-    for rival in simpler:
-        if rival.breadth > find.seeker.breadth:
-            continue
-        rival_noise, params = rival.try_on(find.members)
-        if rival_noise < math.inf and not _holds_against(find, noise, rival, rival_noise):
-            grown = rival.grow(params, DEVIATIONS * rival_noise)
-            if grown is not None:
-                return grown
-            find.is_sound = False
-    return find
+def choose(trials: Sequence[Trial], is_whole: bool = True) -> Trial:
+    """The best of trials in order of precedence. Only a whole shape must turn to count as round."""
+    holder = trials[0]
+    for trial in trials[1:]:
+        holder = trial if _beats(trial, holder, is_whole) else holder
+    return holder
 
 
-def settle_kind(find: Find, seekers: Sequence[Seeker]) -> Find:
-    """Try the other kinds of shape, from the simplest up, on the points of one that has grown."""
-    find = _simplify(find, seekers)
-    for rival in seekers:
-        seeker = find.seeker
-        if rival is seeker or rival.model.dof < seeker.model.dof or rival.breadth != seeker.breadth:
-            continue
-        noise = seeker.try_on(find.members, find.params)[0]
-        rival_noise, params = rival.try_on(find.members)
-        if not _is_closer(
-            rival_noise, noise, len(find.members), rival.model.dof - seeker.model.dof
-        ):
-            continue
-        grown = rival.grow(params, DEVIATIONS * rival_noise)
-        if grown and (grown.is_sound or not find.is_sound) and _simplify(grown, seekers) is grown:
-            is_kept = len(grown.members) > CLOSER * len(find.members)
-            find = grown if is_kept and (grown.is_sound or not find.is_sound) else find
-    return find
+def _trials(find: Find, seekers: Sequence[Seeker]) -> list[Trial]:
+    return [
+        seeker.try_on(find.probes, find.params if seeker is find.seeker else None)
+        for seeker in seekers
+        if seeker.span <= find.seeker.span
+    ]
+
+
+def settle_kind(first: Find, seekers: Sequence[Seeker]) -> Find | None:
+    """Grow whichever kind suits a patch best, in turn. Returns the sound one that holds, if any."""
+    grown, find = {}, first
+    for _ in range(MOST_CHANGES + 1):
+        trials = _trials(find, seekers)
+        best = choose(trials)
+        grown[find.seeker] = find, best.seeker is find.seeker
+        # A part of a round shape may turn too little to tell, until it has grown.
+        rivals = [one for one in (choose(trials, False), best) if one.seeker not in grown]
+        rival = rivals and rivals[0].seeker.grow(rivals[0].params, DEVIATIONS * rivals[0].noise)
+        if not rival:
+            break
+        find = rival
+    for find, holds in reversed(grown.values()):
+        if holds and find.is_sound and len(find.numbers) > KEPT * len(first.numbers):
+            return find
+    return None

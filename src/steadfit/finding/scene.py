@@ -52,6 +52,8 @@ class Scene:
         The rows' numbers.
     coords, normals : ndarray
         One row for each axis.
+    thickness : ndarray
+        The deviation across each point's neighbours if they are thin, else infinity.
     """
 
     def __init__(self, rows: Rows, numbers: Numbers, normals: Floats | None, threads: int) -> None:
@@ -61,13 +63,14 @@ class Scene:
         self.coords, self.numbers = store[:-1], numbers[kept[store[-1].astype(np.intp)]]
         size = len(self.numbers)
         self.links, self.normals = np.empty((size, min(NEIGHBOURS, size))), np.empty_like(store[1:])
-        reach = np.empty(size)
+        sizes = np.empty((2, size))
+        self.thickness, self.has_normals = sizes[1], normals is not None
 
         def work(start: int, stop: int) -> None:
-            survey(nodes, self.coords, start, stop, self.links, reach, self.normals)
+            survey(nodes, self.coords, start, stop, self.links, sizes, self.normals)
 
         in_parts(work, size, threads, 2000)
-        cut_long_links(self.coords, reach, self.links)
+        cut_long_links(self.coords, sizes[0], self.links)
         if normals is not None:
             given = normals[self.numbers].T
             length = np.linalg.norm(given, axis=0)

@@ -3,16 +3,18 @@
 import dataclasses
 import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from steadfit.data.arrays import Booleans, Floats, Rows
-from steadfit.data.blocks import BLOCK, SPARE_ROWS, Points
+from steadfit.data.blocks import Points
 from steadfit.finding import footprint
 from steadfit.finding.growth import LEAST_BREADTH, grow
 from steadfit.finding.records import Field, Patch
 from steadfit.finding.scene import Numbers, Scene, make_tree
-from steadfit.finding.seeds import try_on, turning
+from steadfit.finding.territory import Territory
+from steadfit.finding.trials import TRIAL_POINTS, Shape, try_on
 from steadfit.jit import Array, Flags, Mat, Pool, Vec, kernel, release, stack
 from steadfit.methods.job import NOT_CONVERGED, OK, Job
 from steadfit.methods.least_squares import finish, first_sample
@@ -22,12 +24,21 @@ from steadfit.methods.passes import summarise
 from steadfit.methods.report import N_TRIALS, STATUS, Layout, write_report
 from steadfit.methods.run import Plan, Source, run_one
 from steadfit.methods.setup import allocate_workspace
+from steadfit.models.state import State
 from steadfit.planning import Task
 
+FLAT_SHAPES = "line", "plane", "line3d"
 OPEN = -1  # the status of a job that is ready for a search
 MOST_LOPSIDED = 0.25  # a flat band against a curved surface has 0.5 or more
 LEAST_AGREEMENT = 0.7  # on a true surface only the points at a corner disagree
 UNEVEN = 4.5  # deviations: a threshold beyond this had to take in noisier points
+CRISP = 0.03  # noise over breadth, below which a shape is surely not several
+WARPED = 0.15  # the share of the residuals' variance that neighbours have in common
+FINER = 3.0  # a neighbourhood this many times thinner than a shape's noise is a structure within it
+FINE_SHARE = 0.3
+# The most noise, over the breadth, of a flat and of a round shape whose residuals are not random.
+# A flat over an arc of 0.5 radians has the first.
+ROUGHEST = 0.065, 0.11
 _JOBS = Pool(Job)
 
 
@@ -70,13 +81,16 @@ class Seeker:
     ----------
     unit : float
         The length, in the user's units, of 1 in the job's frame.
+    span : int
+        1 for a curve and 2 for a surface.
     """
 
     def __init__(self, task: Task, rows: Rows, is_wanted: bool, grain: float) -> None:
         self.task, self.rows, self.is_wanted, self.job = task, rows, is_wanted, _JOBS.take()
         self.model = task.family.kernels
         self.is_thread = bool(self.model.sideways)
-        self.breadth = 1 if self.is_thread else self.model.dims - 1
+        self.is_flat = task.family.name in FLAT_SHAPES
+        self.span = 1 if self.is_thread else self.model.dims - 1
         plan, out = Plan.from_buffer_copy(task.plan), np.empty(task.report_size)
         plan.method = _open.slot  # type: ignore[assignment]
         run_one(self.job, plan, Source(), *rows, np.empty(0, bool), out)
@@ -92,29 +106,40 @@ class Seeker:
         """Give the job back."""
         _JOBS.give(self.job)
 
+    def _points(self, numbers: Numbers, coords: Floats) -> Points:
+        """Some rows in the job's frame. `coords` are theirs, with a row for each axis."""
+        job, rows = self.job, self.rows
+        store = np.ones((len(coords) + 2, len(numbers)))
+        weight, gain, dims = store[-2], store[-1], self.model.dims
+        store[:dims], store[dims:-2] = (coords[:dims] - self.origin) / self.unit, coords[dims:]
+        if rows.sigma is not None:
+            gain *= job.data.typical_sigma / rows.sigma[numbers]
+        if rows.weights is not None:
+            weight *= rows.weights[numbers] / job.data.typical_weight
+        weight *= gain * gain
+        if job.settings.by_weight:
+            np.sqrt(weight, out=gain)
+        points = Points(coords=Mat.of(store[:-2]), weight=Vec.of(weight), gain=Vec.of(gain))
+        points.held = store
+        return points
+
     def enter(self, scene: Scene) -> None:
         """Make `field` show a scene."""
-        job, rows, size = self.job, self.rows, len(scene.numbers)
-        weight, gain = np.ones(size), np.ones(size)
-        if rows.sigma is not None:
-            gain *= job.data.typical_sigma / rows.sigma[scene.numbers]
-        if rows.weights is not None:
-            weight *= rows.weights[scene.numbers] / job.data.typical_weight
-        weight *= gain * gain
-        gain = np.sqrt(weight) if job.settings.by_weight else gain
-        self.coords = (scene.coords - self.origin) / self.unit
-        if self.breadth == 2 and self.task.family.is_compiled:  # for the candidates
-            normals = scene.normals / np.linalg.norm(scene.normals, axis=0)
-            self.coords = np.vstack([self.coords, normals])
-        self.scene, self._held, self._members = scene, (weight, gain), np.empty(size + 1)
+        job, size, coords = self.job, len(scene.numbers), scene.coords
+        if scene.has_normals and not self.is_thread and self.task.family.is_compiled:
+            coords = np.vstack([coords, scene.normals])  # for the candidates
+            job.data.extra = Array(0, 0, self.model.dims)
+        self.scene, self._members = scene, np.empty(size + 1)
+        job.sample = self._held = self._points(scene.numbers, coords)
         self.field = Field(
-            points=Points(coords=Mat.of(self.coords), weight=Vec.of(weight), gain=Vec.of(gain)),
+            points=self._held,
             normals=Mat.of(scene.normals[: 0 if self.is_thread else None]),
             links=Mat.of(scene.links),
+            thickness=Vec.of(scene.thickness),
             is_free=Flags(scene.is_free.ctypes.data, size),
+            is_flat=self.is_flat,
             band=job.settings.threshold / self.unit,
         )
-        job.sample = self.field.points
 
     def grow(self, params: Floats, threshold: float) -> "Find | None":
         """The shape that grows from a candidate. The threshold is in the user's units."""
@@ -125,26 +150,51 @@ class Seeker:
         grow(self.job, self.field, patch)
         if not patch.count:
             return None
-        members = self._members[: patch.count].astype(np.intp)
-        is_sound = (
+        scene, members = self.scene, self._members[: patch.count].astype(np.intp)
+        noise = max(patch.noise, self.job.resolution) * self.unit
+        is_fine = np.count_nonzero(FINER * scene.thickness[members] < noise)
+        is_warped = bool(patch.warp > WARPED or is_fine > FINE_SHARE * patch.count)
+        is_warped &= patch.noise > self.job.resolution
+        find = Find(
+            self,
+            params,
+            noise,
+            patch.threshold * self.unit,
+            patch.breadth * self.unit,
+            patch.core * self.unit,
+            is_warped,
+            scene.numbers[members],
+            members,
+            patch.evidence,
+        )
+        find.is_sound = (
             patch.evidence > 0
             and patch.lopsided < MOST_LOPSIDED
             and patch.agreement > LEAST_AGREEMENT
-            and patch.breadth > max(LEAST_BREADTH * patch.noise, patch.threshold)
+            and patch.breadth > patch.threshold
+            and find.is_thin
         )
-        noise = max(patch.noise, self.job.resolution)
-        sizes = noise * self.unit, patch.threshold * self.unit
-        return Find(self, params, *sizes, members, self.scene.coords[:, members], is_sound)
+        return find
 
-    def try_on(self, members: Numbers, params: Floats | None = None) -> tuple[float, Floats]:
-        """The noise of some of the scene's points about this shape, fitted unless it is given."""
-        fitted = np.zeros(self.model.size) if params is None else params
-        noise = try_on(self.job, self.field, members.astype(float), params is not None, fitted)
-        return noise * self.unit, fitted
+    def try_on(self, numbers: Numbers, params: Floats | None = None, refit: bool = True) -> "Trial":
+        """This shape on some rows, in random order: from `params`, or else from its own start."""
+        fitted = np.zeros(self.model.size) if params is None else params.copy()
+        shape, z = Shape(params=Vec.of(fitted)), np.empty(len(numbers))
+        points = self._points(numbers, self.rows.x.take(numbers, axis=0).T)
+        try_on(self.job, points, params is not None, refit, shape, z)
+        sizes = shape.noise * self.unit, shape.breadth * self.unit
+        return Trial(self, fitted, *sizes, shape.turning, z * self.unit)
 
-    def turning(self, members: Numbers, params: Floats) -> float:
-        """The angle through which the shape turns among some of the scene's points."""
-        return turning(self.job, self.field, members.astype(float), params)
+
+class Trial(NamedTuple):
+    """How well a shape suits some rows. Lengths are in the user's units."""
+
+    seeker: Seeker
+    params: Floats
+    noise: float
+    breadth: float
+    turning: float
+    residuals: Floats
 
 
 @dataclasses.dataclass(eq=False)
@@ -155,45 +205,65 @@ class Find:
     params: Floats
     noise: float
     threshold: float
-    members: Numbers  # in the scene that it was found in
-    coords: Floats
-    is_sound: bool
+    breadth: float
+    core: float
+    is_warped: bool  # its residuals are not just noise
+    numbers: Numbers  # of its rows
+    members: Numbers  # the same points in the scene, until it is admitted
+    evidence: float = math.inf
+    is_sound: bool = True
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether it is thin enough to be a shape even if its residuals are not noise."""
+        return self.noise < ROUGHEST[not self.seeker.is_flat] * min(self.breadth, self.core)
+
+    @property
+    def is_thin(self) -> bool:
+        """Whether it is thin enough, for its breadth, to be a shape."""
+        return self.is_smooth if self.is_warped else LEAST_BREADTH * self.noise < self.breadth
 
     @functools.cached_property
-    def _tree(self) -> tuple[Floats, Floats]:
-        seeker = self.seeker
+    def coords(self) -> Floats:
+        """Its points, with a row for each axis."""
+        return np.ascontiguousarray(self.seeker.rows.x.take(self.numbers, axis=0).T, float)
+
+    @functools.cached_property
+    def probes(self) -> Numbers:
+        """Some of its rows, in random order."""
+        count = len(self.numbers)
+        return np.random.default_rng(0).choice(self.numbers, min(count, TRIAL_POINTS), False)
+
+    @functools.cached_property
+    def probe_rows(self) -> Rows:
+        """Those rows themselves."""
+        return self.seeker.rows.take(self.probes)
+
+    @functools.cached_property
+    def territory(self) -> Territory:
+        """Where it lies."""
+        seeker, job = self.seeker, self.seeker.job
         nodes, store = make_tree((self.coords - seeker.origin) / seeker.unit, footprint.LEAF_SIZE)
-        footprint.set_margins(nodes, seeker.model.dims, seeker.breadth)
-        return nodes.copy(), store[:-1]
+        covered = footprint.measure_leaves(nodes, store[:-1], seeker.span)
+        return Territory(
+            State(
+                seeker.task.family,
+                self.params,
+                seeker.origin[:, 0],
+                np.full(len(store) - 1, seeker.unit),
+            ),
+            nodes.copy(),
+            store[:-1],
+            seeker.unit * covered ** (1 / seeker.span),
+            self.noise,
+            self.threshold,
+            (job.data.typical_weight, job.data.typical_sigma, job.settings.by_weight),
+        )
 
     @functools.cached_property
     def box(self) -> Floats:
         """The least and the greatest of each coordinate."""
         return np.array([self.coords.min(axis=1), self.coords.max(axis=1)])
-
-    @property
-    def size(self) -> float:
-        """The length covered, or the root of the area."""
-        breadth = self.seeker.breadth
-        return float(self.seeker.unit * footprint.covered(*self._tree, breadth) ** (1 / breadth))
-
-    def claim(
-        self, rows: Rows, costs: Floats, labels: Floats, label: int, widen: float = 1
-    ) -> None:
-        """Give this label to the rows that the shape explains better than their present cost."""
-        unit, dims = self.seeker.unit, self.seeker.model.dims
-        claim = footprint.Claim(
-            params=Vec.of(self.params),
-            nodes=Mat.of(self._tree[0]),
-            threshold=widen * self.threshold / unit,
-            noise=self.noise / unit,
-            price=math.log(self.noise),
-            label=label,
-        )
-        store = np.empty((2 + dims + SPARE_ROWS, BLOCK))
-        footprint.claim_rows(
-            self.seeker.job, claim, rows.x, rows.weights, rows.sigma, store, costs, labels
-        )
 
     def conclude(self, rows: Rows) -> tuple[Floats, Booleans]:
         """Fit the rows that it was given. Returns the report, and which rows are inliers."""

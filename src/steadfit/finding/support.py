@@ -14,6 +14,7 @@ from steadfit.finding.tree import CHILD, NODE_SIZE, START, STOP, build_tree
 from steadfit.jit import Mat, Struct, Vec, hot, kernel, matrix, release, stack, vector
 from steadfit.methods.job import Job
 from steadfit.methods.passes import residuals_of
+from steadfit.numerics.chance import shuffled
 from steadfit.numerics.vectors import clamp, copy, copy_matrix
 
 SLAB = 4.0  # half widths of the band
@@ -43,19 +44,23 @@ def gather(target: Vec, source: Vec, numbers: Vec) -> None:
 
 
 @kernel
-def take_points(job: Job, points: Points, numbers: Vec, most: int, out: Points) -> None:
-    """Copy the points with these numbers, or an even share of them if there are over `most`."""
-    if numbers.size > most:
-        chosen = vector(job.arena, most)
-        for i in range(most):
-            chosen[i] = numbers[i * numbers.size // most]
-        numbers = chosen
+def take_points(job: Job, points: Points, numbers: Vec, out: Points) -> None:
+    """Copy the points with these numbers."""
     out.coords = matrix(job.arena, points.coords.rows, numbers.size)
     for k in range(points.coords.rows):
         gather(out.coords[k], points.coords[k], numbers)
     out.weight, out.gain = vector(job.arena, numbers.size), vector(job.arena, numbers.size)
     gather(out.weight, points.weight, numbers)
     gather(out.gain, points.gain, numbers)
+
+
+@kernel
+def draw_numbers(job: Job, numbers: Vec, most: int) -> Vec:
+    """At most so many of the numbers, in random order: methods look at the first points first."""
+    chosen = vector(job.arena, min(most, numbers.size))
+    for i in range(chosen.size):
+        chosen[i] = numbers[shuffled(i, numbers.size, job.settings.seed)]
+    return chosen
 
 
 @hot
@@ -161,7 +166,7 @@ def find_support(
         out.counts[kind] = 0.0
     if size == 0:
         return
-    take_points(job, field.points, numbers, size, slab)
+    take_points(job, field.points, numbers, slab)
     normals, store = matrix(arena, dims, size), matrix(arena, dims + 1, size)
     shape_normals(job, slab, params, residuals, normals)
     _classify(field, numbers, z, normals[: field.normals.rows], band, kinds)

@@ -94,7 +94,9 @@ class Detections(Sequence[Detection]):
         labels: Labels | None,
         backdrop: Backdrop | None,
         votes: Callable[[Sequence[Fit]], dict[str, Any]] | None = None,
+        share: Callable[[Any], Labels] | None = None,
     ) -> None:
+        self._share = share  # gives other rows of the same scene to these detections
         self._built: list[Detection | None] = [None] * count
         self._build, self._labels, self._backdrop, self._votes = build, labels, backdrop, votes
         if labels is not None:
