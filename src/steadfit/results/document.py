@@ -29,6 +29,7 @@ _PUBLIC = {
 _PRIVATE = {
     "rank": report.RANK,
     "freedom": report.FREEDOM,
+    "fitted": report.FITTED,
     "sum_squares": report.SUM_SQUARES,
     "new_noise": report.NEW_NOISE,
     "inflation": report.INFLATION,
@@ -38,6 +39,7 @@ _PRIVATE = {
     "is_vague": report.IS_VAGUE,
     "rival_share": report.RIVAL_SHARE,
 }
+_WORKED_OUT = "n_skipped", "aic", "bic", "chi_square"
 _PARTS = "params", "origin", "unit", "root", "jacobian", "spread"
 _FACTS = "skipped", "is_absolute", "bounded", "names"
 
@@ -69,7 +71,7 @@ def to_document(fit: Fit) -> dict[str, Any]:
         "params": fit.params,
         "stderr": fit.stderr,
         "interval": fit.interval(),
-        **{name: getattr(fit, name) for name in (*_PUBLIC, "n_skipped", "warnings")},
+        **{name: getattr(fit, name) for name in (*_PUBLIC, *_WORKED_OUT, "warnings")},
         "state": {
             "dims": family.kernels.dims,
             "model_settings": family.settings(),
@@ -77,6 +79,10 @@ def to_document(fit: Fit) -> dict[str, Any]:
             **{name: fit._report[index] for name, index in _PRIVATE.items()},
             **{name: fit._part(name) for name in _PARTS},
             **{name: getattr(fit, f"_{name}") for name in _FACTS},
+            "limits": fit._limits,
+            "x_range": fit._x_range
+            if family.kernels.is_curve and family.kernels.dims == 2
+            else None,
         },
     }
 
@@ -93,6 +99,12 @@ def _from_document(document: dict[str, Any], model: Any) -> Fit:
         found[report.THRESHOLD] = math.inf
     facts = {f"_{name}": state[name] for name in _FACTS} | {"warnings": document["warnings"]}
     facts = {name: tuple(v) if isinstance(v, list) else v for name, v in facts.items()}
+    if state["limits"] is not None:
+        lower, upper = np.array(state["limits"], float).reshape(2, len(family.value_names))
+        facts["_limits"] = np.fmax(lower, -math.inf), np.fmin(upper, math.inf)
+    if state["x_range"] is not None:
+        low, high = map(float, state["x_range"])
+        facts["_x_range"] = low, high
     fit = Fit(family, method, found, facts | {"_rows": document["n"] + document["n_skipped"]})
     parts = {name: state[name] for name in _PARTS}
     for part, key in (("values", "params"), ("errors", "stderr")):
@@ -114,5 +126,12 @@ def from_json(text: str | bytes, model: Any) -> Fit:
         return _from_document(document, model)
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
         raise InputError(f"This is not the JSON of a fit, or it is damaged ({error!r}).") from None

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -11,20 +12,29 @@ from numpy.typing import ArrayLike
 from steadfit.data.arrays import Booleans, Floats, as_predictors
 from steadfit.errors import InputError
 from steadfit.methods import report
-from steadfit.methods.choices import Method, as_run, check_number
+from steadfit.methods.choices import Method, as_run
 from steadfit.models.curve import Curve
 from steadfit.models.family import Family
 from steadfit.models.state import State
+from steadfit.results.intervals import Bounds, interval_ends, quantile
 from steadfit.results.preview import Preview
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from steadfit.results.accumulator import Accumulator
+    from steadfit.results.derived import Derived
 
 
 def _field(index: int, kind: type, doc: str) -> Any:
     return property(lambda self: kind(self._report[index]), doc=doc)
+
+
+@functools.lru_cache(maxsize=64)
+def _part_places(family: Family) -> dict[str, slice]:
+    layout, names = report.lay_out(family.kernels), report.Layout.hints
+    pairs = itertools.pairwise(names)
+    return {name: slice(getattr(layout, name), getattr(layout, after)) for name, after in pairs}
 
 
 class Fit:
@@ -53,6 +63,7 @@ class Fit:
     _skipped: dict[str, int] = {}  # noqa: RUF012
     _poll: Any = None  # under the Hough transform, what fills the accumulator
     _is_absolute = False
+    _limits: Bounds | None = None
     _bounded: tuple[str, ...] = ()
     _names: tuple[str, ...] = ()  # of the columns, y last
 
@@ -93,6 +104,50 @@ class Fit:
         return float(self._report[report.R2]) if self._family.kernels.is_curve else None
 
     @property
+    def chi_square(self) -> float | None:
+        """The inliers' sum of (r / sigma)^2, or Poisson deviance; None unless sigma was given."""
+        return float(self._report[report.SUM_SQUARES]) if self._is_absolute else None
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        """The inliers less the free parameters: what `chi_square` should be near."""
+        return float(self._report[report.FREEDOM])
+
+    def _criterion(self, price: float) -> float:
+        """-2 log likelihood, less what all models share, and a price for each free parameter.
+
+        The inliers are Gaussian, and the other points uniform over the range of the residuals. So
+        a model gains nothing by setting aside the points that it does not suit.
+        """
+        inliers, aside = self.n_inliers, self.n - self.n_inliers
+        fitted, noise = self._report[[report.FITTED, report.NEW_NOISE]]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            if self.chi_square is None:
+                total = inliers * np.log(noise * noise * (1 - fitted / inliers))
+                clutter = 2 * np.log(self.form_error) - math.log(2 * math.pi * math.e)
+            else:
+                total = self.chi_square
+                clutter = 2 * np.log(self.form_error / noise) - math.log(2 * math.pi)
+            if aside:
+                counts = np.array([inliers, aside])
+                total += aside * clutter - 2 * counts @ np.log(counts / self.n)
+        return float(total + price * fitted)
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion: among models of the same data, the lowest predicts best.
+
+        With k free parameters and no outliers it is n log(sum of r^2 / n) + 2k or, if sigma was
+        given, `chi_square` + 2k.
+        """
+        return self._criterion(2.0)
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian criterion: `aic` with log(n) in place of 2 for each parameter."""
+        return self._criterion(math.log(max(self.n, 1)))
+
+    @property
     def inliers(self) -> Booleans:
         """For each input row, whether it was used and lies within the threshold."""
         if self._preview is None:
@@ -111,8 +166,7 @@ class Fit:
 
     def _part(self, name: str) -> Floats:
         """A part of the report, by its name in `report.Layout`."""
-        layout, names = report.lay_out(self._family.kernels), list(report.Layout.hints)
-        return self._report[getattr(layout, name) : getattr(layout, names[names.index(name) + 1])]
+        return self._report[_part_places(self._family)[name]]
 
     @property
     def params(self) -> dict[str, Any]:
@@ -149,19 +203,71 @@ class Fit:
 
     def _quantile(self, level: float) -> float:
         """How many standard errors an interval of this level reaches to each side."""
-        from scipy import special
-
-        check_number("level", level, 0, 1, "between 0 and 1, such as 0.95")
-        if self._is_absolute:
-            return float(special.ndtri(0.5 + level / 2))
-        return float(special.stdtrit(self._report[report.FREEDOM], 0.5 + level / 2))
+        return float(quantile(level, math.inf if self._is_absolute else self.degrees_of_freedom))
 
     def interval(self, level: float = 0.95) -> dict[str, tuple[Any, Any]]:
-        """Each parameter's confidence interval, as (lower, upper)."""
-        values, reach = self._part("values"), self._quantile(level) * self._part("errors")
-        reach[self._part("errors") == 0] = 0.0
-        lower, upper = self._family.split(values - reach), self._family.split(values + reach)
+        """Each parameter's confidence interval, as (lower, upper).
+
+        That of a positive parameter is symmetric in its logarithm, and none passes a bound.
+        """
+        family, values, errors = self._family, self._part("values"), self._part("errors")
+        ends = interval_ends(family, values, errors, self._quantile(level), self._limits)
+        lower, upper = map(family.split, ends)
         return {name: (lower[name], upper[name]) for name in lower}
+
+    def derive(self, expression: str) -> "Derived":
+        """A formula in the parameters, such as "2*radius" or "x0 = center[0]", with its error.
+
+        Examples
+        --------
+        >>> import steadfit as sf
+        >>> fit = sf.fit("linear", [0, 1, 2, 3], [-2.1, -0.9, 0.1, 0.9])
+        >>> fit.derive("root = -intercept/slope")
+              value  error    95% interval
+        root  2.000  0.077  1.700 to 2.375
+        """
+        from steadfit.results.derived import derive
+
+        return derive(self, expression)
+
+    @functools.cached_property
+    def _x_range(self) -> tuple[float, float]:
+        """The least and the greatest x of the inliers in the preview."""
+        assert self._preview is not None
+        x, numbers = self._preview.x, self._preview.numbers
+        if self._labels is not None:
+            kept = x[self._labels if numbers is None else self._labels[numbers]]
+            x = kept if kept.size else x[np.isfinite(x)]
+        return float(x.min()), float(x.max())
+
+    def invert(
+        self, y: ArrayLike, within: tuple[Any, Any] | None = None, kind: str = "confidence"
+    ) -> "Derived":
+        """The x at which a curve reaches y, with its error.
+
+        Parameters
+        ----------
+        y : float or array_like
+        within : (low, high), optional
+            Where to look. By default among the data and, failing that, as near to them as may be.
+        kind : {"confidence", "prediction"}
+            "confidence" takes y as exact. "prediction" takes it as one new noisy reading.
+
+        Raises
+        ------
+        InputError
+            If the curve reaches y nowhere, or more than once. For an array, NaN and a warning.
+
+        Examples
+        --------
+        >>> import steadfit as sf
+        >>> x, error = sf.fit("linear", [0, 1, 2, 3], [-2.1, -0.9, 0.1, 0.9]).invert(0)
+        >>> round(x, 6), round(error, 3)
+        (2.0, 0.077)
+        """
+        from steadfit.results.inverse import invert
+
+        return invert(self, y, within, kind)
 
     @property
     def _state(self) -> State:
@@ -202,15 +308,20 @@ class Fit:
     ) -> tuple[Floats, Floats]:
         """The (lower, upper) limits at x of the true curve or, for "prediction", a new point."""
         self._curve("band")
+        values, deviation = self._deviation(x, kind)
+        reach = np.where(deviation == 0, 0.0, self._quantile(level) * deviation)
+        return (values - reach)[()], (values + reach)[()]
+
+    def _deviation(self, x: ArrayLike, kind: str) -> tuple[Floats, Floats]:
+        """A curve's values, and the standard deviation behind this kind of band."""
         if kind not in ("confidence", "prediction"):
             raise InputError(f'kind is "confidence" or "prediction", not {kind!r}.')
         columns, shape = as_predictors(x, self._family.kernels.dims - 1)
         values, derivatives = self._state.predict(columns)
-        deviation = np.linalg.norm(self._root @ derivatives, axis=0)
+        deviation = np.hypot.reduce(self._root @ derivatives, axis=0, initial=0.0)
         if kind == "prediction":
             deviation = np.hypot(deviation, self._noise_at(columns, values))
-        reach = self._quantile(level) * deviation
-        return (values - reach).reshape(shape)[()], (values + reach).reshape(shape)[()]
+        return values.reshape(shape), deviation.reshape(shape)
 
     def _noise_at(self, x: Floats, values: Floats) -> Any:
         """The deviation of a new point, which follows the noise where that is uneven."""
@@ -221,11 +332,15 @@ class Fit:
         at = np.column_stack([x, values])[:, int(driver)]
         return noise * np.interp(at, low + step * np.arange(count), knots[: int(count)])
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the data, the inliers, the model and, unless given axes, the residuals."""
+    def plot(self, ax: "Axes | None" = None, log: str | None = None) -> "Axes":
+        """Draw the data, the inliers, the model and, unless given axes, the residuals.
+
+        `log` names a curve's logarithmic axes: "x", "y", "xy" or "none". By default they are
+        those that the model and the data call for.
+        """
         from steadfit.plot import plot_fit
 
-        return plot_fit(self, ax)
+        return plot_fit(self, ax, log)
 
     def to_json(self) -> str:
         """The result as strict JSON, with no data points and no code."""

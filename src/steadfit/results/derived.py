@@ -1,0 +1,159 @@
+"""Values that follow from a fit's parameters, with their uncertainty."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from steadfit.data.arrays import Floats
+from steadfit.errors import InputError, suggestion
+from steadfit.expressions.calculus import gradient
+from steadfit.expressions.graph import Graph, Symbol, Untraceable
+from steadfit.expressions.parser import parse
+from steadfit.expressions.program import scalar_outputs
+from steadfit.results.fit import Fit
+from steadfit.results.intervals import moved
+from steadfit.results.notices import listed
+from steadfit.results.summary import aligned, estimate_row
+
+PATH_POINTS = 17  # along an interval: enough to see the expression turn back
+PROPERTY_STEP = 1e-3  # standard errors: central differences are then good to about 1e-6
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Derived:
+    """A value with its uncertainty. It unpacks as `value, stderr`.
+
+    Attributes
+    ----------
+    name : str
+    value, stderr : float or ndarray
+        The error is NaN where the data cannot tell.
+    """
+
+    name: str
+    value: Any
+    stderr: Any
+    _ends: Callable[[float], tuple[Any, Any]]
+
+    def interval(self, level: float = 0.95) -> tuple[Any, Any]:
+        """The confidence interval, as (lower, upper). It need not be symmetric, nor finite."""
+        return self._ends(level)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.value, self.stderr))
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+    def __repr__(self) -> str:
+        columns = (np.ravel(part).tolist() for part in (*self, *self.interval()))
+        rows = [estimate_row(self.name, *numbers) for numbers in zip(*columns, strict=True)]
+        return "\n".join(aligned([("", "value", "error", "95% interval"), *rows]))
+
+
+@dataclasses.dataclass
+class _Expression:
+    """A formula in a fit's public values, and in its model's properties, such as a line's `a`."""
+
+    fit: Fit
+    text: str
+
+    def __post_init__(self) -> None:
+        self.graph = Graph()
+        self.names: list[str] = []
+        self.places = {name: k for k, name in enumerate(self.fit.param_names)}
+        self.value = parse(self.text, self.graph, self._symbol)
+
+    def _symbol(self, name: str) -> Symbol:
+        model, known = self.fit.model, list(self.places)
+        is_property = isinstance(getattr(type(model), name, None), property)
+        if name not in self.places and not (is_property and type(getattr(model, name)) is float):
+            hint = f" Name one value, such as {name}[0]." * (f"{name}[0]" in self.places)
+            raise InputError(
+                f"{self.text!r:.200} names {name!r}, but the values of this fit are "
+                f"{listed(known)}.{hint or suggestion(name, known)}"
+            )
+        if name not in self.names:
+            self.names.append(name)
+        return self.graph.add("param", self.names.index(name))
+
+    def inputs(self, values: Floats) -> Floats:
+        """What each name stands for, at these public values."""
+        family = self.fit._family
+        model = None if self.places.keys() >= {*self.names} else family.model(family.split(values))
+        return np.array(
+            [values[self.places[n]] if n in self.places else getattr(model, n) for n in self.names]
+        )
+
+    def input_root(self, values: Floats, root: Floats) -> Floats:
+        """The root of the inputs' covariance, from that of the public values."""
+        if self.places.keys() >= {*self.names}:
+            return root[[self.places[name] for name in self.names]]
+        if not np.isfinite(root).all():
+            return np.full((len(self.names), root.shape[1]), math.nan)
+        steps = PROPERTY_STEP * root.T
+        changes = [self.inputs(values + step) - self.inputs(values - step) for step in steps]
+        return np.transpose(changes) / (2 * PROPERTY_STEP)
+
+    def poles(self) -> list[Symbol]:
+        """What passes through zero where the value passes through infinity."""
+        nodes = list(self.graph.nodes[: self.value.number + 1])
+        divisors = [Symbol(self.graph, node[2]) for node in nodes if node[0] == "divide"]
+        return divisors + [self.graph.add("cos", node[1]) for node in nodes if node[0] == "tan"]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Path:
+    """The line through the parameters along which an expression changes most for their errors.
+
+    Following it, and not the tangent, maps a parameter's interval onto that of any function of it.
+    """
+
+    fit: Fit
+    text: str
+    direction: Floats  # the move of each public value for one standard error
+
+    def __call__(self, level: float) -> tuple[float, float]:
+        fit, expression = self.fit, _Expression(self.fit, self.text)
+        along = np.linspace(-1, 1, PATH_POINTS) * fit._quantile(level)
+        steps = np.where(self.direction == 0, 0.0, np.outer(along, self.direction))
+        if np.isnan(steps).any():
+            return math.nan, math.nan
+        outputs = [expression.value, *expression.poles()]
+        path = moved(fit._family, fit._part("values"), steps, fit._limits)
+        found, *divisors = np.transpose(
+            [scalar_outputs(outputs, expression.inputs(values)) for values in path]
+        )
+        if any(divisor.min() < 0 < divisor.max() for divisor in divisors):
+            return -math.inf, math.inf
+        return float(np.nanmin(found)), float(np.nanmax(found))
+
+
+def derive(fit: Fit, text: str) -> Derived:
+    """See `Fit.derive`."""
+    if not isinstance(text, str):
+        raise InputError(f'derive takes a formula as text, such as "2*radius", not {text!r:.60}.')
+    named = re.match(r"\s*(\w+)\s*=(?!=)(.*)", text, re.DOTALL)
+    name, text = (named[1], named[2].strip()) if named else (text.strip(), text)
+    values, root = fit._part("values"), fit._public_root
+    try:
+        expression = _Expression(fit, text)
+        outputs = [expression.value, *gradient(expression.value, len(expression.names))]
+        value, *slopes = scalar_outputs(outputs, expression.inputs(values)).tolist()
+    except Untraceable:
+        raise InputError(f"{text!r:.60} has too many operations. Derive it in parts.") from None
+    if not math.isfinite(value):
+        raise InputError(f"{text!r:.200} is infinite or undefined at the fitted values.")
+    is_unknown = np.isnan(fit._part("errors"))
+    known = np.where(is_unknown[:, None], math.nan, root)
+    with np.errstate(all="ignore"):
+        parts = slopes @ expression.input_root(values, known)
+        error = math.hypot(*parts)
+        direction = root @ (parts / error) if error else np.zeros(values.size)
+    if is_unknown[[expression.places[n] for n in expression.names if n in expression.places]].any():
+        error, direction = math.nan, np.full(values.size, math.nan)
+    return Derived(name, value, error, _Path(fit, text, direction))

@@ -1,0 +1,61 @@
+"""Confidence intervals that stay where a parameter can be."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from steadfit.data.arrays import Booleans, Floats
+from steadfit.errors import InputError
+from steadfit.methods.choices import check_number
+from steadfit.models.family import Family
+
+Bounds = tuple[Any, Any]  # the least and the greatest of each public value
+
+
+def quantile(level: float, freedom: Any) -> Any:
+    """How many standard errors an interval reaches to each side. Known noise has endless freedom."""
+    from scipy import special
+
+    if level is None:
+        raise InputError("level must be between 0 and 1, such as 0.95, not None.")
+    check_number("level", level, 0, 1, "between 0 and 1, such as 0.95")
+    return special.stdtrit(freedom, 0.5 + level / 2)
+
+
+@functools.lru_cache(maxsize=64)
+def _natural_range(family: Family) -> tuple[Booleans, Floats, Floats]:
+    """Which values are positive by nature, and the least and the greatest that each can be."""
+    size = len(family.value_names)
+    is_positive, lower, upper = np.zeros(size, bool), np.full(size, -np.inf), np.full(size, np.inf)
+    for parameter in family.parameters:
+        place = family.places[parameter.name]
+        is_positive[place] = parameter.is_positive
+        upper[place] = getattr(family, "ceilings", {}).get(parameter.name, math.inf)
+        if parameter.is_direction:
+            lower[place], upper[place] = -1.0, 1.0
+    return is_positive, np.where(is_positive, 0.0, lower), upper
+
+
+def moved(family: Family, values: Floats, steps: Floats, bounds: Bounds | None) -> Floats:
+    """values + steps, along the logarithm for a positive parameter, and stopped at any bound.
+
+    The public values lie along the last axis.
+    """
+    is_positive, lower, upper = _natural_range(family)
+    with np.errstate(all="ignore"):
+        ends = np.where(is_positive & (values > 0), values * np.exp(steps / values), values + steps)
+    for least, most in filter(None, [(lower, upper), bounds]):
+        # An angle may be reported on another turn than its bounds.
+        is_inside = (least <= values) & (values <= most)
+        ends = np.where(is_inside, np.clip(ends, least, most), ends)
+    return ends
+
+
+def interval_ends(
+    family: Family, values: Floats, errors: Floats, reach: Any, bounds: Bounds | None
+) -> tuple[Floats, Floats]:
+    """The lower and upper ends of intervals that reach so many standard errors."""
+    steps = np.where(errors == 0, 0.0, reach * errors)
+    return moved(family, values, -steps, bounds), moved(family, values, steps, bounds)
