@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from steadfit.data.arrays import as_floats
 from steadfit.errors import InputError
-from steadfit.numerics.pseudo_inverse import PseudoInverse, lengths, least_squares, triangle_of
+from steadfit.numerics.pseudo_inverse import PseudoInverse, least_squares, lengths, triangle_of
 
 SLACK = 4.0  # times the rank's tolerance: what rounding in b, A and the product may leave together
 

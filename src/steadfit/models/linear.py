@@ -14,6 +14,7 @@ from steadfit.models.curve import Curve
 from steadfit.models.family import Family, Parameter
 from steadfit.models.state import State
 
+MANY_COLUMNS = 32  # with more, and fewer rows than that, the fit is left to LAPACK
 NAMED_TERMS = 6  # an equation with more columns is shortened
 
 
@@ -60,6 +61,7 @@ class LinearFamily(Family):
     """Straight lines, planes and hyperplanes of y against x."""
 
     name = "linear"
+    constant_place = 0
 
     def __init__(self, columns: int) -> None:
         self.parameters = (
@@ -69,7 +71,7 @@ class LinearFamily(Family):
         self.degenerate = "no column of x varies, so there is no slope to find"
         if columns == 1:
             self.degenerate = 'x does not vary. For a vertical line, fit "line" to (n, 2) points'
-        size = columns + 1
+        size, self.is_static = columns + 1, columns < MANY_COLUMNS
         self.kernels = Kernels(
             dims=size,
             size=size,

@@ -10,10 +10,9 @@ import numpy as np
 
 from steadfit.data.arrays import Floats
 from steadfit.data.blocks import BLOCK
-from steadfit.errors import InputError
 from steadfit.jit import Mat, Vec, fma, hot, kernel, stack_matrix
 from steadfit.models.contract import PER_AXIS, Kernels
-from steadfit.models.curve import Curve
+from steadfit.models.curve import Curve, check_count, check_one_column
 from steadfit.models.family import Family, Parameter
 from steadfit.models.state import State
 from steadfit.numerics.vectors import apply
@@ -65,6 +64,7 @@ class PolynomialFamily(Family):
     """Polynomials of one degree."""
 
     degenerate = "x does not vary, so only a constant can be fitted"
+    constant_place = 0
 
     def __init__(self, degree: int) -> None:
         self.degree, self.name, size = degree, f"poly{degree}", degree + 1
@@ -114,21 +114,13 @@ class Polynomial(Curve):
     coef: Floats = None  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
-        if not hasattr(self.degree, "__index__") or not 0 <= self.degree <= MAX_DEGREE:
-            raise InputError(
-                f"A polynomial's degree is a whole number from 0 to {MAX_DEGREE}, "
-                f"not {self.degree!r}."
-            )
+        check_count("A polynomial's degree", self.degree, 0, MAX_DEGREE)
         object.__setattr__(self, "degree", operator.index(self.degree))
         if self.coef is not None:
             self._freeze([Parameter("coef", self.degree + 1)])
 
     def family(self, columns: int) -> Family:
-        if columns != 1:
-            raise InputError(
-                f"A polynomial takes one column of x, but there are {columns}. "
-                'Choose one, or fit "linear".'
-            )
+        check_one_column("A polynomial", columns)
         return _family(self.degree)
 
     def _state_from_values(self) -> State | None:

@@ -180,3 +180,54 @@ def solve_square(block: Mat, solution: Vec) -> bool:
             value += block[k, j] * solution[k]
         solution[j] = -value / block[j, j]
     return True
+
+
+@kernel
+def solve_triangle(triangle: Mat, values: Vec) -> None:
+    """values = R^-1 values, for the leading part of the triangle that matches their number."""
+    for j in range(values.size - 1, -1, -1):
+        values[j] = (values[j] - dot(values[j + 1 :], triangle[j][j + 1 :])) / triangle[j, j]
+
+
+@kernel
+def solve_transposed(triangle: Mat, values: Vec) -> None:
+    """values = R^-T values, likewise."""
+    for j in range(values.size):
+        values[j] /= triangle[j, j]
+        add_scaled(values[j + 1 :], triangle[j][j + 1 :], -values[j])
+
+
+@kernel
+def remove_variable(triangle: Mat, j: int) -> None:
+    """Make a triangle that of the other variables, with the identity's row and column for this."""
+    spare = triangle[j]
+    for k in range(j + 1, triangle.rows):
+        if spare[k] != 0.0:
+            length = math.hypot(triangle[k, k], spare[k])
+            _rotate(spare[k:], triangle[k][k:], triangle[k, k] / length, spare[k] / length)
+    fill(spare, 0.0)
+    for k in range(j + 1):
+        triangle[k, j] = 1.0 if k == j else 0.0
+
+
+@kernel
+def invert(inverse: Mat, square: Mat) -> None:
+    """Gauss-Jordan elimination with partial pivoting, quick where it is sparse. Spoils `square`."""
+    fill_matrix(inverse, 0.0)
+    for j in range(square.rows):
+        inverse[j, j] = 1.0
+    for j in range(square.rows):
+        pivot = j
+        for i in range(j + 1, square.rows):
+            pivot = i if abs(square[i, j]) > abs(square[pivot, j]) else pivot
+        for rows in (inverse, square):
+            if pivot != j:
+                _rotate(rows[j], rows[pivot], 0.0, 1.0)
+        factor = 1.0 / square[j, j] if square[j, j] else 0.0
+        for rows in (inverse, square):
+            scale(rows[j], rows[j], factor)
+        for i in range(square.rows):
+            factor = square[i, j]
+            if i != j and factor != 0.0:
+                add_scaled(inverse[i], inverse[j], -factor)
+                add_scaled(square[i], square[j], -factor)

@@ -1,4 +1,4 @@
-"""The Moore-Penrose inverse of a whole matrix, by LAPACK, with the rank judged on scaled columns."""
+"""The Moore-Penrose inverse of a matrix, by LAPACK, with the rank judged on scaled columns."""
 
 import functools
 import math

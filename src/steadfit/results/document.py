@@ -25,6 +25,8 @@ _PUBLIC = {
     "rmse": report.RMSE,
     "r2": report.R2,
     "form_error": report.FORM_ERROR,
+    "l1": report.L1,
+    "l2": report.L2,
 }
 _PRIVATE = {
     "rank": report.RANK,
@@ -41,7 +43,7 @@ _PRIVATE = {
 }
 _WORKED_OUT = "n_skipped", "aic", "bic", "chi_square"
 _PARTS = "params", "origin", "unit", "root", "jacobian", "spread"
-_FACTS = "skipped", "is_absolute", "bounded", "names"
+_FACTS = "skipped", "is_absolute", "is_counts", "bounded", "names"
 
 
 def _plain(value: Any) -> Any:
@@ -66,6 +68,7 @@ def to_document(fit: Fit) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "model": family.name,
+        "model_settings": family.settings(),
         "method": fit.method.name,
         "method_settings": dataclasses.asdict(fit.method),
         "params": fit.params,
@@ -74,7 +77,6 @@ def to_document(fit: Fit) -> dict[str, Any]:
         **{name: getattr(fit, name) for name in (*_PUBLIC, *_WORKED_OUT, "warnings")},
         "state": {
             "dims": family.kernels.dims,
-            "model_settings": family.settings(),
             "asked": fit._method.name if fit._method.name in METHODS else "auto",
             **{name: fit._report[index] for name, index in _PRIVATE.items()},
             **{name: fit._part(name) for name in _PARTS},
@@ -89,10 +91,14 @@ def to_document(fit: Fit) -> dict[str, Any]:
 
 def _from_document(document: dict[str, Any], model: Any) -> Fit:
     state = document["state"]
-    family = restore(document["model"], state["dims"], state["model_settings"], model)
+    family = restore(document["model"], state["dims"], document["model_settings"], model)
     asked = METHODS[state["asked"]]
     method = asked() if state["asked"] == "auto" else asked(**document["method_settings"])
-    found = np.zeros(report.lay_out(family.kernels).size)
+    parts = {
+        part: np.hstack([np.array(document[key][name], float) for name in family.places])
+        for part, key in (("values", "params"), ("errors", "stderr"))
+    } | {name: np.array(state[name], float) for name in _PARTS}
+    found = np.concatenate([np.zeros(report.FIELDS), *parts.values()])
     for fields, source in ((_PUBLIC, document), (_PRIVATE, state)):
         found[list(fields.values())] = np.array([source[name] for name in fields], float)
     if document["threshold"] is None:
@@ -106,11 +112,9 @@ def _from_document(document: dict[str, Any], model: Any) -> Fit:
         low, high = map(float, state["x_range"])
         facts["_x_range"] = low, high
     fit = Fit(family, method, found, facts | {"_rows": document["n"] + document["n_skipped"]})
-    parts = {name: state[name] for name in _PARTS}
-    for part, key in (("values", "params"), ("errors", "stderr")):
-        parts[part] = np.hstack([np.array(document[key][name], float) for name in family.places])
-    for name, values in parts.items():
-        fit._part(name)[:] = np.array(values, float).reshape(fit._part(name).shape)
+    if any(fit._part(name).shape != values.shape for name, values in parts.items()):
+        raise ValueError("a part has the wrong length")
+    fit._public_root  # noqa: B018 - which checks the shapes
     return fit
 
 

@@ -63,6 +63,7 @@ class Fit:
     _skipped: dict[str, int] = {}  # noqa: RUF012
     _poll: Any = None  # under the Hough transform, what fills the accumulator
     _is_absolute = False
+    _is_counts = False
     _limits: Bounds | None = None
     _bounded: tuple[str, ...] = ()
     _names: tuple[str, ...] = ()  # of the columns, y last
@@ -92,6 +93,9 @@ class Fit:
     form_error: float = _field(
         report.FORM_ERROR, float, "The peak-to-valley residual over all rows used, outliers too."
     )
+
+    l1: float = _field(report.L1, float, "The lasso penalty, as given or as cross-validated.")
+    l2: float = _field(report.L2, float, "The ridge penalty, likewise.")
 
     @property
     def n_skipped(self) -> int:
@@ -166,7 +170,17 @@ class Fit:
 
     def _part(self, name: str) -> Floats:
         """A part of the report, by its name in `report.Layout`."""
-        return self._report[_part_places(self._family)[name]]
+        place, root = _part_places(self._family)[name], _part_places(self._family)["root"]
+        if self._is_compact and place.start >= root.start:
+            spread = _part_places(self._family)["spread"]
+            end = self._report.size - (spread.stop - spread.start)
+            place = {"root": slice(root.start, end), "spread": slice(end, None)}.get(name, slice(0))
+        return self._report[place]
+
+    @property
+    def _is_compact(self) -> bool:
+        """Whether the report has no Jacobian, and a root of only the values that have errors."""
+        return bool(self._report.size < _part_places(self._family)["spread"].stop)
 
     @property
     def params(self) -> dict[str, Any]:
@@ -185,12 +199,22 @@ class Fit:
 
     @property
     def _root(self) -> Floats:
-        return self._part("root").reshape(self._family.kernels.dof, -1)
+        """R with covariance R.T @ R in the local coordinates."""
+        root, dof = self._part("root"), self._family.kernels.dof
+        if not self._is_compact:
+            return root.reshape(dof, dof)
+        errors, size = self._part("errors"), math.isqrt(root.size)
+        is_known = not np.isnan(errors[self._part("values") != 0]).any()
+        whole = np.full((size + (not is_known), dof), 0.0 if is_known else math.nan)
+        whole[:size, errors > 0] = root.reshape(size, size)
+        return whole
 
     @property
     def _public_root(self) -> Floats:
         """R with covariance R @ R.T, which leaves out the undetermined directions."""
-        root: Floats = self._part("jacobian").reshape(len(self.param_names), -1) @ self._root.T
+        root = self._root.T
+        if not self._is_compact:
+            root = self._part("jacobian").reshape(len(self.param_names), -1) @ root
         root[self._part("errors") == 0] = 0.0
         return root
 
@@ -310,7 +334,8 @@ class Fit:
         self._curve("band")
         values, deviation = self._deviation(x, kind)
         reach = np.where(deviation == 0, 0.0, self._quantile(level) * deviation)
-        return (values - reach)[()], (values + reach)[()]
+        least = 0.0 if self._is_counts and kind == "prediction" else -math.inf
+        return np.maximum(values - reach, least)[()], (values + reach)[()]
 
     def _deviation(self, x: ArrayLike, kind: str) -> tuple[Floats, Floats]:
         """A curve's values, and the standard deviation behind this kind of band."""
@@ -325,6 +350,8 @@ class Fit:
 
     def _noise_at(self, x: Floats, values: Floats) -> Any:
         """The deviation of a new point, which follows the noise where that is uneven."""
+        if self._is_counts:
+            return np.sqrt(np.maximum(values, 0.0))
         count, driver, low, step, *knots = self._part("spread")
         noise = self._report[report.NEW_NOISE]
         if not count or driver >= self._family.kernels.dims:

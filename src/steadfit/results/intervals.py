@@ -15,7 +15,7 @@ Bounds = tuple[Any, Any]  # the least and the greatest of each public value
 
 
 def quantile(level: float, freedom: Any) -> Any:
-    """How many standard errors an interval reaches to each side. Known noise has endless freedom."""
+    """How many standard errors an interval reaches each way. Known noise has endless freedom."""
     from scipy import special
 
     if level is None:
