@@ -1,0 +1,140 @@
+"""Every shape under every method, at three sizes and on awkward input, beside the fastest peer."""
+
+import warnings
+
+import numpy as np
+
+import steadfit as sf
+from benchmarks import shapes  # noqa: F401  (adds its scenes)
+from benchmarks.scenes import make_scene
+from benchmarks.shape_peers import peer
+from benchmarks.speed import NOISE, whole_call
+from benchmarks.timing import best_time, duration
+
+SHAPES = "line", "circle", "ellipse", "plane", "line3d", "circle3d", "sphere", "cylinder", "cone"
+VOTERS = "line", "circle", "ellipse", "plane", "line3d", "sphere"
+# The share of outliers that each method is timed with.
+OUTLIERS = {
+    "lsq": 0.0,
+    "huber": 0.05,
+    "cauchy": 0.2,
+    "tukey": 0.2,
+    "ransac": 0.3,
+    "hough": 0.3,
+    "auto": 0.3,
+}
+SIZES = 30, 3000, 1_000_000
+FORMS = "plain", "sorted", "float32", "strided", "weighted", "partial"
+SECONDS = 0.02  # for each timing, of which there are over a thousand
+
+
+def methods_of(name):
+    return [method for method in OUTLIERS if method != "hough" or name in VOTERS]
+
+
+def in_form(form, name, method, n):
+    """A scene, and the options that go with it."""
+    if form == "partial":  # a third of the shape, and the clutter on that side
+        scene = make_scene(name, 11, 3 * n, OUTLIERS[method], noise=NOISE / 4)
+        rows = np.sort(np.argpartition(scene.truth.points[:, 0], n)[:n])
+    else:
+        scene = make_scene(name, 11, n, OUTLIERS[method], noise=NOISE)
+        rows = np.argsort(scene.points[:, 0]) if form == "sorted" else slice(None)
+    points, truth = scene.points[rows], scene.truth._replace(points=scene.truth.points[rows])
+    if form == "float32":
+        points = points.astype(np.float32)
+    if form == "strided":
+        points = np.repeat(points, 3, axis=1)[:, ::3]
+    options = {"weights": np.random.default_rng(0).uniform(0.5, 2, n)} if form == "weighted" else {}
+    return scene._replace(truth=truth, points=points, is_inlier=scene.is_inlier[rows]), options
+
+
+def time_of(name, points, seconds=SECONDS, **options):
+    """The time of a whole call, whether it ends in a fit or in an error."""
+    call = whole_call(name, points, **options)
+
+    def quiet():
+        try:
+            return call()
+        except sf.FitError:
+            return None
+
+    with warnings.catch_warnings(action="ignore"):
+        return best_time(quiet, seconds)
+
+
+def hopeless_inputs(dims, n):
+    """Points with no structure, or with too little to settle a shape."""
+    rng = np.random.default_rng(n)
+    uniform = rng.random((n, dims))
+    yield "uniform", uniform
+    yield "Gaussian", rng.normal(size=(n, dims))
+    yield "heavy tails", rng.standard_cauchy((n, dims))
+    yield "lattice", np.round(3 * uniform)
+    yield "flat", uniform * [*[1] * (dims - 1), 1e-3]
+    yield "exactly flat", uniform * [*[1] * (dims - 1), 0]
+    yield "straight", uniform[:, :1] + 1e-3 * uniform
+    yield "two clumps", (uniform[:, :1] > 0.5) + rng.normal(0, 1e-3, (n, dims))
+    walls = np.where(np.arange(dims) == rng.integers(0, dims + 1, (n, 1)), 1e-3, 1.0)
+    yield "corner", uniform * walls
+
+
+def hopeless(name, sizes=(10, 30, 300, 3000)):
+    """The time of each hopeless fit, with its method, input and size."""
+    dims = make_scene(name, 0, 9).points.shape[1]
+    for method in (*methods_of(name), sf.Ransac(threshold=1e-4)):
+        for n in sizes:
+            for kind, points in hopeless_inputs(dims, n):
+                seconds = time_of(name, points, 0, method=method)
+                if seconds > 0.1:  # it may have had to compile
+                    seconds = time_of(name, points, 0, method=method)
+                yield seconds, method if isinstance(method, str) else "ransac, threshold", kind, n
+
+
+def race(name, method, n, **options):
+    """Our time on plain input, our slowest form with its time, and the peer with its time."""
+    times = {}
+    for form in FORMS:
+        scene, more = in_form(form, name, method, n)
+        time_of(name, scene.points[:5000], 0, method=method)
+        times[form] = time_of(name, scene.points, method=method, **more, **options)
+    slowest, rival = (
+        max(times, key=times.get),
+        peer(name, method, in_form("plain", name, method, n)[0]),
+    )
+    cells = [duration(times["plain"]), f"{duration(times[slowest])}, {slowest}"]
+    if rival is None:
+        return *cells, "", "", ""
+    with warnings.catch_warnings(action="ignore"):
+        theirs = best_time(rival[1], 5 * SECONDS)
+    ratios = f"{theirs / times['plain']:,.1f}x, {theirs / times[slowest]:,.1f}x"
+    return *cells, rival[0], duration(theirs), ratios
+
+
+def races(n, names=SHAPES, **options):
+    yield "Shape", "Method", "Plain", "Slowest form", "Peer", "Peer's", "Ratios"
+    for name in names:
+        for method in methods_of(name):
+            yield name, method, *race(name, method, n, **options)
+
+
+def slowest_hopeless():
+    yield "Shape", "Slowest", "Method", "Input", "Points"
+    for name in SHAPES:
+        seconds, method, kind, n = max(hopeless(name))
+        yield name, duration(seconds), method, kind, f"{n:,}"
+
+
+def structureless(n=SIZES[-1], **options):
+    yield "Shape", *OUTLIERS
+    for name in SHAPES:
+        points = np.random.default_rng(0).random((n, make_scene(name, 0, 9).points.shape[1]))
+        times = {m: time_of(name, points, method=m, **options) for m in methods_of(name)}
+        yield name, *(duration(times[method]) if method in times else "" for method in OUTLIERS)
+
+
+def tables():
+    for n in SIZES:
+        yield f"Every shape and method, {n:,} points", races(n)
+    yield "Hopeless input of up to 3,000 points", slowest_hopeless()
+    yield f"{SIZES[-1]:,} uniform points", structureless()
