@@ -102,10 +102,11 @@ class Limits:
     lower, upper : ndarray
         Each value's bounds, which are equal where it is fixed.
     struct : Constraints
-        The same for the kernels, with the bounds on directions.
+        The same for the kernels, with the bounds on directions. Its size is the square of the
+        number of values, so it is left empty unless `for_kernels`.
     """
 
-    def __init__(self, family: Family, fixed: Any, bounds: Any) -> None:
+    def __init__(self, family: Family, fixed: Any, bounds: Any, for_kernels: bool = True) -> None:
         self.family, size = family, len(family.value_names)
         self.lower, self.upper = np.full(size, -math.inf), np.full(size, math.inf)
         self._rows: list[_Row] = []
@@ -125,7 +126,7 @@ class Limits:
             # An axis through a point: the kernels fill in a limit for each way to miss it.
             self._rows[:0] = [_Row(np.zeros(size), 0.0, 0.0)] * (dims - 1)
             is_limited[:dims] = False
-        for k in np.flatnonzero(is_limited).tolist():
+        for k in np.flatnonzero(is_limited & for_kernels).tolist():
             self._rows.append(
                 _Row(np.eye(1, size, k)[0], self.lower[k], self.upper[k], False, self._periods[k])
             )
