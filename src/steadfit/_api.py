@@ -1,5 +1,6 @@
 """The public names, which `steadfit` offers as its own."""
 
+from steadfit.comparing import compare
 from steadfit.detection import detect
 from steadfit.errors import FitError, FitWarning, InputError
 from steadfit.fitting import fit
@@ -42,10 +43,15 @@ from steadfit.models.polynomial import Polynomial
 from steadfit.models.rational import Rational
 from steadfit.models.shape import Shape
 from steadfit.models.sphere import Sphere
+from steadfit.paths import penalty_path
 from steadfit.results.accumulator import Accumulator
+from steadfit.results.comparison import Comparison
+from steadfit.results.derived import Derived
 from steadfit.results.detections import Detection, Detections
 from steadfit.results.extent import Extent
 from steadfit.results.fit import Fit
+from steadfit.results.path import PenaltyPath
+from steadfit.systems import HomogeneousSolution, Solution, solve, solve_homogeneous
 
 __all__ = [
     "Accumulator",
@@ -53,8 +59,10 @@ __all__ = [
     "Cauchy",
     "Circle",
     "Circle3d",
+    "Comparison",
     "Cone",
     "Cylinder",
+    "Derived",
     "Detection",
     "Detections",
     "Edges",
@@ -69,6 +77,7 @@ __all__ = [
     "Function",
     "Gaussian",
     "Hill",
+    "HomogeneousSolution",
     "Hough",
     "Huber",
     "InputError",
@@ -78,6 +87,7 @@ __all__ = [
     "Linear",
     "Logistic",
     "Lorentzian",
+    "PenaltyPath",
     "Plane",
     "Polynomial",
     "Power",
@@ -85,14 +95,19 @@ __all__ = [
     "Rational",
     "Shape",
     "Sine",
+    "Solution",
     "Sphere",
     "Sum",
     "Table",
     "Tukey",
     "Within",
+    "compare",
     "detect",
     "edges",
     "fit",
+    "penalty_path",
     "ransac_trials",
     "read",
+    "solve",
+    "solve_homogeneous",
 ]

@@ -12,6 +12,7 @@ from steadfit.methods.choices import Method
 from steadfit.methods.limits import Limits, as_mapping, find_parameter, spread_over, starting_limits
 from steadfit.models.family import Family
 from steadfit.models.nonlinear import Nonlinear
+from steadfit.penalties import PenalisedTask, make_limits, wants_penalised_task
 from steadfit.planning import Task, plain_task
 
 
@@ -34,11 +35,13 @@ def make_task(
         rows, options.get("weights"), _check_counts(family, rows, options) if is_counts else sigma
     )
     family, rows = family.for_data(rows, options)
-    fixed, bounds = options.get("fixed"), options.get("bounds")
-    limits = None if fixed is None and bounds is None else Limits(family, fixed, bounds)
+    limits = make_limits(family, len(rows.x), options)
     if isinstance(family, Nonlinear) and (limits or "start" in options):
         family = _guided(family, options, limits)
-    task = Task(family, method, seed, noise, limits)
+    if wants_penalised_task(family, options):
+        task: Task = PenalisedTask(family, method, seed, noise, limits, options)
+    else:
+        task = Task(family, method, seed, noise, limits)
     task.plan.settings.counts = is_counts
     if "start" in options and not isinstance(family, Nonlinear):
         task.start = starting_limits(family, options["start"])

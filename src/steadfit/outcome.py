@@ -7,6 +7,7 @@ from steadfit.data.arrays import Booleans, Floats, Rows, skip_reasons
 from steadfit.errors import FitWarning
 from steadfit.methods import report
 from steadfit.methods.choices import Hough
+from steadfit.penalties import compact_preview
 from steadfit.planning import Task
 from steadfit.results.accumulator import Poll
 from steadfit.results.fit import Fit
@@ -26,7 +27,8 @@ def build_fit(
     status, needs_notice, has_labels, used = found[: report.N + 1].tolist()
     if status:
         raise task.failure(int(status), rows)
-    facts: dict[str, Any] = {"_preview": take_preview(rows), "_rows": len(labels)}
+    preview = take_preview(rows) if found.size == task.report_size else compact_preview(rows, found)
+    facts: dict[str, Any] = {"_preview": preview, "_rows": len(labels)}
     if has_labels:
         facts["_labels"] = labels
         if used < len(rows.x):

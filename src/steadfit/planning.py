@@ -106,8 +106,7 @@ class Task:
             job.NO_CONSENSUS: "no consensus is large enough. Raise the threshold or max_trials, "
             "or lower min_inliers",
             job.INFEASIBLE: "no model satisfies fixed= and bounds= together. Loosen one of them",
-            job.UNDEFINED: "it is infinite or undefined on these data. Check the range of x and y, "
-            "or give start=",
+            job.UNDEFINED: f"it is infinite or undefined on these data. {self.family.undefined}",
         }
         return FitError(f"Cannot fit {name}: {reasons[status]}.")
 

@@ -9,23 +9,33 @@ neighbours in x. Each result is drawn away from the outliers by a Cauchy loss wh
 import math
 
 from steadfit.data.blocks import Points, view_points
-from steadfit.jit import Mat, Vec, filled, kernel, matrix, release, stack, stack_vector, vector
+from steadfit.jit import Mat, Struct, Vec, kernel, matrix, release, stack, stack_vector, vector
 from steadfit.methods.job import OK, Job, Loss
 from steadfit.methods.losses import CAUCHY, CAUCHY_SCALE, GAUSSIAN_MAD, TUKEY, TUKEY_CUTOFF
-from steadfit.methods.noise import measure
+from steadfit.methods.noise import least_noise, measure
 from steadfit.methods.passes import COST, NO_MATRIX, run_pass
 from steadfit.methods.refine import ROUGH, refine
 from steadfit.methods.starts import find_start, search_sample
 from steadfit.numerics.order import index_at, median, select, sort_indices
-from steadfit.numerics.vectors import HUGE, copy
+from steadfit.numerics.vectors import HUGE, copy, dot
 
 WINDOWS = (5, 11, 3, 23, 7)  # points in a running median, in the order tried
 WIDEST = 23
 AGREEABLE = 0.6  # the share of the points, nearest their running median, that a search sees
 CLEAN = 4.5  # deviations: a fit with no residual beyond this needs no rival
+NARROW = 0.1  # of half the range of y: with more noise than this it may need one all the same
+WRECKED = 1.5  # annealing that makes the mean residual this much larger has let go of a feature
 STAGES, SHRINK, STAGE_STEPS = 60, 0.5, 3
 FINAL_STEPS = 10
 SAME = 0.5  # points' worth of loss: starts that end this close have found the same curve
+
+
+class _Best(Struct):
+    params: Vec
+    noise: float
+    distance: float  # the least sum of the residuals' sizes, which `job.loose` has
+    start: Vec
+    work: Mat
 
 
 @kernel
@@ -41,7 +51,7 @@ def _sizes(job: Job, points: Points, params: Vec, work: Mat) -> Vec:
 def _noise(job: Job, sizes: Vec) -> float:
     """The deviation from the median size, leaving out as many as the parameters can make 0."""
     rank = min((sizes.size + job.model.dof - job.constraints.freedom_taken) >> 1, sizes.size - 1)
-    return max(select(sizes, rank) / GAUSSIAN_MAD, job.resolution)
+    return least_noise(job, sizes, select(sizes, rank) / GAUSSIAN_MAD)
 
 
 @kernel
@@ -91,42 +101,67 @@ def _unexplained(job: Job, points: Points, params: Vec, noise: float) -> float:
 
 
 @kernel
-def anneal_starts(job: Job, points: Points, params: Vec) -> int:
-    """Set `params` to a fit that outliers have not moved, and `job.loss.noise` to its noise."""
-    status = find_start(job, params)
-    arena, size, top, kept = job.arena, points.coords.cols, job.arena.top, stack(Points)
-    work, noise = matrix(arena, 2, size), HUGE
+def _enter(job: Job, points: Points, trial: Vec, share: float, best: _Best) -> float:
+    """Anneal a start from the residual that this share is within. Returns what it gains."""
+    work, start = best.work, best.start
+    sizes = _sizes(job, points, trial, work)
+    noise, distance = _noise(job, sizes), dot(sizes, points.weight)
+    copy(start, trial)
+    if distance < best.distance:
+        best.distance = distance
+        copy(job.loose, trial)
+    annealed = _anneal(job, points, trial, select(sizes, int(share * sizes.size)), work)
+    if dot(_sizes(job, points, trial, work), points.weight) < WRECKED * distance:
+        noise = annealed
+    else:
+        copy(trial, start)
+    least, gain = min(noise, best.noise), math.inf
+    if best.noise < HUGE:
+        gain = _unexplained(job, points, best.params, least) - _unexplained(
+            job, points, trial, least
+        )
+    if gain > 0.0:
+        best.noise = noise
+        copy(best.params, trial)
+    return gain
+
+
+@kernel
+def _find(job: Job, points: Points, best: _Best) -> int:
+    arena, size, kept, trial = (
+        job.arena,
+        points.coords.cols,
+        stack(Points),
+        vector(job.arena, best.params.size),
+    )
+    status = find_start(job, trial)
     if status == OK:
-        sizes = _sizes(job, points, params, work)
-        noise, reach = _noise(job, sizes), select(sizes, size - 1)
-        if reach <= CLEAN * noise and noise < ROUGH * job.extent:
-            job.loss.noise = noise
-            release(arena, top)
+        sizes = _sizes(job, points, trial, best.work)
+        noise = _noise(job, sizes)
+        is_clean = select(sizes, size - 1) <= CLEAN * noise
+        _enter(job, points, trial, 0.9, best)
+        if is_clean and noise < NARROW * job.extent:
             return OK
-        noise = _anneal(job, points, params, select(sizes, int(0.9 * size)), work)
-    order, trial = vector(arena, size), vector(arena, params.size)
-    store, weight = matrix(arena, points.coords.rows, size), filled(arena, size, 1.0)
+    order, store = vector(arena, size), matrix(arena, points.coords.rows, size)
+    weight = vector(arena, size)
     sort_indices(order, points.coords[0])
-    agreeing = 0
     for window in WINDOWS:
         kept.coords, kept.weight = store, weight
-        _keep_agreeable(points, job.model.dims, order, window, work, kept)
+        _keep_agreeable(points, job.model.dims, order, window, best.work, kept)
         copy(trial, job.searched)
-        if kept.coords.cols <= job.model.dof or search_sample(job, kept, trial) != OK:
-            continue
-        sizes = _sizes(job, points, trial, work)
-        found = _anneal(job, points, trial, select(sizes, int(0.7 * size)), work)
-        least, gain = min(found, noise), math.inf
-        if status == OK:
-            gain = _unexplained(job, points, params, least) - _unexplained(
-                job, points, trial, least
-            )
-        agreeing = 0 if gain > SAME else agreeing + (gain >= -SAME)
-        if gain > 0.0:
-            status, noise = OK, found
-            copy(params, trial)
-        if agreeing:
+        is_found = kept.coords.cols > job.model.dof and search_sample(job, kept, trial) == OK
+        if is_found and abs(_enter(job, points, trial, 0.7, best)) <= SAME:
             break
-    job.loss.noise = noise
-    release(arena, top)
+    return OK if best.noise < HUGE else status
+
+
+@kernel
+def anneal_starts(job: Job, points: Points, params: Vec) -> int:
+    """Set `params` to a fit that outliers have not moved, and `job.loss.noise` to its noise."""
+    best, top = stack(_Best), job.arena.top
+    best.params, best.noise, best.distance = params, HUGE, math.inf
+    best.start, best.work = vector(job.arena, params.size), matrix(job.arena, 2, points.coords.cols)
+    status = _find(job, points, best)
+    job.loss.noise = best.noise
+    release(job.arena, top)
     return status

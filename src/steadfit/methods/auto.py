@@ -23,7 +23,7 @@ def clean_threshold(job: Job, noise: float) -> float:
     """The residual that no row of data with this noise exceeds by chance."""
     freedom = job.rows - job.model.dof
     limit = max(noise, known_noise(job)) * outlier_limit(job.rows, 1.0, freedom)
-    return limit * (SPREAD_DOUBT if job.loss.spread.knots.size else 1.0)
+    return max(limit, job.least_threshold) * (SPREAD_DOUBT if job.loss.spread.knots.size else 1.0)
 
 
 @kernel

@@ -18,6 +18,17 @@ UNDEFINED = 6  # the model gives no finite value at its start
 ANY_SOLVER, NORMAL, QR, SVD = 0, 1, 2, 3
 
 
+class Penalty(Struct):
+    """l1 |v| + l2 v^2 for each public value v but the `spared` one, which may be -1 for none."""
+
+    l1: float
+    l2: float
+    spared: int
+    lower: Vec  # each value's bounds
+    upper: Vec
+    search: int  # the method, among `penalised.SEARCHES`
+
+
 class Settings(Struct):
     """What the user set. A number that was left out is 0. Lengths are in the user's units."""
 
@@ -35,6 +46,7 @@ class Settings(Struct):
     counts: bool  # y has Poisson noise, and `sigma` becomes that of a typical count
     resolution: float  # of a Hough accumulator
     voting: Voting
+    penalty: Penalty
 
 
 class Constraints(Struct):
@@ -72,6 +84,7 @@ class Loss(Struct):
     clutter_below: float
     threshold: float
     spread: Spread
+    judge: Vec  # if not empty, the parameters whose residuals say which points count
 
 
 class Request(Struct):
@@ -125,6 +138,7 @@ class Job(Struct):
 
     searched: Vec  # a nonlinear curve's start for least squares, once `is_searched`
     is_searched: bool
+    loose: Vec  # its fit to all but the gross outliers, after a robust start
     sample: Points
     is_all_sampled: bool
     whole: Points  # empty, and stands for all rows
@@ -138,11 +152,16 @@ class Job(Struct):
     work: Workspace
     request: Request
     solver: Solver
+    is_penalised: bool  # the search is over, and the optimiser adds the penalty
+    shrunk: Vec  # the public values that the last penalised step led to, with exact zeros
+    is_estimated: Vec  # 0 for those that have no standard error
+    fitted: float  # their effective number
     draws: int  # random numbers used
     trials: int
 
     loss: Loss  # what the method ended with
     summary: Vec  # its final pass, if that has been made
+    least_threshold: float  # what the sample's inliers call for, though it has no outliers
     inlier_share: float  # in the sample
     is_uneven: bool  # the noise varies, so the errors need the sandwich estimate
     doubts_independence: bool  # the errors are to allow for correlated neighbours, if there are any

@@ -55,7 +55,7 @@ INLIERS, INLIER_WEIGHT, INLIER_SQUARES, PLAIN_SQUARES, Y_SQUARES, DEVIANCE = ran
 HIGHEST, LOWEST, PEAK = range(13, 16)
 CENTROID = 16
 
-SPARE_VECTORS = 5
+SPARE_VECTORS = 7
 LEAST_CHUNK = 1 << 14  # rows: about 20 microseconds of work, so that threads share a pass evenly
 MOST_CHUNKS = 64
 CHUNK_VALUES = 1 << 22  # the most values in all chunks' tallies together
@@ -191,11 +191,12 @@ def _add_inliers(
 
 
 @hot
-def _add_deviance(threshold: float, z: Vec, weight: Vec, tally: Vec) -> None:
+def _squares_within(threshold: float, judged: Vec, z: Vec, weight: Vec) -> float:
     squares = 0.0
     for i in range(z.size):
-        squares += weight[i] * z[i] * z[i] if (abs(z[i]) <= threshold) & (weight[i] > 0.0) else 0.0
-    tally[DEVIANCE] += squares
+        is_inside = (abs(judged[i]) <= threshold) & (weight[i] > 0.0)
+        squares += weight[i] * z[i] * z[i] if is_inside else 0.0
+    return squares
 
 
 @hot
@@ -256,7 +257,10 @@ def _tally_weighted(
 ) -> None:
     """The sums in general. Leaves the rows of `system` weighted."""
     loss, residuals = job.request.loss, system[system.rows - 1]
-    z = standardise(job, loss, points, residuals, work[0])
+    z = judged = standardise(job, loss, points, residuals, work[0])
+    if loss.judge.size:
+        job.model.evaluate(job.model, loss.judge, points.coords, work[5], system[:0])
+        judged = standardise(job, loss, points, work[5], work[6])
     prior, terms, weights = points.weight, work[2], work[3]
     if prior.size == 0:
         prior = work[1]
@@ -266,9 +270,9 @@ def _tally_weighted(
         prior = work[4]
         weigh_counts(job, points, residuals, given, prior)
     if job.request.is_final:
-        _add_inliers(loss.threshold, residuals, z, prior, terms, tally)
+        _add_inliers(loss.threshold, residuals, judged, prior, terms, tally)
         if job.settings.counts:
-            _add_deviance(loss.threshold, z, given, tally)
+            tally[DEVIANCE] += _squares_within(loss.threshold, judged, z, given)
         _add_moments(job.model, points.coords, terms, weights, tally)
         _label(labels, terms)
     if loss.kind == SQUARES and not job.settings.counts:
@@ -282,8 +286,8 @@ def _tally_weighted(
             terms = given
         else:
             _term_weights(terms, prior, residuals, z)
-        cost, curvature = weigh(loss, z, terms, weights)
-        tally[COST] += cost
+        cost, curvature = weigh(loss, judged, terms, weights)
+        tally[COST] += _squares_within(loss.tuning, judged, z, terms) if loss.judge.size else cost
         tally[CURVATURE] += curvature
         _add_weighted(weights, prior, residuals, tally)
     if job.request.form != NO_MATRIX:

@@ -66,6 +66,8 @@ def polish(job: Job, jacobian: Mat, values: Vec) -> None:
     arena, size, whitener = job.arena, values.size, job.solver.whitener
     if job.rows * size > MOST_TERMS or job.is_streamed or job.constraints.forms.rows:
         return
+    if job.is_penalised:
+        return
     is_needed = job.summary[INLIER_SQUARES] <= job.resolution**2 * job.summary[WEIGHT]
     for k in range(size):
         reach = 0.0

@@ -28,6 +28,7 @@ from steadfit.methods.passes import (
     run_pass,
     tally_matrix,
 )
+from steadfit.methods.penalty import penalty_cost
 from steadfit.methods.solver import add_equalities, factorise, settle_rank, solve_step
 from steadfit.models.contract import RAW, take_step
 from steadfit.numerics.factor import cholesky
@@ -124,6 +125,7 @@ def _descend(
     damping, growth, previous = 0.0, 2.0, math.inf
     while steps > 0:
         cost, squares, kept = tally[COST], tally[KEPT_SQUARES], max(tally[KEPT], 1.0)
+        cost += penalty_cost(job, params) if job.is_penalised else 0.0
         if not cost + solver.triangle[model.dof, model.dof] < math.inf:
             return UNDEFINED
         rounding = 4.0 * EPSILON * EPSILON * job.magnitude * job.magnitude * tally[WEIGHT]
@@ -137,6 +139,7 @@ def _descend(
         is_last |= is_quadratic(job) and loss.kind == SQUARES and is_exact
         # Reweighting falls short by the ratio of the loss's curvature to its weight.
         reach = 1.0 if loss.kind == TRIMMED else clamp(kept / tally[CURVATURE], 1.0, 1.9)
+        reach = 1.0 if job.is_penalised else reach  # which would overshoot the zeros
         for j in range(model.dof):
             scales[j] = max(scales[j], solver.norms[j])
         previous, expected = promise, promise
@@ -153,6 +156,7 @@ def _descend(
             gain = (
                 cost - run_pass(job, points, loss, trial, _form(job) if steps else NO_MATRIX)[COST]
             )
+            gain -= penalty_cost(job, trial) if job.is_penalised else 0.0
             if is_allowed and (gain > -blur or (is_quadratic(job) and loss.kind == TRIMMED)):
                 break
             if expected <= blur or steps == 0:

@@ -28,6 +28,7 @@ from steadfit.methods.passes import (
     WEIGHT,
     Y_SQUARES,
 )
+from steadfit.methods.penalty import hold_exactly
 from steadfit.methods.polish import polish
 from steadfit.methods.rival import RIVAL
 from steadfit.methods.setup import residual_unit
@@ -80,7 +81,8 @@ def _noise(job: Job, fitted: float) -> float:
         count, squares = summary[KEPT], summary[KEPT_SQUARES]
         mean_weight = summary[WEIGHT] / summary[USED]
     rms = math.sqrt(squares / (mean_weight * (count - fitted))) if count > fitted else math.nan
-    return rms / math.sqrt(kept_variance(loss.threshold, rms)) if loss.kind == TRIMMED else rms
+    is_cut = loss.kind == TRIMMED and loss.judge.size == 0
+    return rms / math.sqrt(kept_variance(loss.threshold, rms)) if is_cut else rms
 
 
 @kernel
@@ -91,7 +93,8 @@ def _write_fields(job: Job, freedom: float, out: Vec) -> None:
     if is_set(job.model.sideways):  # the noise of one coordinate, of the two in a distance
         out[SCALE] = unit * _noise(job, summary[KEPT] - 0.5 * freedom) * math.sqrt(0.5)
     out[FITTED] = (2.0 if is_set(job.model.sideways) else 1.0) * summary[KEPT] - freedom
-    out[INFLATION], out[L1], out[L2] = job.inflation, 0.0, 0.0
+    out[INFLATION] = job.inflation
+    out[L1], out[L2] = job.settings.penalty.l1, job.settings.penalty.l2
     out[NEW_NOISE] = unit * known_noise(job) if known_noise(job) else out[SCALE]
     out[THRESHOLD], out[TUNING], out[LOSS] = unit * loss.threshold, unit * loss.tuning, loss.kind
     out[RMSE] = unit * math.sqrt(summary[PLAIN_SQUARES] / summary[INLIERS])
@@ -138,6 +141,8 @@ def write_report(job: Job, params: Vec, layout: Layout, out: Vec) -> int:
     root = matrix_at(out[layout.root :].address, dof, dof, dof)
     freedom = covariance_root(job, params, root)
     standard_errors(job, jacobian, root, out[layout.errors : layout.params])
+    if job.is_penalised:
+        hold_exactly(job, values, out[layout.errors : layout.params])
     copy(out[layout.params : layout.origin], params)
     copy(out[layout.origin : layout.unit], model.frame.origin)
     copy(out[layout.unit : layout.root], model.frame.unit)

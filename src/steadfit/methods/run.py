@@ -24,6 +24,7 @@ from steadfit.methods.job import OK, Constraints, Job, Settings
 from steadfit.methods.passes import summarise
 from steadfit.methods.report import HAS_LABELS, N_TRIALS, STATUS, Layout, write_report
 from steadfit.methods.setup import prepare
+from steadfit.methods.shifts import Revision, revise_noise
 from steadfit.methods.uncertainty import shortest_solution
 from steadfit.models.contract import Kernels
 from steadfit.numerics.vectors import fill
@@ -54,7 +55,9 @@ def _solve(job: Job, plan: Plan, out: Vec) -> int:
     if status != OK:
         return status
     params = vector(job.arena, model.size)
-    status = plan.method(job, params)
+    status, revision = plan.method(job, params), stack(Revision)
+    while status == OK and job.settings.seeks_noise and revise_noise(job, revision):
+        status = plan.method(job, params)
     out[N_TRIALS] = job.trials
     if status != OK:
         return status

@@ -88,7 +88,7 @@ def prepare(job: Job, fewest: int) -> int:
     solver.triangle = matrix(arena, dof + 1, dof + 1)
     solver.whitener = matrix(arena, dof, dof)
     solver.norms, solver.target = vector(arena, dof), vector(arena, dof)
-    job.searched = vector(arena, job.model.size)
+    job.searched, job.loose = vector(arena, job.model.size), vector(arena, job.model.size)
     job.grain, job.loss.threshold = -1.0, math.inf
     return OK
 

@@ -6,6 +6,7 @@ from steadfit.jit import Mat, Vec, filled, kernel, matrix, release, stack, vecto
 from steadfit.methods.constraints import Limits, linearise, nearest_feasible, whiten
 from steadfit.methods.job import SVD, Job, Solver
 from steadfit.methods.passes import WEIGHT
+from steadfit.methods.penalty import penalised_step
 from steadfit.models.contract import RAW
 from steadfit.numerics.factor import absorb, invert_transposed, orthogonalise
 from steadfit.numerics.vectors import combine, copy_matrix, dot, fill_matrix, norm, scale
@@ -62,6 +63,8 @@ def factorise(job: Job, solver: Solver) -> None:
 @kernel
 def settle_rank(job: Job, solver: Solver) -> None:
     """Replace a factorisation that may be singular, or all of them if the user chose the SVD."""
+    if job.is_penalised:  # the penalty decides what the data do not
+        return
     if solver.condition * job.rank_tolerance * job.model.dof > 1.0 or job.settings.solver == SVD:
         _factorise_by_svd(job, solver)
 
@@ -116,6 +119,10 @@ def solve_step(job: Job, params: Vec, scales: Vec, damping: float, delta: Vec) -
     if damping > 0.0:
         solver = stack(Solver)
         _damp(job, scales, damping, solver)
+    if job.is_penalised:
+        size = penalised_step(job, params, solver.triangle, delta)
+        release(job.arena, top)
+        return size
     u, whitener = filled(job.arena, solver.rank, 0.0), solver.whitener[: solver.rank]
     scale(u, solver.target, -1.0)
     if job.constraints.forms.rows:

@@ -22,6 +22,7 @@ from steadfit.methods.mixture import separate
 from steadfit.methods.noise import known_noise, measure
 from steadfit.methods.setup import take_sample
 from steadfit.methods.spread import relative_noise
+from steadfit.methods.stretches import fit_by_stretches
 from steadfit.methods.unevenness import begin_spread, find_driver, update_spread
 from steadfit.numerics.vectors import clamp, copy, dot, multiply, total
 
@@ -42,6 +43,7 @@ SHALLOW, DEEP = 0.3, 0.06  # the least share of the points that a search is sure
 RAREST_SAMPLE = 4e-5  # the least chance of a clean sample that a search waits for
 DESCENTS = 3  # what is thin beside a few wild points may itself be nothing but clutter
 SHALLOW_TRIALS = 100
+NONLINEAR_TRIALS = 500
 WIDE_SAMPLE = 8  # larger samples are hopeless in heavy clutter: only the majority's fit is tried
 
 
@@ -85,6 +87,8 @@ def _plan_search(job: Job, z: Vec, member: Vec, search: Search) -> bool:
         search.least_share = max(max(DEEP, fewest / z.size), math.pow(RAREST_SAMPLE, 1.0 / size))
     elif not is_wide or total(member) == member.size:  # wide, with outliers, may hide blobs
         search.most_trials = min(search.most_trials, SHALLOW_TRIALS)
+    if job.model.guide.roles.size:  # each trial is a fit of its own, and the start was a search
+        search.most_trials = min(search.most_trials, NONLINEAR_TRIALS if is_wide else 0)
     if size > WIDE_SAMPLE:
         search.most_trials = 0
     if (is_gaussian and not is_wide) or noise <= known_noise(job):
@@ -155,6 +159,9 @@ def find_structure(job: Job, params: Vec) -> int:
     status = fit_majority(job, sample, params)
     if status != OK:
         return status
+    is_along_x = job.model.guide.roles.size > 0 and job.model.dims == 2
+    if is_along_x and fit_by_stretches(job, sample, job.loose, params):
+        return OK
     size = sample.coords.cols
     member, residuals, z = filled(arena, size, 0.0), vector(arena, size), vector(arena, size)
     grow(job, sample, params, member)

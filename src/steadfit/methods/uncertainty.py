@@ -93,7 +93,9 @@ def covariance_root(job: Job, params: Vec, root: Mat) -> float:
     fill_matrix(root[solver.rank :], 0.0)
     root = root[: solver.rank]
     copy_matrix(root, solver.whitener)
-    fitted = solver.rank - (_hold_fixed(job, params, root) if job.constraints.equalities else 0)
+    fitted = job.fitted if job.is_penalised else float(solver.rank)
+    if job.constraints.equalities and not job.is_penalised:
+        fitted -= _hold_fixed(job, params, root)
     equations = 2.0 if is_set(job.model.sideways) else 1.0  # for each point
     freedom = max(equations * summary[KEPT] - fitted, 0.0)
     doubts_independence = job.doubts_independence and summary[KEPT] >= FEWEST_INLIERS
@@ -103,7 +105,8 @@ def covariance_root(job: Job, params: Vec, root: Mat) -> float:
     slope = (summary[CURVATURE] / summary[KEPT] + equations - 1.0) / equations
     softness = clamp(1.0 / slope, 1.0, 10.0)
     deviation = math.sqrt(summary[PULL] / freedom) if freedom > 1e-6 else math.nan
-    if loss.kind == TRIMMED:  # points that cross the threshold as the fit moves have a slope too
+    # Points that cross the threshold as the fit moves have a slope too.
+    if loss.kind == TRIMMED and loss.judge.size == 0:
         softness = 1.0 / kept_variance(loss.threshold, deviation)
     factor = deviation * softness
     if job.data.sigma.rows or job.settings.sigma:

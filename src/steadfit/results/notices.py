@@ -45,6 +45,11 @@ def find_notes(fit: Fit) -> list[str]:
             "Neighbouring residuals are correlated, so the errors are a block estimate: "
             f"up to {inflation:.1f} times the usual ones."
         )
+    if fit.l1 or fit.l2:
+        used = " and ".join(f"{n} = {v:.4g}" for n, v in (("l1", fit.l1), ("l2", fit.l2)) if v)
+        zeros = np.count_nonzero((fit._part("values") == 0) & np.isnan(fit._part("errors")))
+        zeroed = f", which sets {zeros:,} of the values to zero" * bool(zeros)
+        notes.append(f"Penalised by {used}{zeroed}. The errors hold only as a rough guide.")
     if fit._bounded:
         notes.append(f"Held at a bound: {listed(list(fit._bounded))}. The errors ignore bounds.")
     if fit._report[report.FREEDOM] < 1e-6 and not fit._is_absolute:

@@ -1,0 +1,211 @@
+"""Judge a nonlinear curve's points by the stretch of x that they lie in.
+
+Such a curve's noise often follows its height, and a slight misfit shows on a peak and not on the
+baseline. Either puts whole stretches far outside the noise of the quiet majority. A point there is
+excused if its neighbours are about as far out, unless the stretch is a feature of its own: one that
+is not slight beside the curve's height, or that begins with a step.
+"""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.jit import Struct, Vec, kernel, release, stack, stack_vector, vector
+from steadfit.methods.job import Job, Loss
+from steadfit.methods.losses import GAUSSIAN_MAD, SQUARES, TRIMMED
+from steadfit.methods.noise import known_noise, measure, outlier_limit, rounding_limit
+from steadfit.methods.refine import ROUGH, refine
+from steadfit.methods.unevenness import begin_spread, find_driver, update_spread
+from steadfit.numerics.order import index_at, median, sort_indices
+from steadfit.numerics.vectors import clamp, copy, multiply, total
+
+NARROWEST, WIDEST = 5, 63  # points in a running median
+NOISIER = 2.0  # times the majority's noise: from here on a stretch's own noise counts
+SLIGHT = 0.25  # of the curve's height
+SMOOTH = 0.5  # neighbours that differ by less than this of their residuals follow a misfit
+STEP, STEP_NEIGHBOURS = 5.0, 8  # a step is so many times the differences to each side of it
+MEDIAN_EFFICIENCY = 0.37  # of a median size, as an estimate of the noise
+ROUNDS = 8
+KNOT_ROUNDS = 12
+
+
+class _Row(Struct):
+    """The sample in the order of x."""
+
+    order: Vec
+    residuals: Vec
+    z: Vec
+    fitted: Vec
+    is_kept: Vec
+    scratch: Vec
+    noise: float  # of the majority
+    height: float
+    excused: int
+
+
+@kernel
+def _median_size(z: Vec, centre: int, window: int) -> float:
+    near = stack_vector(WIDEST)[: min(window, z.size)]
+    first = min(max(centre - (near.size >> 1), 0), z.size - near.size)
+    for j in range(near.size):
+        near[j] = abs(z[first + j])
+    return median(near)
+
+
+@kernel
+def _window(z: Vec, limit: float) -> int:
+    """So many points that scattered outliers are nowhere their majority (Chernoff's bound)."""
+    inside = leaving = 0.0
+    for k in range(1, z.size):
+        was_inside = abs(z[k - 1]) <= limit
+        inside, leaving = inside + was_inside, leaving + (was_inside and abs(z[k]) > limit)
+    share = clamp(leaving / inside, 1e-3, 0.49)
+    needed = -2.0 * math.log(float(z.size)) / math.log(4.0 * share * (1.0 - share))
+    return max(int(min(needed, min(float(WIDEST), z.size / 4.0))) | 1, NARROWEST)
+
+
+@kernel
+def _excuse(job: Job, row: _Row) -> None:
+    z, kept, size = row.z, row.is_kept, row.z.size
+    for k in range(size):
+        row.scratch[k] = abs(z[k])
+    row.noise = max(median(row.scratch) / GAUSSIAN_MAD, known_noise(job))
+    reach = outlier_limit(size, 1.0, MEDIAN_EFFICIENCY * size)
+    limit = reach * row.noise + rounding_limit(job, row.noise)
+    window, first, last, is_feature = _window(z, limit), 0, -size, False
+    row.excused = 0
+    for k in range(size + window):
+        if k - last == window:  # a stretch has ended
+            for j in range(first, last + 1):
+                is_outside = abs(z[j]) > limit
+                kept[j] = 0.0 if is_outside and is_feature else kept[j]
+                row.excused += is_outside and kept[j] > 0.0
+        if k < size:
+            kept[k] = abs(z[k]) <= limit
+        if k < size and kept[k] == 0.0:
+            if k - last >= window:
+                first, is_feature = k, False
+            last, local = (
+                k,
+                max(_median_size(z, k, window), _median_size(z, k, min(3 * window, WIDEST))),
+            )
+            is_feature |= _median_size(row.residuals, k, window + 2) > SLIGHT * row.height
+            local /= GAUSSIAN_MAD
+            kept[k] = local > NOISIER * row.noise and abs(z[k]) <= reach * local
+
+
+@kernel
+def _line_up(job: Job, sample: Points, params: Vec, residuals: Vec, z: Vec, row: _Row) -> None:
+    measure(job, sample, stack(Loss), params, residuals, z)
+    low, high = math.inf, -math.inf
+    for k in range(z.size):
+        i = index_at(row.order, k)
+        row.residuals[k], row.z[k] = residuals[i], z[i]
+        row.fitted[k] = sample.coords[1, i] - residuals[i]
+        low, high = min(row.fitted[k], low), max(row.fitted[k], high)
+    row.height = high - low
+
+
+@kernel
+def _has_step(residuals: Vec, fitted: Vec, least: float) -> bool:
+    """Whether the residuals jump, and stay, where the curve itself changes less."""
+    for k in range(2, residuals.size - 1):
+        jump = abs(residuals[k] - residuals[k - 1])
+        stays = abs(residuals[k + 1] - residuals[k - 2])
+        if min(jump, stays) > least and 2.0 * jump > abs(fitted[k] - fitted[k - 1]):
+            near, count = stack_vector(WIDEST), 0
+            for j in range(
+                max(k - STEP_NEIGHBOURS, 1), min(k + STEP_NEIGHBOURS + 1, residuals.size)
+            ):
+                near[count] = abs(residuals[j] - residuals[j - 1])
+                count += j != k
+            beside = max(
+                abs(residuals[k + 1] - residuals[k]), abs(residuals[k - 1] - residuals[k - 2])
+            )
+            if min(jump, stays) > STEP * max(median(near[:count]) / GAUSSIAN_MAD, 0.6 * beside):
+                return True
+    return False
+
+
+@kernel
+def _is_called_for(job: Job, row: _Row) -> bool:
+    """Whether the kept points show uneven noise, a slight misfit or coarse rounding, and no step."""
+    count, differences, sizes = 0, 0.0, 0.0
+    for k in range(row.z.size):
+        row.residuals[count], row.fitted[count] = row.residuals[k], row.fitted[k]
+        count += row.is_kept[k] > 0.0
+    residuals, step = row.residuals[:count], rounding_limit(job, row.noise)
+    for k in range(1, count):
+        differences, sizes = (
+            differences + abs(residuals[k] - residuals[k - 1]),
+            sizes + abs(residuals[k]),
+        )
+    is_misfit = (
+        differences < SMOOTH * 2.0**0.5 * sizes and sizes < 0.5 * SLIGHT * row.height * count
+    )
+    if not (row.excused > 1 or is_misfit or row.noise < 0.5 * step):
+        return False
+    return not _has_step(residuals, row.fitted, STEP * step)
+
+
+@kernel
+def _choose_loss(
+    job: Job, sample: Points, params: Vec, member: Vec, residuals: Vec, z: Vec
+) -> None:
+    """Set a spread and a threshold that take in the members."""
+    loss, size, count = job.loss, member.size, total(member)
+    loss.spread.driver = find_driver(job, sample, residuals, member)
+    job.is_uneven = loss.spread.driver >= 0
+    if job.is_uneven:
+        begin_spread(job, sample, residuals, member, loss.spread)
+        for _ in range(KNOT_ROUNDS):
+            update_spread(job, sample, residuals, member, loss.spread)
+    measure(job, sample, loss, params, residuals, z)
+    squares = farthest = 0.0
+    for i in range(size):
+        inside = abs(z[i]) if member[i] > 0.0 else 0.0
+        squares, farthest = squares + inside * inside, max(farthest, inside)
+    freedom = max(count - job.model.dof, 1.0)
+    loss.noise = math.sqrt(squares / freedom)
+    reach = outlier_limit(job.rows, 1.0, freedom)
+    # The threshold has room for tails as heavy as the members', in all the rows.
+    threshold = max(reach * loss.noise, farthest * 1.1 * reach / outlier_limit(count, 1.0, freedom))
+    threshold, inliers = threshold + rounding_limit(job, loss.noise), 0
+    for i in range(size):
+        inliers += abs(z[i]) <= threshold
+    job.inlier_share, job.least_threshold = inliers / size, threshold
+    loss.kind = SQUARES
+    if inliers < size:
+        loss.kind, loss.tuning, loss.threshold = TRIMMED, threshold, threshold
+
+
+@kernel
+def fit_by_stretches(job: Job, sample: Points, start: Vec, params: Vec) -> bool:
+    """If the data call for it, set `params` and `job.loss` from a `start` that follows them all."""
+    arena, size, row, kept = job.arena, sample.coords.cols, stack(_Row), stack(Points)
+    member, residuals, z = vector(arena, size), vector(arena, size), vector(arena, size)
+    top = arena.top
+    row.order, row.residuals, row.z = vector(arena, size), vector(arena, size), vector(arena, size)
+    row.fitted, row.is_kept, row.scratch = (
+        vector(arena, size),
+        vector(arena, size),
+        vector(arena, size),
+    )
+    kept.coords, kept.gain, kept.weight = sample.coords, sample.gain, vector(arena, size)
+    sort_indices(row.order, sample.coords[0])
+    for turn in range(ROUNDS):
+        _line_up(job, sample, start, residuals, z, row)
+        _excuse(job, row)
+        changes = 0
+        for k in range(size):
+            changes += member[index_at(row.order, k)] != row.is_kept[k]
+            member[index_at(row.order, k)] = row.is_kept[k]
+        if (turn and changes <= size >> 8) or turn == ROUNDS - 1:
+            break
+        multiply(kept.weight, sample.weight, member)
+        refine(job, kept, stack(Loss), start, ROUGH, 10)
+    is_called_for = _is_called_for(job, row)
+    release(arena, top)
+    if is_called_for:
+        copy(params, start)
+        _choose_loss(job, sample, params, member, residuals, z)
+    return is_called_for
