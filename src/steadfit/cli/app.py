@@ -69,6 +69,7 @@ def fit(
     files: Files,
     choosing: flags.Choosing,
     writing: flags.Writing,
+    asking: flags.Asking,
     methods: flags.Methods,
     steering: flags.Steering,
     curves: flags.Curves,
@@ -83,12 +84,13 @@ def fit(
       steadfit fit gaussian+linear spectrum.txt --x nm --y counts --where nm=530:555
       steadfit fit hill assay.csv --x dose --y response --by drug --table ic50.csv
       steadfit fit circle tree.laz --where z=1.25:1.35 --derive diameter=2*radius
+      steadfit fit fourier1 trace.xlsx --x 0 --y 1 --period 360
       steadfit fit sphere scans/*.xyz --fix radius=0.05 --json
     """
     from steadfit.cli.fit_command import run
 
     with reporting():
-        groups = choosing, writing, methods, steering, curves, reading
+        groups = choosing, writing, asking, methods, steering, curves, reading
         raise typer.Exit(run(model, files, *groups))
 
 
@@ -104,6 +106,7 @@ def detect(
     files: Files,
     choosing: flags.Choosing,
     writing: flags.Writing,
+    asking: flags.Deriving,
     finding: flags.Finding,
     methods: flags.Methods,
     steering: flags.Steering,
@@ -120,8 +123,36 @@ def detect(
     from steadfit.cli.detect_command import run
 
     with reporting():
-        groups = choosing, writing, finding, methods, steering, reading
+        groups = choosing, writing, asking, finding, methods, steering, reading
         raise typer.Exit(run(shapes, files, *groups))
+
+
+@app.command()
+@flags.with_groups
+def compare(
+    model: Model,
+    files: Files,
+    choosing: flags.Choosing,
+    writing: flags.Reporting,
+    methods: flags.Methods,
+    steering: flags.Steering,
+    curves: flags.Curves,
+    reading: flags.Reading,
+) -> None:
+    """Fit by every method, side by side.
+
+    Here --method takes a list, and each setting goes to the methods that have it.
+
+    \b
+    Examples:
+      steadfit compare linear runs.csv --plot methods.png
+      steadfit compare circle points.csv --method lsq,ransac --threshold 0.1 --json
+    """
+    from steadfit.cli.compare_command import run
+
+    with reporting():
+        groups = choosing, writing, methods, steering, curves, reading
+        raise typer.Exit(run(model, files, *groups))
 
 
 @app.command()

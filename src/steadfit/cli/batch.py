@@ -31,7 +31,7 @@ class Case:
     rows: NDArray[np.intp] | None = None  # the group's, among the file's
     selection: Selection | None = None  # of the group
     result: Any = None
-    answers: dict[str, Any] = dataclasses.field(default_factory=dict)
+    answers: list[Any] = dataclasses.field(default_factory=list)  # of --derive and the like
     error: Exception | None = None
 
     @property

@@ -2,10 +2,16 @@
 
 from typing import Any
 
+from steadfit.models.fourier import Fourier
 from steadfit.models.registry import CURVES, resolve
 from steadfit.models.shapes import SHAPES
 
-_NUMBERED = ["poly2"]
+_NUMBERED = ["poly2", "rational1_1", "fourier1"]
+_MORE = """
+More curves
+  poly5, rational2_3, fourier4   any degrees or number of harmonics; fourier needs --period
+  gaussian+gaussian+linear       any sum of the curves above, with one shared constant
+  "a*exp(-k*x) + c"              any formula in x, or in x1, x2, ... for several columns"""
 
 
 def model_names() -> list[str]:
@@ -21,6 +27,7 @@ def catalogue() -> str:
         lines.append(f"  {name:12} {shape.family.kernels.dims}D  {parameters}")
     lines.append("\nCurves, fitted to y against x")
     for name in [*CURVES, *_NUMBERED]:
-        curve: Any = resolve(name)
-        lines.append(f"  {name:12} {curve.family(1).equation(['x'], 'y')}")
-    return "\n".join(lines)
+        curve: Any = Fourier(1, period=360) if name == "fourier1" else resolve(name)
+        equation = curve.family(1).equation(["x"], "y").replace("/ 360", "/ period")
+        lines.append(f"  {name:12} {equation}")
+    return "\n".join([*lines, _MORE])

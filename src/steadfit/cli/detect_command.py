@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from steadfit.cli import flags
+from steadfit.cli.answers import as_document, derived
 from steadfit.cli.batch import Batch, Case, expand
 from steadfit.cli.output import Output
 from steadfit.cli.parsing import chosen_method, fit_options
@@ -13,6 +14,8 @@ from steadfit.cli.rows import Columns, labelled_rows
 from steadfit.detection import detect
 from steadfit.errors import InputError
 from steadfit.io.notes import printable
+from steadfit.results.records import Estimate, estimate_cells
+from steadfit.results.summary import aligned, estimate_row
 from steadfit.selection import shape_dims
 
 
@@ -37,6 +40,30 @@ def _counts(case: Case) -> dict[str, Any]:
     return {"n": used, "n_skipped": len(chosen.table) - used, "notes": chosen.table.notes}
 
 
+def _answers(found: Sequence[Any], texts: Sequence[str]) -> list[list[Estimate]]:
+    """The derived values of each shape. In a mixed list, of those that have the parameters."""
+    answers: list[list[Estimate]] = [[] for _ in found]
+    for text in texts:
+        errors = []
+        for shape, values in zip(found, answers, strict=True):
+            try:
+                values.append(derived(shape, text))
+            except InputError as error:
+                errors.append(error)
+        if errors and len(errors) == len(found):
+            raise errors[0]
+    return answers
+
+
+def _derived_table(case: Case) -> str:
+    rows = [
+        estimate_row(f"{k} {name}", *numbers)
+        for k, values in enumerate(case.answers)
+        for name, *numbers in values
+    ]
+    return "\n".join(aligned([("", "value", "error", "95% interval"), *rows])) if rows else ""
+
+
 class DetectPresenter:
     """How `Detections` look."""
 
@@ -47,16 +74,23 @@ class DetectPresenter:
             skipped = f"; {counts['n_skipped']:,} skipped" if counts["n_skipped"] else ""
             lines += [f"{counts['n']:,} rows used, {on_shapes:,} of them on a shape{skipped}."]
             lines += counts["notes"]
-        return "\n\n".join(filter(None, [str(case.result), "\n".join(map(printable, lines))]))
+        blocks = str(case.result), _derived_table(case), "\n".join(map(printable, lines))
+        return "\n\n".join(filter(None, blocks))
 
     def document(self, case: Case) -> dict[str, Any]:
-        return case.result.to_document() | _counts(case)
+        document = case.result.to_document()
+        for shape, values in zip(document["shapes"], case.answers, strict=True):
+            shape |= as_document(values)
+        return document | _counts(case)
 
     def warnings(self, case: Case) -> Sequence[str]:
         return [f"shape {k}: {text}" for k, one in enumerate(case.result) for text in one.warnings]
 
     def records(self, case: Case) -> list[dict[str, Any]]:
-        return [{"label": k} | record for k, record in enumerate(case.result.records())]
+        return [
+            {"label": k} | record | dict(estimate_cells(case.answers[k]))
+            for k, record in enumerate(case.result.records())
+        ]
 
     def rows(self, cases: Sequence[Case], is_cloud: bool) -> Any:
         return labelled_rows(cases, _found, "label", is_cloud)
@@ -79,6 +113,7 @@ def run(
     files: list[str],
     choosing: flags.Choosing,
     writing: flags.Writing,
+    asking: flags.Deriving,
     finding: flags.Finding,
     methods: flags.Methods,
     steering: flags.Steering,
@@ -101,6 +136,7 @@ def run(
         chosen = case.selection
         assert chosen is not None
         case.result = detect(names, chosen.x, method=method, **(chosen.options | settings))
+        case.answers = _answers(case.result, asking.derive or ())
 
     status = batch.run(solve, output.take)
     output.finish()

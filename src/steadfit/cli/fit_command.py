@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from steadfit.cli import flags
+from steadfit.cli.answers import answers, as_document, check_asking
 from steadfit.cli.batch import Batch, Case, expand
 from steadfit.cli.output import Output
-from steadfit.cli.parsing import chosen_method, fit_options
+from steadfit.cli.parsing import chosen_method, chosen_model, fit_options
 from steadfit.cli.rows import Columns, labelled_rows
-from steadfit.errors import InputError
 from steadfit.fitting import fit
 from steadfit.results.document import to_document
 from steadfit.results.records import as_record
@@ -33,16 +33,16 @@ class FitPresenter:
     log: str | None
 
     def text(self, case: Case) -> str:
-        return as_text(case.result)
+        return as_text(case.result, case.answers)
 
     def document(self, case: Case) -> dict[str, Any]:
-        return to_document(case.result) | {"notes": notes(case.result)}
+        return to_document(case.result) | {"notes": notes(case.result)} | as_document(case.answers)
 
     def warnings(self, case: Case) -> Sequence[str]:
         return case.result.warnings
 
     def records(self, case: Case) -> list[dict[str, Any]]:
-        return [as_record(case.result)]
+        return [as_record(case.result, case.answers)]
 
     def rows(self, cases: Sequence[Case], is_cloud: bool) -> Any:
         return labelled_rows(cases, _found, "inlier", is_cloud)
@@ -53,21 +53,12 @@ class FitPresenter:
         draw_fits([(title, case.result) for title, case in cases], figure, self.log)
 
 
-def chosen_model(name: str, curves: flags.Curves, writing: flags.Writing) -> Any:
-    """The model that a name and the curves' flags stand for."""
-    if curves.log is not None:
-        if curves.log not in ("x", "y", "xy", "none"):
-            raise InputError(f"--log takes x, y, xy or none, not {curves.log!r}.")
-        if writing.plot is None or shape_dims(name) is not None:
-            raise InputError("--log sets the axes of a curve's --plot. Leave it out.")
-    return name
-
-
 def run(
     name: str,
     files: list[str],
     choosing: flags.Choosing,
     writing: flags.Writing,
+    asking: flags.Asking,
     methods: flags.Methods,
     steering: flags.Steering,
     curves: flags.Curves,
@@ -75,6 +66,7 @@ def run(
 ) -> int:
     """Fit each file or group, and return the exit status."""
     model, method = chosen_model(name, curves, writing), chosen_method(methods)
+    check_asking(asking, shape_dims(model) is None)
     options = fit_options(steering, curves, shape_dims(model) or 3)
     batch = Batch(model, expand(files), reading, choosing, options)
     output = Output(writing, batch.files, FitPresenter(curves.log))
@@ -91,7 +83,9 @@ def run(
             # The summary can otherwise tell this only from a sample.
             spread = np.ptp(found.residuals(chosen.x)[found.inliers])
             found = found._with(_inlier_form_error=float(spread))
-        case.result = chosen.annotate(found)
+        found = chosen.annotate(found)
+        case.answers, doubts = answers(found, asking)
+        case.result = found._with(warnings=(*found.warnings, *doubts)) if doubts else found
 
     status = batch.run(solve, output.take)
     output.finish()

@@ -43,22 +43,34 @@ class Choosing:
 
 
 @dataclasses.dataclass(frozen=True)
-class Writing:
+class Reporting:
     """Where the results go."""
 
     json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each fit.")] = False
     plot: Annotated[Path | None, flag("FILE", "Draw a picture: .png, .svg or .pdf.")] = None
-    out: Annotated[
-        Path | None, flag("FILE", "Write each row with its residual: .csv, .parquet, .ply, .las.")
-    ] = None
     table: Annotated[Path | None, flag("FILE", "Write a row for each fit: .csv, .parquet.")] = None
 
 
 @dataclasses.dataclass(frozen=True)
-class Asking:
-    """Further values to work out from a fit."""
+class Writing(Reporting):
+    """The same, for a command that gives each row one residual."""
+
+    out: Annotated[
+        Path | None, flag("FILE", "Write each row with its residual: .csv, .parquet, .ply, .las.")
+    ] = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Deriving:
+    """Further values to work out from any fit."""
 
     derive: Annotated[Texts, flag("EXPR", "A value with its error: 'diameter=2*radius'.")] = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Asking(Deriving):
+    """The same, and those that only a curve has."""
+
     predict: Annotated[Texts, flag("X", "A curve's value at X, with its interval.")] = None
     invert: Annotated[Texts, flag("Y", "The x at which a curve reaches Y.")] = None
 
@@ -110,6 +122,8 @@ class Curves:
     x_sigma: Annotated[Text, flag("COL|V", "Known deviation of x.")] = None
     l1: Annotated[Text, flag("V|cv", "Lasso penalty; cv chooses it.")] = None
     l2: Annotated[Text, flag("V|cv", "Ridge penalty; cv chooses it.")] = None
+    period: Annotated[Number, flag("X", "The period of fourier1, fourier2, ...")] = None
+    origin: Annotated[Number, flag("X", "Where an exponential has its amplitude.")] = None
     log: Annotated[
         Text, flag("AXES", "Logarithmic axes: x, y, xy, none.", choices=("x", "y", "xy", "none"))
     ] = None

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import re
+import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any, Protocol
 
 from steadfit.cli.batch import Case
 from steadfit.cli.console import tell
-from steadfit.cli.flags import Writing
+from steadfit.cli.flags import Reporting
 from steadfit.errors import InputError
 from steadfit.io.notes import printable
 from steadfit.io.table import unique_names
@@ -56,14 +57,14 @@ class Presenter(Protocol):
 class Output:
     """The results of one command. Its files are checked before any work is done."""
 
-    def __init__(self, flags: Writing, inputs: Sequence[str], presenter: Presenter) -> None:
+    def __init__(self, flags: Reporting, inputs: Sequence[str], presenter: Presenter) -> None:
         self.flags, self.inputs, self.presenter = flags, inputs, presenter
         self.suffixes = {
             "plot": PLOT_SUFFIXES,
             "out": TABLE_SUFFIXES + CLOUD_SUFFIXES,
             "table": TABLE_SUFFIXES,
         }
-        self.targets = {kind: getattr(flags, kind) for kind in self.suffixes}
+        self.targets = {kind: getattr(flags, kind, None) for kind in self.suffixes}
         self.targets = {kind: path.expanduser() for kind, path in self.targets.items() if path}
         self._claimed: set[str] = set()
         for kind, path in self.targets.items():
@@ -106,7 +107,13 @@ class Output:
     def take(self, case: Case) -> None:
         """Print a case, and keep what the files need of it."""
         if case.error is None:
-            self._print(case)
+            try:
+                self._print(case)
+                sys.stdout.flush()
+            except BrokenPipeError:  # as after `| head`; the files are still wanted
+                if not self.targets:
+                    raise
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if "table" in self.targets:
             self._records += self._records_of(case)
         kinds = [kind for kind in ("plot", "out") if kind in self.targets and case.selection]

@@ -5,13 +5,16 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from steadfit.cli.flags import Curves, Methods, Steering, given
+from steadfit.cli.flags import Curves, Methods, Reporting, Steering, given
 from steadfit.errors import InputError
 from steadfit.io import Table
 from steadfit.io.columns import Key
 from steadfit.io.rows import is_text
-from steadfit.methods.choices import METHODS, Method, resolve_method
+from steadfit.methods.choices import METHODS, Hough, Method, resolve_method
 from steadfit.methods.limits import Within
+from steadfit.models.fourier import Fourier
+from steadfit.models.registry import resolve
+from steadfit.selection import shape_dims
 
 _AXES = {"x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1)}
 _FREE = "", "_", "none"
@@ -98,23 +101,76 @@ def _settings_of(method: type[Method]) -> set[str]:
     return {field.name for field in dataclasses.fields(method)}
 
 
-def chosen_method(flags: Methods) -> Method:
-    """The method that is named or, failing that, the first one that has the settings given."""
+def chosen_model(name: str, curves: Curves, writing: Reporting) -> Any:
+    """The model that a name and the curves' flags stand for."""
+    model: Any = name
+    if curves.period is not None:
+        terms = re.fullmatch(r"fourier([0-9]{1,9})", name.strip().casefold())
+        if terms is None:
+            hint = " For a sine, use --fix frequency=..." * ("sine" in name)
+            raise InputError(f"--period is for fourier1, fourier2 and so on.{hint or ' Leave it out.'}")
+        model = Fourier(int(terms[1]), curves.period)
+    if curves.origin is not None:
+        if "exponential" not in name.casefold() or not hasattr(resolve(model), "origin"):
+            raise InputError("--origin is for exponential, alone or in a sum. Leave it out.")
+        curve: Any = resolve(model)
+        model = dataclasses.replace(curve, origin=curves.origin)
+    if curves.log is not None:
+        if curves.log not in ("x", "y", "xy", "none"):
+            raise InputError(f"--log takes x, y, xy or none, not {curves.log!r}.")
+        if writing.plot is None or shape_dims(model) is not None:
+            raise InputError("--log sets the axes of a curve's --plot. Leave it out.")
+    return model
+
+
+def _method_settings(flags: Methods) -> dict[str, Any]:
     settings = given(flags)
-    name = settings.pop("method", None)
+    settings.pop("method", None)
     for key in {"min_inliers", "stop_inliers"} & set(settings):
         settings[key] = int(settings[key]) if settings[key].is_integer() else settings[key]
-    kinds = list(METHODS.values()) if name is None else [type(resolve_method(name))]
-    for kind in kinds:
-        if set(settings) <= _settings_of(kind):
-            return kind(**settings)
-    owners = "; ".join(
+    return settings
+
+
+def _owners(settings: Iterable[str]) -> str:
+    return "; ".join(
         f"--{key.replace('_', '-')} is for "
         + " or ".join(kind.name for kind in METHODS.values() if key in _settings_of(kind))
         for key in settings
     )
+
+
+def _can_vote(model: Any) -> bool:
+    resolved: Any = resolve(model)
+    try:
+        Hough().settings_for(resolved if shape_dims(model) is not None else resolved.family(1))
+    except InputError:
+        return False
+    return True
+
+
+def compared_methods(flags: Methods, model: Any) -> list[Method] | None:
+    """The methods that are listed, or else all, each with those of the settings that it has."""
+    settings = _method_settings(flags)
+    if flags.method is not None:
+        kinds = [type(resolve_method(name.strip())) for name in flags.method.split(",")]
+    elif settings:
+        kinds = [kind for kind in METHODS.values() if kind is not Hough or _can_vote(model)]
+    else:
+        return None
+    if unused := set(settings).difference(*map(_settings_of, kinds)):
+        raise InputError(f"None of these methods has that setting: {_owners(sorted(unused))}.")
+    return [kind(**{key: settings[key] for key in _settings_of(kind) & {*settings}}) for kind in kinds]
+
+
+def chosen_method(flags: Methods) -> Method:
+    """The method that is named or, failing that, the first one that has the settings given."""
+    name, settings = flags.method, _method_settings(flags)
+    kinds = list(METHODS.values()) if name is None else [type(resolve_method(name))]
+    for kind in kinds:
+        if set(settings) <= _settings_of(kind):
+            return kind(**settings)
     subject = f"The method {name} does not have" if name else "No one method has"
-    raise InputError(f"{subject} these settings: {owners}. Leave one out.")
+    raise InputError(f"{subject} these settings: {_owners(settings)}. Leave one out.")
 
 
 def column_keys(table: Table, texts: Iterable[str] | None) -> list[Key] | None:

@@ -1,6 +1,6 @@
 """A fit as one row of a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,14 +26,21 @@ def estimates(fit: Fit) -> list[Estimate]:
     return [Estimate(*row) for row in zip(fit.param_names, *numbers, strict=True)]
 
 
+def estimate_cells(found: Sequence[Estimate]) -> Iterator[tuple[str, float]]:
+    """Each value, its error and its limits, under their column names."""
+    for name, *numbers in found:
+        labels = (name + suffix for suffix in ("", "_stderr", "_lower", "_upper"))
+        yield from zip(labels, numbers, strict=True)
+
+
 def as_record(fit: Fit, further: Sequence[Estimate] = ()) -> dict[str, Any]:
     """The model, each value with its error and interval, the counts and the noise."""
     cells: list[tuple[str, Any]] = [("model", fit._family.name), ("method", fit.method.name)]
-    for name, *numbers in [*estimates(fit), *further]:
-        labels = (name + suffix for suffix in ("", "_stderr", "_lower", "_upper"))
-        cells += zip(labels, numbers, strict=True)
-    facts = "n", "n_inliers", "n_skipped", "scale", "rmse", "form_error", "r2"
+    cells += estimate_cells([*estimates(fit), *further])
+    facts = "n", "n_inliers", "n_skipped", "scale", "rmse", "form_error", "r2", "chi_square"
     cells += [(name, getattr(fit, name)) for name in facts if getattr(fit, name) is not None]
+    if fit.r2 is not None:
+        cells += [("aic", fit.aic), ("bic", fit.bic)]
     cells.append(("warnings", " ".join(fit.warnings) or None))
     # A formula may have a parameter called n or scale.
     return dict(zip(unique_names(name for name, _ in cells), (v for _, v in cells), strict=True))

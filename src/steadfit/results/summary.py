@@ -134,6 +134,21 @@ def _form_error(fit: Fit, shown: Shown | None) -> str:
     return f"{text}; {'at least ' * is_sample}{inner:.4g} over the inliers"
 
 
+def _criteria(fit: Fit) -> list[Row]:
+    """What models of the same data are compared by."""
+    facts: list[Row] = []
+    if fit.chi_square is not None:
+        label = "deviance" if vars(fit).get("_is_counts") else "chi-square"
+        freedom = f"{round(fit.degrees_of_freedom, 1):,.10g} degrees of freedom"
+        facts.append((label, f"{fit.chi_square:,.6g} for {freedom}"))
+    if fit.r2 is not None and math.isfinite(fit.aic) and fit.degrees_of_freedom > 0:
+        facts.append(("AIC, BIC", f"{fit.aic:.1f}, {fit.bic:.1f}"))
+    penalties = {"l1": fit.l1, "l2": fit.l2}
+    if named := [f"{name} = {value:.4g}" for name, value in penalties.items() if value > 0]:
+        facts.append(("penalty", ", ".join(named)))
+    return facts
+
+
 def _facts(fit: Fit, shown: Shown | None) -> list[Row]:
     facts, units = _row_facts(fit, shown), column_units(fit)
     if any(units) or (fit._names and fit.r2 is None):
@@ -144,7 +159,7 @@ def _facts(fit: Fit, shown: Shown | None) -> list[Row]:
     facts.append(("form error" if fit.r2 is None else "residuals", _form_error(fit, shown)))
     if fit.r2 is not None and math.isfinite(fit.r2):
         facts.append(("R^2", f"{fit.r2:.6g}"))
-    return facts
+    return facts + _criteria(fit)
 
 
 def _shown(fit: Fit) -> Shown | None:
