@@ -1,12 +1,16 @@
 """The examples in the README and the manual run, in a folder that holds a copy of examples/."""
 
 import re
+import shlex
 import shutil
 import textwrap
 from pathlib import Path
 
 import matplotlib
 import pytest
+from typer.testing import CliRunner
+
+from steadfit.cli.app import app
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -46,3 +50,16 @@ def test_python_blocks_run(page):
     namespace = {"__name__": "__main__"}
     for block in blocks(page, "python"):
         exec(compile(block, str(page), "exec"), namespace)
+
+
+def commands():
+    for page in PAGES:
+        text = "\n".join(blocks(page, "(?:sh|bash|console)")).replace("\\\n", " ")
+        for match in re.finditer(r"^(?:\$ )?steadfit (.*examples/.*)", text, re.MULTILINE):
+            yield pytest.param(match[1], id=f"{page.name}: {match[1][:40]}")
+
+
+@pytest.mark.parametrize("command", list(commands()))
+def test_commands_on_the_examples_succeed(command):
+    result = CliRunner().invoke(app, shlex.split(command, comments=True), catch_exceptions=False)
+    assert result.exit_code == 0, result.output

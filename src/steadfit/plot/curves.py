@@ -16,6 +16,7 @@ from steadfit.results.summary import column_units
 LOG_AXES = "x", "y", "xy", "none"
 GRID = 1500  # places at which a curve is drawn: about two to a pixel
 WIDE_RANGE = 100.0  # two decades, from where a logarithmic axis is the easier to read
+OVERSHOOT = 0.25  # of the data's range: how far the view follows the curve beyond them
 CROWDED = 0.05  # with half the points in this share of a linear axis, they hide one another
 
 
@@ -85,6 +86,15 @@ def draw_data(fit: Fit, shown: Shown, ax: Any, log: str | None) -> Any:
     return seen
 
 
+def _take_in(ax: Any, values: Floats) -> None:
+    """Widen a linear y axis for a peak between two points, but not for a pole."""
+    low, high = ax.get_ylim()
+    reach = OVERSHOOT * (high - low)
+    if ax.get_yscale() == "linear" and np.isfinite(values).all():
+        least, most = values.min() - 0.1 * reach, values.max() + 0.1 * reach
+        ax.set_ylim(least if low - reach < least < low else low, most if high < most < high + reach else high)
+
+
 def draw_curve(fit: Fit, shown: Shown, ax: Any, log: str | None = None) -> Any:
     """Draw the data, the curve and its band; for several columns, y against the fitted value."""
     seen = draw_data(fit, shown, ax, log)
@@ -95,10 +105,12 @@ def draw_curve(fit: Fit, shown: Shown, ax: Any, log: str | None = None) -> Any:
     grid, values = curve_points(fit, shown, seen, ax)
     order = np.argsort(grid)
     ax.plot(grid[order], values[order], **look)
+    _take_in(ax, values)
     if fit._preview is not None and fit._preview.residuals is not None:
         return seen  # the band of a function that needs the whole of x cannot come from a sample
     lower, upper = np.array(fit.band(grid))[:, order]
     if np.isfinite(lower).any():
+        _take_in(ax, np.append(lower, upper))
         floor = ax.get_ylim()[0] if ax.get_yscale() == "log" else -np.inf
         look |= {"alpha": 0.2, "linewidth": 0, "zorder": 1.8, "label": "95% confidence band"}
         ax.fill_between(grid[order], np.maximum(lower, floor), upper, **look)
