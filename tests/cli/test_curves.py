@@ -37,9 +37,13 @@ def test_predict_derive_and_invert_match_the_textbook(run, documents):
     known, derived = stats.linregress(x, y), found["derived"]
     error = known.stderr * np.sqrt(np.var(x) + (50 - x.mean()) ** 2)
     value = known.intercept + 50 * known.slope
-    assert derived["length(50)"]["interval"] == pytest.approx(stats.t.interval(0.95, 38, value, error))
+    assert derived["length(50)"]["interval"] == pytest.approx(
+        stats.t.interval(0.95, 38, value, error)
+    )
     assert derived["twice"]["stderr"] == pytest.approx(2 * known.stderr)
-    assert derived["load(length=140)"]["value"] == pytest.approx((140 - known.intercept) / known.slope)
+    assert derived["load(length=140)"]["value"] == pytest.approx(
+        (140 - known.intercept) / known.slope
+    )
     assert pl.read_csv("t.csv")["length(50)"].item() == pytest.approx(value)
     assert "\ntwice " in run(f"fit linear line.csv {flags}").stdout
 

@@ -7,7 +7,16 @@ from pytest import approx  # noqa: PT013
 
 def test_ic50_for_each_serum_and_virus(run, reference_data):
     file = reference_data / "lab_files" / "Doud_et_al_2018-neutdata.csv"
-    flags = "--x concentration --by serum,virus --fix top=1,bottom=0 --table t.csv".split()
+    flags = [
+        "--x",
+        "concentration",
+        "--by",
+        "serum,virus",
+        "--fix",
+        "top=1,bottom=0",
+        "--table",
+        "t.csv",
+    ]
     run("fit hill", file, "--y", "fraction infectivity", *flags)
     table = pl.read_csv("t.csv")
     assert len(table) == 12

@@ -108,7 +108,9 @@ def chosen_model(name: str, curves: Curves, writing: Reporting) -> Any:
         terms = re.fullmatch(r"fourier([0-9]{1,9})", name.strip().casefold())
         if terms is None:
             hint = " For a sine, use --fix frequency=..." * ("sine" in name)
-            raise InputError(f"--period is for fourier1, fourier2 and so on.{hint or ' Leave it out.'}")
+            raise InputError(
+                f"--period is for fourier1, fourier2 and so on.{hint or ' Leave it out.'}"
+            )
         model = Fourier(int(terms[1]), curves.period)
     if curves.origin is not None:
         if "exponential" not in name.casefold() or not hasattr(resolve(model), "origin"):
@@ -159,7 +161,9 @@ def compared_methods(flags: Methods, model: Any) -> list[Method] | None:
         return None
     if unused := set(settings).difference(*map(_settings_of, kinds)):
         raise InputError(f"None of these methods has that setting: {_owners(sorted(unused))}.")
-    return [kind(**{key: settings[key] for key in _settings_of(kind) & {*settings}}) for kind in kinds]
+    return [
+        kind(**{key: settings[key] for key in _settings_of(kind) & {*settings}}) for kind in kinds
+    ]
 
 
 def chosen_method(flags: Methods) -> Method:

@@ -109,6 +109,8 @@ def from_object(data: Any, options: Options) -> Table:
         data = data.collect()
     if hasattr(data, "get_columns"):
         return from_columns(((series.name, series) for series in data.get_columns()), options)
+    if hasattr(data, "column_names"):  # Arrow
+        return from_columns(zip(data.column_names, data.columns, strict=True), options)
     if isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "items")):
         return from_columns(data.items(), options)
     if isinstance(data, np.ndarray) and data.dtype.names:

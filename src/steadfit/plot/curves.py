@@ -92,7 +92,10 @@ def _take_in(ax: Any, values: Floats) -> None:
     reach = OVERSHOOT * (high - low)
     if ax.get_yscale() == "linear" and np.isfinite(values).all():
         least, most = values.min() - 0.1 * reach, values.max() + 0.1 * reach
-        ax.set_ylim(least if low - reach < least < low else low, most if high < most < high + reach else high)
+        ax.set_ylim(
+            least if low - reach < least < low else low,
+            most if high < most < high + reach else high,
+        )
 
 
 def draw_curve(fit: Fit, shown: Shown, ax: Any, log: str | None = None) -> Any:

@@ -21,11 +21,15 @@ def draw_residuals(fit: Fit, shown: Shown, seen: Any, ax: Any) -> None:
     along, residuals, inliers = shown.along[seen], shown.residuals[seen], shown.inliers[seen]
     is_counts = bool(vars(fit).get("_is_counts"))
     if is_counts:  # their noise follows the fitted value, so a tail would look like a flat line
-        residuals = residuals / np.sqrt(np.maximum(shown.points[seen, -1] - residuals, FEWEST_COUNTS))
+        residuals = residuals / np.sqrt(
+            np.maximum(shown.points[seen, -1] - residuals, FEWEST_COUNTS)
+        )
     widest = np.abs(residuals[inliers]).max(initial=0.0) or np.abs(residuals).max(initial=0.0)
     is_cluttered = np.count_nonzero(~inliers) > max(FEW, CLUTTER * len(inliers))
     near = np.abs(residuals) <= widest * (REACH_IN_CLUTTER if is_cluttered else REACH_TO_FEW)
-    is_cut = not (is_counts or inliers.all()) and np.array_equal(np.abs(residuals) <= fit.threshold, inliers)
+    is_cut = not (is_counts or inliers.all()) and np.array_equal(
+        np.abs(residuals) <= fit.threshold, inliers
+    )
     farthest = max(np.abs(residuals[near]).max(initial=0.0), fit.threshold if is_cut else 0.0)
     reach = (farthest or 1.0) * (1.1 if near.all() or is_cluttered else 1.3)
     scatter(ax, np.column_stack([along, residuals]), inliers, near)
