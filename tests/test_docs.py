@@ -10,6 +10,7 @@ import matplotlib
 import pytest
 from typer.testing import CliRunner
 
+import steadfit as sf
 from steadfit.cli.app import app
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -63,3 +64,8 @@ def commands():
 def test_commands_on_the_examples_succeed(command):
     result = CliRunner().invoke(app, shlex.split(command, comments=True), catch_exceptions=False)
     assert result.exit_code == 0, result.output
+
+
+def test_the_reference_has_every_public_name():
+    listed = re.findall(r"^::: .*\.(\w+)$", (ROOT / "docs" / "api.md").read_text(), re.MULTILINE)
+    assert set(listed) - {"Regressor"} == set(sf.__all__)

@@ -11,7 +11,7 @@ from PIL import Image
 import steadfit as sf
 
 HERE = Path(__file__).resolve().parent
-COLOURS = 96  # a palette keeps the files small
+COLOURS = 256  # a palette keeps the files small
 EXAMPLE = re.compile(r"```python\n(.*?)```\n(?:\n!\[[^\]]*\]\(images/([\w-]+\.png)\))?", re.DOTALL)
 
 

@@ -86,6 +86,12 @@ def draw_data(fit: Fit, shown: Shown, ax: Any, log: str | None) -> Any:
     return seen
 
 
+def _broken_at_poles(values: Floats, low: float, high: float) -> Floats:
+    """The values, with a gap wherever one step would cross the whole view."""
+    side = (values > high).astype(int) - (values < low)
+    return np.where(np.append(side[1:] * side[:-1] < 0, False), np.nan, values)
+
+
 def _take_in(ax: Any, values: Floats) -> None:
     """Widen a linear y axis for a peak between two points, but not for a pole."""
     low, high = ax.get_ylim()
@@ -107,7 +113,7 @@ def draw_curve(fit: Fit, shown: Shown, ax: Any, log: str | None = None) -> Any:
         return seen
     grid, values = curve_points(fit, shown, seen, ax)
     order = np.argsort(grid)
-    ax.plot(grid[order], values[order], **look)
+    ax.plot(grid[order], _broken_at_poles(values[order], *ax.get_ylim()), **look)
     _take_in(ax, values)
     if fit._preview is not None and fit._preview.residuals is not None:
         return seen  # the band of a function that needs the whole of x cannot come from a sample

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.plot.style import FEW, FEW_OUTLIERS, GUIDE, MODEL, OUTLIER, literal, scatter
+from steadfit.plot.style import FEW, FEW_OUTLIERS, GUIDE, MARGIN, MODEL, OUTLIER, literal, scatter
 from steadfit.results.fit import Fit
 from steadfit.results.shown import Shown
 from steadfit.results.summary import column_units
@@ -42,7 +42,8 @@ def draw_residuals(fit: Fit, shown: Shown, seen: Any, ax: Any) -> None:
     if is_cut:
         for side in (-1, 1):
             ax.axhline(side * fit.threshold, color=GUIDE, linewidth=0.7, linestyle="--")
-    ax.set_ylim(-reach, reach)
+    is_distance = len(residuals) > FEW and residuals.min() >= 0  # as from a line in space
+    ax.set_ylim(-MARGIN * reach if is_distance else -reach, reach)
     unit = column_units(fit)[-1]
     label = f"residual ({unit})" if unit else "residual"
     ax.set_ylabel(literal("residual / sigma" if is_counts else label))
