@@ -2,13 +2,14 @@
 
 import functools
 import numbers
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from steadfit.data.arrays import Booleans, Floats, Rows
 from steadfit.errors import FitError, InputError
-from steadfit.jit import Pool
+from steadfit.jit import Pool, Vec
 from steadfit.methods import drivers, job, report
 from steadfit.methods.choices import CONFIDENCE, MAX_TRIALS, Method
 from steadfit.methods.limits import Limits
@@ -24,6 +25,11 @@ def check_whole(name: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")
     return int(value)
+
+
+def check_seed(seed: Any) -> int:
+    """The seed as the kernels take it."""
+    return check_whole("seed", seed, 0) % 2**62
 
 
 def count_threads(threads: int | None) -> int:
@@ -45,7 +51,7 @@ class Task:
         limits: Limits | None = None,
     ) -> None:
         self.family, self.method, self.limits = family, method, limits
-        self.seed = check_whole("seed", seed, 0) % 2**62
+        self.seed = check_seed(seed)
         defaults = {"confidence": CONFIDENCE, "max_trials": MAX_TRIALS}
         settings = job.Settings(
             seed=self.seed, sigma=sigma, **(defaults | method.settings_for(family))
@@ -61,6 +67,14 @@ class Task:
         columns = family.kernels.dims + family.kernels.dof
         self._threaded_rows = drivers.THREADED_VALUES // columns if family.is_compiled else np.inf
 
+    def needs_python(self, rows: int) -> bool:
+        """Whether only `run` can fit a problem of so many rows, and not the plan alone."""
+        return False
+
+    def settled(self, rows: Rows, threads: int | None = None) -> "Task":
+        """The task with what is left to cross-validation chosen, on these rows."""
+        return self
+
     def run(self, rows: Rows, threads: int | None) -> tuple[Floats, Booleans]:
         """Fit rows in memory. Returns the report and, if it says so, the rows' labels."""
         out, labels = np.empty(self.report_size), np.empty(len(rows.x), bool)
@@ -73,12 +87,24 @@ class Task:
         _JOBS.give(record)
         return out, labels
 
-    def run_stream(self, stream: drivers.Stream, sample: Rows) -> tuple[Floats, Booleans]:
-        """The same for rows that arrive in chunks, given their `stream.sample`."""
-        out, labels, record = np.empty(self.report_size), np.empty(stream.rows, bool), _JOBS.take()
-        run_one(record, self.plan, stream.source(record, labels), *sample, labels, out)
+    def run_stream(
+        self,
+        sample: Rows,
+        rows: int,
+        drive: Callable[[job.Job], None],
+        earlier: Floats | None = None,
+    ) -> Floats:
+        """The report of a fit to so many rows, of which `drive(job)` makes each pass.
+
+        With an `earlier` report there is no search: that shape is refitted within its threshold.
+        """
+        out, record = np.empty(self.report_size), _JOBS.take()
+        source = Source(driver=lambda: drive(record), rows=rows)
+        if earlier is not None:
+            source.earlier = Vec.of(earlier)
+        run_one(record, self.plan, source, *sample, np.empty(1, bool), out)
         _JOBS.give(record)
-        return out, labels
+        return out
 
     def run_many(
         self, rows: Rows, edges: Floats, halt: Booleans, labels: Booleans, out: Floats

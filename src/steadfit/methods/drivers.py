@@ -1,26 +1,19 @@
-"""Run a job's passes over all rows on several threads, or over chunks that arrive one by one."""
+"""Run a job's passes over all rows on several threads."""
 
 import functools
 import os
-from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.data.arrays import Booleans, Rows
-from steadfit.data.blocks import Columns
-from steadfit.jit import Arena, Array, Flags, Mat, Pool, Struct, Vec, assign, kernel, release, stack
+from steadfit.jit import Arena, Mat, Pool, Struct, Vec, kernel, release, stack
 from steadfit.jit.intrinsics import take_ticket
 from steadfit.methods.job import Job, Workspace
 from steadfit.methods.passes import chunk_rows, merge_tallies, tally_rows
-from steadfit.methods.run import Source
 from steadfit.methods.setup import allocate_workspace
-from steadfit.numerics.chance import shuffled
 
 THREADED_VALUES = 550_000  # rows times columns and parameters from which waking a thread pays
 MOST_THREADS = 16  # a pass is then limited by memory
-STREAM_SAMPLE = 1 << 16  # rows of a stream that are held: the largest sample that a method takes
 
 
 class _Worker(Struct):
@@ -44,6 +37,15 @@ def available_threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def in_threads(work: Callable[[], object], threads: int) -> None:
+    """Call `work` here and on helpers. It takes its tasks from a common list until none is left."""
+    helpers = [_executor().submit(work) for _ in range(min(threads, MOST_THREADS) - 1)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+
+
 @kernel
 def _tally_chunks(job: Job, worker: _Worker, counter: Vec, parts: Mat) -> None:
     """Tally chunks, each into its own row of `parts`, until there are none left to take."""
@@ -59,7 +61,8 @@ def _tally_chunks(job: Job, worker: _Worker, counter: Vec, parts: Mat) -> None:
 
 
 @kernel
-def _merge(job: Job, parts: Mat) -> None:
+def merge_parts(job: Job, parts: Mat) -> None:
+    """Answer the job's request with the tallies of all the parts of its rows."""
     merge_tallies(job, job.solver.tally, parts)
 
 
@@ -80,69 +83,5 @@ class Threads:
         job, counter = self._job, np.zeros(1)
         if self._parts is None:
             self._parts = np.empty((-(-job.rows // chunk_rows(job)), job.solver.tally.size))
-        helpers = [_executor().submit(self._work, counter) for _ in range(self._helpers)]
-        self._work(counter)
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
-        _merge(job, self._parts)
-
-
-@kernel
-def _tally_arrays(
-    job: Job,
-    x: Array,
-    y: Array,
-    extra: Array,
-    weights: Array,
-    sigma: Array,
-    labels: Flags,
-    out: Mat,
-) -> None:
-    data = stack(Columns)
-    assign(data, job.data)
-    data.x, data.y, data.extra, data.weights, data.sigma = x, y, extra, weights, sigma
-    tally_rows(job, job.work, data, labels, 0, x.rows, out[0])
-    merge_tallies(job, job.solver.tally, out)
-
-
-@kernel
-def _sample_order(rows: int, seed: int, out: Vec) -> None:
-    for position in range(out.size):
-        out[position] = shuffled(position, rows, seed)
-
-
-class Stream(NamedTuple):
-    """Rows that are not in memory at once: `chunks()` yields them in order, as often as asked."""
-
-    chunks: Callable[[], Iterable[Rows]]
-    rows: int
-
-    def sample(self, seed: int) -> tuple[Rows, np.ndarray]:
-        """In one pass, the rows that a fit in memory would draw first, and their numbers."""
-        drawn = np.empty(min(self.rows, STREAM_SAMPLE))
-        _sample_order(self.rows, seed, drawn)
-        numbers = drawn.astype(np.int64)
-        ordered, start, pieces = np.sort(numbers), 0, []
-        for chunk in self.chunks():
-            first, last = np.searchsorted(ordered, [start, start + len(chunk.x)])
-            pieces.append(chunk.take(ordered[first:last] - start))
-            start += len(chunk.x)
-        whole = Rows._make(
-            None if arrays[0] is None else np.concatenate(arrays)
-            for arrays in zip(*pieces, strict=True)
-        )
-        return whole.take(np.searchsorted(ordered, numbers)), numbers
-
-    def source(self, job: Job, labels: Booleans) -> Source:
-        """What runs a job's passes over the chunks."""
-
-        def run_pass() -> None:
-            start, part = 0, np.empty((1, job.solver.tally.size))
-            is_labelling = job.request.is_final and job.labels.size
-            for chunk in self.chunks():
-                stop = start + len(chunk.x)
-                _tally_arrays(job, *chunk, labels[start:stop] if is_labelling else None, part)
-                start = stop
-
-        return Source(driver=run_pass, rows=self.rows)
+        in_threads(lambda: self._work(counter), self._helpers + 1)
+        merge_parts(job, self._parts)

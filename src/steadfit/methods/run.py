@@ -20,14 +20,24 @@ from steadfit.jit import (
 )
 from steadfit.jit.intrinsics import array_rows
 from steadfit.methods.constraints import enforce
-from steadfit.methods.job import OK, Constraints, Job, Settings
+from steadfit.methods.job import NOT_CONVERGED, OK, Constraints, Job, Settings
+from steadfit.methods.least_squares import finish
+from steadfit.methods.losses import TRIMMED
 from steadfit.methods.passes import summarise
-from steadfit.methods.report import HAS_LABELS, N_TRIALS, STATUS, Layout, write_report
-from steadfit.methods.setup import prepare
+from steadfit.methods.report import (
+    HAS_LABELS,
+    IS_UNEVEN,
+    N_TRIALS,
+    STATUS,
+    THRESHOLD,
+    Layout,
+    write_report,
+)
+from steadfit.methods.setup import prepare, residual_unit
 from steadfit.methods.shifts import Revision, revise_noise
 from steadfit.methods.uncertainty import shortest_solution
 from steadfit.models.contract import Kernels
-from steadfit.numerics.vectors import fill
+from steadfit.numerics.vectors import copy, fill
 
 
 class Plan(Struct):
@@ -46,16 +56,35 @@ class Source(Struct):
 
     driver: object
     rows: int  # for a stream, of which the arrays are only a sample; else 0
+    earlier: Vec  # a report to go on from, in place of the plan's method
 
 
 @kernel
-def _solve(job: Job, plan: Plan, out: Vec) -> int:
+def _resume(job: Job, layout: Layout, earlier: Vec, params: Vec) -> int:
+    """Least squares on the rows within an earlier report's threshold, from its parameters."""
+    frame, loss = job.model.frame, job.loss
+    copy(params, earlier[layout.params : layout.origin])
+    copy(frame.origin[: job.model.dims], earlier[layout.origin : layout.unit])
+    copy(frame.unit[: job.model.dims], earlier[layout.unit : layout.root])
+    loss.kind, job.is_uneven, job.trials = TRIMMED, earlier[IS_UNEVEN] > 0.0, int(earlier[N_TRIALS])
+    loss.tuning = loss.threshold = earlier[THRESHOLD] / residual_unit(job)
+    status = finish(job, params)
+    return (
+        OK if status == NOT_CONVERGED else status
+    )  # a point on the threshold can swing in and out
+
+
+@kernel
+def _solve(job: Job, plan: Plan, earlier: Vec, out: Vec) -> int:
     model, given = job.model, job.constraints
     status = prepare(job, model.fewest_points - given.freedom_taken)
     if status != OK:
         return status
     params = vector(job.arena, model.size)
-    status, revision = plan.method(job, params), stack(Revision)
+    status = (
+        _resume(job, plan.layout, earlier, params) if earlier.size else plan.method(job, params)
+    )
+    revision = stack(Revision)
     while status == OK and job.settings.seeks_noise and revise_noise(job, revision):
         status = plan.method(job, params)
     out[N_TRIALS] = job.trials
@@ -80,7 +109,7 @@ def _run(job: Job, plan: Plan, source: Source, data: Columns, labels: Flags, out
     job.start = plan.start
     job.data, job.labels, job.driver = data, labels, source.driver
     job.rows, job.is_streamed = source.rows if source.rows else data.x.rows, source.rows > 0
-    out[STATUS] = _solve(job, plan, out)
+    out[STATUS] = _solve(job, plan, source.earlier, out)
 
 
 @kernel

@@ -1,0 +1,67 @@
+"""Long work on threads, while the calling thread reports progress and answers Ctrl-C."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from typing import TypeVar
+
+from steadfit.errors import InputError
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+#: Called with how much is done and how much there is.
+Tell = Callable[[int, int], object]
+QUIET_SECONDS = 1.0  # work that ends sooner shows nothing unless asked to
+TICK_SECONDS = 0.1  # between updates of the line, and between looks for Ctrl-C on Windows
+
+
+def _is_watched() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
+@contextmanager
+def showing(progress: bool | Tell | None, what: str) -> Iterator[Tell]:
+    """What to tell of progress: the user's function, or a line that goes when the work is done.
+
+    None shows the line on a terminal or in a notebook, once the work has proved long.
+    """
+    if callable(progress):
+        yield progress
+        return
+    if progress is not None and not isinstance(progress, bool):
+        raise InputError(f"progress is True, False or a function(done, total), not {progress!r}.")
+    start, width = time.monotonic(), 0
+    due = start if progress else start + QUIET_SECONDS
+    is_shown = _is_watched() if progress is None else progress
+
+    def tell(done: int, total: int) -> None:
+        nonlocal due, width
+        if is_shown and done and (now := time.monotonic()) >= due:
+            left = (now - start) * (total - done) / done
+            line = f"steadfit: {done:,} of {total:,} {what}, {left:,.0f} s left"
+            print(f"\r{line:{width}}", end="", file=sys.stderr, flush=True)
+            due, width = now + TICK_SECONDS, len(line)
+
+    try:
+        yield tell
+    finally:
+        if width:
+            print(f"\r{'':{width}}\r", end="", file=sys.stderr, flush=True)
+
+
+def on_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> Iterator[Result]:
+    """Each item's result, in order. An exception leaves at once, and items not begun are dropped.
+
+    Work that is under way then runs on unheeded, so it must hold on to the memory that it uses.
+    """
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="steadfit")
+    try:
+        pending = [pool.submit(work, item) for item in items][::-1]
+        while pending:
+            if pending[-1].done() or wait(pending[-1:], TICK_SECONDS).done:
+                yield pending.pop().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

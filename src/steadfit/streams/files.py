@@ -1,0 +1,170 @@
+"""A large file as pieces of a table, any of which can be read on its own and on any thread."""
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadfit.errors import InputError
+from steadfit.io.cells import Options
+from steadfit.io.cloud import make_cloud, own_column
+from steadfit.io.delimited import check_separator
+from steadfit.io.frames import MOST_ARRAY_COLUMNS, from_object, scan_parquet
+from steadfit.io.las import las_fields, las_reader
+from steadfit.io.ply import find_vertices
+from steadfit.io.reading import format_of
+from steadfit.io.source import Source, decoding, load, require_points
+from steadfit.io.table import Column, Table
+from steadfit.streams.text import TextPieces
+
+LEAST_BYTES = 1 << 23  # a smaller file is not even looked at, however well it is compressed
+LARGE_VALUES = 1 << 24  # in all columns: 128 MB as float64, and a reader needs about twice that
+LARGE_TEXT_BYTES = 1 << 29  # about 10 million rows of three numbers written in full
+HEAD_ROWS = 1000  # from which the columns are told apart
+CLOUD_ROWS = 250_000  # in a piece: whole LAZ chunks, which have 50,000 points as a rule
+PARQUET_ROWS = 1 << 20  # in a piece: Arrow's row group, so that each is decoded once
+PIECE_VALUES = 1 << 22  # the most in a piece of many columns
+
+
+class Pieces(NamedTuple):
+    """Each piece's rows, and its reader. For text the sizes count lines, which may be too many."""
+
+    sizes: list[int]
+    read: Callable[[int], Table]
+    is_exact: bool = True
+
+
+class LargeFile(NamedTuple):
+    """A file that is too large to read whole. It can stand for `data` in `fit` and `detect`."""
+
+    head: Table  # some rows, with all the columns
+    cut: Callable[[Collection[str]], Pieces]  # into tables that have at least these columns
+
+
+def piece_sizes(rows: int, most: int, width: int) -> list[int]:
+    """Rows cut into pieces of `most`, or of a half or a quarter of that where they are wide."""
+    while most * width > PIECE_VALUES and most > 1:
+        most //= 2
+    return [min(most, rows - start) for start in range(0, rows, most)]
+
+
+@contextmanager
+def _naming(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source.name}: {error}") from error.__cause__
+
+
+def _by_rows(
+    source: Source, rows: int, most: int, read: Callable[[int, int, Collection[str]], Table]
+) -> LargeFile | None:
+    """A file of which `read(start, count, names)` gives any rows; None if it is not large."""
+    if not rows:
+        return None
+    head = read(0, min(HEAD_ROWS, rows), ())
+
+    def cut(names: Collection[str]) -> Pieces:
+        sizes = piece_sizes(rows, most, len(names))
+
+        def read_piece(k: int) -> Table:
+            with _naming(source):
+                return read(k * sizes[0], sizes[k], names)
+
+        return Pieces(sizes, read_piece)
+
+    return LargeFile(head, cut) if rows * len(head.names) > LARGE_VALUES else None
+
+
+def _parquet(source: Source, options: Options) -> LargeFile | None:
+    import polars as pl
+
+    with decoding("Parquet"):
+        frame = scan_parquet(source)
+        stored, rows = frame.collect_schema().names(), frame.select(pl.len()).collect().item()
+
+    def read(start: int, count: int, names: Collection[str]) -> Table:
+        chosen = (
+            frame.select(pl.nth([*map(stored.index, names)])) if {*names} <= {*stored} else frame
+        )
+        with decoding("Parquet"):
+            piece = (chosen if names else frame).slice(start, count).collect()
+        return from_object(piece, options)
+
+    return _by_rows(source, rows, PARQUET_ROWS, read)
+
+
+def _las(source: Source, options: Options) -> LargeFile | None:
+    with las_reader(source) as reader:
+        rows = reader.header.point_count
+
+    def read(start: int, count: int, names: Collection[str]) -> Table:
+        with las_reader(source) as reader:
+            reader.seek(start)
+            points = reader.read_points(count)
+            require_points("LAS", start + count, start + len(points))
+            return make_cloud("LAS", {name: Column(v) for name, v in las_fields(points, names)})
+
+    return _by_rows(source, rows, CLOUD_ROWS, read)
+
+
+def _ply(source: Source, options: Options) -> LargeFile | None:
+    record, rows, offset, skip = find_vertices(source)
+
+    def read(start: int, count: int, names: Collection[str]) -> Table:
+        with source.open() as stream:
+            points = np.fromfile(stream, record, count, offset=offset + start * record.itemsize)
+        column = Column if record.isnative else own_column
+        return make_cloud("PLY", {name: column(points[name]) for name in record.names or ()})
+
+    return _by_rows(source, rows, CLOUD_ROWS, read) if skip is None else None
+
+
+def _npy(source: Source, options: Options) -> LargeFile | None:
+    assert source.path is not None
+    with decoding("npy"):
+        array = np.load(source.path, mmap_mode="r")
+    if array.ndim != 1 and (array.ndim != 2 or array.shape[1] > MOST_ARRAY_COLUMNS):
+        return None
+
+    def read(start: int, count: int, names: Collection[str]) -> Table:
+        return from_object(array[start : start + count], options)
+
+    return _by_rows(source, len(array), CLOUD_ROWS, read)
+
+
+def _text(source: Source, encoding: str | None, options: Options) -> LargeFile | None:
+    is_large = len(source.data) > LARGE_TEXT_BYTES
+    text = TextPieces.of(source, encoding, options) if is_large else None
+    if text is None:
+        return None
+
+    def read_piece(k: int) -> Table:
+        with _naming(source):
+            return text.read(k)
+
+    return LargeFile(text.head, lambda names: Pieces(text.sizes, read_piece, False))
+
+
+def open_large(
+    path: str | os.PathLike[str],
+    *,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    sheet: Any = None,
+) -> LargeFile | None:
+    """The file, if it is large and can be read in pieces. The settings are those of `read`."""
+    file = os.path.expanduser(path)
+    if sheet is not None or not os.path.isfile(file) or os.path.getsize(file) < LEAST_BYTES:
+        return None
+    options, source = Options(decimal, date_order, check_separator(separator)), load(path)
+    with _naming(source):
+        kind = format_of(source)
+        if kind == "text":
+            return _text(source, encoding, options)
+        opener = {"Parquet": _parquet, "LAS": _las, "PLY": _ply, "npy": _npy}.get(kind)
+        return opener(source, options) if opener else None

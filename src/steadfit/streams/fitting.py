@@ -1,0 +1,185 @@
+"""`fit` on a stream: search on its sample, and finish on all of it."""
+
+import contextlib
+import functools
+import itertools
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadfit.data.arrays import Booleans, Floats, Rows, skip_reasons
+from steadfit.errors import InputError
+from steadfit.fitting import fit, prepare_rows
+from steadfit.flats import past_flats, suspects
+from steadfit.methods import report
+from steadfit.methods.choices import Method
+from steadfit.methods.passes import USED
+from steadfit.models.family import Family
+from steadfit.models.state import State
+from steadfit.outcome import build_fit
+from steadfit.planning import Task
+from steadfit.recipe import Arrays, Recipe, taken
+from steadfit.results.fit import Fit
+from steadfit.results.preview import take_preview
+from steadfit.streams.passes import Interview, Respondent
+from steadfit.streams.pieces import Maker, Piece, Stream
+from steadfit.streams.questions import Question
+from steadfit.streams.results import KnownLabels, StreamedFit, facts_of, packed, scattered
+from steadfit.streams.sampling import LEAST_ROWS, Sample, draw_sample
+
+PROBE_ROWS = 1000  # on which a function is tried, to see whether it can be streamed
+
+
+class _Reply(NamedTuple):
+    tallies: list[Floats]
+    labels: Maker | None
+    skipped: dict[str, int]
+
+
+def _labels(respondent: Respondent, final: Question, piece: Piece) -> Booleans:
+    """Which of a piece's input rows are inliers of the fit that this question sums up."""
+    inliers = respondent.answers([final.as_final()], piece.arrays)[1]
+    assert inliers is not None
+    return piece.spread(inliers, False)
+
+
+def _reply(respondent: Respondent, questions: list[Question], piece: Piece, keeps: bool) -> _Reply:
+    """A piece's tallies and, if the last question is final, what else the result needs."""
+    tallies, inliers = respondent.answers(questions, piece.arrays)
+    size, labels, skipped = len(piece.arrays["x"]), None, {}
+    if keeps and questions[-1].is_final:
+        labels = packed(piece.spread(np.ones(size, bool) if inliers is None else inliers, False))
+    if inliers is not None and tallies[-1][USED] < size:
+        skipped = skip_reasons(respondent.bind(piece.arrays)[1], ())
+    return _Reply(tallies, labels, skipped)
+
+
+class _Run:
+    """One fit's passes over a stream. `replies` are those to the latest final question."""
+
+    def __init__(self, stream: Stream, respondent: Respondent) -> None:
+        self._stream, self._respondent = stream, respondent
+        self.interview = Interview(self._ask)
+        self.replies: list[_Reply] = []
+
+    def _ask(self, questions: list[Question]) -> None:
+        work = functools.partial(_reply, self._respondent, questions)
+        replies = self._stream.map(work, itertools.repeat(not self._stream.is_lazy))
+        self.interview.learn(questions, [reply.tallies for reply in replies])
+        if questions[-1].is_final:
+            self.replies = replies
+
+
+def _streamed(found: Fit, facts: dict[str, Any], shown: Any, labels: Booleans) -> StreamedFit:
+    """`shown` are the numbers in the input of the rows that the fit keeps a copy of."""
+    assert found._preview is not None
+    facts |= {
+        "_labels": KnownLabels(shown, labels),
+        "_preview": found._preview._replace(numbers=shown),
+    }
+    return StreamedFit(found._family, found._method, found._report, vars(found) | facts)
+
+
+def _in_memory(stream: Stream, recipe: Recipe, sample: Sample, threads: int | None) -> Fit:
+    options = recipe.options | sample.arrays
+    found = fit(recipe.model, method=recipe.method, seed=recipe.seed, threads=threads, **options)
+    assert found._preview is not None
+    facts, inliers = facts_of(stream, sample, found._skipped), found.inliers
+    facts["_make_inliers"] = scattered(stream, sample.sizes, sample.numbers, inliers, False)
+    places = slice(None) if found._preview.numbers is None else found._preview.numbers
+    return _streamed(found, facts, sample.numbers[places], inliers[places])
+
+
+def _with_ends(sample: Sample) -> Arrays:
+    """The sample and two more rows, at the ends of x, which settings and warnings depend on."""
+    if not sample.ends:
+        return sample.arrays
+    arrays = {name: np.concatenate([a, a[:2]]) for name, a in sample.arrays.items()}
+    arrays["x"][-2:] = sample.ends
+    return arrays
+
+
+def _is_pointwise(family: Family, x: Floats) -> bool:
+    """Whether a curve made of Python's functions has the same values on part of x as on all."""
+    x, size = (
+        np.sort(x[np.isfinite(x).reshape(len(x), -1).all(axis=1)], axis=0),
+        family.kernels.dims,
+    )
+    part = slice(len(x) // 3, len(x) // 2)
+    for scale in (1.0, np.median(x), 1 / (np.ptp(x) or 1.0)):
+        params = scale * np.linspace(0.8, 1.2, family.kernels.size)
+        state = State(family, params, np.zeros(size), np.ones(size))
+        try:
+            if not np.allclose(state.values(x)[part], state.values(x[part]), 1e-9, 0, True):
+                return False
+        except (ValueError, IndexError):  # it was written for the length of the whole
+            return False
+    return True
+
+
+def _round_shape(task: Task, rows: Rows, threads: int | None) -> Floats | None:
+    """The report of a round shape beside the flats in the sample, if `fit` would go on to one."""
+    rows = rows.take(slice(LEAST_ROWS))
+    flat, labels = task.run(rows, threads)
+    found = past_flats(task, rows, flat, labels, threads)[0]
+    return None if found is flat else found
+
+
+def fit_stream(
+    stream: Stream,
+    model: Any,
+    method: Method,
+    seed: int,
+    options: dict[str, Any],
+    threads: int | None,
+) -> Fit | None:
+    """Fit the rows of a stream; None if the model must see them all at once.
+
+    `options` are those that have no value for each row.
+    """
+    with contextlib.closing(stream):
+        return _fit(stream, Recipe(model, method, seed, options), threads)
+
+
+def _fit(stream: Stream, recipe: Recipe, threads: int | None) -> Fit | None:
+    sample = draw_sample(stream, recipe.seed)
+    if sample.is_all:
+        return _in_memory(stream, recipe, sample, threads)
+    arrays = _with_ends(sample)
+    family = prepare_rows(recipe.model, arrays["x"], arrays.get("y"))[0]
+    if not (family.is_static or _is_pointwise(family, arrays["x"][:PROBE_ROWS])):
+        if stream.is_lazy:
+            raise InputError(
+                "This function's value at one x depends on the others, so it cannot be fitted "
+                "block by block. Rewrite it to take each x on its own, or call compute() first."
+            )
+        return None
+    task, with_ends = recipe.bind(arrays, family)
+    rows = with_ends
+    if sample.ends:  # the two added rows are no data
+        rows = rows._replace(y=np.append(arrays["y"][:-2], [np.nan] * 2))
+    respondent = Respondent(recipe, family)
+    run = _Run(stream, respondent)
+    found = task.run_stream(rows, sample.rows, run.interview)
+    if (
+        suspects(task, found[None]).size
+        and (other := _round_shape(task, rows, threads)) is not None
+    ):
+        found = task.run_stream(rows, sample.rows, run.interview, other)
+    if found[report.STATUS]:
+        raise task.failure(int(found[report.STATUS]), Rows(np.empty((sample.rows, 0))))
+
+    final, skipped = run.interview.final, sum((Counter(r.skipped) for r in run.replies), Counter())
+    assert final is not None
+    makers = [reply.labels for reply in run.replies]
+    if stream.is_lazy:
+        makers = stream.later(functools.partial(_labels, respondent, final))
+    facts = facts_of(stream, sample, dict(skipped))
+    facts["_make_inliers"] = stream.join(makers, sample.sizes, bool)
+    order = np.argsort(sample.numbers[:LEAST_ROWS])
+    shown = order[take_preview(rows.take(order)).numbers].reshape(-1)
+    labels = _labels(respondent, final, Piece(taken(sample.arrays, shown), len(shown), None))
+    result = build_fit(task, found, np.empty(0, bool), with_ends)
+    result = result._with(_preview=take_preview(rows.take(order)))
+    return _streamed(result, facts, sample.numbers[shown], labels)

@@ -1,0 +1,146 @@
+"""Shapes that were found in a sample, given their shares of a stream and refitted to them.
+
+All the shapes share each pass. A refit that needs a pass is broken off, and is run again from its
+start once the pass has been made: it then finds its earlier questions answered.
+"""
+
+import copy
+import functools
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadfit.data.arrays import Floats, Rows
+from steadfit.finding.groups import Groups
+from steadfit.finding.request import Request
+from steadfit.finding.territory import Share
+from steadfit.methods import report
+from steadfit.recipe import Arrays, Recipe, taken
+from steadfit.streams.passes import Interview, Respondent
+from steadfit.streams.pieces import Maker, Numbers, Piece, Stream
+from steadfit.streams.questions import Question
+from steadfit.streams.results import packed
+from steadfit.streams.sampling import Sample, skipped_in
+
+Labels = NDArray[np.signedinteger[Any]]
+
+
+class _UnansweredError(Exception):
+    """A refit has questions for the next pass."""
+
+
+def _break_off(questions: list[Question]) -> None:
+    raise _UnansweredError(questions)
+
+
+class _Reply(NamedTuple):
+    tallies: dict[int, list[Floats]]  # by shape
+    inliers: dict[int, Maker]  # by shape, among its share
+    shares: Labels | None  # for each input row
+    skipped: dict[str, int]
+
+
+def _members(shares: Labels, count: int) -> list[Numbers]:
+    order = np.argsort(shares, kind="stable")
+    return np.split(order, np.searchsorted(shares[order], np.arange(count, dtype=shares.dtype)))[1:]
+
+
+def _trimmed(shares: Labels, inliers: Mapping[int, Maker]) -> Labels:
+    labels = shares.copy()
+    for k, rows in enumerate(_members(shares, len(inliers))):
+        labels[rows[~inliers[k]()]] = -1
+    return labels
+
+
+class _Sharer(NamedTuple):
+    """Answers for all the shapes in a piece, wherever it is."""
+
+    share: Share
+    respondents: list[Respondent]
+
+    def reply(
+        self, asked: Mapping[int, list[Question]], keeps: bool, piece: Piece, shares: Any
+    ) -> _Reply:
+        arrays, skipped = {k: a for k, a in piece.arrays.items() if k != "normals"}, {}
+        if shares is None:
+            rows = Rows(arrays["x"], None, None, arrays.get("weights"), arrays.get("sigma"))
+            is_compiled = all(one.state.family.is_compiled for one in self.share.territories)
+            share = self.share if is_compiled else copy.deepcopy(self.share)
+            shares = share(rows).astype(np.min_scalar_type(-len(self.respondents) - 1))
+            shares, skipped = piece.spread(shares, -1), skipped_in(arrays)
+        members = _members(
+            shares if piece.kept is None else shares[piece.kept], len(self.respondents)
+        )
+        tallies, inliers = {}, {}
+        for k, questions in asked.items():
+            tallies[k], labels = self.respondents[k].answers(questions, taken(arrays, members[k]))
+            if keeps and labels is not None:
+                inliers[k] = packed(labels)
+        return _Reply(tallies, inliers, shares if keeps else None, skipped)
+
+    def labels(self, finals: Mapping[int, list[Question]], piece: Piece) -> Labels:
+        reply = self.reply(finals, True, piece, None)
+        assert reply.shares is not None
+        return _trimmed(reply.shares, reply.inliers).astype(np.int32)
+
+
+class Shared(NamedTuple):
+    """The shapes' reports over the whole stream, its labels, and its rows that were skipped."""
+
+    reports: list[Floats]
+    labels: Maker
+    skipped: dict[str, int]
+
+
+def share_out(
+    stream: Stream, sample: Sample, arrays: Arrays, request: Request, groups: Groups
+) -> Shared:
+    """Refit the groups, which were found in these rows of the sample."""
+    count, keeps = len(groups.tasks), not stream.is_lazy
+    recipe = Recipe(None, request.method, request.seed, request.options)
+    respondents = [Respondent(recipe, task.family) for task in groups.tasks]
+    sharer = _Sharer(groups.share or Share((), ()), respondents)
+    arrays = {name: array for name, array in arrays.items() if name != "normals"}
+    random = np.random.default_rng(0)  # a job takes a stream's sample to be in no order
+    own = [
+        one.bind(taken(arrays, random.permutation(groups.rows(k))))[1]
+        for k, one in enumerate(respondents)
+    ]
+    interviews = [Interview(_break_off) for _ in range(count)]
+    reports: dict[int, Floats] = {}
+    first: list[_Reply] = []
+    inliers: list[dict[int, Maker]] = [{} for _ in sample.sizes]
+    while True:
+        asked = {}
+        for k in sorted(set(range(count)) - set(reports)):
+            size = len(own[k].x) * sample.rows // len(arrays["x"]) + 1
+            try:
+                reports[k] = groups.tasks[k].run_stream(
+                    own[k], size, interviews[k], groups.reports[k]
+                )
+            except _UnansweredError as pause:
+                asked[k] = pause.args[0]
+        if first and not asked:
+            break
+        shares = [reply.shares for reply in first] or [None] * len(inliers)
+        replies = stream.map(functools.partial(sharer.reply, asked, keeps), shares)
+        first = first or replies
+        for k, questions in asked.items():
+            interviews[k].learn(questions, [reply.tallies[k] for reply in replies])
+        for known, reply in zip(inliers, replies, strict=True):
+            known.update(reply.inliers)
+    for k, found in reports.items():
+        if found[report.STATUS]:
+            raise groups.tasks[k].failure(int(found[report.STATUS]), own[k])
+    if keeps:
+        pairs = zip(first, inliers, strict=True)
+        makers = [functools.partial(_trimmed, reply.shares, known) for reply, known in pairs]
+    else:
+        finals = {k: [one.final] for k, one in enumerate(interviews) if one.final}
+        makers = stream.later(functools.partial(sharer.labels, finals))
+    skipped = dict(sum((Counter(reply.skipped) for reply in first), Counter()))
+    labels = stream.join(makers, sample.sizes, np.int32)
+    return Shared([reports[k] for k in range(count)], labels, skipped)
