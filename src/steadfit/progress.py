@@ -9,7 +9,8 @@ from typing import TypeVar
 
 from steadfit.errors import InputError
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 #: Called with how much is done and how much there is.
 Tell = Callable[[int, int], object]
 QUIET_SECONDS = 1.0  # work that ends sooner shows nothing unless asked to

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from steadfit.data.arrays import Booleans, Floats, Rows
 from steadfit.errors import InputError
 from steadfit.flats import past_flats, suspects
-from steadfit.many.problems import Problems
+from steadfit.many.problems import Problems, annotate
 from steadfit.many.rows import batch_rows
 from steadfit.methods import report
 from steadfit.outcome import build_fit
@@ -65,7 +65,7 @@ class _Builder:
         found, count = self.reports[number].copy(), rows.stop - rows.start
         labels = np.ones(count, bool) if self.labels is None else self.labels[rows].copy()
         fit = with_fuller_preview(build_fit(task, found, labels, data, warn=False), data)
-        fit = self.roster.annotate(number, fit._with(**self.facts))
+        fit = annotate(self.roster, number, fit._with(**self.facts))
         return fit if self.is_whole else Undrawn.of(fit, self.labels is not None)
 
 
@@ -150,6 +150,7 @@ def fit_in_batches(
         reports,
         errors,
         "sigma" in recipe.options | kept[0],
+        None if task.limits is None else (task.limits.lower, task.limits.upper),
         _Builder(
             recipe, known, reports, labels if keeps_rows else None, firsts, kept, is_whole, facts
         ),

@@ -48,7 +48,8 @@ def fit_problems(
     task = recipe._replace(options=options_of(recipe.options, own, k)).bind(
         blank(arrays) | checked, family
     )[0]
-    if own or not task.family.is_compiled:
+    shortest = int(np.diff(problems.roster.edges).min())
+    if own or not task.family.is_compiled or task.needs_python(shortest):
         fits = fit_singly(recipe, task, own, problems, facts, tell, keeps_rows)
     else:
         fits = fit_in_batches(recipe, task, problems, facts, threads, tell, keeps_rows)

@@ -96,7 +96,7 @@ def fit_many(
     options = {"weights": weights, "sigma": sigma, "x_sigma": x_sigma, "normals": normals}
     options |= {"l1": l1, "l2": l2, "start": start, "fixed": fixed, "bounds": bounds}
     options = {name: value for name, value in options.items() if value is not None}
-    keys = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    keys: list[Any] = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
     if keys and data is None and stands_for_data(x, y, columns):
         data, x = x, None
     if bool(keys) != (data is not None) or (not keys and (columns or isinstance(x, str | None))):

@@ -11,9 +11,21 @@ from steadfit.errors import InputError
 from steadfit.io.columns import Key
 from steadfit.io.rows import grouping, rows_where
 from steadfit.recipe import Arrays, taken
+from steadfit.results.fit import Fit
 from steadfit.results.fits import Roster
-from steadfit.selection import Selection, table_of_arrays
+from steadfit.selection import Selection, among_rows, table_of_arrays
 from steadfit.streams.opening import is_dask
+
+
+def annotate(roster: Roster, number: int, fit: Fit) -> Fit:
+    """The fit of a problem's chosen rows, as one of its rows in the input."""
+    if roster.numbers is None or roster.given_edges is None:
+        return fit
+    numbers = roster.numbers[roster.rows(number, number + 1)]
+    if roster.keys:
+        return fit._with(_row_numbers=numbers)
+    start, stop = roster.given_edges[number : number + 2].tolist()
+    return among_rows(fit, numbers - start, stop - start)
 
 
 class Problems:
@@ -77,7 +89,8 @@ class Stack(Problems):
                 )
             whole, tail = x.shape[:-1], x.shape[-1:]
         edges = np.arange(math.prod(whole[:-1]) + 1) * whole[-1]
-        self.roster, self._size, self.arrays = Roster(whole[:-1], edges, True), whole[-1], {}
+        self.roster, self._size = Roster(whole[:-1], edges, True), whole[-1]
+        self.arrays: Arrays = {}
         for name, array in arrays.items():
             is_wide = name in ("x", "normals") or (name == "x_sigma" and array.shape[-1:] == tail)
             wanted = whole + tail * is_wide

@@ -1,6 +1,7 @@
 """The rows of many problems end to end, each checked and prepared as `fit` would its own."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,9 +35,9 @@ def refusal(recipe: Recipe, arrays: Arrays) -> InputError | None:
     return None
 
 
-def _own_columns(family: Family, x: Floats, edges: NDArray[np.intp]) -> Floats:
+def _own_columns(family: Family, x: Floats, edges: NDArray[np.intp]) -> Floats | None:
     """A basis' functions see one problem's x at a time, since they may depend on all of it."""
-    parts, last = [], None
+    parts, last = list[Any](), None
     for start, stop in itertools.pairwise(edges.tolist()):
         if start < stop:
             is_same = last is not None and np.array_equal(x[start:stop], last)

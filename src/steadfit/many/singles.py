@@ -11,7 +11,7 @@ from steadfit.data.arrays import as_floats
 from steadfit.errors import FitError, FitWarning, InputError
 from steadfit.fitting import fit
 from steadfit.many import batches
-from steadfit.many.problems import Problems
+from steadfit.many.problems import Problems, annotate
 from steadfit.many.rows import refusal
 from steadfit.methods import job, report
 from steadfit.methods.limits import find_parameter
@@ -73,13 +73,24 @@ def fit_singly(
                 )
                 reports[k, report.STATUS], errors[k] = status, error.with_traceback(None)
             else:
-                whole = roster.annotate(k, found._with(**facts))
+                whole = annotate(roster, k, found._with(**facts))
                 built[k] = whole if is_kept else Undrawn.of(whole, keeps_rows)
-                reports[k], labels[roster.rows(k, k + 1)] = found._report[:size], found.inliers
+                reports[k, : found._report.size] = found._report[:size]
+                labels[roster.rows(k, k + 1)] = found.inliers
                 reports[k, report.NEEDS_NOTICE] = bool(found.warnings)
             tell(k + 1, roster.size)
     inliers = functools.partial(roster.arrange, labels)
+    # A value that is fixed has no error, so only the bounds that all problems share matter.
+    bounds = None if task.limits is None else (task.limits.lower, task.limits.upper)
     is_absolute = "sigma" in options
     return Fits(
-        task.family, recipe.method, roster, reports, errors, is_absolute, built.__getitem__, inliers
+        task.family,
+        recipe.method,
+        roster,
+        reports,
+        errors,
+        is_absolute,
+        bounds,
+        built.__getitem__,
+        inliers,
     )

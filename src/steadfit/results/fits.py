@@ -15,11 +15,11 @@ from steadfit.errors import FitError, InputError
 from steadfit.io.notes import printable
 from steadfit.io.table import unique_names
 from steadfit.methods import report
-from steadfit.methods.choices import Method, check_number
+from steadfit.methods.choices import Method
 from steadfit.models.family import Family
 from steadfit.results.fit import Fit
+from steadfit.results.intervals import Bounds, interval_ends, quantile
 from steadfit.results.summary import aligned, html_table
-from steadfit.selection import among_rows
 
 if TYPE_CHECKING:
     import polars as pl
@@ -61,16 +61,6 @@ class Roster(NamedTuple):
         if self.is_stack:
             return labels.reshape(*self.shape, edges[1])
         return labels if self.keys else np.split(labels, edges[1:-1])
-
-    def annotate(self, number: int, fit: Fit) -> Fit:
-        """The fit of a problem's chosen rows, as one of its rows in the input."""
-        if self.numbers is None or self.given_edges is None:
-            return fit
-        numbers = self.numbers[self.rows(number, number + 1)]
-        if self.keys:
-            return fit._with(_row_numbers=numbers)
-        start, stop = self.given_edges[number : number + 2].tolist()
-        return among_rows(fit, numbers - start, stop - start)
 
 
 class Undrawn(Fit):
@@ -137,6 +127,7 @@ class Fits:
     _reports: Floats
     _errors: NDArray[np.object_]  # each problem's exception, or None
     _is_absolute: bool
+    _bounds: Bounds | None
     _build: Callable[[int], Fit]
     _inliers: Callable[[], Any]
 
@@ -200,14 +191,17 @@ class Fits:
 
     @functools.cached_property
     def settings(self) -> dict[str, Floats]:
-        """What each fit chose besides its parameters: an exponential's `origin`."""
+        """What each fit chose besides its parameters: an exponential's `origin`, or penalties."""
         family, fitted = self._family, np.flatnonzero(self.ok).tolist()
         names = [name for name, value in family.settings().items() if value is None]
         found = np.full((len(names), len(self)), np.nan)
         for k in fitted if family.is_provisional and names else ():
-            chosen = family.as_fitted(self._part("params", "origin")[k]).settings()
-            found[:, k] = [chosen[name] for name in names]
-        return dict(zip(names, map(self._shaped, found), strict=True))
+            own = family.as_fitted(self._part("params", "origin")[k]).settings()
+            found[:, k] = [own[name] for name in names]
+        penalties = {"l1": self._reports[:, report.L1], "l2": self._reports[:, report.L2]}
+        chosen = dict(zip(names, found, strict=True))
+        chosen |= {name: values for name, values in penalties.items() if (values > 0).any()}
+        return {name: self._shaped(values) for name, values in chosen.items()}
 
     @property
     def param_names(self) -> tuple[str, ...]:
@@ -225,15 +219,11 @@ class Fits:
         return self._inliers()
 
     def _limits(self, level: float) -> tuple[Floats, Floats]:
-        from scipy import special
-
-        check_number("level", level, 0, 1, "between 0 and 1, such as 0.95")
         values, errors = self._part("values", "errors"), self._part("errors", "params")
         freedom = np.full(1, np.inf) if self._is_absolute else self._reports[:, report.FREEDOM]
         distinct, index = np.unique(freedom, return_inverse=True)
-        quantile = special.stdtrit(distinct, 0.5 + level / 2)[index, None]
-        reach = np.where(errors == 0, 0.0, quantile * errors)
-        return values - reach, values + reach
+        reach = quantile(level, distinct)[index, None]
+        return interval_ends(self._family, values, errors, reach, self._bounds)
 
     def interval(self, level: float = 0.95) -> dict[str, tuple[Floats, Floats]]:
         """Each parameter's confidence intervals, as (lower, upper)."""
@@ -324,7 +314,7 @@ class Fits:
         failures = Counter(self.reasons[~self.ok]).most_common(LISTED_REASONS)
         notes = [printable(f"{count:,} failed: {reason}") for reason, count in failures]
         for name, values in self.settings.items():
-            if np.nan_to_num(values).any():
+            if np.nan_to_num(values).any() and name not in ("l1", "l2"):
                 notes.append(f"Each fit has its own {name}: see .settings.")
         if count := np.count_nonzero(self._reports[:, report.NEEDS_NOTICE] > 0):
             notes.append(f"{count:,} should not be taken at face value: see .warnings.")

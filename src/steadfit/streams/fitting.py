@@ -118,6 +118,12 @@ def _is_pointwise(family: Family, x: Floats) -> bool:
     return True
 
 
+def _check_local(stream: Stream, reason: str) -> None:
+    """Leave a file to be read whole. A cluster's data are not fetched unasked."""
+    if stream.is_lazy:
+        raise InputError(f"{reason}, so a fit cannot go block by block. Call compute() first.")
+
+
 def _round_shape(task: Task, rows: Rows, threads: int | None) -> Floats | None:
     """The report of a round shape beside the flats in the sample, if `fit` would go on to one."""
     rows = rows.take(slice(LEAST_ROWS))
@@ -149,16 +155,16 @@ def _fit(stream: Stream, recipe: Recipe, threads: int | None) -> Fit | None:
     arrays = _with_ends(sample)
     family = prepare_rows(recipe.model, arrays["x"], arrays.get("y"))[0]
     if not (family.is_static or _is_pointwise(family, arrays["x"][:PROBE_ROWS])):
-        if stream.is_lazy:
-            raise InputError(
-                "This function's value at one x depends on the others, so it cannot be fitted "
-                "block by block. Rewrite it to take each x on its own, or call compute() first."
-            )
+        _check_local(stream, "This function's value at one x depends on the others")
         return None
     task, with_ends = recipe.bind(arrays, family)
     rows = with_ends
     if sample.ends:  # the two added rows are no data
         rows = rows._replace(y=np.append(arrays["y"][:-2], [np.nan] * 2))
+    task = task.settled(rows, threads)
+    if task.needs_python(sample.rows):
+        _check_local(stream, "These data have too many columns for their rows")
+        return None
     respondent = Respondent(recipe, family)
     run = _Run(stream, respondent)
     found = task.run_stream(rows, sample.rows, run.interview)

@@ -75,7 +75,7 @@ def _of_file(file: files.LargeFile, needed: list[str], arrays: Arrays) -> tuple[
 
 
 def _of_arrays(arrays: Arrays) -> tuple[list[int], Any]:
-    first = arrays.get("data", arrays.get("x"))
+    first = arrays["data" if "data" in arrays else "x"]
     arrays = _check_rows(arrays, len(first))
     sizes = files.piece_sizes(len(first), files.CLOUD_ROWS, first[:1].size)
     return sizes, lambda k: taken(arrays, slice(k * sizes[0], (k + 1) * sizes[0]))

@@ -144,7 +144,7 @@ def draw_sample(stream: Stream, seed: int, least: int = 0, few: int = 0) -> Samp
         return Sample(taken(arrays, order), numbers[order], True, rows, sizes, [], notes)
     ends = [end for part in parts for end in part.ends if np.isfinite(end)]
     while count < rows and (usable := np.count_nonzero(is_usable(arrays))) < FEWEST_USABLE:
-        further = min(count * LEAST_ROWS // (usable + 1), MOST_DRAWN)
+        further = min(count * LEAST_ROWS // (int(usable) + 1), MOST_DRAWN)
         more, more_numbers, _ = _draw(stream, seed, count, further)
         arrays, numbers = _joined([arrays, more]), np.append(numbers, more_numbers)
         count += further

@@ -39,7 +39,7 @@ def _break_off(questions: list[Question]) -> None:
 class _Reply(NamedTuple):
     tallies: dict[int, list[Floats]]  # by shape
     inliers: dict[int, Maker]  # by shape, among its share
-    shares: Labels | None  # for each input row
+    shares: Any  # a label for each input row, unless the stream is lazy
     skipped: dict[str, int]
 
 
@@ -83,7 +83,6 @@ class _Sharer(NamedTuple):
 
     def labels(self, finals: Mapping[int, list[Question]], piece: Piece) -> Labels:
         reply = self.reply(finals, True, piece, None)
-        assert reply.shares is not None
         return _trimmed(reply.shares, reply.inliers).astype(np.int32)
 
 
