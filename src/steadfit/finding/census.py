@@ -9,22 +9,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from steadfit.data.arrays import Floats
+from steadfit.finding.contest import challenge
 from steadfit.finding.merging import SHADOW, is_shadow, merge
-from steadfit.finding.records import Patch
 from steadfit.finding.rivals import by_precedence, settle_kind
 from steadfit.finding.scene import Scene
-from steadfit.finding.seeds import MOST_TRIES, Sweep, next_seed
+from steadfit.finding.seeds import MOST_TRIES, Sweep
 from steadfit.finding.seeker import CRISP, FINER, Find, Seeker
 from steadfit.jit import Mat, Vec
-from steadfit.methods.choices import Hough
-from steadfit.methods.consensus import find_consensus
-from steadfit.methods.hough import find_peak
 
 SMALLEST_NEIGHBOURHOOD = 96  # points at most, and half as many as a rule
 GROWTH = 3  # from one size of neighbourhood to the next
 TRIALS = 8000  # for each kind of shape and size of neighbourhood: about 10 ms
 FEWEST_TRIALS = 16
-SLOW_TRIAL = 16  # trials that one of a shape written in Python counts as
 # For a neighbourhood, and for the whole scene: the points that a search looks at, the share of
 # them that it is sure to find, and the seeds that may fail.
 SEED_POINTS = 256, 2048
@@ -34,7 +30,9 @@ WAITING = 0.125  # of a failure, that a shape which must wait counts as in the w
 # The widest bands, over the deviation of the points searched. Clutter has some contrast with the
 # void around it at the second, so that is tried last, on the whole scene.
 WIDEST_BANDS = 0.1, 0.3
-PROMISING = -5.0  # nats of evidence from which another kind of shape may yet be sound
+PROMISING = -8.0  # nats of evidence from which another kind of shape may yet be sound
+ROUNDS = 2  # of searching, if the shapes of the first have set points free
+SIZE_WEIGHT = 0.25  # five times the points make up for one and a half times the noise
 UNTOUCHED = 0.9  # of a waiting shape's points: with fewer still free it is grown again,
 SPENT = 0.3  # and with fewer than this it is dropped
 TOO_EXACT = 0.05  # of the scene's usual noise: range does not change the noise as much
@@ -73,48 +71,89 @@ class Census:
         self.seekers = by_precedence(seekers)
         # Flat shapes are the commonest and the cheapest, so they are cleared away even unasked.
         self.seeders = [one for one in self.seekers if one.is_wanted or one.is_flat]
-        self.search = find_peak if isinstance(seekers[0].task.method, Hough) else find_consensus
         self.finds: list[Find] = []
         self.distinct: set[tuple[bool, frozenset[Find]]] = set()  # pairs that did not merge
 
     def explore(self, scene: Scene) -> None:
         """Add the shapes of a scene."""
-        self.scene, size, self.is_picky = scene, SMALLEST_NEIGHBOURHOOD, _is_real(self.finds)
+        self.scene, self.is_picky = scene, _is_real(self.finds)
+        for find in self.finds:
+            find.members = find.members[:0]
         for seeker in self.seekers:
             seeker.enter(scene)
-        while free := np.count_nonzero(scene.is_free):
-            order, bounds = scene.neighbourhoods(size)
-            for widest in WIDEST_BANDS[: 1 + (size >= free)]:
-                self._visit(order, bounds, widest)
-            if size >= free:
+        for _ in range(ROUNDS):
+            self._scan()
+            if _is_real(self.finds) or not self._contest():
                 break
-            size *= GROWTH
         if _is_real(self.finds):  # which was not known when the first parts were found
             parts, self.finds = sorted(self.finds, key=lambda one: -len(one.numbers)), []
             for part in parts:
                 self._join(part, True)
         self.finds = _without_scraps(self.finds)
 
-    def _visit(self, order: Floats, bounds: Floats, widest: float) -> None:
+    def _scan(self) -> None:
+        size, waiting = SMALLEST_NEIGHBOURHOOD, []
+        while free := np.count_nonzero(self.scene.is_free):
+            order, bounds = self.scene.neighbourhoods(size)
+            for widest in WIDEST_BANDS[: 1 + (size >= free)]:
+                waiting += self._visit(order, bounds, widest)
+                waiting = self._release(waiting, size >= free or _is_real(self.finds))
+            if size >= free:
+                break
+            size *= GROWTH
+
+    def _visit(self, order: Floats, bounds: Floats, widest: float) -> list[Find]:
         waiting: list[Find] = []
-        tries = np.zeros(len(self.scene.numbers))
         for seeker in self.seeders:
-            tries[:] = 0
+            tries = np.zeros(len(self.scene.numbers))
             for find in waiting:
-                self._mark(find, tries)
+                if find.seeker is seeker or find.is_closed:
+                    self._mark(find, tries)
             waiting += self._sweep(seeker, order, bounds, widest, tries)
-        if self.is_picky:  # what real shapes have left over is mostly their own rough edges
-            return
-        for find in sorted(waiting, key=lambda one: one.noise):
+        # What real shapes have left over is mostly their own rough edges.
+        return [] if self.is_picky else waiting
+
+    def _release(self, waiting: list[Find], is_last: bool) -> list[Find]:
+        """Admit the thinnest and largest first. Returns those that may be parts of larger ones."""
+        held = []
+        for find in sorted(waiting, key=lambda one: one.noise / len(one.numbers) ** SIZE_WEIGHT):
             is_free = self.scene.is_free[find.members]
-            if not find.is_smooth and _is_real(self.finds):
+            if is_free.mean() < SPENT or (not find.is_smooth and _is_real(self.finds)):
                 continue
-            if is_free.mean() > UNTOUCHED:
-                self._admit(dataclasses.replace(find, numbers=find.numbers[is_free]))
-            elif is_free.mean() > SPENT:
-                again = find.seeker.grow(find.params, find.threshold)
-                if settled := again and settle_kind(again, self.seekers):
-                    self._admit(settled)
+            if not (is_last or find.is_closed):
+                held.append(find)
+            elif is_free.mean() > UNTOUCHED:
+                kept = {"numbers": find.numbers[is_free], "members": find.members[is_free]}
+                self._admit(dataclasses.replace(find, **kept))
+            else:
+                self._regrow(find)
+        return held
+
+    def _regrow(self, find: Find) -> None:
+        again = find.seeker.grow(find.params, find.threshold)
+        if settled := again and settle_kind(again, self.seekers):
+            self._admit(settled)
+
+    def _contest(self) -> bool:
+        """Let each shape take over smaller ones, and regrow those. Returns whether any did."""
+        is_changed = False
+        for find in sorted(self.finds, key=lambda one: -len(one.numbers)):
+            if find not in self.finds or len(find.members) < len(find.numbers):
+                continue
+            winner, losers = challenge(find, self._near(find), self.seekers)
+            for loser in losers:
+                self.finds.remove(loser)
+                self.scene.is_free[loser.members] = True
+            if winner is not None:
+                kept = self.scene.is_free[winner.members]
+                winner = dataclasses.replace(
+                    winner, numbers=winner.numbers[kept], members=winner.members[kept]
+                )
+                self._admit(winner)
+                for loser in losers[1:]:
+                    self._regrow(loser)
+                is_changed = True
+        return is_changed
 
     def _mark(self, find: Find, tries: Floats) -> None:
         """Keep a shape's points from seeding it again. Finer structure may seed something else."""
@@ -127,22 +166,18 @@ class Census:
     ) -> list[Find]:
         """Grow a seed in each neighbourhood. Returns the shapes that must wait."""
         is_whole, waiting = len(bounds) == 1, []
-        trials = max(TRIALS // len(bounds), FEWEST_TRIALS)
-        trials //= 1 if seeker.task.family.is_compiled else SLOW_TRIAL
         sweep = Sweep(
-            search=self.search,
             order=Vec.of(order),
             bounds=Mat.of(bounds),
             tries=Vec.of(tries),
             widest=widest,
             most_points=SEED_POINTS[is_whole],
-            trials=min(trials, seeker.job.settings.max_trials),
+            trials=seeker.trials(max(TRIALS // len(bounds), FEWEST_TRIALS)),
             least_share=LEAST_SHARES[is_whole],
         )
-        params = np.zeros(seeker.model.size)
-        seed, failures = Patch(params=Vec.of(params)), np.zeros(len(bounds))
-        while next_seed(seeker.job, seeker.field, sweep, seed):
-            grown = seeker.grow(params, seed.threshold * seeker.unit)
+        failures = np.zeros(len(bounds))
+        while seed := seeker.seed(sweep):
+            grown = seeker.grow(*seed)
             is_promising = grown is not None and grown.evidence > PROMISING
             find = settle_kind(grown, self.seekers) if grown and is_promising else None
             if find and find.noise < CRISP * find.breadth:
@@ -164,12 +199,20 @@ class Census:
             [[SHADOW * (other.threshold + find.threshold) + find.breadth] for other in self.finds]
         )
         meets = (boxes[:, 0] - reach <= find.box[1]) & (boxes[:, 1] + reach >= find.box[0])
-        near = (self.finds[k] for k in np.flatnonzero(meets.all(axis=1)))
+        near = (
+            self.finds[k] for k in np.flatnonzero(meets.all(axis=1)) if self.finds[k] is not find
+        )
         return sorted(near, key=lambda one: -len(one.numbers))
 
     def _admit(self, find: Find) -> None:
         """Take a sound shape's points. It joins any that it is part of, or else the list."""
-        self.scene.is_free[find.members] = False
+        scene = self.scene
+        scene.is_free[find.members] = False
+        free = np.flatnonzero(scene.is_free)  # strays at its ends and crossings would seed others
+        strays = free[find.territory.holds(find.seeker.rows.take(scene.numbers[free]))]
+        scene.is_free[strays] = False
+        members = np.append(find.members, strays)
+        find = dataclasses.replace(find, numbers=scene.numbers[members], members=members)
         self._join(find, _is_real(self.finds))
 
     def _join(self, find: Find, is_real: bool) -> None:

@@ -51,6 +51,10 @@ FARTHEST = 10.0  # deviations of a round shape's largest piece, within which the
 LEAST_BREADTH = 4.0  # deviations of the noise: anything stubbier is a blob
 LEAST_NARROWNESS = 0.7  # of the breadth: wider flanks would reach out of the data
 BREADTH_POINTS = 256
+# Nats that clutter can gain from the choice of cells, and for each point, per unit of noise over
+# breadth, from flanks that reach out of the data. Set so that under 1% of random scenes pass.
+DOUBT, THICK_DOUBT = 2.0, 1.5
+MOST_CROSSED = 0.55  # sparse shapes that cross one another reach 0.4
 OWN_LINKS = 0.7  # of a point's neighbours, that lie in the slab of a shape that it belongs to
 OCTILES = 0.435  # a Gaussian's deviation, over the range of its middle three quarters
 WARP_LAG = 3  # next neighbours in a cell may be those at a like distance from the shape
@@ -190,7 +194,7 @@ def _judge(job: Job, field: Field, support: Support, z: Vec, band: float, patch:
     inside, flanks = min(counts[IN_BAND], float(patch.count)), counts[ABOVE] + counts[BELOW]
     patch.agreement = counts[IN_BAND] / (counts[IN_BAND] + counts[CONTRARY])
     crossed = _crossed_share(field, patch.members[: patch.count], z, SLAB * band)
-    patch.agreement = min(patch.agreement, 1.0 - crossed)
+    patch.agreement *= crossed < MOST_CROSSED
     uneven = 0.0 if is_thread else abs(counts[ABOVE] - counts[BELOW])
     patch.lopsided = (uneven - 2.0 * math.sqrt(flanks)) / inside
     inside -= job.model.sample_size  # any candidate gets those
@@ -203,7 +207,8 @@ def _judge(job: Job, field: Field, support: Support, z: Vec, band: float, patch:
         flanks = _flanks(field, z, band, ratio * band)
         evidence = max(evidence, _contrast(inside, flanks, 1.0 / ratio) - CUT_PRICE * support.cuts)
         ratio *= SLAB
-    patch.evidence = evidence - chance_contrast(job, z.size, band)
+    doubt = DOUBT + THICK_DOUBT * patch.count * patch.noise / patch.breadth
+    patch.evidence = evidence - chance_contrast(job, z.size, band) - doubt
     patch.warp = _warp(patch.members[: patch.count], z)
 
 

@@ -28,9 +28,7 @@ SHOWN = 48  # the fewest points of the smaller part in a trial of the whole
 
 def lies_by(find: Find, other: Find, widen: float) -> Booleans:
     """Which of a shape's probes lie within so many thresholds of where another was seen."""
-    costs, labels = np.full(len(find.probes), np.inf), np.full(len(find.probes), -1.0)
-    other.territory.claim(find.probe_rows, costs, labels, 0, widen)
-    return labels == 0
+    return other.territory.holds(find.probe_rows, widen)
 
 
 def is_shadow(find: Find, others: Sequence[Find]) -> bool:
@@ -66,7 +64,14 @@ def _whole(large: Find, small: Find, trial: Trial, parts: Sequence[np.ndarray]) 
         max(large.breadth, min(trial.breadth, large.breadth + small.breadth)),
         max(large.core, small.core),
     )
-    return Find(trial.seeker, trial.params, *sizes, is_warped, numbers, numbers[:0])
+    return Find(
+        trial.seeker,
+        trial.params,
+        *sizes,
+        is_warped,
+        numbers,
+        np.append(large.members, small.members),
+    )
 
 
 def _limits(large: Find, small: Find, is_real: bool) -> tuple[float, float] | None:

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 
-from steadfit.finding.seeker import Find, Seeker, Trial
+from steadfit.finding.seeker import CLOSED, Find, Seeker, Trial
 
 # The noise that a shape must come under, as a share of that of one that takes precedence.
 CLOSER = 0.8  # a surface that is a little warped gains less
 CLEARLY_CLOSER = 0.65  # for a shape that was not asked for
 FAR_CLOSER = 0.33  # for one that breaks the user's limits, and for a surface beside a curve
+OPEN = 0.25  # for one that folds back on itself, beside a flat
 CURVED = 0.45  # radians: a shape that turns less is called flat unless it is far closer,
 BOWED = 0.15  # and one that turns less than this is flat in any case
 DEVIATIONS = 3.0  # the threshold that a rival starts to grow from
@@ -34,6 +35,8 @@ def _beats(trial: Trial, holder: Trial, is_whole: bool) -> bool:
     margin = CLOSER if new.is_wanted or not old.is_wanted else CLEARLY_CLOSER
     if new.span > old.span or new.task.family.name == old.task.family.name:
         margin = FAR_CLOSER
+    if old.is_flat and trial.turning > CLOSED:  # its two sides may be those of the flat's noise
+        margin = min(margin, OPEN)
     if not trial.noise < margin * holder.noise:
         return False
     # Schwarz's criterion, with room for the noise being a quantile.

@@ -13,9 +13,13 @@ from steadfit.finding import footprint
 from steadfit.finding.growth import LEAST_BREADTH, grow
 from steadfit.finding.records import Field, Patch
 from steadfit.finding.scene import Numbers, Scene, make_tree
+from steadfit.finding.seeds import Sweep, next_seed
 from steadfit.finding.territory import Territory
 from steadfit.finding.trials import TRIAL_POINTS, Shape, try_on
 from steadfit.jit import Array, Flags, Mat, Pool, Vec, kernel, release, stack
+from steadfit.methods.choices import Hough
+from steadfit.methods.consensus import find_consensus
+from steadfit.methods.hough import find_peak
 from steadfit.methods.job import NOT_CONVERGED, OK, Job
 from steadfit.methods.least_squares import finish, first_sample
 from steadfit.methods.losses import TRIMMED
@@ -33,12 +37,14 @@ MOST_LOPSIDED = 0.25  # a flat band against a curved surface has 0.5 or more
 LEAST_AGREEMENT = 0.7  # on a true surface only the points at a corner disagree
 UNEVEN = 4.5  # deviations: a threshold beyond this had to take in noisier points
 CRISP = 0.03  # noise over breadth, below which a shape is surely not several
+CLOSED = 2.6  # radians of turning: about half a circle
 WARPED = 0.15  # the share of the residuals' variance that neighbours have in common
 FINER = 3.0  # a neighbourhood this many times thinner than a shape's noise is a structure within it
 FINE_SHARE = 0.3
 # The most noise, over the breadth, of a flat and of a round shape whose residuals are not random.
 # A flat over an arc of 0.5 radians has the first.
 ROUGHEST = 0.065, 0.11
+SLOW_TRIAL = 16  # trials that one of a shape written in Python counts as
 _JOBS = Pool(Job)
 
 
@@ -176,6 +182,21 @@ class Seeker:
         )
         return find
 
+    def seed(self, sweep: Sweep) -> "tuple[Floats, float] | None":
+        """The next candidate of a sweep, with its threshold."""
+        params = np.zeros(self.model.size)
+        patch = Patch(params=Vec.of(params))
+        sweep.search = (
+            find_peak.slot if isinstance(self.task.method, Hough) else find_consensus.slot
+        )  # type: ignore[assignment]
+        is_found = next_seed(self.job, self.field, sweep, patch)
+        return (params, patch.threshold * self.unit) if is_found else None
+
+    def trials(self, wanted: int) -> int:
+        """How many trials this shape may have, where a quick one would get so many."""
+        wanted //= 1 if self.task.family.is_compiled else SLOW_TRIAL
+        return int(min(wanted, self.job.settings.max_trials))
+
     def try_on(self, numbers: Numbers, params: Floats | None = None, refit: bool = True) -> "Trial":
         """This shape on some rows, in random order: from `params`, or else from its own start."""
         fitted = np.zeros(self.model.size) if params is None else params.copy()
@@ -209,7 +230,7 @@ class Find:
     core: float
     is_warped: bool  # its residuals are not just noise
     numbers: Numbers  # of its rows
-    members: Numbers  # the same points in the scene, until it is admitted
+    members: Numbers  # those of them that are in the present scene, by their place in it
     evidence: float = math.inf
     is_sound: bool = True
 
@@ -233,6 +254,14 @@ class Find:
         """Some of its rows, in random order."""
         count = len(self.numbers)
         return np.random.default_rng(0).choice(self.numbers, min(count, TRIAL_POINTS), False)
+
+    @functools.cached_property
+    def is_closed(self) -> bool:
+        """Whether it turns so far that it cannot be a part of something else."""
+        return (
+            not self.seeker.is_flat
+            and self.seeker.try_on(self.probes, self.params, False).turning > CLOSED
+        )
 
     @functools.cached_property
     def probe_rows(self) -> Rows:

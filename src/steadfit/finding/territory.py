@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steadfit.data.arrays import Floats, Rows
+from steadfit.data.arrays import Booleans, Floats, Rows
 from steadfit.data.blocks import BLOCK, SPARE_ROWS
 from steadfit.finding.footprint import Claim, claim_rows
 from steadfit.jit import Mat, Vec
@@ -56,6 +56,12 @@ class Territory:
         band = widen * self.threshold / self.state.unit.item(0)
         store = np.empty((2 + len(self.coords) + SPARE_ROWS, BLOCK))
         claim_rows(self._claim, label, band, rows.x, rows.weights, rows.sigma, store, costs, labels)
+
+    def holds(self, rows: Rows, widen: float = 1) -> Booleans:
+        """Which rows lie in it, if its threshold is so many times wider."""
+        costs, labels = np.full(len(rows.x), np.inf), np.full(len(rows.x), -1.0)
+        self.claim(rows, costs, labels, 0, widen)
+        return labels == 0
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,0 +1,38 @@
+"""Made scenes with several shapes and a known answer."""
+
+import numpy as np
+
+import benchmarks.shapes  # noqa: F401 (adds its makers to the scenes)
+from benchmarks import scenes
+
+FLAT = "line", "circle", "ellipse"
+
+
+def make_crowd(names, seed, each=200, clutter=0.3, noise=0.002):
+    """Shapes of various sizes, which may cross, in a unit box: the points, labels and normals.
+
+    Clutter has the label -1, and random normals.
+    """
+    rng, points, normals = np.random.default_rng(seed), [], []
+    for name in names:
+        truth = scenes.MAKERS[name](rng, each)
+        size, shift = rng.uniform(0.4, 0.8), rng.uniform(0.3, 0.7, truth.points.shape[1])
+        offsets = truth.normals * rng.normal(0, noise, (each, 1))
+        points.append(shift + size * (truth.points - 0.5) + offsets)
+        normals.append(truth.normals)
+    shape = round(len(names) * each * clutter / (1 - clutter)), points[0].shape[1]
+    points, normals = [*points, rng.uniform(0, 1, shape)], [*normals, rng.normal(size=shape)]
+    labels = np.repeat([*range(len(names)), -1], [len(part) for part in points])
+    order = rng.permutation(len(labels))
+    return np.vstack(points)[order], labels[order], np.vstack(normals)[order]
+
+
+def score(found, labels, names, share=0.7):
+    """How many shapes were found with the right type and most of their points, and the extras."""
+    right = set()
+    for number, fit in enumerate(found):
+        shared = np.bincount(labels[found.labels == number] + 1, minlength=len(names) + 1)[1:]
+        best = shared.argmax()
+        if fit.shape == names[best] and shared[best] > share * np.sum(labels == best):
+            right.add(best)
+    return len(right), len(found) - len(right)
