@@ -94,6 +94,8 @@ class StreamedDetection(Detection):
 class StreamedDetections(Detections):
     """`Detections` in a stream. `shown` are the labels of the backdrop's rows."""
 
+    _counts: dict[str, Any]  # the rows used and skipped, and the reader's notes
+
     def __init__(
         self, built: Sequence[Detection], once: _Once, shown: Any, backdrop: Backdrop, votes: Any
     ) -> None:
@@ -135,17 +137,20 @@ def detect_stream(stream: Stream, request: Request, limit: Limit, result: Result
             found = result(searched, arrays["x"], groups._replace(reports=reports))
     once, built, backdrop = _Once(labels), [], found._backdrop
     facts = facts_of(stream, sample, skipped) | {"_once": once, "_labels": _AllInliers()}
+    used = sample.rows - sum(skipped.values())
     for one in found:
         assert one._preview is not None
         own = {
             "_all_labels": None,
             "_preview": one._preview._replace(numbers=numbers[one._preview.numbers]),
         }
-        one._report[report.N] = sample.rows - sum(skipped.values())
+        one._report[report.N] = used
         built.append(
             StreamedDetection(one._family, one._method, one._report, vars(one) | facts | own)
         )
     assert backdrop is not None
     shown = found.labels[backdrop.numbers]
     backdrop = backdrop._replace(numbers=None, names=stream.facts.get("_names", ()))
-    return StreamedDetections(built, once, shown, backdrop, found._votes)
+    whole = StreamedDetections(built, once, shown, backdrop, found._votes)
+    whole._counts = {"n": used, "n_skipped": sum(sample.sizes) - used, "notes": sample.notes}
+    return whole
