@@ -127,15 +127,15 @@ def _enter(job: Job, points: Points, trial: Vec, share: float, best: _Best) -> f
 
 
 @kernel
-def _find(job: Job, points: Points, best: _Best) -> int:
+def _find(job: Job, points: Points, status: int, best: _Best) -> int:
     arena, size, kept, trial = (
         job.arena,
         points.coords.cols,
         stack(Points),
         vector(job.arena, best.params.size),
     )
-    status = find_start(job, trial)
     if status == OK:
+        copy(trial, job.searched)
         sizes = _sizes(job, points, trial, best.work)
         noise = _noise(job, sizes)
         is_clean = select(sizes, size - 1) <= CLEAN * noise
@@ -158,10 +158,11 @@ def _find(job: Job, points: Points, best: _Best) -> int:
 @kernel
 def anneal_starts(job: Job, points: Points, params: Vec) -> int:
     """Set `params` to a fit that outliers have not moved, and `job.loss.noise` to its noise."""
+    status = find_start(job, params)
     best, top = stack(_Best), job.arena.top
     best.params, best.noise, best.distance = params, HUGE, math.inf
     best.start, best.work = vector(job.arena, params.size), matrix(job.arena, 2, points.coords.cols)
-    status = _find(job, points, best)
+    status = _find(job, points, status, best)
     job.loss.noise = best.noise
     release(job.arena, top)
     return status

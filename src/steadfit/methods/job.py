@@ -166,6 +166,7 @@ class Job(Struct):
     is_uneven: bool  # the noise varies, so the errors need the sandwich estimate
     doubts_independence: bool  # the errors are to allow for correlated neighbours, if there are any
     inflation: float  # how many times larger that made them; 0 if it did not
+    is_adrift: bool  # the cost is level along a valley, and has no minimum there
     is_vague: bool  # the fit is hardly narrower than the data
     rival_share: float  # the support of a second structure, relative to the first
 

@@ -1,19 +1,24 @@
 """Least squares, and the last stage of every other method."""
 
+import math
+
 from steadfit.data.blocks import Points
 from steadfit.jit import Vec, is_set, kernel, stack
 from steadfit.methods.candidates import choose_start
 from steadfit.methods.constraints import enforce, move_to
-from steadfit.methods.job import DEGENERATE, INFEASIBLE, OK, Job, Loss
+from steadfit.methods.job import DEGENERATE, INFEASIBLE, NOT_CONVERGED, OK, Job, Loss
 from steadfit.methods.losses import SQUARES, TRIMMED
-from steadfit.methods.refine import CLOSE, FULL, MOST_STEPS, refine
+from steadfit.methods.passes import COST, KEPT, KEPT_SQUARES
+from steadfit.methods.refine import CLOSE, FULL, MOST_STEPS, SHORT, linearise_at, refine
 from steadfit.methods.setup import is_everything, take_sample
 from steadfit.methods.starts import find_start
-from steadfit.numerics.vectors import copy, fill
+from steadfit.numerics.vectors import copy, dot, fill
 
 SAMPLE = 1024  # points that a method first looks at; its errors are then 3% of the noise
 POINTS_PER_PARAMETER = 40  # and at least this many for each parameter
 LARGE = 20_000  # rows from which a pass costs more than the digits it adds are worth
+STRETCH = 100  # steps, over which a cost is level if it falls by less than
+LEVEL = 0.01  # this much of one residual's variance
 REWEIGHTED = 1e-6  # standard errors: reweighting converges only linearly, so it stops short of FULL
 
 
@@ -42,6 +47,26 @@ def initialise(job: Job, points: Points, params: Vec) -> int:
 
 
 @kernel
+def _follow_valley(job: Job, params: Vec, tolerance: float) -> int:
+    """A curve's minimum may lie at infinity, as a midpoint does that the doses never reached.
+
+    Then the search ends where the cost no longer falls and a step promises nothing significant.
+    """
+    solver, before = job.solver, math.inf
+    for _ in range(MOST_STEPS // STRETCH):
+        status = refine(job, job.whole, job.loss, params, tolerance, STRETCH)
+        if status != NOT_CONVERGED:
+            return status
+        linearise_at(job, job.whole, job.loss, params)
+        cost, variance = solver.tally[COST], solver.tally[KEPT_SQUARES] / solver.tally[KEPT]
+        if before - cost < LEVEL * variance:
+            job.is_adrift = dot(solver.target[: solver.rank], solver.target) < SHORT * variance
+            return OK if job.is_adrift else status
+        before = cost
+    return NOT_CONVERGED
+
+
+@kernel
 def finish(job: Job, params: Vec) -> int:
     """Converge under `job.loss` on all rows."""
     is_smooth = job.loss.kind != SQUARES and job.loss.kind != TRIMMED
@@ -49,6 +74,8 @@ def finish(job: Job, params: Vec) -> int:
     if job.rows > LARGE:
         tolerance = CLOSE if job.loss.kind == SQUARES else 30.0 * CLOSE
     tolerance = max(tolerance, job.model.tolerance)
+    if job.model.guide.roles.size:
+        return _follow_valley(job, params, tolerance)
     return refine(job, job.whole, job.loss, params, tolerance, MOST_STEPS)
 
 

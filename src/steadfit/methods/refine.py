@@ -39,6 +39,7 @@ ONE_STEP_CONDITION = 1e2  # below this, one step of a linear problem is exact to
 GRAM_CONDITION = 1e4  # above this, the standard errors would have fewer than 8 digits
 FIRST_DAMPING = 1e-3  # Marquardt's, relative to the columns' squared lengths
 STALLED = 1e-7  # of the cost: a step that promises less and cannot deliver is at the minimum
+SHORT = 9.0  # variances: a step of three standard errors
 MOST_STEPS = 2000
 
 # Tolerances: the length of the last step, in standard errors.
@@ -133,7 +134,9 @@ def _descend(
             rounding += (EPSILON * params[j] * solver.norms[j]) ** 2
         blur = 8.0 * (EPSILON * cost + math.sqrt(rounding * squares)) + rounding  # of the cost
         promise = solve_step(job, params, scales, 0.0, delta)
-        if promise <= blur and promise >= previous:
+        # A spread that follows the fit moves the cost too, which then cannot judge a short step.
+        is_trusted = loss.spread.knots.size > 0 and promise < SHORT * squares / kept
+        if (promise <= blur or is_trusted) and promise >= previous:
             return OK  # steps too small for the cost to judge have stopped shrinking
         is_last = promise <= tolerance * tolerance * squares / kept + rounding
         is_last |= is_quadratic(job) and loss.kind == SQUARES and is_exact
@@ -145,7 +148,7 @@ def _descend(
         previous, expected = promise, promise
         while True:
             steps -= 1
-            if damping > 0.0 and not is_last and promise > blur:
+            if damping > 0.0 and not (is_last or is_trusted) and promise > blur:
                 expected = solve_step(job, params, scales, damping, delta)
             scale(delta, delta, reach)
             take_step(model, params, delta, trial)
@@ -157,7 +160,11 @@ def _descend(
                 cost - run_pass(job, points, loss, trial, _form(job) if steps else NO_MATRIX)[COST]
             )
             gain -= penalty_cost(job, trial) if job.is_penalised else 0.0
-            if is_allowed and (gain > -blur or (is_quadratic(job) and loss.kind == TRIMMED)):
+            if is_allowed and (
+                gain > -blur
+                or (is_trusted and gain > -math.inf)
+                or (is_quadratic(job) and loss.kind == TRIMMED)
+            ):
                 break
             if expected <= blur or steps == 0:
                 is_minimum = promise <= STALLED * cost + blur or job.constraints.forms.rows > 0

@@ -10,7 +10,7 @@ import math
 from steadfit.jit import Struct, Vec, is_set, kernel
 from steadfit.jit.intrinsics import matrix_at
 from steadfit.methods.constraints import publish
-from steadfit.methods.job import DEGENERATE, OK, UNDEFINED, Job, is_quadratic
+from steadfit.methods.job import DEGENERATE, NO_CONSENSUS, OK, UNDEFINED, Job, is_quadratic
 from steadfit.methods.losses import MIXTURE, SQUARES, TRIMMED
 from steadfit.methods.noise import known_noise
 from steadfit.methods.passes import (
@@ -47,6 +47,7 @@ INFLATION = 20  # of the errors, by correlated neighbours; 0 if there are none
 FITTED = 21  # the effective number of free parameters
 L1, L2 = 22, 23  # the penalties
 FIELDS = 24
+ADRIFT = 2  # the value of NEEDS_NOTICE for a fit that ended in a level valley
 
 
 class Layout(Struct):
@@ -130,6 +131,8 @@ def write_report(job: Job, params: Vec, layout: Layout, out: Vec) -> int:
     is_built_in_shape = not (model.is_curve or is_set(model.callback))
     if rank < dof and (is_built_in_shape or (model.is_linear and rank <= model.least_rank)):
         return DEGENERATE
+    if job.summary[INLIERS] == 0.0:
+        return NO_CONSENSUS
     if model.uses_anchor:
         scale(model.anchor, job.summary[CENTROID:], 1.0 / job.summary[INLIER_WEIGHT])
     values = out[layout.values : layout.errors]
@@ -148,8 +151,8 @@ def write_report(job: Job, params: Vec, layout: Layout, out: Vec) -> int:
     copy(out[layout.unit : layout.root], model.frame.unit)
     copy_matrix(matrix_at(out[layout.jacobian :].address, values.size, dof, dof), jacobian)
     _write_fields(job, freedom, out)
-    if model.guide.roles.size and needs_notice(model, params):
-        out[NEEDS_NOTICE] = True
+    if model.guide.roles.size and (job.is_adrift or needs_notice(model, params)):
+        out[NEEDS_NOTICE] = ADRIFT if job.is_adrift else True
     fill(out[layout.spread : layout.size], 0.0)
     if job.loss.spread.knots.size:
         _write_spread(job, out[layout.spread :])

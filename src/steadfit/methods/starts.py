@@ -54,6 +54,7 @@ AGREEING = 2  # rounds that must reach the best minimum, with one more for each 
 STEPS = 100  # of refinement in a round
 SAME = 1e-5  # costs this close, relatively, are one minimum
 EXPLAINED = 0.6  # of the variance: a fit that explains this has found the main feature
+SIGNIFICANT = 15.0  # variances explained by each parameter, which no search finds in mere noise
 SURPRISE = 1.5  # a larger sample whose mean cost is this much higher holds a feature of its own
 
 
@@ -133,6 +134,24 @@ def _prefer_positive(job: Job, search: _Search) -> None:
                 params[j], params[k] = -a, -b
                 if _cost(job, search.points, params) > search.cost * (1.0 + 1e-9):
                     params[j], params[k] = a, b
+
+
+@kernel
+def _keep_order(job: Job, search: _Search, start: Vec) -> None:
+    """Where like terms have changed places on the way from the user's start, change them back."""
+    params, trial, roles = search.params, search.trial, job.model.guide.roles
+    for j in range(roles.size):
+        for k in range(j + 1, roles.size):
+            is_crossed = (params[j] - params[k]) * (start[j] - start[k]) < 0.0
+            for span in range(1, min(k - j, roles.size - k) + 1):
+                if not (is_crossed and roles[j + span - 1] == roles[k + span - 1] != LINEAR):
+                    break
+                copy(trial, params)
+                copy(trial[j : j + span], params[k:])
+                copy(trial[k : k + span], params[j:])
+                if _project(job, search.points, trial, False) <= search.cost * (1.0 + SAME):
+                    copy(params, trial)
+                    break
 
 
 @hot
@@ -242,9 +261,13 @@ def search_sample(job: Job, sample: Points, params: Vec) -> int:
         _try(job, search, STEPS)
         if not (is_clear and search.cost <= expected):
             before = search.cost
-            is_clear = _search_points(job, search) or (search.is_sound and search.cost == before)
+            is_clear = _search_points(job, search) or (
+                search.cost == before and _is_significant(job, search.points, params)
+            )
         elif search.is_sound:
             break
+    if search.cost < HUGE and job.model.size == job.model.dof and _is_started(guide):
+        _keep_order(job, search, guide.given[START])
     job.model.guide, job.settings.counts, job.solver.uses_qr = guide, is_counts, False
     release(job.arena, top)
     if search.cost == HUGE:
@@ -267,6 +290,13 @@ def _place_landmarks(job: Job, x: Vec, marks: Vec) -> None:
 
 
 @kernel
+def _is_significant(job: Job, sample: Points, params: Vec) -> bool:
+    y, cost = sample.coords[job.model.dims - 1], _cost(job, sample, params)
+    gain = _centre(vector(job.arena, y.size), y, sample.weight) - cost
+    return job.settings.counts or gain > SIGNIFICANT * job.model.dof * cost / y.size
+
+
+@kernel
 def find_start(job: Job, params: Vec) -> int:
     """Set `params` to where least squares should start. The search is made once for a job."""
     model, sample, found = job.model, stack(Points), job.searched
@@ -277,6 +307,9 @@ def find_start(job: Job, params: Vec) -> int:
         if model.size > model.dof:
             _place_landmarks(job, sample.coords[0], found[model.dof :])
         status = search_sample(job, sample, found)
+        if status == OK and not job.is_all_sampled and not _is_significant(job, sample, found):
+            take_sample(job, MOST_POINTS, sample)  # a narrow feature may lie between the points
+            status = search_sample(job, sample, found)
         if status != OK:
             return status
         job.is_searched = True

@@ -9,20 +9,21 @@ is not slight beside the curve's height, or that begins with a step.
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Struct, Vec, kernel, release, stack, stack_vector, vector
+from steadfit.jit import Mat, Struct, Vec, kernel, matrix, stack, stack_vector
 from steadfit.methods.job import Job, Loss
 from steadfit.methods.losses import GAUSSIAN_MAD, SQUARES, TRIMMED
 from steadfit.methods.noise import known_noise, measure, outlier_limit, rounding_limit
 from steadfit.methods.refine import ROUGH, refine
 from steadfit.methods.unevenness import begin_spread, find_driver, update_spread
 from steadfit.numerics.order import index_at, median, sort_indices
-from steadfit.numerics.vectors import clamp, copy, multiply, total
+from steadfit.numerics.vectors import clamp, copy, fill, multiply, total
 
 NARROWEST, WIDEST = 5, 63  # points in a running median
 NOISIER = 2.0  # times the majority's noise: from here on a stretch's own noise counts
 SLIGHT = 0.25  # of the curve's height
-SMOOTH = 0.5  # neighbours that differ by less than this of their residuals follow a misfit
+SMOOTH = 0.7  # of their residuals: neighbours that differ by less follow a misfit. Noise gives 1.4.
 STEP, STEP_NEIGHBOURS = 5.0, 8  # a step is so many times the differences to each side of it
+STAYING, STAYED = 5, 0.7  # over so many points to each side, this much of it remains
 MEDIAN_EFFICIENCY = 0.37  # of a median size, as an estimate of the noise
 ROUNDS = 8
 KNOT_ROUNDS = 12
@@ -40,6 +41,7 @@ class _Row(Struct):
     noise: float  # of the majority
     height: float
     excused: int
+    has_feature: bool
 
 
 @kernel
@@ -72,9 +74,10 @@ def _excuse(job: Job, row: _Row) -> None:
     reach = outlier_limit(size, 1.0, MEDIAN_EFFICIENCY * size)
     limit = reach * row.noise + rounding_limit(job, row.noise)
     window, first, last, is_feature = _window(z, limit), 0, -size, False
-    row.excused = 0
+    row.excused, row.has_feature = 0, False
     for k in range(size + window):
         if k - last == window:  # a stretch has ended
+            row.has_feature |= is_feature
             for j in range(first, last + 1):
                 is_outside = abs(z[j]) > limit
                 kept[j] = 0.0 if is_outside and is_feature else kept[j]
@@ -106,45 +109,59 @@ def _line_up(job: Job, sample: Points, params: Vec, residuals: Vec, z: Vec, row:
 
 
 @kernel
-def _has_step(residuals: Vec, fitted: Vec, least: float) -> bool:
+def _average_replicates(x: Vec, row: _Row) -> Vec:
+    """The kept residuals' mean at each x, since replicates may share an error. Moves `row.fitted`."""
+    means, count, repeats, last = row.scratch, 0, 0, math.nan
+    for k in range(row.z.size):
+        if row.is_kept[k]:
+            here = x[index_at(row.order, k)]
+            count, repeats, last = count + (here != last), repeats + 1 if here == last else 1, here
+            mean = means[count - 1] if repeats > 1 else 0.0
+            means[count - 1] = mean + (row.residuals[k] - mean) / repeats
+            row.fitted[count - 1] = row.fitted[k]
+    return means[:count]
+
+
+@kernel
+def _has_step(job: Job, x: Vec, row: _Row) -> bool:
     """Whether the residuals jump, and stay, where the curve itself changes less."""
-    for k in range(2, residuals.size - 1):
-        jump = abs(residuals[k] - residuals[k - 1])
-        stays = abs(residuals[k + 1] - residuals[k - 2])
-        if min(jump, stays) > least and 2.0 * jump > abs(fitted[k] - fitted[k - 1]):
-            near, count = stack_vector(WIDEST), 0
-            for j in range(
-                max(k - STEP_NEIGHBOURS, 1), min(k + STEP_NEIGHBOURS + 1, residuals.size)
-            ):
+    residuals, fitted, least = (
+        _average_replicates(x, row),
+        row.fitted,
+        STEP * rounding_limit(job, row.noise),
+    )
+    size, near = residuals.size, stack_vector(WIDEST)
+    for k in range(2, size - 1):
+        jump, reach = residuals[k] - residuals[k - 1], min(min(k, size - k), STAYING)
+        moved = (total(residuals[k : k + reach]) - total(residuals[k - reach : k])) / reach
+        if abs(jump) > max(least, 0.5 * abs(fitted[k] - fitted[k - 1])) and moved / jump > STAYED:
+            count = 0
+            for j in range(max(k - STEP_NEIGHBOURS, 1), min(k + STEP_NEIGHBOURS + 1, size)):
                 near[count] = abs(residuals[j] - residuals[j - 1])
                 count += j != k
             beside = max(
                 abs(residuals[k + 1] - residuals[k]), abs(residuals[k - 1] - residuals[k - 2])
             )
-            if min(jump, stays) > STEP * max(median(near[:count]) / GAUSSIAN_MAD, 0.6 * beside):
+            if abs(jump) > STEP * max(median(near[:count]) / GAUSSIAN_MAD, 0.6 * beside):
                 return True
     return False
 
 
 @kernel
-def _is_called_for(job: Job, row: _Row) -> bool:
-    """Whether the kept points show uneven noise, a slight misfit or coarse rounding, and no step."""
-    count, differences, sizes = 0, 0.0, 0.0
+def _is_even(job: Job, row: _Row) -> bool:
+    """Whether the kept points show no uneven noise, no slight misfit and no coarse rounding."""
+    count = differences = sizes = before = 0.0
     for k in range(row.z.size):
-        row.residuals[count], row.fitted[count] = row.residuals[k], row.fitted[k]
-        count += row.is_kept[k] > 0.0
-    residuals, step = row.residuals[:count], rounding_limit(job, row.noise)
-    for k in range(1, count):
-        differences, sizes = (
-            differences + abs(residuals[k] - residuals[k - 1]),
-            sizes + abs(residuals[k]),
-        )
-    is_misfit = (
-        differences < SMOOTH * 2.0**0.5 * sizes and sizes < 0.5 * SLIGHT * row.height * count
-    )
-    if not (row.excused > 1 or is_misfit or row.noise < 0.5 * step):
-        return False
-    return not _has_step(residuals, row.fitted, STEP * step)
+        if row.is_kept[k]:
+            value = row.residuals[k]
+            count, sizes, differences = (
+                count + 1.0,
+                sizes + abs(value),
+                differences + abs(value - before),
+            )
+            before = value
+    is_misfit = differences < SMOOTH * sizes and sizes < 0.5 * SLIGHT * row.height * count
+    return not (row.excused > 1 or is_misfit or row.noise < 0.5 * rounding_limit(job, row.noise))
 
 
 @kernel
@@ -179,33 +196,45 @@ def _choose_loss(
 
 
 @kernel
-def fit_by_stretches(job: Job, sample: Points, start: Vec, params: Vec) -> bool:
-    """If the data call for it, set `params` and `job.loss` from a `start` that follows them all."""
-    arena, size, row, kept = job.arena, sample.coords.cols, stack(_Row), stack(Points)
-    member, residuals, z = vector(arena, size), vector(arena, size), vector(arena, size)
-    top = arena.top
-    row.order, row.residuals, row.z = vector(arena, size), vector(arena, size), vector(arena, size)
-    row.fitted, row.is_kept, row.scratch = (
-        vector(arena, size),
-        vector(arena, size),
-        vector(arena, size),
-    )
-    kept.coords, kept.gain, kept.weight = sample.coords, sample.gain, vector(arena, size)
-    sort_indices(row.order, sample.coords[0])
+def _settle(job: Job, sample: Points, params: Vec, member: Vec, work: Mat, row: _Row) -> None:
+    """Alternate the members and their least squares."""
+    size, kept = member.size, stack(Points)
+    kept.coords, kept.gain, kept.weight = sample.coords, sample.gain, work[2]
+    fill(member, -1.0)
     for turn in range(ROUNDS):
-        _line_up(job, sample, start, residuals, z, row)
+        _line_up(job, sample, params, work[0], work[1], row)
         _excuse(job, row)
         changes = 0
         for k in range(size):
             changes += member[index_at(row.order, k)] != row.is_kept[k]
             member[index_at(row.order, k)] = row.is_kept[k]
-        if (turn and changes <= size >> 8) or turn == ROUNDS - 1:
+        if changes <= size >> 8 or turn == ROUNDS - 1:
             break
         multiply(kept.weight, sample.weight, member)
-        refine(job, kept, stack(Loss), start, ROUGH, 10)
-    is_called_for = _is_called_for(job, row)
-    release(arena, top)
-    if is_called_for:
-        copy(params, start)
-        _choose_loss(job, sample, params, member, residuals, z)
-    return is_called_for
+        refine(job, kept, stack(Loss), params, ROUGH, 10)
+
+
+@kernel
+def fit_by_stretches(job: Job, sample: Points, params: Vec) -> bool:
+    """If the data call for it, move `params` on from the robust start, and set `job.loss`.
+
+    Where that start leaves a feature aside, it may have let go of the curve's own peak. Then the
+    work begins from `job.loose`.
+    """
+    size, row, x, start = sample.coords.cols, stack(_Row), sample.coords[0], job.loose
+    work = matrix(job.arena, 10, size)
+    member, row.order, row.residuals, row.z = work[3], work[4], work[5], work[6]
+    row.fitted, row.is_kept, row.scratch = work[7], work[8], work[9]
+    sort_indices(row.order, x)
+    _line_up(job, sample, params, work[0], work[1], row)
+    _excuse(job, row)
+    if not row.has_feature:
+        if _is_even(job, row):
+            return False
+        copy(start, params)
+    _settle(job, sample, start, member, work, row)
+    if _has_step(job, x, row):
+        return False
+    copy(params, start)
+    _choose_loss(job, sample, params, member, work[0], work[1])
+    return True

@@ -160,7 +160,7 @@ def find_structure(job: Job, params: Vec) -> int:
     if status != OK:
         return status
     is_along_x = job.model.guide.roles.size > 0 and job.model.dims == 2
-    if is_along_x and fit_by_stretches(job, sample, job.loose, params):
+    if is_along_x and fit_by_stretches(job, sample, params):
         return OK
     size = sample.coords.cols
     member, residuals, z = filled(arena, size, 0.0), vector(arena, size), vector(arena, size)

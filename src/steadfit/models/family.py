@@ -34,6 +34,8 @@ class Family:
     is_compiled = True
     #: False if `for_data` has work to do even when there are no options.
     is_static = True
+    #: Which public value is a constant term, which penalties spare.
+    constant_place: int | None = None
     #: True if `as_fitted` has work to do.
     is_provisional = False
     #: True if `doubts` may find any that the kernels do not point to.

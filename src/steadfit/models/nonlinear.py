@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from steadfit.data.arrays import Floats
-from steadfit.expressions.calculus import gradient, linear_parameters
+from steadfit.expressions.calculus import gradient, leaves_below, linear_parameters
 from steadfit.expressions.graph import Symbol
 from steadfit.expressions.machine import run
 from steadfit.expressions.program import compile_program
@@ -82,6 +82,9 @@ class Nonlinear(Family):
         derivatives = gradient(residual, roles if isinstance(roles, int) else len(roles))
         if isinstance(roles, int):
             linear = linear_parameters(residual, derivatives)
+            below = leaves_below(value.graph)
+            levels = [k for k in linear if not below[derivatives[k].number]]
+            self.constant_place = levels[0] if levels else None
             is_periodic = any(node[0] in ("sin", "cos") for node in value.graph.nodes)
             other = ANY_PERIODIC if is_periodic else ANY
             roles = [LINEAR if k in linear else other for k in range(roles)]

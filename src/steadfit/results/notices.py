@@ -25,6 +25,11 @@ def find_warnings(fit: Fit) -> tuple[str, ...]:
             f"The data do not determine {listed(names)}: this is {chosen}, and the errors are "
             "NaN. Remove or fix what is redundant, or add data that tell them apart."
         )
+    if fit._report[report.NEEDS_NOTICE] == report.ADRIFT:
+        found.append(
+            "The best fit is not pinned down: some parameters can drift without end while the "
+            "curve hardly changes. Fix or bound one of them, or fit a simpler model."
+        )
     if fit._report[report.RIVAL_SHARE] >= RIVAL:
         found.append(
             f"The points set aside hold another {family.name} that is about as well supported. "
