@@ -13,6 +13,7 @@ from steadfit.finding.scene import Numbers
 from steadfit.jit import Vec, is_set, kernel, stack
 from steadfit.methods import report
 from steadfit.methods.choices import LeastSquares
+from steadfit.methods.drivers import in_threads
 from steadfit.methods.job import OK, Job
 from steadfit.methods.least_squares import first_sample, initialise, least_squares
 from steadfit.methods.refine import MOST_STEPS, ROUGH, refine
@@ -22,6 +23,8 @@ from steadfit.planning import Task, plain_task
 LEEWAY = 1.0  # pixels, RMS, by which fixed= and bounds= may move a shape off its outline
 # Edge points that smoothing leaves as one independent sample: 3.7 along a row, 2.6 on a diagonal.
 CORRELATED_POINTS = 3.3
+THREADED_PARAMETERS = 150  # for each thread: about 0.2 ms of fitting, which pays for waking it
+BATCHES_PER_THREAD = 3  # the longest outlines come first, so equal shares would not be even
 
 
 @kernel
@@ -35,12 +38,21 @@ def _descend_once(job: Job, params: Vec) -> int:
     return refine(job, job.whole, job.loss, params, ROUGH, MOST_STEPS) if status == OK else status
 
 
-def _fit_each(task: Task, rows: Rows, edges: Floats) -> Floats:
+def _fit_each(task: Task, rows: Rows, edges: Floats, threads: int) -> Floats:
     """A report for each run of rows between these edges."""
     quick, found = copy.copy(task), np.empty((len(edges) - 1, task.report_size))
     quick.plan = Plan.from_buffer_copy(task.plan)
     quick.plan.method = _descend_once.slot  # type: ignore[assignment]
-    quick.run_many(rows, edges, np.zeros(1, bool), np.empty(len(rows.x), bool), found)
+    halt, labels = np.zeros(1, bool), np.empty(len(rows.x), bool)
+    threads = max(min(threads, len(found) * task.family.kernels.dof // THREADED_PARAMETERS), 1)
+    batch = len(found) // (BATCHES_PER_THREAD * threads if threads > 1 else 1) + 1
+    starts = iter(range(0, len(found), batch))
+
+    def work() -> None:
+        for k in starts:
+            quick.run_many(rows, edges[k : k + batch + 1], halt, labels, found[k : k + batch])
+
+    in_threads(work, threads)
     return found
 
 
@@ -66,10 +78,10 @@ def fit_outlines(
         own = members[np.repeat(is_own, sizes)] if is_mixed else members
         task, rows = request.task(family, points.take(own, axis=0))
         edges = np.cumsum(np.append(0.0, sizes[is_own]))
-        found = _fit_each(task, rows, edges)
+        found = _fit_each(task, rows, edges, request.threads)
         is_good = found[:, report.STATUS] == OK
         if task.limits is not None:
-            free = _fit_each(plain_task(family, request.method, 0), Rows(rows.x), edges)
+            free = _fit_each(plain_task(family, request.method, 0), Rows(rows.x), edges, 1)
             is_good &= found[:, report.RMSE] <= np.hypot(free[:, report.RMSE], LEEWAY)
         _allow_for_smoothing(task, found)
         is_kept[is_own], tasks[is_own] = is_good, task

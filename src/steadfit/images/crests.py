@@ -1,19 +1,20 @@
-"""Edge points: where the gradient peaks along a row or a column (Devernay, 1995)."""
+"""Edge points: the gradient's peaks, but for faint echoes of far stronger ones."""
 
-import math
-
-from steadfit.images.gradient import Sweep, begin_sweep, gradient_row, smooth_row
-from steadfit.images.memory import (
-    WORD,
-    load32,
-    load_cell,
-    load_flags,
-    lowest_bit,
-    narrow_rows,
-    single,
-    store32,
-    store_byte,
-    store_cell,
+from steadfit.images.crew import count_parts, share_out
+from steadfit.images.evidence import BINS, rank_strengths, strength_bin
+from steadfit.images.memory import load32, load_cell, narrow_rows, single, store32, store_cell
+from steadfit.images.peaks import (
+    COLUMN,
+    FIELDS,
+    HEIGHT,
+    NORMAL_X,
+    NORMAL_Y,
+    ROW,
+    SHIFT_X,
+    SHIFT_Y,
+    VARIANCE,
+    find_peaks,
+    scratch_size,
 )
 from steadfit.images.scene import (
     BLUR,
@@ -29,134 +30,119 @@ from steadfit.images.scene import (
     Scene,
     X,
     Y,
-    copy_point,
 )
-from steadfit.jit import Mat, Vec, filled, hot, kernel, matrix, stack, vector
-from steadfit.numerics.vectors import fill, fill_matrix
+from steadfit.jit import Mat, Vec, filled, hot, inline, kernel, matrix, vector
+from steadfit.numerics.vectors import add_scaled, fill
 
-PIXELS_TO_A_POINT = 6  # the first guess at how much room the points need: a busy photograph
-PEAK = 1.002  # a peak's square stands this far above one neighbour's; a ramp's rounding does not
-TIE = 1.00001  # of two neighbours that are this nearly equal, the first is the peak
-LANES = 16  # singles in the widest vector: a loop over whole vectors has no slow remainder
+SPARE_SHARE, MOST_SHARE = 0.04, 0.35  # of a band's pixels, for the first guess at its peaks
+PIXEL_TIME = 0.7  # nanoseconds for each channel of a pixel
 MOST_BLUR = 16.0  # square pixels: three samples cannot measure a wider profile
+BLOCK = 4  # pixels; with the blocks round it, the reach of JPEG ringing and sharpening halos
+ECHO = 0.06  # of the strongest gradient nearby: JPEG ringing at quality 50 stays below this
+
+# The columns of `scene.bands`. A histogram of the band's strengths follows them.
+COUNT, FIRST, HISTOGRAM = 0, 1, 2
+
+
+@inline
+def _band_top(scene: Scene, band: int) -> int:
+    """Bands are whole blocks high."""
+    blocks = (scene.height + BLOCK - 1) // BLOCK
+    return min(blocks * band // scene.bands.rows * BLOCK, scene.height)
+
+
+@inline
+def _peaks_of(scene: Scene, band: int) -> Mat:
+    return scene.peaks[FIELDS * band : FIELDS * (band + 1)]
+
+
+@inline
+def _block(peaks: Mat, i: int, columns: int) -> int:
+    y, x = load_cell(peaks[ROW], i), load_cell(peaks[COLUMN], i)
+    return (y // BLOCK + 1) * columns + x // BLOCK + 1
+
+
+@inline
+def _block_columns(scene: Scene) -> int:
+    return scene.width // BLOCK + 3
 
 
 @hot
-def _mark_peaks(above: Vec, here: Mat, below: Vec, width: int, least: float, flags: Vec) -> None:
-    gx, gy, power = here[0], here[1], here[2]
-    for i in range(1, width - 1):
-        value, is_across = load32(power, i), abs(load32(gx, i)) >= abs(load32(gy, i))
-        left, right = load32(power, i - 1), load32(power, i + 1)
-        up, down = load32(above, i), load32(below, i)
-        before, after = left if is_across else up, right if is_across else down
-        is_peak = (value > single(TIE) * before) & (single(TIE) * value >= after)
-        is_clear = value > single(PEAK) * (before if before < after else after)
-        store_byte(flags, i, 1 if is_peak & is_clear & (value > single(least)) else 0)
+def _scan_band(scene: Scene, band: int) -> None:
+    """List a band's peaks, count their strengths, and note the strongest in each block."""
+    top, bottom = max(_band_top(scene, band), 1), min(_band_top(scene, band + 1), scene.height - 1)
+    peaks, row, blocks = _peaks_of(scene, band), scene.bands[band], scene.blocks
+    fill(row, 0.0)
+    count = find_peaks(scene, top, bottom, scene.scratch[band], peaks) if bottom > top else 0
+    row[COUNT], columns = count, _block_columns(scene)
+    for i in range(min(count, 2 * peaks.cols)):
+        block, height = _block(peaks, i, columns), load32(peaks[HEIGHT], i)
+        store32(blocks, block, single(max(load32(blocks, block) + 0.0, height)))
+        row[HISTOGRAM + strength_bin(scene, height)] += 1.0
 
 
 @hot
-def _list_peaks(above: Vec, here: Mat, below: Vec, width: int, flags: Vec, peaks: Mat) -> int:
-    """List each peak's column, its gradient, and its two neighbours' squares. Returns how many."""
-    gx, gy, power, count = here[0], here[1], here[2], 0
-    columns, us, vs, befores, afters = peaks[0], peaks[1], peaks[2], peaks[3], peaks[4]
-    for word in range((width + WORD - 1) // WORD):
-        bits = load_flags(flags, word)
-        while bits:
-            x = WORD * word + lowest_bit(bits)
-            u, v = load32(gx, x), load32(gy, x)
-            is_across = abs(u) >= abs(v)
-            store_cell(columns, count, x)
-            store32(us, count, u)
-            store32(vs, count, v)
-            store32(befores, count, load32(power if is_across else above, x - is_across))
-            store32(afters, count, load32(power if is_across else below, x + is_across))
-            count, bits = count + 1, bits & (bits - 1)
-    return count
+def _spread_maxima(values: Vec, step: int, out: Vec) -> None:
+    for i in range(2 * (values.size - step)):
+        a, b, c = load32(values, i), load32(values, i + step), load32(values, i + 2 * step)
+        a = a if a > b else b
+        store32(out, i + step, a if a > c else c)
 
 
 @hot
-def _locate(peaks: Mat, count: int) -> None:
-    """Lay a Gaussian through each peak's three gradients.
-
-    The list then holds the unit normal, the shift along the row and down the column, the strength
-    and the blur. Logarithms are in Pade form, which stays finite beside a thin stroke.
-    """
-    us, vs, befores, afters, strengths, blurs = (
-        peaks[1],
-        peaks[2],
-        peaks[3],
-        peaks[4],
-        peaks[5],
-        peaks[6],
-    )
-    for i in range((count + LANES - 1) & -LANES):
-        u, v = load32(us, i), load32(vs, i)
-        strength, is_across = math.sqrt(u * u + v * v), abs(u) >= abs(v)
-        before, after = math.sqrt(load32(befores, i)), math.sqrt(load32(afters, i))
-        before, after = (
-            (before - strength) / (before + strength),
-            (after - strength) / (after + strength),
-        )
-        variance, u, v = single(-0.5) / (before + after), u / strength, v / strength
-        shift, slant = (after - before) * variance, u if is_across else v
-        store32(us, i, u)
-        store32(vs, i, v)
-        store32(befores, i, shift if is_across else single(0))
-        store32(afters, i, single(0) if is_across else shift)
-        store32(strengths, i, strength)
-        store32(blurs, i, variance * slant * slant)
-
-
-@hot
-def _add_points(scene: Scene, peaks: Mat, y: int, start: int, stop: int) -> None:
-    points, cells, first = scene.points, scene.cells, (y + MARGIN) * scene.stride + MARGIN
-    for i in range(stop - start):
-        point, x = points[start + i], load_cell(peaks[0], i)
-        point[X], point[Y] = x + load32(peaks[3], i), y + load32(peaks[4], i)
-        point[NX], point[NY] = load32(peaks[1], i), load32(peaks[2], i)
-        point[STRENGTH], point[BLUR] = load32(peaks[5], i), min(MOST_BLUR, load32(peaks[6], i))
-        point[CELL], point[OWNER] = first + x, FREE
-        store_cell(cells, first + x, start + i)
+def _add_band(scene: Scene, band: int) -> None:
+    """Make points of a band's peaks. An echo gets no strength, and no place in the map."""
+    peaks, points, cells, stride = _peaks_of(scene, band), scene.points, scene.cells, scene.stride
+    top, bottom, half = _band_top(scene, band), _band_top(scene, band + 1), stride >> 1
+    first, columns, blocks = int(scene.bands[band, FIRST]), _block_columns(scene), scene.blocks
+    fill(cells[(top + MARGIN) * half : (bottom + MARGIN) * half], 0.0)
+    for i in range(int(scene.bands[band, COUNT])):
+        point, x, y = points[first + i], load_cell(peaks[COLUMN], i), load_cell(peaks[ROW], i)
+        cell, height = (y + MARGIN) * stride + x + MARGIN, load32(peaks[HEIGHT], i)
+        is_kept = height >= ECHO * load32(blocks, _block(peaks, i, columns))
+        point[X], point[Y] = x + load32(peaks[SHIFT_X], i), y + load32(peaks[SHIFT_Y], i)
+        point[NX], point[NY] = load32(peaks[NORMAL_X], i), load32(peaks[NORMAL_Y], i)
+        point[STRENGTH], point[BLUR] = height * is_kept, min(MOST_BLUR, load32(peaks[VARIANCE], i))
+        point[CELL], point[OWNER] = cell, FREE
+        store_cell(cells, cell, (first + i) * is_kept)
 
 
 @kernel
-def _make_room(scene: Scene, count: int) -> None:
-    larger = matrix(scene.arena, 3 * scene.points.rows, COLUMNS)
-    for i in range(count):
-        copy_point(larger[i], scene.points[i])
-    scene.points = larger
+def _scan(scene: Scene) -> None:
+    """Fill the bands' lists, again with more room if they overflow."""
+    arena, pixels = scene.arena, scene.width * scene.height
+    parts = count_parts(scene, PIXEL_TIME * pixels * scene.channels)
+    scene.bands = matrix(arena, parts, HISTOGRAM + BINS)
+    scene.scratch = matrix(arena, parts, scratch_size(scene))
+    scene.blocks = narrow_rows(arena, 1, _block_columns(scene) * (scene.height // BLOCK + 3))[0]
+    room, needed = 0, int(min(SPARE_SHARE + scene.steep_share, MOST_SHARE) * pixels / parts) + 2
+    while needed > room:
+        room = needed
+        scene.peaks = narrow_rows(arena, FIELDS * parts, room)
+        fill(scene.blocks, 0.0)
+        share_out(scene, _scan_band, parts)
+        for band in range(parts):
+            needed = max(needed, int(scene.bands[band, COUNT]))
 
 
 @kernel
 def find_crests(scene: Scene) -> None:
-    """Fill the scene's points, in raster order, and its map."""
-    width, height, arena, sweep = scene.width, scene.height, scene.arena, stack(Sweep)
-    stride = scene.stride = (width + 2 * MARGIN + 1) & -2
-    half, least = stride >> 1, scene.least_strength**2
-    cells = scene.cells = vector(arena, half * (height + 2 * MARGIN))
-    scene.points = matrix(arena, width * height // PIXELS_TO_A_POINT + width + 1, COLUMNS)
+    """Fill the scene's points, in raster order, its map, and the rarity of their strengths."""
+    _scan(scene)
+    arena, bands, count = scene.arena, scene.bands, 1
+    wider, histogram = filled(arena, scene.blocks.size, 0.0), filled(arena, BINS, 0.0)
+    _spread_maxima(scene.blocks, 1, wider)
+    _spread_maxima(wider, _block_columns(scene), scene.blocks)
+    for band in range(bands.rows):
+        bands[band, FIRST], count = count, count + int(bands[band, COUNT])
+        add_scaled(histogram, bands[band][HISTOGRAM:], 1.0)
+    rank_strengths(scene, histogram)
+    scene.stride = (scene.width + 2 * MARGIN + 1) & -2
+    margin = MARGIN * scene.stride >> 1
+    scene.cells = vector(arena, (scene.stride * scene.height >> 1) + 2 * margin)
+    fill(scene.cells[:margin], 0.0)
+    fill(scene.cells[scene.cells.size - margin :], 0.0)
+    scene.points = matrix(arena, count, COLUMNS)
     for k in range(COLUMNS):
         scene.points[0, k] = FAR if k <= Y else 0.0
-    begin_sweep(scene, arena, sweep)
-    rows, flags, count = narrow_rows(arena, 9, width), filled(arena, (width + WORD) >> 3, 0.0), 1
-    peaks = narrow_rows(arena, 7, width + LANES)
-    fill_matrix(peaks, 0.0)
-    fill(cells[: MARGIN * half], 0.0)
-    smooth_row(scene, sweep, -1)
-    smooth_row(scene, sweep, 0)
-    for y in range(height):
-        fill(cells[(y + MARGIN) * half : (y + MARGIN + 1) * half], 0.0)
-        smooth_row(scene, sweep, y + 1)
-        newest, middle = 3 * (y % 3), 3 * ((y + 2) % 3)
-        gradient_row(scene, sweep, y, rows[newest : newest + 3])
-        if y >= 2:
-            if count + width > scene.points.rows:
-                _make_room(scene, count)
-            above, here = rows[3 * ((y + 1) % 3) + 2], rows[middle : middle + 3]
-            _mark_peaks(above, here, rows[newest + 2], width, least, flags)
-            found = _list_peaks(above, here, rows[newest + 2], width, flags, peaks)
-            _locate(peaks, found)
-            _add_points(scene, peaks, y - 1, count, count + found)
-            count += found
-    fill(cells[(height + MARGIN) * half :], 0.0)
-    scene.points = scene.points[:count]
+    share_out(scene, _add_band, bands.rows)

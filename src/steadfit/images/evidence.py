@@ -7,8 +7,9 @@ one as good is expected among all that could have been tried in an image of unre
 import math
 
 from steadfit.images.scene import STRENGTH, Scene
-from steadfit.jit import Vec, filled, inline, kernel
+from steadfit.jit import Vec, inline, kernel
 from steadfit.jit.intrinsics import from_bits, to_bits
+from steadfit.numerics.vectors import scale
 
 BINS = 160  # of strength, eight to an octave
 PEAK_SHARE = 0.02  # of the edge points are above the peak strength
@@ -22,16 +23,15 @@ LOG_ALARMS = math.log(0.1)  # false outlines that are accepted in an image of no
 
 
 @inline
-def _bin(scene: Scene, strength: float) -> int:
+def strength_bin(scene: Scene, strength: float) -> int:
+    """The bin of the histogram that a strength falls in."""
     return min(max((to_bits(strength) - to_bits(scene.least_strength)) >> 49, 0), BINS - 1)
 
 
 @kernel
-def count_strengths(scene: Scene) -> None:
-    """Fill `scene.rarity` and `scene.peak_strength`."""
-    rarity, share = filled(scene.arena, BINS, 0.0), 1.0 / (scene.width * scene.height)
-    for i in range(1, scene.points.rows):
-        rarity[_bin(scene, scene.points[i, STRENGTH])] += share
+def rank_strengths(scene: Scene, rarity: Vec) -> None:
+    """Turn a histogram of the points' strengths into `scene.rarity`, and set the peak strength."""
+    scale(rarity, rarity, 1.0 / (scene.width * scene.height))
     for k in range(BINS - 2, -1, -1):
         rarity[k] += rarity[k + 1]
     k = 0
@@ -59,7 +59,7 @@ def faint_strength(scene: Scene) -> float:
 def is_significant(scene: Scene, numbers: Vec, length: float, share: float, dof: int) -> bool:
     """Whether these points, covering a share of an outline's length, are more than chance."""
     strength = typical_strength(scene, numbers)
-    chance = MATCH * scene.rarity[_bin(scene, strength)]
+    chance = MATCH * scene.rarity[strength_bin(scene, strength)]
     if not share > chance or (strength < faint_strength(scene) and share * length < SHORTEST_FAINT):
         return False
     share = min(share, 1.0 - 1e-9)

@@ -10,20 +10,25 @@ from numpy.typing import DTypeLike, NDArray
 from steadfit.data.arrays import Floats
 from steadfit.errors import InputError
 from steadfit.images.arcs import find_ovals
-from steadfit.images.chains import undo_shrinkage
+from steadfit.images.crew import new_scene
 from steadfit.images.growth import Search
 from steadfit.images.pixels import as_pixels
 from steadfit.images.scales import trace_at_best_scale
-from steadfit.images.scene import COVERAGE, END, KIND, NX, NY, Scene, X, Y
+from steadfit.images.scene import END, KIND, NX, NY, Scene, X, Y
+from steadfit.images.seeds import pack, unpack
 from steadfit.images.segments import find_segments
+from steadfit.images.shrinkage import undo_shrinkage
 from steadfit.images.strokes import merge_strokes
-from steadfit.jit import Mat, Pool, Vec, kernel, matrix, release, vector
+from steadfit.jit import Mat, Pool, Vec, hot, inline, kernel, matrix, release, vector
+from steadfit.jit.intrinsics import from_bits
 from steadfit.models.circle import Circle
+from steadfit.numerics.order import sort
+from steadfit.planning import count_threads
 
 SHAPES = ("line", "circle", "ellipse")  # in the order of the kinds in `scene`
 FEATURES = (None, "edges", "strokes")
 
-_SCENES = Pool(Scene)
+_SCENES = Pool(new_scene)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -63,12 +68,6 @@ class Outlines(NamedTuple):
     members: NDArray[np.int64]
     ends: NDArray[np.int64]
     shapes: list[str]
-    coverage: Floats
-
-    @property
-    def points(self) -> Floats:
-        """The groups' points, one group after another."""
-        return self.edges.points.take(self.members, axis=0)
 
 
 @kernel
@@ -81,11 +80,16 @@ def _trace(scene: Scene) -> None:
 @kernel
 def _begin_outlines(scene: Scene) -> None:
     scene.members = vector(scene.arena, 2 * scene.points.rows)
-    scene.outlines = matrix(scene.arena, scene.points.rows, 3)
+    scene.outlines = matrix(scene.arena, scene.points.rows, 2)
     scene.n_members = scene.n_outlines = 0
 
 
-@kernel
+@inline
+def _members(scene: Scene, k: int) -> Vec:
+    return scene.members[int(scene.outlines[k - 1, END]) if k else 0 : int(scene.outlines[k, END])]
+
+
+@hot
 def _export(scene: Scene, points: Mat, normals: Mat) -> None:
     zoom, offset = scene.zoom, 0.5 * (scene.zoom - 1)
     for i in range(points.rows):
@@ -94,11 +98,29 @@ def _export(scene: Scene, points: Mat, normals: Mat) -> None:
         normals[i, 0], normals[i, 1] = point[NX], point[NY]
 
 
-def _load(scene: Scene, image: Any, features: str | None) -> Edges:
+@hot
+def _list_outlines(scene: Scene, table: Mat, members: Vec) -> None:
+    """Write out the outlines, longest first. Both outputs hold the bits of integers."""
+    runs, count = vector(scene.arena, scene.n_outlines), 0
+    for k in range(runs.size):
+        runs[k] = pack(k, k + _members(scene, k).size)
+    sort(runs)
+    for place in range(runs.size):
+        k = unpack(runs[place])[0]
+        numbers = _members(scene, k)
+        for i in range(numbers.size):
+            members[count + i] = from_bits(int(numbers[i]) - 1)
+        count += numbers.size
+        table[END, place] = from_bits(count)
+        table[KIND, place] = from_bits(int(scene.outlines[k, KIND]))
+
+
+def _load(scene: Scene, image: Any, features: str | None, threads: int | None) -> Edges:
     """Find an image's edge points, and leave them in the scene."""
     if not isinstance(features, str | None) or features not in FEATURES:
         raise InputError(f'features must be "edges" or "strokes", or left out, not {features!r}.')
-    pixels = as_pixels(image)
+    scene.threads = count_threads(threads)
+    pixels = scene.held = as_pixels(image)  # a helper may outlive an interrupted call
     scene.height, scene.width, scene.channels = pixels.shape
     scene.pixels = Vec(pixels.ctypes.data, -(-pixels.nbytes // 8))
     scene.is_bytes = pixels.dtype == np.uint8
@@ -108,10 +130,11 @@ def _load(scene: Scene, image: Any, features: str | None) -> Edges:
         merge_strokes(scene, features is None)
     points, normals = np.empty((2, scene.points.rows - 1, 2))
     _export(scene, points, normals)
+    scene.held = None
     return Edges(points, normals)
 
 
-def edges(image: Any, features: str | None = None) -> Edges:
+def edges(image: Any, features: str | None = None, threads: int | None = None) -> Edges:
     """Find an image's edge points, to a fraction of a pixel.
 
     Parameters
@@ -123,6 +146,8 @@ def edges(image: Any, features: str | None = None) -> Edges:
         By default a stroke up to about 5 pixels wide gives its centre line, and anything else its
         edge. "edges" gives both sides of a stroke; "strokes" gives only centre lines, of strokes up
         to about 8 pixels wide.
+    threads : int, optional
+        All cores by default. The result does not depend on it.
 
     Returns
     -------
@@ -137,12 +162,14 @@ def edges(image: Any, features: str | None = None) -> Edges:
     array([7.5, 1. ])
     """
     scene = _SCENES.take()
-    found = _load(scene, image, features)
+    found = _load(scene, image, features, threads)
     _SCENES.give(scene)
     return found
 
 
-def find_outlines(image: Any, shape_names: Sequence[str], features: str | None = None) -> Outlines:
+def find_outlines(
+    image: Any, shape_names: Sequence[str], features: str | None = None, threads: int | None = None
+) -> Outlines:
     """Group an image's edge points into the outlines of the named shapes, longest first."""
     from steadfit.models.ellipse import Ellipse
 
@@ -150,7 +177,7 @@ def find_outlines(image: Any, shape_names: Sequence[str], features: str | None =
         if name not in SHAPES:
             raise InputError(f"Edges are linked into {', '.join(SHAPES)}, but not into {name}.")
     scene = _SCENES.take()
-    found = _load(scene, image, features)
+    found = _load(scene, image, features, threads)
     _begin_outlines(scene)
     if "circle" in shape_names or "ellipse" in shape_names:
         search = Search(
@@ -162,13 +189,7 @@ def find_outlines(image: Any, shape_names: Sequence[str], features: str | None =
         find_ovals(scene, search)
     if "line" in shape_names:
         find_segments(scene)
-    table = scene.outlines.numpy()[: scene.n_outlines].copy()
-    members = scene.members.numpy()[: scene.n_members].astype(np.int64) - 1
+    table, members = np.empty((2, scene.n_outlines), np.int64), np.empty(scene.n_members, np.int64)
+    _list_outlines(scene, table.view(float), members.view(float))
     _SCENES.give(scene)
-    stops = table[:, END].astype(np.int64)
-    sizes = np.diff(stops, prepend=0)
-    order = np.argsort(-sizes, kind="stable")
-    ends = np.cumsum(sizes[order])
-    members = members[np.arange(len(members)) + np.repeat(stops[order] - ends, sizes[order])]
-    shapes = [SHAPES[kind] for kind in table[order, KIND].astype(int).tolist()]
-    return Outlines(found, members, ends, shapes, table[order, COVERAGE])
+    return Outlines(found, members, table[END], np.take(SHAPES, table[KIND]).tolist())

@@ -24,6 +24,8 @@ BAND_SHARE = 0.08  # of the minor axis: real objects are not perfectly round
 BAND_SCATTERS = 3.0  # the last band, in deviations of the points
 MOST_ROUNDS = 8  # a bound only: each round about doubles an arc
 GROWTH = 1.03  # an outline that gains less than this in a round has settled
+PACES_TO_A_RADIAN = 24.0  # while an oval grows: more points than a fit takes would be wasted
+PROMISING = 0.25  # of its length: an oval that grows to less cannot pass
 COMPLETE = 0.95  # the coverage beyond which nothing is left to gain
 ROUND_ENOUGH = 0.85  # the ratio of the axes of a circle that is seen 30 degrees from head on
 LONGER, CLOSER = 1.25, 1.5  # by which ratio of length or of scatter an ellipse beats a circle
@@ -45,8 +47,8 @@ class Search(Struct):
 
 
 @kernel
-def _regather(scene: Scene, model: Kernels, band: float, oval: Oval) -> bool:
-    gather(scene, oval, band)
+def _regather(scene: Scene, model: Kernels, band: float, pace: float, oval: Oval) -> bool:
+    gather(scene, oval, band, pace)
     if fit_oval(scene, model, oval.numbers[: oval.count], oval):
         return True
     oval.covered = 0.0
@@ -56,22 +58,24 @@ def _regather(scene: Scene, model: Kernels, band: float, oval: Oval) -> bool:
 @kernel
 def _grow(scene: Scene, model: Kernels, numbers: Vec, oval: Oval) -> bool:
     """From some points, fit and gather in turn until the outline gains no more. Then judge it."""
-    before = oval.covered = 0.0
-    oval.is_partial = False
+    before, pace, oval.covered, oval.is_partial = float(numbers.size), 1.0, 0.0, False
     if not fit_oval(scene, model, numbers, oval):
         return False
     take_after(scene, oval, numbers)
     widest = clamp(LARGE_BAND * oval.minor * scene.is_photograph, WIDEST_BAND, 0.5 * MARGIN)
     widest = clamp(BAND_SHARE * oval.minor, NARROWEST_BAND, widest)
     for _ in range(MOST_ROUNDS):
-        if not _regather(scene, model, widest, oval):
+        pace = max(oval.major / PACES_TO_A_RADIAN, 1.0)
+        if not _regather(scene, model, widest, pace, oval):
             return False
         if oval.covered < GROWTH * before or oval.covered > COMPLETE * oval.length:
             break
         before = oval.covered
+    if oval.covered < PROMISING * oval.length:
+        return False
     band = clamp(BAND_SCATTERS * measure(scene, oval), NARROWEST_BAND, widest)
-    if band < oval.farthest:
-        if not _regather(scene, model, band, oval):
+    if band < oval.farthest or pace > 1.0:
+        if not _regather(scene, model, band, 1.0, oval):
             return False
         measure(scene, oval)
     return is_oval(scene, oval, model.dof)
@@ -80,7 +84,7 @@ def _grow(scene: Scene, model: Kernels, numbers: Vec, oval: Oval) -> bool:
 @kernel
 def _accept(scene: Scene, oval: Oval, kind: int) -> None:
     numbers = oval.numbers[: oval.count]
-    add_outline(scene, numbers, kind, oval.covered / oval.length)
+    add_outline(scene, numbers, kind)
     reach = min(FLANK_SHARE * oval.minor, clamp(LARGE_FLANK * oval.minor, FLANK, MARGIN - 2.0))
     claim_flanks(scene, numbers, int(reach + 0.5))
     half = half_width(scene, numbers)
@@ -107,7 +111,7 @@ def try_seed(scene: Scene, search: Search, numbers: Vec, is_loop: bool) -> None:
         is_circle = search.wants_circles and _fit_loop(scene, search.circle_model, numbers, circle)
     else:
         is_circle = _grow(scene, search.circle_model, numbers, circle)
-        if circle.covered > numbers.size:
+        if circle.covered > LONGER * numbers.size:
             numbers = circle.numbers[: circle.count]
         is_ellipse = _grow(scene, search.ellipse_model, numbers, ellipse)
     is_longer = is_ellipse and (not is_circle or ellipse.covered > LONGER * circle.covered)

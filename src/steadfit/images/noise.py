@@ -15,7 +15,7 @@ from steadfit.images.scene import Scene
 from steadfit.jit import Vec, kernel, matrix, stack
 from steadfit.numerics.order import select
 
-SAMPLED_ROWS, SAMPLED_COLUMNS = 24, 64  # enough to judge the noise within 3%
+SAMPLED_ROWS, SAMPLED_COLUMNS = 16, 64  # enough to judge the noise within 3%
 NOISE_MULTIPLE = 3.0  # 1% of the gradients of pure noise exceed this many deviations
 MOST_CORRELATION = 2.5  # a gradient this far above what the pixel noise explains is structure
 MOTTLE_MULTIPLE = 3.5  # deviations: a ridge of noise does not stay above this for long
@@ -60,6 +60,7 @@ def judge_noise(scene: Scene) -> None:
             count += power + twist >= 0.0
             level = min(abs(step), level) if step else level
     scene.span, scene.mottle, scene.least_strength = 0.0, 0.0, ROUNDING
+    scene.steep_share = 0.0
     if count == 0:
         return
     # The lower quartile of a Rayleigh variable's square is 0.575 times the variance; the median
@@ -72,3 +73,5 @@ def judge_noise(scene: Scene) -> None:
     span = scene.span = select(values, count - 1 - tail) - select(values, tail)
     floor = max(FAINTEST * span, STAIR * min(level, span / FEWEST_LEVELS))
     scene.least_strength = max(NOISE_MULTIPLE * noise, max(floor, ROUNDING))
+    for i in range(count):
+        scene.steep_share += (samples[0, i] > scene.least_strength**2) / count

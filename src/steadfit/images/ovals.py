@@ -174,10 +174,10 @@ def _nearest(
 
 
 @hot
-def gather(scene: Scene, oval: Oval, band: float) -> None:
-    """Walk round the oval, a pixel at a time or less, listing the points within a band about it."""
+def gather(scene: Scene, oval: Oval, band: float, pace: float) -> None:
+    """Walk round the oval, in steps of `pace` or less, listing the points within a band."""
     a, b, out = oval.major, oval.minor, oval.numbers
-    steps = int(2.0 * math.pi * a) + 1
+    steps = int(2.0 * math.pi * a / pace) + 1
     step = 2.0 * math.pi / steps
     c, s, along, aside = 1.0, 0.0, math.cos(step), math.sin(step)
     length = seen = covered = turned = run = run_turn = 0.0
@@ -190,7 +190,7 @@ def gather(scene: Scene, oval: Oval, band: float) -> None:
         if number:
             out[count], run, run_turn = number, run + speed, run_turn + a * b / (speed * speed)
             count, last = count + ((number != last) & ((count == 0) | (number != out[0]))), number
-            if is_counted or run * step >= SHORTEST_RUN:
+            if is_counted or run * step >= SHORTEST_RUN + 0.6 * (pace - 1.0):
                 kept, is_counted = count, True
                 covered, turned, run, run_turn = covered + run, turned + run_turn, 0.0, 0.0
         else:

@@ -6,7 +6,6 @@ or that drown in noise, are sharper and cleaner in the image at half the size.
 
 from steadfit.images.chains import link_chains
 from steadfit.images.crests import find_crests
-from steadfit.images.evidence import count_strengths
 from steadfit.images.memory import load32, load_byte, single, store32
 from steadfit.images.noise import judge_noise
 from steadfit.images.scene import BLUR, STRENGTH, Scene, chain_start
@@ -55,7 +54,6 @@ def _trace(scene: Scene) -> tuple[int, float]:
     """Find the chains. Returns the long ones' length, in the first pixels, and their own blur."""
     judge_noise(scene)
     find_crests(scene)
-    count_strengths(scene)
     link_chains(scene)
     points, length, weight, sharpness = scene.points, 0, 0.0, 0.0
     for chain in range(scene.chain_ends.size):

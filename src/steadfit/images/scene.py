@@ -1,5 +1,7 @@
 """What the stages share: the pixels, the edge points, and a map from one to the other."""
 
+from collections.abc import Callable
+
 from steadfit.images.memory import load_cell, store_cell
 from steadfit.jit import Arena, Mat, Struct, Vec, hot, inline, kernel, stack_vector
 
@@ -27,6 +29,10 @@ class Scene(Struct):
     """An image and its edge points. Points are numbered from 1, and in order along each chain."""
 
     arena: Arena
+    threads: int
+    crew: object  # calls `work` for each of the `parts`, on those threads
+    work: Callable[["Scene", int], None]
+    parts: int
     pixels: Vec  # bytes or singles
     width: int
     height: int
@@ -38,8 +44,14 @@ class Scene(Struct):
     least_strength: float
     mottle: float  # the strength of smooth random texture, such as a camera or JPEG makes of noise
     peak_strength: float  # that of the strongest edges
+    widest_stroke: float
     counts_once: bool  # whether a weaker edge close beside an outline is part of it
     is_photograph: bool  # rather than a drawing, a scan or a plain scene
+    steep_share: float  # of the pixels have a gradient above the least strength
+    bands: Mat  # of rows, each with a list in `peaks` and room to work in `scratch`
+    peaks: Mat
+    scratch: Mat  # what the parts of a stage write, each to its own place
+    blocks: Vec  # of pixels, each with the strength of its strongest peak
     cells: Vec  # the map: the number of each pixel's point, or 0
     stride: int
     points: Mat
@@ -53,7 +65,7 @@ class Scene(Struct):
 
 
 # The columns of an outline.
-END, KIND, COVERAGE = 0, 1, 2
+END, KIND = 0, 1
 LINE, CIRCLE, ELLIPSE = 0, 1, 2
 
 
@@ -180,12 +192,12 @@ def is_new(scene: Scene, numbers: Vec) -> bool:
 
 
 @kernel
-def add_outline(scene: Scene, numbers: Vec, kind: int, coverage: float) -> None:
+def add_outline(scene: Scene, numbers: Vec, kind: int) -> None:
     """Record an outline, and claim its points."""
     for i in range(numbers.size):
         scene.members[scene.n_members + i] = numbers[i]
     set_owner(scene, numbers, CLAIMED)
     scene.n_members += numbers.size
     row = scene.outlines[scene.n_outlines]
-    row[END], row[KIND], row[COVERAGE] = scene.n_members, kind, coverage
+    row[END], row[KIND] = scene.n_members, kind
     scene.n_outlines += 1

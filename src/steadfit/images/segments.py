@@ -7,6 +7,7 @@ from steadfit.images.gradient import pixel
 from steadfit.images.noise import NOISE_MULTIPLE
 from steadfit.images.scene import (
     CLAIMED,
+    FAR,
     HALF_WIDTH,
     LINE,
     NX,
@@ -28,13 +29,15 @@ from steadfit.images.scene import (
 )
 from steadfit.images.seeds import SHORTEST_SEED, straight_seeds, unpack
 from steadfit.jit import Struct, Vec, assign, hot, inline, kernel, stack, vector
+from steadfit.jit.intrinsics import prefetch
 
 BAND = 1.1  # pixels to either side of the line
 ALIGNED = 0.87  # the cosine of 30 degrees, between a point's normal and the line's
+AHEAD = 10  # pixels by which the map is fetched ahead of its use
 REFIT_EVERY = 8  # points
 LONGEST_GAP = 10.0  # pixels of bare ground: wider than the crossing of two strokes
-OCCLUSION = 16.0  # the same in a photograph, where a pole or a branch may stand in front
 BEVEL = 3  # pixels: a weaker parallel edge this near is part of the same line
+BUSY_SEED = 10  # points: a photograph is full of shorter straight pieces that lead nowhere
 GAP_SHARE = 0.1  # of the length so far, by which a long line may jump further
 HIDDEN = 0.4  # what a pixel of gap counts for where other edges lie over the line
 INKED = 0.05  # and where a stroke goes on, but has merged with another
@@ -42,7 +45,7 @@ GAP_COST = 1.0  # points that it takes, beyond a gap, to pay for each pixel of i
 ROUNDED_END = 2  # points at either end that a corner may have bent
 MOST_TURN = 0.1  # radians from end to end; a lens bends straight edges by less
 BEND_SHARE = 0.6  # of the squared residuals: a bend that explains less is noise or a staircase
-RAGGED = 0.23  # RMS sine; normals that are spread evenly within the 30 degrees give 0.29
+RAGGED = 0.25  # RMS sine; normals that are spread evenly within the 30 degrees give 0.29
 DOF = 4  # of a segment
 
 
@@ -95,6 +98,13 @@ def _refit(track: Track) -> None:
     track.dx, track.dy = dx * inverse, dy * inverse
 
 
+@inline
+def _stray(scene: Scene, track: Track, point: Vec) -> float:
+    """The squared sine between a point's normal and the line's, less what noise explains."""
+    jitter = scene.least_strength / (NOISE_MULTIPLE * point[STRENGTH])
+    return (point[NX] * track.dx + point[NY] * track.dy) ** 2 - jitter * jitter
+
+
 @hot
 def _begin(scene: Scene, start: int, stop: int, track: Track) -> bool:
     """Start a track from a seed's free points, if enough are left."""
@@ -119,10 +129,10 @@ def _begin(scene: Scene, start: int, stop: int, track: Track) -> bool:
 
 @inline
 def _offset(track: Track, point: Vec) -> float:
-    """A point's distance from the line, or infinity if it cannot be part of it."""
+    """A point's distance from the line, or far if it cannot be part of it."""
     distance = abs((point[X] - track.x) * track.dy - (point[Y] - track.y) * track.dx)
     is_aligned = abs(point[NX] * track.dy - point[NY] * track.dx) > ALIGNED
-    return distance if is_aligned & _is_usable(track, point) else math.inf
+    return distance + FAR * (not (is_aligned & _is_usable(track, point)))
 
 
 @hot
@@ -136,15 +146,16 @@ def _extend(scene: Scene, track: Track, start: int, stop: int, sense: int, out: 
     place = float(int((track.origin_x if is_level else track.origin_y) + 0.5) + (sense > 0))
     slope = track.dy / track.dx if is_level else track.dx / track.dy
     count, kept, debt, gap = 0, 0, 0.0, 0.0
-    assign(best, track)
-    longest = OCCLUSION if scene.is_photograph else LONGEST_GAP
-    while gap < longest + GAP_SHARE * best.count and debt < 2 * longest + best.count:
+    support, sideways = track.count, int(AHEAD * slope)
+    ahead = sense * (AHEAD + sideways * across if is_level else AHEAD * scene.stride + sideways)
+    while gap < LONGEST_GAP + GAP_SHARE * support and debt < 2 * LONGEST_GAP + support:
         x = place if is_level else track.x + slope * (place - track.y)
         y = track.y + slope * (place - track.x) if is_level else place
         if not is_inside(scene, x, y):
             break
         place += sense
         cell = cell_at(scene, x, y)
+        prefetch(scene.cells.address + 4 * (cell + ahead))
         i, j = point_in(scene, cell), point_in(scene, cell - across)
         k = point_in(scene, cell + across)
         number = i if i else max(j, k)
@@ -159,6 +170,8 @@ def _extend(scene: Scene, track: Track, start: int, stop: int, sense: int, out: 
                 and track.side * (pixel(scene, int(x + 0.5), int(y + 0.5)) - track.ink) > 0
             ):
                 cost = INKED
+            if debt == 0.0:
+                assign(best, track)
             gap, debt = gap + cost, debt + GAP_COST * cost
             continue
         out[count], count = number, count + 1
@@ -169,9 +182,9 @@ def _extend(scene: Scene, track: Track, start: int, stop: int, sense: int, out: 
                 _refit(track)
                 slope = track.dy / track.dx if is_level else track.dx / track.dy
         if debt == 0.0:
-            kept = count
-            assign(best, track)
-    assign(track, best)
+            kept, support = count, track.count
+    if debt > 0.0:
+        assign(track, best)
     _refit(track)
     return kept
 
@@ -202,12 +215,9 @@ def _shape(scene: Scene, track: Track, numbers: Vec) -> tuple[float, float, bool
 @hot
 def _is_ragged(scene: Scene, track: Track, numbers: Vec) -> bool:
     """Whether the normals stray from the line's, as they do along a twig or through foliage."""
-    squares, noise = 0.0, scene.least_strength / NOISE_MULTIPLE
+    squares = 0.0
     for i in range(numbers.size):
-        point = scene.points[int(numbers[i])]
-        squares += (point[NX] * track.dx + point[NY] * track.dy) ** 2 - (
-            noise / point[STRENGTH]
-        ) ** 2
+        squares += _stray(scene, track, scene.points[int(numbers[i])])
     return squares > RAGGED**2 * numbers.size
 
 
@@ -224,7 +234,10 @@ def _shade(scene: Scene, track: Track, low: float, high: float, half: float) -> 
 @kernel
 def find_segments(scene: Scene) -> None:
     """Add the scene's line segments to its outlines."""
-    seeds, track = straight_seeds(scene), stack(Track)
+    seeds, track = (
+        straight_seeds(scene, BUSY_SEED if scene.is_photograph else SHORTEST_SEED),
+        stack(Track),
+    )
     found = vector(scene.arena, scene.width + scene.height)
     track.least_strength = TEXTURE * scene.span if scene.is_photograph else 0.0
     for s in range(seeds.size):
@@ -243,7 +256,7 @@ def find_segments(scene: Scene) -> None:
         if is_bent:
             set_owner(scene, found[:count], CLAIMED)
         elif is_significant(scene, found[:count], length, share, DOF):
-            add_outline(scene, found[:count], LINE, min(share, 1.0))
+            add_outline(scene, found[:count], LINE)
             if scene.is_photograph:
                 claim_flanks(scene, found[:count], BEVEL)
             else:

@@ -2,6 +2,7 @@
 
 import math
 
+from steadfit.images.crew import chains_of, count_parts, share_out
 from steadfit.images.scene import (
     CELL,
     COLUMNS,
@@ -49,8 +50,11 @@ LONGEST_SKIP = 3  # unpaired points that do not end a stroke
 CAP = 12  # points round the end of a stroke, or a corner where two meet
 DOT_RADIUS = 2.75  # pixels: half the widest stroke
 FIRST_REACH, NEXT_REACH = 2.75, 2.1  # three cells span 2.1 pixels of a diagonal normal
-SURVEYED = 2000  # points, which give a share within 2%
+SURVEYED = 700  # points, which give a share within 2%
+POINT_TIME = 12.0  # nanoseconds to look across from one point
 
+SHORTEST_HAIRLINE = 6  # points, in a photograph, where most chains are shorter
+NONE = -1.0
 EDGE, CENTRE, DROPPED = 0.0, 1.0, 2.0
 
 
@@ -89,18 +93,34 @@ def _across(scene: Scene, point: Vec, side: float, widest: float) -> tuple[int, 
 
 
 @hot
-def _pair(scene: Scene, start: int, stop: int, side: float, widest: float, out: Pairing) -> None:
-    for i in range(start, stop):
-        out.partner[i], out.width[i] = _across(scene, scene.points[i], side, widest)
-
-
-@hot
 def _may_pair(scene: Scene, start: int, stop: int, side: float, widest: float) -> bool:
     """Whether two of a few points along a chain have a partner."""
     step, hits = min(max((stop - start) >> 2, 1), LONG_RUN >> 2), 0
     for i in range(start + (step >> 1), stop, step):
         hits += _across(scene, scene.points[i], side, widest)[0] > 0
     return hits >= 2
+
+
+@inline
+def _pairing(scene: Scene, is_light: bool, out: Pairing) -> None:
+    out.partner, out.width = scene.scratch[2 * is_light], scene.scratch[2 * is_light + 1]
+
+
+@hot
+def _pair_chains(scene: Scene, part: int) -> None:
+    """Pair points across light and across dark strokes. A chain with none starts with `NONE`."""
+    (first, last), out, widest = chains_of(scene, part), stack(Pairing), scene.widest_stroke
+    leeway, fewest = (0.0, SHORTEST_HAIRLINE) if scene.is_photograph else (2.0 * EVEN_WIDTH, 0)
+    for chain in range(first, last):
+        start, stop = chain_start(scene, chain), int(scene.chain_ends[chain])
+        for side in 1.0, -1.0:
+            _pairing(scene, side > 0.0, out)
+            out.partner[start] = NONE
+            if stop - start >= fewest and _may_pair(scene, start, stop, side, widest):
+                for i in range(start, stop):
+                    out.partner[i], out.width[i] = _across(
+                        scene, scene.points[i], side, widest + leeway
+                    )
 
 
 @hot
@@ -241,25 +261,24 @@ def _rebuild(scene: Scene, role: Vec, shift: Vec, keeps_edges: bool) -> None:
 def merge_strokes(scene: Scene, keeps_edges: bool) -> None:
     """Count each stroke once. Without `keeps_edges`, nothing else is kept."""
     size, arena, pairing = scene.points.rows, scene.arena, stack(Pairing)
-    pairing.partner, pairing.width = vector(arena, size), vector(arena, size)
     role = pairing.role = filled(arena, size, EDGE)
     shift, widest = filled(arena, size, 0.0), WIDEST if keeps_edges else WIDEST_ON_REQUEST
     widest = max(widest / scene.zoom, WIDEST_IN_PHOTOGRAPH)
     is_ink_light, is_photograph = _survey(scene, widest)
     scene.is_photograph = keeps_edges and is_photograph
-    widest, leeway = (
-        (WIDEST_IN_PHOTOGRAPH, 0.0) if scene.is_photograph else (widest, EVEN_WIDTH * 2)
-    )
+    widest = scene.widest_stroke = WIDEST_IN_PHOTOGRAPH if scene.is_photograph else widest
+    scene.scratch = matrix(arena, 4, size)
+    share_out(scene, _pair_chains, count_parts(scene, POINT_TIME * size))
     for chain in range(scene.chain_ends.size):
         start, stop = chain_start(scene, chain), int(scene.chain_ends[chain])
         if stop - start < 8.0 * DOT_RADIUS:
             _collapse_dot(scene.points[start:stop], role[start:stop])
     # The commoner kind goes first, so that the gap between two strokes is not taken for one.
-    for side in (1.0, -1.0) if is_ink_light else (-1.0, 1.0):
+    for is_light in is_ink_light, not is_ink_light:
+        _pairing(scene, is_light, pairing)
         for chain in range(scene.chain_ends.size):
             start, stop = chain_start(scene, chain), int(scene.chain_ends[chain])
-            if _may_pair(scene, start, stop, side, widest):
-                _pair(scene, start, stop, side, widest + leeway, pairing)
+            if pairing.partner[start] != NONE:
                 _mark_chain(pairing, start, stop, widest)
                 for i in range(start, stop):
                     is_new = (pairing.partner[i] > 0.0) & (role[i] == CENTRE)
