@@ -6,6 +6,7 @@ from steadfit.errors import FitError, FitWarning, InputError
 from steadfit.fitting import fit
 from steadfit.images import Edges, edges
 from steadfit.io import Table, read
+from steadfit.many.fitting import fit_many
 from steadfit.methods.choices import (
     Cauchy,
     Hough,
@@ -50,6 +51,7 @@ from steadfit.results.derived import Derived
 from steadfit.results.detections import Detection, Detections
 from steadfit.results.extent import Extent
 from steadfit.results.fit import Fit
+from steadfit.results.fits import Fits
 from steadfit.results.path import PenaltyPath
 from steadfit.systems import HomogeneousSolution, Solution, solve, solve_homogeneous
 
@@ -72,6 +74,7 @@ __all__ = [
     "Fit",
     "FitError",
     "FitWarning",
+    "Fits",
     "Formula",
     "Fourier",
     "Function",
@@ -105,6 +108,7 @@ __all__ = [
     "detect",
     "edges",
     "fit",
+    "fit_many",
     "penalty_path",
     "ransac_trials",
     "read",

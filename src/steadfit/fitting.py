@@ -50,6 +50,12 @@ def prepare_rows(model: Any, x: Any, y: Any) -> tuple[Family, Rows]:
     return family, Rows(columns, as_response(y, len(columns)))
 
 
+def named_by(start: Any, model: Any) -> Any:
+    """The model; for a function f(x, *params), with the names in `start` for its parameters."""
+    is_unnamed = type(model) is FunctionType and not model.__code__.co_argcount > 1
+    return Function(model, dict.fromkeys(start)) if is_unnamed else model
+
+
 def _is_image(model: Any, shape: tuple[int, ...]) -> bool:
     """Whether a 2D shape's data are pixels. Two or three rows are points, the wrong way round."""
     return 1 < len(shape) < 4 and shape[1] > 3 and shape[0] > 3 and shape_dims(model) == 2
@@ -148,8 +154,15 @@ def fit(
             _OPTIONS, (weights, sigma, x_sigma, l1, l2, start, fixed, bounds, normals), strict=True
         )
         options = {name: value for name, value in named if value is not None}
-    selection = None
+    selection, model = None, model if start is None else named_by(start, model)
     if not (data is None and columns is None and where is None and is_plain(x)):
+        from steadfit.streams.opening import open_stream
+
+        if opened := open_stream(model, x, y, data, columns, where, options, threads, features):
+            from steadfit.streams.fitting import fit_stream
+
+            if streamed := fit_stream(opened[0], model, chosen, seed, opened[1], threads):
+                return streamed
         selection = select(model, x, y, data=data, columns=columns, where=where, options=options)
         x, y, options = selection.x, selection.y, selection.options
         weights, sigma = options.get("weights"), options.get("sigma")
@@ -161,8 +174,6 @@ def fit(
         return fit_image(model, x, chosen, options, seed, threads, features)
     if features is not None:
         raise InputError("features= is for images, and these data are not one. Leave it out.")
-    if start is not None and type(model) is FunctionType and not model.__code__.co_argcount > 1:
-        model = Function(model, dict.fromkeys(start))  # f(x, *params)
     family, rows = prepare_rows(model, x, y)
     task, rows = make_task(family, rows, chosen, seed, options)
     found, labels = task.run(rows, threads)

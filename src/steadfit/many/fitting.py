@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from steadfit.errors import FitWarning, InputError
-from steadfit.fitting import prepare_rows
+from steadfit.fitting import named_by, prepare_rows
 from steadfit.io import as_table
 from steadfit.io.columns import Key
 from steadfit.many.choice import fit_problems
@@ -96,6 +96,7 @@ def fit_many(
     options = {"weights": weights, "sigma": sigma, "x_sigma": x_sigma, "normals": normals}
     options |= {"l1": l1, "l2": l2, "start": start, "fixed": fixed, "bounds": bounds}
     options = {name: value for name, value in options.items() if value is not None}
+    model = model if start is None else named_by(start, model)
     keys: list[Any] = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
     if keys and data is None and stands_for_data(x, y, columns):
         data, x = x, None

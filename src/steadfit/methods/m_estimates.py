@@ -62,8 +62,9 @@ def m_estimate(job: Job, params: Vec) -> int:
         if is_still and abs(loss.noise - before) <= tolerance * before:
             break
     loss.tuning = given if given else constant * loss.noise
+    loss.threshold = loss.tuning if kind == TUKEY else INLIER_DEVIATIONS * loss.noise
     status = finish(job, params)
     if kind == HUBER and given:
         loss.noise = _median_noise(job, sample, params, residuals, z)
-    loss.threshold = loss.tuning if kind == TUKEY else INLIER_DEVIATIONS * loss.noise
+        loss.threshold = INLIER_DEVIATIONS * loss.noise
     return status

@@ -23,6 +23,7 @@ from steadfit.methods.passes import (
     KEPT,
     KEPT_SQUARES,
     NO_MATRIX,
+    PULL,
     TRIANGLE,
     WEIGHT,
     run_pass,
@@ -41,6 +42,7 @@ FIRST_DAMPING = 1e-3  # Marquardt's, relative to the columns' squared lengths
 STALLED = 1e-7  # of the cost: a step that promises less and cannot deliver is at the minimum
 SHORT = 9.0  # variances: a step of three standard errors
 MOST_STEPS = 2000
+SLOWEST_RATE = 0.8  # by which steps shrink; a higher ratio is points crossing a threshold
 
 # Tolerances: the length of the last step, in standard errors.
 ROUGH = 1e-1
@@ -135,10 +137,20 @@ def _descend(
         blur = 8.0 * (EPSILON * cost + math.sqrt(rounding * squares)) + rounding  # of the cost
         promise = solve_step(job, params, scales, 0.0, delta)
         # A spread that follows the fit moves the cost too, which then cannot judge a short step.
-        is_trusted = loss.spread.knots.size > 0 and promise < SHORT * squares / kept
+        is_short = loss.kind != SQUARES and loss.spread.knots.size > 0
+        is_short &= promise < SHORT * squares / kept
+        is_trusted = is_short and solver.condition < ONE_STEP_CONDITION
         if (promise <= blur or is_trusted) and promise >= previous:
             return OK  # steps too small for the cost to judge have stopped shrinking
         is_last = promise <= tolerance * tolerance * squares / kept + rounding
+        if loss.kind != SQUARES and points.coords.cols == 0 and tolerance > CLOSE:
+            # Reweighting's steps shrink by a steady rate, so this is about the way left to go.
+            rate = min(math.sqrt(promise / previous), SLOWEST_RATE)
+            left = math.sqrt(promise) / (1.0 - rate)
+            enough = tolerance * math.sqrt(tally[PULL] / kept) + math.sqrt(rounding)
+            if job.is_streamed and left <= enough:
+                return OK  # the pass just made has summed up the fit at these parameters
+            is_last &= 2.0 * rate * left <= enough and not job.is_streamed
         is_last |= is_quadratic(job) and loss.kind == SQUARES and is_exact
         # Reweighting falls short by the ratio of the loss's curvature to its weight.
         reach = 1.0 if loss.kind == TRIMMED else clamp(kept / tally[CURVATURE], 1.0, 1.9)
@@ -167,7 +179,8 @@ def _descend(
             ):
                 break
             if expected <= blur or steps == 0:
-                is_minimum = promise <= STALLED * cost + blur or job.constraints.forms.rows > 0
+                is_minimum = promise <= STALLED * cost + blur or is_short
+                is_minimum |= job.constraints.forms.rows > 0
                 linearise_at(job, points, loss, params)
                 return OK if is_minimum else NOT_CONVERGED
             damping, growth = max(damping * growth, FIRST_DAMPING * (damping == 0.0)), 2.0 * growth

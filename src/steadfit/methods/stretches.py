@@ -15,14 +15,14 @@ from steadfit.methods.losses import GAUSSIAN_MAD, SQUARES, TRIMMED
 from steadfit.methods.noise import known_noise, measure, outlier_limit, rounding_limit
 from steadfit.methods.refine import ROUGH, refine
 from steadfit.methods.unevenness import begin_spread, find_driver, update_spread
-from steadfit.numerics.order import index_at, median, sort_indices
+from steadfit.numerics.order import index_at, median, select, sort_indices
 from steadfit.numerics.vectors import clamp, copy, fill, multiply, total
 
-NARROWEST, WIDEST = 5, 63  # points in a running median
+NARROWEST, WIDEST = 5, 127  # points in a running median
 NOISIER = 2.0  # times the majority's noise: from here on a stretch's own noise counts
 SLIGHT = 0.25  # of the curve's height
 SMOOTH = 0.7  # of their residuals: neighbours that differ by less follow a misfit. Noise gives 1.4.
-STEP, STEP_NEIGHBOURS = 5.0, 8  # a step is so many times the differences to each side of it
+STEP, STEP_NEIGHBOURS = 5.0, 12  # a step is so many times the differences to each side of it
 STAYING, STAYED = 5, 0.7  # over so many points to each side, this much of it remains
 MEDIAN_EFFICIENCY = 0.37  # of a median size, as an estimate of the noise
 ROUNDS = 8
@@ -61,7 +61,7 @@ def _window(z: Vec, limit: float) -> int:
         was_inside = abs(z[k - 1]) <= limit
         inside, leaving = inside + was_inside, leaving + (was_inside and abs(z[k]) > limit)
     share = clamp(leaving / inside, 1e-3, 0.49)
-    needed = -2.0 * math.log(float(z.size)) / math.log(4.0 * share * (1.0 - share))
+    needed = -3.0 * math.log(float(z.size)) / math.log(4.0 * share * (1.0 - share))
     return max(int(min(needed, min(float(WIDEST), z.size / 4.0))) | 1, NARROWEST)
 
 
@@ -142,7 +142,7 @@ def _has_step(job: Job, x: Vec, row: _Row) -> bool:
             beside = max(
                 abs(residuals[k + 1] - residuals[k]), abs(residuals[k - 1] - residuals[k - 2])
             )
-            if abs(jump) > STEP * max(median(near[:count]) / GAUSSIAN_MAD, 0.6 * beside):
+            if abs(jump) > STEP * max(select(near[:count], (3 * count) >> 2), 0.6 * beside):
                 return True
     return False
 

@@ -26,9 +26,11 @@ def find_warnings(fit: Fit) -> tuple[str, ...]:
             "NaN. Remove or fix what is redundant, or add data that tell them apart."
         )
     if fit._report[report.NEEDS_NOTICE] == report.ADRIFT:
+        is_loose = ~(fit._part("errors") < np.abs(fit._part("values")))
+        names = [fit.param_names[k] for k in np.flatnonzero(is_loose)] or ["some parameters"]
         found.append(
-            "The best fit is not pinned down: some parameters can drift without end while the "
-            "curve hardly changes. Fix or bound one of them, or fit a simpler model."
+            f"The best fit is not pinned down: {listed(names)} can drift far while the curve "
+            "hardly changes. Fix or bound one, measure over a wider range, or fit a simpler model."
         )
     if fit._report[report.RIVAL_SHARE] >= RIVAL:
         found.append(
