@@ -26,7 +26,10 @@ REWEIGHTED = 1e-6  # standard errors: reweighting converges only linearly, so it
 @kernel
 def first_sample(job: Job, out: Points) -> None:
     """Make `out` show the sample that methods begin with."""
-    take_sample(job, max(SAMPLE, POINTS_PER_PARAMETER * job.model.dof), out)
+    size = max(SAMPLE, POINTS_PER_PARAMETER * job.model.dof)
+    if job.model.guide.roles.size and find_start(job, job.loose) == OK:
+        size = max(size, job.points_searched)  # as many as it took to see the curve's features
+    take_sample(job, size, out)
 
 
 @kernel

@@ -250,7 +250,7 @@ def search_sample(job: Job, sample: Points, params: Vec) -> int:
     copy(search.trial, params)
     assign(guide, job.model.guide)
     job.settings.counts = False  # only a sum of squares can be projected
-    count = sample.coords.cols if _is_started(guide) else FIRST_POINTS * guide.n_parts
+    count = FIRST_POINTS * (4 if _is_started(guide) else guide.n_parts)
     _show(job, sample, count if 2 * count < sample.coords.cols else MOST_POINTS, is_counts, search)
     is_clear = _search_points(job, search)
     while search.points.coords.cols < sample.coords.cols:
@@ -266,6 +266,7 @@ def search_sample(job: Job, sample: Points, params: Vec) -> int:
             )
         elif search.is_sound:
             break
+    job.points_searched = search.points.coords.cols
     if search.cost < HUGE and job.model.size == job.model.dof and _is_started(guide):
         _keep_order(job, search, guide.given[START])
     job.model.guide, job.settings.counts, job.solver.uses_qr = guide, is_counts, False
