@@ -285,3 +285,9 @@ def test_a_basis_spares_its_constant(model):
     theirs = reference(np.column_stack([np.sin(T), np.cos(T)]), y, 9, 1)
     fit = sf.fit(model, T, y, l1=9, l2=1)
     assert_allclose(np.sort(fit.params["coef"]), np.sort([theirs.intercept_, *theirs.coef_]))
+
+
+@pytest.mark.parametrize("method", ["auto", "tukey", "ransac"])
+def test_the_rarer_level_of_a_binary_y_is_no_outlier(method):
+    x, y = scene(60, 300)
+    assert sf.fit("linear", x, y > np.quantile(y, 0.8), l2=50, method=method).n_inliers >= 57

@@ -79,7 +79,6 @@ def penalty_path(
     family, rows = prepare_rows(model, chosen.x, chosen.y)
     task, rows = make_task(family, rows, resolve_method(method), seed, chosen.options | given)
     assert isinstance(task, PenalisedTask)
-    sweep = Sweep(task, rows, threads)
     is_open = asked is None or (isinstance(asked, str) and check_penalty(name, asked) == CV)
     if not is_open:
         asked = [check_penalty(name, value) for value in as_floats(asked, name).ravel().tolist()]
@@ -91,6 +90,8 @@ def penalty_path(
         pairs = paired(values, task.l2) if name == "l1" else paired(task.l1, values)
         return sweep.score(pairs, may_stop=is_open)
 
-    scores = validate(sweep, score)
-    pairs = paired(scores.l1, scores.l2)
-    return PenaltyPath(name, *scores, task.family, sweep.values(pairs), task.spared, chosen.names)
+    with task.within_range(rows):
+        sweep = Sweep(task, rows, threads)
+        scores = validate(sweep, score)
+        values = sweep.values(paired(scores.l1, scores.l2))
+    return PenaltyPath(name, *scores, task.family, values, task.spared, chosen.names)

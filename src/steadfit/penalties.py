@@ -1,8 +1,10 @@
 """`l1=` and `l2=`: the task that runs a penalised fit, or a linear one with very many columns."""
 
+import contextlib
 import copy
 import math
 import numbers
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -67,7 +69,7 @@ def make_limits(family: Family, rows: int, options: dict[str, Any]) -> Limits | 
     fixed, bounds = options.get("fixed"), options.get("bounds")
     if fixed is None and bounds is None:
         return None
-    return Limits(family, fixed, bounds)
+    return Limits(family, fixed, bounds, for_kernels=not (is_wide and is_squares))
 
 
 def compact_preview(rows: Rows, found: Floats) -> Preview:
@@ -145,12 +147,22 @@ class PenalisedTask(Task):
     def needs_python(self, rows: int) -> bool:
         return CV in (self.l1, self.l2) or self.is_wide(rows)
 
+    @contextlib.contextmanager
+    def within_range(self, rows: Rows) -> Iterator[None]:
+        """Turn the overflow of NumPy's and LAPACK's arithmetic into the error that kernels give."""
+        try:
+            with np.errstate(all="ignore"):
+                yield
+        except (np.linalg.LinAlgError, OverflowError):
+            raise self.failure(job.UNDEFINED, rows) from None
+
     def settled(self, rows: Rows, threads: int | None = None) -> "PenalisedTask":
         if CV not in (self.l1, self.l2):
             return self
         from steadfit.validation import cross_validated
 
-        return cross_validated(self, rows, threads)
+        with self.within_range(rows):
+            return cross_validated(self, rows, threads)
 
     def wide_fit(self, data: Weighted) -> WideFit:
         """What fits these rows if they are wide."""
@@ -163,9 +175,10 @@ class PenalisedTask(Task):
         data, status = Weighted(rows, task.plan.settings), job.TOO_FEW
         if data.prior.size >= max(2 - task.plan.constraints.freedom_taken, 1):
             wide = task.wide_fit(data)
-            status = wide.run(task.l1, task.l2)
-        if status == job.OK:
-            return wide.write_report()
+            with task.within_range(rows):
+                status = wide.run(task.l1, task.l2)
+                if status == job.OK:
+                    return wide.write_report()
         failed = np.zeros(report.FIELDS)
         failed[report.STATUS] = status
         return failed, data.is_used

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadfit.data.arrays import Booleans, Floats, Rows
-from steadfit.errors import InputError
+from steadfit.errors import FitError, InputError
 from steadfit.jit import Mat, Vec, kernel
 from steadfit.methods import report
 from steadfit.methods.counts import FLOOR
@@ -20,7 +20,7 @@ from steadfit.methods.wide import Weighted
 from steadfit.models.contract import Kernels
 from steadfit.models.linear import LinearFamily
 from steadfit.models.state import State
-from steadfit.numerics.pseudo_inverse import triangle_of
+from steadfit.numerics.pseudo_inverse import lengths, triangle_of
 from steadfit.penalties import CV, PenalisedTask
 
 FOLDS = 5
@@ -234,9 +234,16 @@ class Sweep:
             if may_stop and self.is_wide and is_past:
                 break
         masses = np.array([self.weights[fold].sum() for fold in folds])
-        with np.errstate(invalid="ignore"):
-            spread = np.std(found / masses, axis=1, ddof=1) / math.sqrt(len(folds))
-        return Scores(*pairs[: len(found)].T, totals / masses.sum(), spread)
+        with np.errstate(all="ignore"):
+            means, error = found / masses, totals / masses.sum()
+            spread = lengths((means - means.mean(axis=1, keepdims=True)).T)
+        if not np.isfinite(error).any():
+            raise FitError(
+                f"Cannot cross-validate {self.task.family.name}: it fails on part of the data at "
+                "every penalty. Give the penalty as a number."
+            )
+        spread /= math.sqrt(max(len(folds) * (len(folds) - 1), 1))
+        return Scores(*pairs[: len(found)].T, np.fmin(error, math.inf), spread)
 
     def values(self, pairs: Floats) -> Floats:
         """The public values that `fit` gives at each pair of penalties; NaN where it fails."""

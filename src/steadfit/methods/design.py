@@ -4,6 +4,7 @@ The Gram matrix of all the columns is never formed. A sparse answer is found on 
 set* of columns; a dense one through its residual, which has only one unknown for each row.
 """
 
+import itertools
 import math
 from typing import Any
 
@@ -19,6 +20,8 @@ FIRST_COLUMNS = 96  # that join a working set at once; later as many as are not 
 FEW_COLUMNS = 256  # with no more, all are in the working set
 PICKING = 16  # picking a column out of the rows costs as much as streaming through this many
 ROUGHNESS = 1e-4  # of a solve whose working set is still growing
+ROUGH_ROUNDS = 12  # in which the working set can double, to far more than any number of rows
+GAIN = 64 * EPSILON  # the least fall in the objective that is more than rounding
 NEWTON_STEPS = 200  # a bound only: ten are usual
 LINE_HALVINGS = 40
 DUAL_CONDITION = (
@@ -148,7 +151,8 @@ class Design:
         if not is_whole:
             residual += self._weighted(self._product(slopes))
         tried = np.zeros(slopes.size, bool)  # in a set that was solved exactly, and left at zero
-        while True:
+        best = math.inf
+        for round_ in itertools.count():
             roughness = 0.0
             if not is_whole:
                 kept, excess = np.flatnonzero(slopes), self._excess(residual)
@@ -160,7 +164,8 @@ class Design:
                 excess[kept] = math.inf
                 size = min(kept.size + max(FIRST_COLUMNS, min(kept.size, wanted)), slopes.size)
                 chosen = np.sort(np.argpartition(np.where(tried, 0.0, -excess), size - 1)[:size])
-                roughness = ROUGHNESS if wanted > FIRST_COLUMNS and not is_exact else 0.0
+                is_growing = wanted > FIRST_COLUMNS and round_ < ROUGH_ROUNDS
+                roughness = ROUGHNESS if is_growing and not is_exact else 0.0
             columns, terms = self._columns(chosen), self._terms(chosen + 1, slopes[chosen])
             residual = terms[0] @ columns - target
             _run_net(columns, residual, terms, roughness, None)
@@ -171,9 +176,14 @@ class Design:
                 tried[:] = False
             slopes[chosen], is_exact = terms[0], roughness == 0
             tried[chosen] = is_exact & (terms[0] == 0)
+            cost = residual @ residual + np.abs(terms[0]) @ (self._l1 + self._l2 * np.abs(terms[0]))
+            if is_exact and not cost < best * (1 - GAIN):  # what still pulls is rounding error
+                break
+            best = cost if is_exact else best
+        return True
 
-    def _row_gram(self, free: Booleans) -> Floats:
-        """The products of the weighted rows with each other, over some of the columns."""
+    def _row_gram(self, free: Booleans) -> tuple[Floats, float]:
+        """The weighted rows' products over some columns, and the size that rounding is set by."""
         kept = self._row_products
         along = self.constant / (np.linalg.norm(self.constant) or 1.0)
         if not np.array_equal(free, kept.get("free", ())):
@@ -186,7 +196,8 @@ class Design:
         if not self._axis.any():
             cross = kept["cross"]
             gram += np.outer(cross, along) + np.outer(along, cross + kept["square"] * along)
-        return self._weighted(self._weighted(gram).T)
+        size = np.abs(np.diag(gram)) @ self._gain**2
+        return self._weighted(self._weighted(gram).T), size
 
     def _respond(self, pull: Floats) -> tuple[Floats, Booleans]:
         """The values that are best under some pull, and which of them are free to follow it."""
@@ -206,8 +217,7 @@ class Design:
         for _ in range(NEWTON_STEPS):
             slopes[:], now = self._respond(pull)
             if free is None or (now != free).any():
-                free, settled, gram = now, 0, self._row_gram(now)
-                size = np.trace(gram)
+                free, settled, (gram, size) = now, 0, self._row_gram(now)
                 gram += size / len(u) * np.outer(self._axis, self._axis)  # nothing lies that way
                 gram[np.diag_indices(len(u))] += max(l2, len(u) * EPSILON * size)
                 factor = linalg.cholesky(gram, overwrite_a=True, check_finite=False)
@@ -220,7 +230,7 @@ class Design:
             u, pull, settled = u + share * step, pull + share * change, settled + 1
         self._dual_freedom = factor
         pivots = np.diag(factor)[self._gain > 0] ** 2
-        if size > DUAL_CONDITION * pivots.min():
+        if size > DUAL_CONDITION * pivots.min(initial=math.inf):
             self._refit_face(target, now)
 
     def _line_search(self, rise: float, step: Floats, pull: Floats, change: Floats) -> float:

@@ -9,7 +9,38 @@ from steadfit.methods.passes import WEIGHT
 from steadfit.methods.penalty import penalised_step
 from steadfit.models.contract import RAW
 from steadfit.numerics.factor import absorb, invert_transposed, orthogonalise
-from steadfit.numerics.vectors import combine, copy_matrix, dot, fill_matrix, norm, scale
+from steadfit.numerics.pseudo_inverse import MOST_NOISE
+from steadfit.numerics.vectors import (
+    EPSILON,
+    add_scaled,
+    combine,
+    copy_matrix,
+    dot,
+    fill_matrix,
+    norm,
+    scale,
+)
+
+ROUNDINGS = 16.0  # for each column, in a singular vector of a well-conditioned matrix
+
+
+@kernel
+def _separate_dependences(null: Mat, noise: float) -> None:
+    """Bring undetermined directions to echelon form, and set its rounding errors to zero.
+
+    In the user's units, an error in a long column could otherwise outweigh a short column.
+    """
+    for j in range(null.rows):
+        row, pivot = null[j], 0
+        for i in range(row.size):
+            pivot = i if abs(row[i]) > abs(row[pivot]) else pivot
+        scale(row, row, 1.0 / row[pivot])
+        for k in range(null.rows):
+            if k != j:
+                add_scaled(null[k], row, -null[k, pivot])
+    for j in range(null.rows):
+        for i in range(null.cols):
+            null[j, i] = null[j, i] if abs(null[j, i]) > noise else 0.0
 
 
 @kernel
@@ -32,8 +63,13 @@ def _factorise_by_svd(job: Job, solver: Solver) -> None:
             rank += 1
         else:
             row, value = solver.whitener[dof - 1 - (j - rank)], 1.0
+        scale(row, turn[j], 1.0 / value)
+    _separate_dependences(
+        solver.whitener[rank:], min(ROUNDINGS * EPSILON * dof / least, MOST_NOISE)
+    )
+    for j in range(dof):
         for i in range(dof):
-            row[i] = turn[j, i] / (value * solver.norms[i])
+            solver.whitener[j, i] /= solver.norms[i]
     solver.rank, solver.condition = rank, 1.0 / least if rank == dof else math.inf
     release(job.arena, top)
 

@@ -9,11 +9,12 @@ import math
 import numpy as np
 
 from steadfit.data.arrays import Booleans, Floats, Rows
+from steadfit.data.lattice import lattice_step
 from steadfit.methods import job, report
 from steadfit.methods.design import Design
 from steadfit.methods.losses import GAUSSIAN_MAD, HUBER, SQUARES, TRIMMED, TUKEY, weigh
 from steadfit.methods.m_estimates import INLIER_DEVIATIONS
-from steadfit.methods.noise import outlier_limit
+from steadfit.methods.noise import LATTICE_POINTS, ONE_STEP, outlier_limit
 from steadfit.methods.penalised import (
     AUTO,
     JUST_OVER,
@@ -79,6 +80,8 @@ class WideFit:
         x = np.asarray(data.rows.x, float).reshape(count, -1)
         self.design = Design(x, self.y, np.ones(count), lower, upper)
         self.resolution = LEAST_RESOLUTION * (float(np.abs(self.y).max()) or 1.0)
+        #: The step between the levels of a y that has few, such as a rating. It is no outlier.
+        self.grain = lattice_step(self.y[:LATTICE_POINTS].copy(), self.resolution, 0.0)
         self.l1 = self.l2 = 0.0
         self.restart()
 
@@ -110,7 +113,10 @@ class WideFit:
     @property
     def noise(self) -> float:
         """The standard deviation of the majority."""
-        return max(float(np.median(np.abs(self.left_out))) / GAUSSIAN_MAD, self.resolution)
+        middle = float(np.median(np.abs(self.left_out)))
+        return max(
+            middle / GAUSSIAN_MAD, self.grain / INLIER_DEVIATIONS * ONE_STEP, self.resolution
+        )
 
     def _limit(self) -> float:
         """The size of residual from which points are outliers."""
@@ -152,9 +158,11 @@ class WideFit:
         accepted = asked
         for _ in range(MOST_ROUNDS):
             weights = self.data.under(self.kind, self.tuning, asked)[0]
-            if not weights.any():
+            if not 0 < weights.sum() < math.inf:
                 return False
             self._solve(weights)
+            if not np.isfinite(self.residuals).all():
+                return False
             if len(history) > 1 and self._objective() > best * (1 + LEAST_RESOLUTION):
                 asked, history = accepted, []
                 continue
@@ -186,9 +194,10 @@ class WideFit:
         """Least squares on the points that a redescending fit keeps."""
         given, prior, gain = self.settings.threshold, self.data.prior, self.data.gain
         self._follow_noise(TUKEY, 1 / loss_factor(TUKEY, 1.0))
-        threshold, weights = given or self._limit(), prior[:0]
+        threshold, weights = given, prior[:0]
         for _ in range(SCALE_ROUNDS):
             before, judged = weights, self.residuals * gain if given else self.left_out
+            threshold = given or max(self._limit(), threshold)  # which only rises, so this ends
             weights = prior * (np.abs(judged) <= threshold)
             if not weights.any():
                 return job.NO_CONSENSUS
@@ -209,10 +218,12 @@ class WideFit:
         """Fit with these penalties, and return the status."""
         self.l1, self.l2, search = l1, l2, self.settings.penalty.search
         self.restart()
+        status = job.OK
         if search == LEAST_SQUARES:
             self._solve(self.data.prior)
-            return job.OK
-        return self._m_estimate() if search == M_ESTIMATE else self._consensus()
+        else:
+            status = self._m_estimate() if search == M_ESTIMATE else self._consensus()
+        return status if np.isfinite(self.residuals).all() else job.UNDEFINED
 
     def outlook(self) -> tuple[Floats, float]:
         """The method's weights for the present residuals, and its tuning constant."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Matrix = NDArray[Any]  # real or complex
 
 ALIKE = 16.0  # scaling columns whose lengths are within this factor would change nothing
+MOST_NOISE = 1e-11  # the largest entry of a dependence that is taken for rounding error
 SAFE = 1e-140, 1e140  # lengths whose squares lose nothing to underflow or overflow
 
 
@@ -52,12 +53,29 @@ class PseudoInverse:
         self._left, self._values, self._right = u[:, :rank], values[:rank], vh[:rank].conj().T
 
     @functools.cached_property
+    def _echelon(self) -> tuple[Matrix, Matrix]:
+        """E and M with V^H = M E, where E holds the identity among its columns.
+
+        E says which columns depend on which. Its rounding errors are set to zero, or unscaling
+        would let a long column's error outweigh a short column.
+        """
+        from scipy import linalg
+
+        rows = self._right.conj().T
+        pivots = linalg.qr(rows, mode="r", pivoting=True, check_finite=False)[1]
+        mixing = rows[:, pivots[: self.rank]]
+        echelon = np.linalg.solve(mixing, rows)
+        noise = min(self.tolerance * self._values[0] / self._values[-1], MOST_NOISE)
+        echelon[np.abs(echelon) < noise] = 0.0
+        return echelon, mixing
+
+    @functools.cached_property
     def _row_space(self) -> tuple[Matrix, Matrix, Any]:
-        """Q, R and the pivots of D V. Householder's method needs the largest rows first."""
+        """Q, R and the pivots of D E^H. Householder's method needs the largest rows first."""
         from scipy import linalg
 
         order = np.argsort(-self._scales)
-        graded = (self._scales[:, None] * self._right)[order]
+        graded = (self._echelon[0] * self._scales).conj().T[order]
         q, r, pivots = linalg.qr(graded, mode="economic", pivoting=True, check_finite=False)
         return q[np.argsort(order)], r, pivots
 
@@ -69,7 +87,7 @@ class PseudoInverse:
         if not self._is_scaled or self.rank in (0, self._scales.size):
             with np.errstate(over="ignore"):
                 return (self._right @ wanted) / self._scales[:, None]
-        q, r, pivots = self._row_space
+        (q, r, pivots), wanted = self._row_space, np.linalg.solve(self._echelon[1], wanted)
         return q @ linalg.solve_triangular(r, wanted[pivots], "C", check_finite=False)
 
     def apply(self, sides: Matrix) -> Matrix:
