@@ -25,9 +25,10 @@ def make_task(
     """
     if not options and family.is_static and type(seed) is int:
         return plain_task(family, method, seed), rows
-    is_started = len(options) == 1 and "start" in options and type(seed) is int
-    if is_started and isinstance(family, Nonlinear) and family.is_static:
-        return _restarted(plain_task(family, method, seed), _guided(family, options, None)), rows
+    if isinstance(family, Nonlinear) and options.keys() <= {"start"} and type(seed) is int:
+        task = plain_task(family.template or family, method, seed)
+        family, rows = family.for_data(rows, options)
+        return _restarted(task, _guided(family, options, None)), rows
     _check_kind(family, options)
     sigma = options.get("sigma")
     is_counts = isinstance(sigma, str)

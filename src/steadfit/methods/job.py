@@ -138,6 +138,7 @@ class Job(Struct):
 
     searched: Vec  # a nonlinear curve's start for least squares, once `is_searched`
     is_searched: bool
+    is_converged: bool  # the search went straight to the minimum on all rows, and ended there
     points_searched: int
     loose: Vec  # its fit to all but the gross outliers, after a robust start
     sample: Points

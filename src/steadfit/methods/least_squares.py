@@ -92,6 +92,10 @@ def least_squares(job: Job, params: Vec) -> int:
     """Minimise the sum of squares. A model that needs a start finds it on the sample."""
     model, sample, loss = job.model, stack(Points), stack(Loss)
     job.solver.uses_qr = False
+    if model.guide.roles.size:
+        job.is_searched &= not job.is_converged  # a quick search is repeated for its last pass
+        if find_start(job, params) == OK and job.is_converged:
+            return OK
     has_choice = model.has_false_minima or (job.constraints.forms.rows > 0 and not model.is_curve)
     if has_choice or is_set(model.estimate) or not (model.is_linear or is_set(model.jump)):
         first_sample(job, sample)

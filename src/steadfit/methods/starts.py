@@ -24,7 +24,7 @@ from steadfit.methods.constraints import enforce
 from steadfit.methods.job import INFEASIBLE, OK, UNDEFINED, Job, Loss
 from steadfit.methods.passes import COST, GRAM, NO_MATRIX, residuals_of, run_pass, tally_matrix
 from steadfit.methods.refine import CLOSE, MOST_STEPS, refine
-from steadfit.methods.setup import take_sample
+from steadfit.methods.setup import is_everything, take_sample
 from steadfit.models.contract import Guide
 from steadfit.models.guesses import (
     ANY,
@@ -66,6 +66,7 @@ class _Search(Struct):
     cost: float
     is_sound: bool  # it converged, with every parameter determined
     draws: int
+    is_final: bool  # a first try that succeeds needs no finishing
 
 
 @kernel
@@ -110,7 +111,8 @@ def _project(job: Job, points: Points, params: Vec, keeps_given: bool) -> float:
 def _try(job: Job, search: _Search, steps: int) -> bool:
     """Refine the trial, and keep it if it is the best. True if it equals the best before."""
     job.solver.uses_qr = False
-    status = refine(job, search.points, stack(Loss), search.trial, 10.0 * CLOSE, steps)
+    tolerance = job.model.tolerance if search.is_final else 10.0 * CLOSE
+    status = refine(job, search.points, stack(Loss), search.trial, tolerance, steps)
     is_sound = status == OK and job.solver.rank == job.model.dof
     cost = min(job.solver.tally[COST], HUGE) if status != UNDEFINED else HUGE
     count = search.points.coords.cols
@@ -213,6 +215,7 @@ def _search_points(job: Job, search: _Search) -> bool:
     if survey(model, points, job.rows, search.notes, trial):
         if _project(job, points, trial, True) < HUGE:
             _try(job, search, MOST_STEPS if is_given else STEPS)
+        search.is_final &= search.is_sound and (is_given or search.cost < enough)
         if is_given and not search.is_sound:  # the given linear values may have led it astray
             copy(trial[: model.dof], model.guide.given[START])
             if _project(job, points, trial, False) < HUGE:
@@ -225,6 +228,7 @@ def _search_points(job: Job, search: _Search) -> bool:
             given[START, k] = given[LOWER, k] if given[LOWER, k] == given[UPPER, k] else math.nan
         model.guide.given = given
         survey(model, points, job.rows, search.notes, trial)
+    search.is_final = False
     _run_rounds(job, search, plain)
     return search.is_sound and search.cost < enough
 
@@ -252,7 +256,13 @@ def search_sample(job: Job, sample: Points, params: Vec) -> int:
     job.settings.counts = False  # only a sum of squares can be projected
     count = FIRST_POINTS * (4 if _is_started(guide) else guide.n_parts)
     _show(job, sample, count if 2 * count < sample.coords.cols else MOST_POINTS, is_counts, search)
+    is_whole = sample.coords.address == job.sample.coords.address and is_everything(
+        job, search.points
+    )
+    search.is_final = is_whole and job.model.tolerance > 0.0 and not is_counts
     is_clear = _search_points(job, search)
+    if is_whole:
+        job.is_converged = search.is_final
     while search.points.coords.cols < sample.coords.cols:
         count, expected = search.points.coords.cols, SURPRISE * search.cost
         _show(job, sample, 4 * count, is_counts, search)
@@ -267,9 +277,15 @@ def search_sample(job: Job, sample: Points, params: Vec) -> int:
         elif search.is_sound:
             break
     job.points_searched = search.points.coords.cols
-    if search.cost < HUGE and job.model.size == job.model.dof and _is_started(guide):
+    if (
+        search.cost < HUGE
+        and job.model.size == job.model.dof
+        and _is_started(guide)
+        and not search.is_final
+    ):
         _keep_order(job, search, guide.given[START])
-    job.model.guide, job.settings.counts, job.solver.uses_qr = guide, is_counts, False
+    job.model.guide, job.settings.counts = guide, is_counts
+    job.solver.uses_qr &= search.is_final
     release(job.arena, top)
     if search.cost == HUGE:
         return INFEASIBLE if job.constraints.forms.rows and not enforce(job, params) else UNDEFINED

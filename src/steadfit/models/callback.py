@@ -26,7 +26,7 @@ from steadfit.numerics.vectors import EPSILON, copy
 CHANGE, LEAST_CHANGE, MOST_CHANGE = 1.5e-8, 3e-10, 3e-6
 RESIZINGS = 4  # tries for one step, each up to a thousand times longer or shorter
 DERIVATIVE_ERROR = 1e-6
-TOLERANCE = 1e-3  # standard errors: such derivatives cannot find the minimum much more closely
+TOLERANCE = 3e-3  # standard errors, for the last step: about what MINPACK's defaults ask
 
 # The context: these numbers; rows of the parameters to call with, of those that the values are
 # for, and of the steps; then rows for the function's result, its values and its derivatives.

@@ -147,14 +147,17 @@ class _Called(FunctionFamily):
 
     _memory: Floats
 
-    def for_evaluation(self, x: Floats) -> Family:
+    def for_evaluation(self, x: Floats) -> Nonlinear:
         is_finite = _finite_rows(x)
         return self._calling(np.asarray(x if is_finite.all() else x[is_finite], float))
 
     def extra_columns(self, x: Floats) -> Floats:
-        return np.maximum(_finite_rows(x).cumsum() - 1.0, 0.0)[:, None]
+        is_finite = _finite_rows(x)
+        if is_finite.all():
+            return np.arange(len(x), dtype=float)[:, None]
+        return np.maximum(is_finite.cumsum() - 1.0, 0.0)[:, None]
 
-    def for_data(self, rows: Rows, options: dict[str, Any]) -> tuple[Family, Rows]:
+    def for_data(self, rows: Rows, options: dict[str, Any]) -> tuple[Nonlinear, Rows]:
         family, known = self, len(options.get("start") or ()) + len(options.get("fixed") or ())
         if known < self.kernels.dof and len(x := rows.x[_finite_rows(rows.x)].astype(float)):
             linear = callback.quietly(self._linear_parameters, x)

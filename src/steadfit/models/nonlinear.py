@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from steadfit.data.arrays import Floats
+from steadfit.data.arrays import Floats, Rows
 from steadfit.expressions.calculus import gradient, leaves_below, linear_parameters
 from steadfit.expressions.graph import Symbol
 from steadfit.expressions.machine import run
@@ -93,14 +93,19 @@ class Nonlinear(Family):
             self._program = np.hstack([self._program, table, self._program.size])
         self._build(columns, roles, context=Vec.of(self._program), evaluate=_evaluate, **fields)
 
+    def for_data(self, rows: Rows, options: dict[str, Any]) -> tuple["Nonlinear", Rows]:
+        return self, rows
+
     def _copy(self) -> Self:
         """The same family with a record of its own. It keeps this one, which owns the memory."""
         other = object.__new__(type(self))
         other.__dict__.update(self.__dict__, kernels=Kernels.from_buffer_copy(self.kernels))
-        other._original = self
+        other._original, other.template = self, self.template or self
         return other
 
     _original: "Nonlinear | None" = None
+    #: For a copy, the family that it first came from.
+    template: "Nonlinear | None" = None
 
     def guided(self, start: Sequence[float], *bounds: Any) -> Self:
         """The family that searches from these public values, NaN where unknown, within bounds."""
