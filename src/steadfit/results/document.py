@@ -10,10 +10,12 @@ import numpy as np
 from steadfit.errors import InputError
 from steadfit.methods import report
 from steadfit.methods.choices import METHODS
+from steadfit.methods.unevenness import MOST_KNOTS
 from steadfit.models.registry import restore
 from steadfit.results.fit import Fit
 
 FORMAT = 1
+SPREAD_HEAD = 4  # the numbers before the knots
 
 # The report's fields under their names in the document: at its top, and within "state".
 _PUBLIC = {
@@ -64,7 +66,7 @@ def dumps(document: dict[str, Any]) -> str:
 
 def to_document(fit: Fit) -> dict[str, Any]:
     """What `Fit.to_json` writes."""
-    family = fit._family
+    family, spread = fit._family, fit._part("spread")
     return {
         "format": FORMAT,
         "model": family.name,
@@ -80,6 +82,7 @@ def to_document(fit: Fit) -> dict[str, Any]:
             "asked": fit._method.name if fit._method.name in METHODS else "auto",
             **{name: fit._report[index] for name, index in _PRIVATE.items()},
             **{name: fit._part(name) for name in _PARTS},
+            "spread": spread[: SPREAD_HEAD + int(spread[0])],
             **{name: getattr(fit, f"_{name}") for name in _FACTS},
             "limits": fit._limits,
             "x_range": fit._x_range
@@ -91,6 +94,8 @@ def to_document(fit: Fit) -> dict[str, Any]:
 
 def _from_document(document: dict[str, Any], model: Any) -> Fit:
     state = document["state"]
+    if state["dims"] != len(state["origin"]):
+        raise ValueError("dims does not match origin")
     family = restore(document["model"], state["dims"], document["model_settings"], model)
     asked = METHODS[state["asked"]]
     method = asked() if state["asked"] == "auto" else asked(**document["method_settings"])
@@ -98,6 +103,7 @@ def _from_document(document: dict[str, Any], model: Any) -> Fit:
         part: np.hstack([np.array(document[key][name], float) for name in family.places])
         for part, key in (("values", "params"), ("errors", "stderr"))
     } | {name: np.array(state[name], float) for name in _PARTS}
+    parts["spread"] = np.pad(parts["spread"], (0, SPREAD_HEAD + MOST_KNOTS - parts["spread"].size))
     found = np.concatenate([np.zeros(report.FIELDS), *parts.values()])
     for fields, source in ((_PUBLIC, document), (_PRIVATE, state)):
         found[list(fields.values())] = np.array([source[name] for name in fields], float)
@@ -114,7 +120,7 @@ def _from_document(document: dict[str, Any], model: Any) -> Fit:
     fit = Fit(family, method, found, facts | {"_rows": document["n"] + document["n_skipped"]})
     if any(fit._part(name).shape != values.shape for name, values in parts.items()):
         raise ValueError("a part has the wrong length")
-    fit._public_root  # noqa: B018 - which checks the shapes
+    fit._public_root, fit.n_trials, str(fit)
     return fit
 
 
