@@ -64,9 +64,9 @@ def _find_grain(job: Job) -> None:
         for i in range(values.size):  # a wild value says nothing of the step, and is less exact
             values[i] = values[i] if abs(values[i] - zero) <= largest else tame
         step = lattice_step(values, 4.0 * EPSILON * (largest + job.magnitude), zero)
-        if is_single:  # rounded to float32, and perhaps to a coarser step before that
-            if step < CLEAR * SINGLE_ERROR * largest:
-                step = max(step, lattice_step(values, SINGLE_ERROR * largest, zero))
+        if is_single and step < CLEAR * SINGLE_ERROR * largest:  # whole numbers are not rounded
+            # Rounded to float32, and perhaps to a coarser step before that.
+            step = max(step, lattice_step(values, SINGLE_ERROR * largest, zero))
             job.resolution = max(job.resolution, min(SINGLE_ERROR * largest, 1e-3 * job.extent))
         job.grain, job.coarsest_grain = min(job.grain, step), max(job.coarsest_grain, step)
 

@@ -73,7 +73,9 @@ def _form(job: Job) -> int:
 def _accept_pass(job: Job, points: Points, loss: Loss, params: Vec) -> bool:
     """Factorise the pass just made, making it again by QR if need be. True if a step is exact."""
     solver, form = job.solver, job.request.form
-    limit = 0.1 / math.sqrt(EPSILON) if job.settings.solver == NORMAL else GRAM_CONDITION
+    limit = GRAM_CONDITION
+    if job.settings.solver == NORMAL:  # until the Gram matrix cannot be told from a singular one
+        limit = 0.1 / (math.sqrt(EPSILON) * job.model.dof)
     _factorise_pass(job, params, form)
     if form == GRAM and solver.condition > limit:
         form = TRIANGLE
@@ -132,7 +134,8 @@ def _descend(
         if not cost + solver.triangle[model.dof, model.dof] < math.inf:
             return UNDEFINED
         rounding = 4.0 * EPSILON * EPSILON * job.magnitude * job.magnitude * tally[WEIGHT]
-        for j in range(model.dof if model.framing == RAW else 0):  # a parameter's own last digit
+        for j in range(model.dof if model.framing == RAW or model.is_linear else 0):
+            # A parameter cannot move by less than its last digit.
             rounding += (EPSILON * params[j] * solver.norms[j]) ** 2
         blur = 8.0 * (EPSILON * cost + math.sqrt(rounding * squares)) + rounding  # of the cost
         promise = solve_step(job, params, scales, 0.0, delta)

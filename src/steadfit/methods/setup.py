@@ -58,6 +58,8 @@ def _choose_frame(job: Job, store: Mat) -> None:
         if model.framing == RAW
         else max(model.derivative_error, 0.1 * rounding)
     )
+    if model.is_curve and dims > 2 and job.data.x.itemsize == 4:  # columns that agree to float32
+        least = max(least, 2.0**-24 * (1.0 + offset))
     job.rank_tolerance = clamp(least, RANK_TOLERANCES[0], RANK_TOLERANCES[1])
     model.frame.origin, model.frame.unit = origin, unit
     job.data.typical_weight = median(store[store.rows - 2]) if job.data.weights.rows else 1.0

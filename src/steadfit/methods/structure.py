@@ -88,7 +88,8 @@ def _plan_search(job: Job, z: Vec, member: Vec, search: Search) -> bool:
     elif not is_wide or total(member) == member.size:  # wide, with outliers, may hide blobs
         search.most_trials = min(search.most_trials, SHALLOW_TRIALS)
     if job.model.guide.roles.size:  # each trial is a fit of its own, and the start was a search
-        search.most_trials = min(search.most_trials, NONLINEAR_TRIALS if is_wide else 0)
+        is_doubtful = is_wide and (job.is_vague or not is_gaussian or total(member) < member.size)
+        search.most_trials = min(search.most_trials, NONLINEAR_TRIALS if is_doubtful else 0)
     if size > WIDE_SAMPLE:
         search.most_trials = 0
     if (is_gaussian and not is_wide) or noise <= known_noise(job):

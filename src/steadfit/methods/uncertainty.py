@@ -30,6 +30,7 @@ from steadfit.numerics.vectors import (
     scale,
 )
 
+CANCELLED = 1e-12  # of the sum of its terms' sizes: a sum that is only their rounding error
 AFFECTED = 1e-6  # the part of a value's sensitivity, along an undetermined direction, that counts
 # About a curve in space the noise may differ between the two directions. That is allowed for
 TWO_WAY_POINTS = 4  # from this many points for each parameter
@@ -82,7 +83,9 @@ def kept_variance(threshold: float, rms: float) -> float:
     for _ in range(20 if threshold < 5.0 * rms else 0):
         c = threshold * math.sqrt(share) / rms
         lost = c * math.exp(-0.5 * c * c) * math.sqrt(2.0 / math.pi) / math.erf(c / math.sqrt(2.0))
-        share = max(1.0 - lost, MOST_TRIMMING)
+        before, share = share, max(1.0 - lost, MOST_TRIMMING)
+        if before - share < 1e-9:
+            break
     return share
 
 
@@ -129,6 +132,11 @@ def shortest_solution(job: Job, params: Vec) -> None:
     jacobian = publish(job, params, block[null.rows])
     for k in range(null.rows):
         apply(block[k], jacobian, null[k])
+        for j in range(block.cols):  # what cancels to rounding error is exactly zero
+            size = 0.0
+            for i in range(null.cols):
+                size += abs(jacobian[j, i] * null[k, i])
+            block[k, j] = block[k, j] if abs(block[k, j]) > CANCELLED * size else 0.0
     triangle, inverse = matrix(arena, block.rows, block.rows), matrix(arena, null.rows, null.rows)
     fill_matrix(triangle, 0.0)
     absorb(triangle, block)

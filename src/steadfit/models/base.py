@@ -34,7 +34,7 @@ class Model:
             if value.shape != (() if size is None else (size,)) or not np.isfinite(value).all():
                 wanted = "a finite number" if size is None else f"{size} finite numbers"
                 raise InputError(f"{name} must be {wanted}, not {getattr(self, name)!r}.")
-            length = float(np.linalg.norm(value))
+            length = float(np.linalg.norm(value)) if is_direction else 1.0
             if (is_direction and length == 0) or (is_positive and (value < 0).any()):
                 raise InputError(f"{name} cannot be {'zero' if is_direction else 'negative'}.")
             if is_direction and abs(length - 1) > 1e-15:

@@ -112,8 +112,10 @@ def call(function: Callable[..., Any], x: Floats, params: Floats, out: Floats) -
         if not str(error).startswith(("math domain error", "expected a ")):  # the math module's
             raise
         result = math.nan
-    is_plain = type(result) is np.ndarray and result.shape == out.shape and result.dtype == float
-    out[:] = result if is_plain else values_of(result, out.size, "A model's function")
+    is_plain = (
+        type(result) is np.ndarray and result.dtype is out.dtype and result.shape == out.shape
+    )
+    out[...] = result if is_plain else values_of(result, out.size, "A model's function")
 
 
 def quietly(function: Callable[..., Any], *arguments: Any) -> Any:

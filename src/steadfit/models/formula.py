@@ -129,7 +129,7 @@ class ValuesByName(Expression):
         pass
 
     def _values(self, family: Family) -> dict[str, Any]:
-        if unknown := self.params.keys() - family.places.keys():
+        if self.params and (unknown := self.params.keys() - family.places.keys()):
             raise InputError(f"{min(unknown)!r} is not one of {', '.join(family.places)}.")
         return self.params
 

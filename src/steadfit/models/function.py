@@ -9,6 +9,7 @@ import functools
 import inspect
 import math
 import types
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
@@ -27,6 +28,7 @@ from steadfit.models.state import State
 PROBES = 12  # random parameters at which a function is checked, or tested for linearity
 AGREEMENT = 1e-9
 Function_ = Callable[..., Any]
+_UNTRACEABLE: weakref.WeakSet[Function_] = weakref.WeakSet()
 
 
 def _read_signature(function: Function_) -> tuple[tuple[str, ...], tuple[Any, ...]]:
@@ -148,14 +150,10 @@ class _Called(FunctionFamily):
     _memory: Floats
 
     def for_evaluation(self, x: Floats) -> Nonlinear:
-        is_finite = _finite_rows(x)
-        return self._calling(np.asarray(x if is_finite.all() else x[is_finite], float))
+        return self._calling(x[_finite_rows(x)].astype(float))
 
     def extra_columns(self, x: Floats) -> Floats:
-        is_finite = _finite_rows(x)
-        if is_finite.all():
-            return np.arange(len(x), dtype=float)[:, None]
-        return np.maximum(is_finite.cumsum() - 1.0, 0.0)[:, None]
+        return np.maximum(_finite_rows(x).cumsum() - 1.0, 0.0)[:, None]
 
     def for_data(self, rows: Rows, options: dict[str, Any]) -> tuple[Nonlinear, Rows]:
         family, known = self, len(options.get("start") or ()) + len(options.get("fixed") or ())
@@ -166,6 +164,9 @@ class _Called(FunctionFamily):
             family = family.guided(self._unstarted[: self.kernels.dof])
         if "x_sigma" in options:
             return family._calling(None), rows
+        if np.isfinite(rows.x).all():
+            numbers = np.arange(len(rows.x), dtype=float)
+            return family._calling(rows.x.astype(float)), Rows(*rows[:2], numbers, *rows[3:])
         return family.for_evaluation(rows.x), rows._replace(extra=self.extra_columns(rows.x))
 
     def _linear_parameters(self, x: Floats) -> tuple[int, ...]:
@@ -217,12 +218,17 @@ def function_family(function: Function_, names: tuple[str, ...], columns: int) -
     """The family of a function with these parameters. It is traced anew: its globals may change."""
     name = getattr(function, "__name__", "f")
     name = name if name.isidentifier() else "f"
-    if nodes := _trace(function, len(names), columns):
+    is_plain = type(function) is types.FunctionType
+    if not (is_plain and function in _UNTRACEABLE) and (
+        nodes := _trace(function, len(names), columns)
+    ):
         try:
             if (family := _traced(name, names, columns, nodes)).agrees_with(function):
                 return family
         except Untraceable:
             pass
+    if is_plain:
+        _UNTRACEABLE.add(function)
     return _restore_called(function, name, names, columns)
 
 

@@ -2,13 +2,14 @@
 
 import math
 
-from steadfit.jit import inline, kernel
-from steadfit.jit.intrinsics import shift_right, wrapping_product
+from steadfit.jit import Vec, inline, kernel, stack_vector
+from steadfit.jit.intrinsics import from_bits, shift_right, to_bits, wrapping_product
 
 # SplitMix64's increment and multipliers, as signed integers.
 GOLDEN = 0x9E3779B97F4A7C15 - 2**64
 MIX_FIRST = 0xBF58476D1CE4E5B9 - 2**64
 MIX_SECOND = 0x94D049BB133111EB - 2**64
+SHUFFLED_RUN = 128  # items that are shuffled side by side
 MOST_TRIALS = 1e18  # fits an integer
 
 
@@ -21,22 +22,43 @@ def scramble(seed: int, counter: int) -> int:
     return shift_right(bits ^ shift_right(bits, 31), 2)
 
 
+@inline
+def _turn(bits: int, mask: int, shift: int) -> int:
+    bits = wrapping_product(bits, GOLDEN) & mask
+    return bits ^ (bits >> shift)
+
+
 @kernel
-def shuffled(position: int, size: int, seed: int) -> int:
-    """The item at a position of a seeded permutation of range(size), without building it.
+def shuffle_run(first: int, size: int, seed: int, out: Vec) -> None:
+    """The items from position `first` on of a seeded permutation of range(size), not built whole.
 
     Each round is a bijection of the enclosing power of two; results past `size` go round again.
     """
-    bits = 1
+    bits, waiting = 1, stack_vector(SHUFFLED_RUN)
     while (1 << bits) < size:
         bits += 1
     mask, shift, key = (1 << bits) - 1, (bits + 1) >> 1, scramble(seed, 0)
-    while True:
-        for turn in range(3):
-            position = wrapping_product(position + (key >> (20 * turn)), GOLDEN) & mask
-            position ^= position >> shift
-        if position < size:
-            return position
+    for start in range(0, out.size, SHUFFLED_RUN):
+        count = min(SHUFFLED_RUN, out.size - start)
+        for k in range(count):
+            waiting[k], out[start + k] = from_bits(start + k), first + start + k
+        while count:  # a list of those that go round again has no branch to mispredict
+            left = 0
+            for k in range(count):
+                place = to_bits(waiting[k])
+                item = _turn(_turn(int(out[place]) + key, mask, shift) + (key >> 20), mask, shift)
+                item = _turn(item + (key >> 40), mask, shift)
+                out[place], waiting[left] = item, from_bits(place)
+                left += item >= size
+            count = left
+
+
+@kernel
+def shuffled(position: int, size: int, seed: int) -> int:
+    """One item of that permutation."""
+    item = stack_vector(1)
+    shuffle_run(position, size, seed, item)
+    return int(item[0])
 
 
 @kernel

@@ -1,8 +1,12 @@
 """Order statistics. The values must not be NaN."""
 
-from steadfit.jit import Vec, inline, kernel
+import math
+
+from steadfit.jit import Vec, hot, inline, kernel, stack_vector
 from steadfit.jit.intrinsics import from_bits, to_bits
 
+COUNTED = 512  # up to this many values, comparing every pair is quicker than mispredicting
+LANES = 16  # values that a vector loop takes at once
 INDEX_MASK = (1 << 20) - 1  # the low bits of a sort key, which carry the value's place
 
 
@@ -45,9 +49,29 @@ def median(values: Vec) -> float:
     return 0.5 * lower + 0.5 * upper
 
 
+@hot
+def _sort_by_counting(values: Vec) -> None:
+    """Each value goes after all the smaller ones. The counting vectorises, and never branches."""
+    given = stack_vector(COUNTED)[: (values.size + LANES - 1) & -LANES]
+    for i in range(given.size):
+        given[i] = math.inf
+    for i in range(values.size):
+        given[i], values[i] = values[i], -math.inf
+    for i in range(values.size):
+        value, rank = given[i], 0
+        for j in range(given.size):
+            rank += given[j] < value
+        values[rank] = value
+    for i in range(1, values.size):  # equal values all went to the first of their places
+        values[i] = max(values[i - 1], values[i])
+
+
 @kernel
 def sort(values: Vec) -> None:
-    """Shell sort, for a few hundred values."""
+    """Sort a few hundred values: by counting or, if there are more, by Shell's method."""
+    if values.size <= COUNTED:
+        _sort_by_counting(values)
+        return
     gap = values.size
     while gap > 1:
         gap = (gap + 1) // 3
