@@ -129,7 +129,10 @@ def structureless(n=SIZES[-1], **options):
     yield "Shape", *OUTLIERS
     for name in SHAPES:
         points = np.random.default_rng(0).random((n, make_scene(name, 0, 9).points.shape[1]))
-        times = {m: time_of(name, points, method=m, **options) for m in methods_of(name)}
+        times = {}
+        for method in methods_of(name):
+            time_of(name, points[:50_000], 0, method=method, **options)
+            times[method] = time_of(name, points, method=method, **options)
         yield name, *(duration(times[method]) if method in times else "" for method in OUTLIERS)
 
 
