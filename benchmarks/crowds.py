@@ -36,3 +36,22 @@ def score(found, labels, names, share=0.7):
         if fit.shape == names[best] and shared[best] > share * np.sum(labels == best):
             right.add(best)
     return len(right), len(found) - len(right)
+
+
+def make_edge_map(seed, lines=20, salt=0.02, size=(1920, 1080), shortest=300, filled=1.0):
+    """An image of one-pixel lines and specks, and the ends of the lines as (lines, 2, 2)."""
+    rng, ends = np.random.default_rng(seed), []
+    image = np.where(rng.random(size[::-1]) < salt, 255, 0).astype(np.uint8)
+    while len(ends) < lines:
+        start, end = rng.uniform(0, np.subtract(size, 1), (2, 2))
+        if np.linalg.norm(end - start) >= shortest:
+            along = np.linspace(start, end, int(np.abs(end - start).max()) + 2)
+            x, y = along[rng.random(len(along)) < filled].round().astype(int).T
+            image[y, x] = 255
+            ends.append((start, end))
+    return image, np.array(ends)
+
+
+def line_errors(ends, normals, offsets):
+    """For each true line, how far its worse end lies from the nearest n . p = offset."""
+    return np.abs(ends @ np.transpose(normals) - offsets).max(axis=1).min(axis=1)

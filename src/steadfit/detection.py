@@ -14,6 +14,7 @@ from steadfit.errors import FitError, InputError
 from steadfit.finding.groups import Groups
 from steadfit.finding.outlines import fit_outlines
 from steadfit.finding.points import find_among_points
+from steadfit.finding.raster import find_marked_lines
 from steadfit.finding.request import Request
 from steadfit.finding.territory import Share
 from steadfit.methods import drivers, report
@@ -29,6 +30,9 @@ from steadfit.results.extent import span
 from steadfit.results.fit import Fit
 from steadfit.results.preview import Preview, take_preview
 from steadfit.selection import Selection, is_plain, select
+from steadfit.streams import detection as streamed
+from steadfit.streams.opening import open_stream
+from steadfit.streams.pieces import Stream
 
 METHOD_NAMES = "auto", "ransac", "hough"
 BACKDROP_POINTS = 60_000  # more would only hide one another
@@ -84,6 +88,9 @@ class _Found:
 def _in_points(request: Request, x: Any) -> _Found:
     first = request.families[0]
     points = as_points(x, first.kernels.dims, first.name)
+    if len(points) > 2 * streamed.SEARCHED_ROWS:
+        groups, skipped = streamed.find_in_pieces(request, points)
+        return _Found(groups, points, len(points) - sum(skipped.values()), {"_skipped": skipped})
     groups, rows, used = find_among_points(request, points)
     given = x, request.options.get("weights"), request.options.get("sigma")
     skipped = skip_reasons(rows, given) if used < len(points) else {}
@@ -96,6 +103,13 @@ def _is_dotted(image: NDArray[Any], outlines: images.Outlines) -> bool:
     return bool(np.all((image == image.min()) | (image == image.max())))
 
 
+def _suits_raster(request: Request, image: Any, features: str | None) -> bool:
+    """Whether lines may be voted for by an image's own pixels, if it has only two values."""
+    method, names = request.method, [family.name for family in request.families]
+    is_plain = isinstance(method, Hough) and method.resolution is method.threshold is None
+    return is_plain and names == ["line"] and features != "edges" and not np.ma.is_masked(image)
+
+
 def _in_image(request: Request, image: Any, features: str | None) -> _Found:
     for name, value in request.options.items():
         if name in ("weights", "normals") or (name == "sigma" and np.ndim(value)):
@@ -104,6 +118,10 @@ def _in_image(request: Request, image: Any, features: str | None) -> _Found:
                 f"edges(image).points, and pass those."
             )
     names, pixels = [family.name for family in request.families], np.asarray(image)
+    if marked := _suits_raster(request, image, features) and find_marked_lines(pixels):
+        points, members, ends = marked
+        groups = fit_outlines(request, points, members, ends, names * len(ends))
+        return _Found(groups, points, len(points), {}, pixels)
     if isinstance(request.method, Auto) and set(names) <= set(images.SHAPES):
         outlines = images.find_outlines(image, names, features)
         edges = outlines.edges
@@ -163,7 +181,8 @@ def _result(
     shared = found.facts | {"_rows": len(labels), "_all_labels": labels}
     if isinstance(request.method, Hough):
         rows = found.rows or Rows(points)
-        shared["_poll"] = Poll.of(request.families, request.method, request.seed, rows)
+        keep = Poll.of if found.image is None else Poll  # an image's points are the result's own
+        shared["_poll"] = keep(request.families, request.method, request.seed, rows)
     shared["_is_absolute"] = "sigma" in request.options
 
     def build(number: int) -> Detection:
@@ -185,6 +204,22 @@ def _result(
     return Detections(
         count, built.__getitem__, labels, backdrop, votes, groups.share or Share((), ())
     )
+
+
+def _in_stream(
+    stream: Stream, request: Request, min_size: float | None, max_count: int | None
+) -> Detections:
+    def limit(points: Floats, groups: Groups, share: float) -> Groups:
+        fewest = request.fewest if request.fewest < 1 else max(request.fewest * share, 1)
+        return _limit(_Found(groups, points, len(points), {}), fewest, min_size, max_count)
+
+    def result(request: Request, points: Floats, groups: Groups | None) -> Detections:
+        found = _in_points(request, points) if groups is None else _Found(groups, points, 0, {})
+        if groups is None:
+            groups = _limit(found, request.fewest, min_size, max_count)
+        return _result(request, found, groups, None)
+
+    return streamed.detect_stream(stream, request, limit, result)
 
 
 def detect(
@@ -257,6 +292,9 @@ def detect(
     options, selection = {name: value for name, value in named.items() if value is not None}, None
     if not (data is None and columns is None and where is None and is_plain(x)):
         model = shapes.split(",") if isinstance(shapes, str) else shapes
+        if opened := open_stream(model, x, None, data, columns, where, options, threads, features):
+            request = Request(families, chosen, opened[1], seed, _count_threads(threads))
+            return _in_stream(opened[0], request, min_size, max_count)
         selection = select(model, x, data=data, columns=columns, where=where, options=options)
         x, options = selection.x, selection.options
     request = Request(families, chosen, options, seed, _count_threads(threads))

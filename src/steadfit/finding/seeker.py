@@ -19,7 +19,7 @@ from steadfit.finding.trials import TRIAL_POINTS, Shape, try_on
 from steadfit.jit import Array, Flags, Mat, Pool, Vec, kernel, release, stack
 from steadfit.methods.choices import Hough
 from steadfit.methods.consensus import find_consensus
-from steadfit.methods.hough import find_peak
+from steadfit.methods.hough import find_peak, open_ballot
 from steadfit.methods.job import NOT_CONVERGED, OK, Job
 from steadfit.methods.least_squares import finish, first_sample
 from steadfit.methods.losses import TRIMMED
@@ -28,6 +28,7 @@ from steadfit.methods.passes import summarise
 from steadfit.methods.report import N_TRIALS, STATUS, Layout, write_report
 from steadfit.methods.run import Plan, Source, run_one
 from steadfit.methods.setup import allocate_workspace
+from steadfit.methods.votes import Ballot
 from steadfit.models.state import State
 from steadfit.planning import Task
 
@@ -51,7 +52,10 @@ _JOBS = Pool(Job)
 @kernel
 def _open(job: Job, params: Vec) -> int:
     """A method that leaves its job prepared, with the rounding of the data measured."""
-    first_sample(job, stack(Points))
+    sample = stack(Points)
+    first_sample(job, sample)
+    if job.settings.resolution:  # one that is too fine is refused before any search
+        open_ballot(job, sample, sample.weight, 1, stack(Ballot))
     rounding_limit(job, 0.0)
     return OPEN
 

@@ -170,6 +170,7 @@ class Hough(Method):
     ----------
     resolution : float, optional
         The side of a cell along a distance or a length. It does not limit the fit's precision.
+        One that would take more than 2^25 cells is an `InputError`.
     min_votes : int, optional
         The fewest points that a shape may have. With fewer, `fit` raises a `FitError`.
     threshold : float, optional

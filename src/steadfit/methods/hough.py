@@ -4,6 +4,7 @@ import math
 
 from steadfit.data.blocks import Points, view_points
 from steadfit.data.sampling import tame_range
+from steadfit.errors import InputError
 from steadfit.jit import Vec, assign, is_set, kernel, matrix, release, stack, vector
 from steadfit.methods.consensus import Search, find_consensus, significant_contrast
 from steadfit.methods.job import DEGENERATE, OK, Job, Loss
@@ -30,7 +31,11 @@ RANGE_POINTS = 128  # from which the grid's centre and reach are found
 STEPS = 12, 360, 48  # the fewest along a swept axis, and the most for one axis and for two
 STEPS_PER_TRIAL = 8  # orientations that cost about as much as the trials of a random search
 BINS_PER_STEP = 1.2  # a step then moves the outermost point by about one bin
-MOST_CELLS = 1 << 22  # however fine the resolution that is asked for
+MOST_CELLS = 1 << 25  # 270 MB if the accumulator is read; a 4K image at 1 pixel takes 20 million
+TOO_FINE = (
+    f"At this resolution the Hough accumulator would have over {MOST_CELLS:,} cells. Give a larger "
+    "resolution, or none: the fit's precision does not depend on it."
+)
 PEAKS = 2, 8  # that are checked against the points: in a brief search, and in a long one
 BRIEF = 500  # trials
 CELLS_ACROSS = 12.0, 40.0, 130.0  # for sampled votes: noise spreads them, and clutter crowds them
@@ -55,16 +60,17 @@ def open_ballot(job: Job, points: Points, votes: Vec, trials: int, ballot: Ballo
     ballot.reach = 1.1 * math.sqrt(squares) if squares else 1.0
     steps = math.pow(STEPS_PER_TRIAL * float(trials), 1.0 / max(rule.swept, 1))
     steps = clamp(min(steps, 8.0 * math.sqrt(votes.size)), STEPS[0], STEPS[max(rule.swept, 1)])
-    most = math.pow(MOST_CELLS / max(BINS_PER_STEP * rule.breadth, 1.0), 1.0 / (rule.swept + 1))
-    if job.settings.resolution:
+    if job.settings.resolution and rule.swept:
         steps = 2.0 * ballot.reach * residual_unit(job) / (BINS_PER_STEP * job.settings.resolution)
-        steps = clamp(steps, 2.0, most)
+        steps = max(steps, 2.0)
+        if BINS_PER_STEP * rule.breadth * math.pow(steps, rule.swept + 1.0) > MOST_CELLS:
+            raise InputError(TOO_FINE)
     ballot.steps = 2 * math.ceil(0.5 * steps)
     ballot.bins = max(int(BINS_PER_STEP * rule.breadth * steps), 4 * BACKGROUND_BINS)
-    if job.settings.resolution and steps < most:  # exactly the cells that were asked for
+    if job.settings.resolution and rule.swept:  # exactly the cells that were asked for
         ballot.bins += 1
         width = job.settings.resolution / residual_unit(job)
-        ballot.reach = 0.5 * ballot.bins * width / rule.breadth if rule.swept else ballot.reach
+        ballot.reach = 0.5 * ballot.bins * width / rule.breadth
 
 
 @kernel

@@ -154,15 +154,19 @@ class Poll:
     method: Method
     seed: int
     rows: Rows
+    stands_for: float = 1.0  # rows of the data, for each of these
 
     @classmethod
     def of(cls, families: Sequence[Family], method: Method, seed: int, rows: Rows) -> "Poll":
         """Copy what is needed."""
         count = len(rows.x)
-        if count > KEPT_ROWS:  # an odd stride that shares no period with the rows
-            kept = np.arange(KEPT_ROWS) * (int(count * 0.6180339887) | 1) % count
-            return cls(families, method, seed, rows.take(kept))
-        return cls(families, method, seed, Rows._make(a if a is None else a.copy() for a in rows))
+        if count <= KEPT_ROWS:
+            return cls(
+                families, method, seed, Rows._make(a if a is None else a.copy() for a in rows)
+            )
+        kept = np.random.default_rng(0).choice(count, KEPT_ROWS, replace=False, shuffle=False)
+        some = Rows._make(a if a is None else a.take(kept, axis=0) for a in rows)
+        return cls(families, method, seed, some, count / KEPT_ROWS)
 
     def __call__(self, fits: Sequence["Fit"]) -> dict[str, Any]:
         """Each family's accumulator by name, with those of these fits that are its own as peaks."""
@@ -183,4 +187,6 @@ class Poll:
         rule = rule_of(family)
         counted = (_swept if rule.voting.swept else _sampled)(job, ballot, rule, fits)
         _JOBS.give(job)
-        return counted
+        return dataclasses.replace(
+            counted, votes=counted.votes * (self.stands_for if rule.voting.swept else 1)
+        )
