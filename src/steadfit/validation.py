@@ -1,5 +1,6 @@
 """Sweep a penalty from strong to weak, and choose it by cross-validation."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -139,18 +140,17 @@ class Sweep:
 
     def grid(self, name: str, per_decade: int = PER_DECADE) -> Floats:
         """Values of a penalty, from one that leaves only the constant to one that does little."""
-        weights = self.weights
+        whole, weights = self._whole_problem()
         if self.task.plan.settings.counts:
             weights = weights / np.maximum(np.asarray(self.rows.y), 1.0)
-        weighted = weights * self.constant
-        x, y = self.x, self.y
+        x, y, constant = whole.x, whole.y, whole.constant
+        weighted = weights * constant
         if weighted.any() and self._bounds[0][0] < self._bounds[1][0]:
-            mean = weighted / (weighted @ self.constant)
-            x, y = x - np.outer(self.constant, mean @ x), y - self.constant * (mean @ y)
+            mean = weighted / (weighted @ constant)
+            x, y = x - np.outer(constant, mean @ x), y - constant * (mean @ y)
         else:
-            y = y - self.constant * np.clip(0.0, self._bounds[0][0], self._bounds[1][0])
-        squares = np.einsum("i,ij,ij->j", weights, x, x)
-        size = np.einsum("i,ij,ij->j", weights, self.x, self.x)
+            y = y - constant * whole.values[0]
+        squares, size = (np.einsum("i,ij,ij->j", weights, a, a) for a in (x, whole.x))
         squares = squares[squares > 1e-28 * size]  # the rest are constant but for rounding
         strongest = 2 * np.abs((weights * y) @ x).max(initial=0.0) * (1 + 1e-9)
         if not (squares.size and strongest > 0):
@@ -162,11 +162,31 @@ class Sweep:
         count = math.ceil(per_decade * math.log10(strongest / weakest)) + 1
         return np.geomspace(strongest, weakest, min(count, MOST_VALUES * per_decade // PER_DECADE))
 
-    def _compress(self, chosen: Booleans | slice) -> Floats:
-        """A triangle with the same sums of squares as some weighted rows: constant, x, y."""
-        gain = np.sqrt(self.weights[chosen])[:, None]
-        parts = self.constant[chosen, None], self.x[chosen], self.y[chosen, None]
-        return triangle_of(*(gain * part for part in parts))
+    def _folds(self) -> list[Booleans]:
+        """The rows that count, dealt out at random."""
+        order = np.random.default_rng(self.task.seed).permutation(np.flatnonzero(self.weights))
+        owner = np.full(self.weights.size, -1)
+        owner[order] = np.arange(order.size) % FOLDS
+        return [owner == k for k in range(min(FOLDS, order.size))]
+
+    def _weighted_rows(self, fold: Booleans) -> Floats:
+        """The constant, x and y, side by side."""
+        rows = np.flatnonzero(fold)
+        table = np.column_stack([self.constant[rows], self.x[rows], self.y[rows]])
+        table *= np.sqrt(self.weights[rows, None])
+        return table
+
+    @functools.cached_property
+    def _triangles(self) -> list[Floats]:
+        """For tall data: for each fold, a few rows with the same sums of squares."""
+        return [triangle_of(self._weighted_rows(fold)) for fold in self._folds()]
+
+    def _whole_problem(self) -> tuple[Design, Floats]:
+        """The problem on all rows, and its weights."""
+        if self.is_wide or not self.is_linear:
+            return Design(self.x, self.y, self.constant, *self._bounds), self.weights
+        table = triangle_of(np.vstack(self._triangles))
+        return self._design(table), np.ones(len(table))
 
     def _design(self, table: Floats) -> Design:
         return Design(table[:, 1:-1], table[:, -1], table[:, 0], *self._bounds)
@@ -176,10 +196,9 @@ class Sweep:
         if self.is_wide:
             design = Design(self.x, self.y, self.constant, *self._bounds)
             for fold in folds:
-                own = np.column_stack([self.constant[fold], self.x[fold], self.y[fold]])
-                yield design.fresh(), self.weights * ~fold, own * np.sqrt(self.weights[fold, None])
+                yield design.fresh(), self.weights * ~fold, self._weighted_rows(fold)
             return
-        triangles = [self._compress(fold) for fold in folds]
+        triangles = self._triangles
         for k, own in enumerate(triangles):
             table = triangle_of(np.vstack(triangles[:k] + triangles[k + 1 :]))
             yield self._design(table), np.ones(len(table)), own
@@ -222,10 +241,7 @@ class Sweep:
 
     def score(self, pairs: Floats, may_stop: bool = False) -> Scores:
         """Cross-validate pairs of (l1, l2), which run from strong to weak."""
-        order = np.random.default_rng(self.task.seed).permutation(np.flatnonzero(self.weights))
-        owner = np.full(self.weights.size, -1)
-        owner[order] = np.arange(order.size) % FOLDS
-        folds = [owner == k for k in range(min(FOLDS, order.size))]
+        folds = self._folds()
         find, found = self._linear_errors if self.is_linear else self._refitted_errors, []
         for errors in find(folds, pairs):
             found.append(errors)
@@ -249,10 +265,7 @@ class Sweep:
         """The public values that `fit` gives at each pair of penalties; NaN where it fails."""
         out = np.full((len(pairs), self.task.lower.size), math.nan)
         if self.is_linear and self.search != M_ESTIMATE:
-            design, weights = Design(self.x, self.y, self.constant, *self._bounds), self.weights
-            if not self.is_wide:
-                design = self._design(self._compress(slice(None)))
-                weights = np.ones(len(design.y))
+            design, weights = self._whole_problem()
             for row, pair in zip(out, pairs, strict=True):
                 found = design.solve(weights, *pair)
                 row[self._places] = found[1:]

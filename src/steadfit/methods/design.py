@@ -76,6 +76,7 @@ class Design:
         self.values = np.clip(np.zeros(lower.size), lower, upper)
         self.rank = lower.size
         self._l1 = self._l2 = 0.0
+        self._is_rough = False
         self._gain, self._axis = np.ones(len(y)), np.zeros(len(y))
         self._row_products: dict[str, Any] = {}
         self._dual_freedom: Any = None
@@ -112,9 +113,9 @@ class Design:
         """The product of a weighted residual with each weighted column."""
         return (self._gain * (residual - (residual @ self._axis) * self._axis)) @ self.x
 
-    def solve(self, weights: Floats, l1: float, l2: float) -> Floats:
-        """The minimum, which is also left in `values`."""
-        self._gain, self._l1, self._l2 = np.sqrt(weights), l1, l2
+    def solve(self, weights: Floats, l1: float, l2: float, is_rough: bool = False) -> Floats:
+        """The minimum, which is also left in `values`. A rough one tries a single working set."""
+        self._gain, self._l1, self._l2, self._is_rough = np.sqrt(weights), l1, l2, is_rough
         values, low, high = self.values, self.lower[0], self.upper[0]
         constant = self._gain * self.constant
         length = np.linalg.norm(constant)
@@ -169,8 +170,8 @@ class Design:
             columns, terms = self._columns(chosen), self._terms(chosen + 1, slopes[chosen])
             residual = terms[0] @ columns - target
             _run_net(columns, residual, terms, roughness, None)
-            if is_whole:
-                slopes[:] = terms[0]
+            if is_whole or self._is_rough:
+                slopes[chosen] = terms[0]
                 return True
             if ((terms[0] != 0) != (slopes[chosen] != 0)).any():
                 tried[:] = False

@@ -91,9 +91,9 @@ class WideFit:
         self.residuals, self.weights = self.y - np.median(self.y), self.data.prior
         self.left_out, self.leverage = self.residuals * self.data.gain, 0.0
 
-    def _solve(self, weights: Floats, least_l1: float = 0.0) -> None:
+    def _solve(self, weights: Floats, least_l1: float = 0.0, is_rough: bool = False) -> None:
         if self.l1 or self.l2:
-            self.design.solve(weights, max(self.l1, least_l1), self.l2)
+            self.design.solve(weights, max(self.l1, least_l1), self.l2, is_rough)
         else:
             self.design.shortest(weights)
         self.residuals, self.weights = self.y - self.design.predict(), weights
@@ -138,10 +138,11 @@ class WideFit:
         for _ in range(SCALE_ROUNDS):
             noise, shrunk = self.noise, self.left_out / self.data.gain
             weights = factor * self.data.under(kind, tuning_constant(kind) * noise, shrunk)[0]
-            if least_l1 > self.l1:
+            if least_l1 == math.inf:
                 pull = weights * (self.residuals - weights @ self.residuals / weights.sum())
-                least_l1 = EASING * min(2 * np.abs(pull @ self.design.x).max(), least_l1)
-            self._solve(weights, least_l1)
+                least_l1 = 2 * np.abs(pull @ self.design.x).max()
+            least_l1 *= EASING
+            self._solve(weights, least_l1, is_rough=True)
             self._leave_out()
             is_settled = least_l1 <= self.l1 and abs(self.noise - noise) <= SETTLED * noise
             if is_settled or self.leverage > SATURATED:
@@ -203,11 +204,11 @@ class WideFit:
                 return job.NO_CONSENSUS
             if np.array_equal(weights, before):
                 break
+            if weights.all():  # the same bits as least squares, which starts afresh
+                self.design = self.design.fresh()
             self._solve(weights)
             self._leave_out()
-        if weights.all() and not given:  # the same bits as least squares, which starts afresh
-            self.design = self.design.fresh()
-            self._solve(prior)
+        if weights.all() and not given:
             threshold = max(threshold, JUST_OVER * np.abs(self.residuals * gain).max())
         count, fewest = np.count_nonzero(self.weights), self.settings.min_inliers
         if count < prior.size or self.settings.penalty.search != AUTO:
