@@ -5,18 +5,10 @@ import numpy as np
 
 import steadfit as sf
 from benchmarks import pictures
+from benchmarks.pictures import as_rows, score
 from benchmarks.timing import HEADING, Race, run_race
 
-NOISE_IMAGES = 40
-
-
-def as_rows(found, kind):
-    """Our detections, in the form of the labels."""
-    if kind == "line":
-        return np.reshape([[*fit.extent.start, *fit.extent.end] for fit in found], (-1, 4))
-    models = [fit.model for fit in found]
-    rows = [[*m.center, *(m.axes if kind == "ellipse" else [m.radius] * 2)] for m in models]
-    return np.reshape(rows, (-1, 4))
+NOISE_IMAGES, PILES = 100, 10
 
 
 def edge_drawing(image, kind):
@@ -37,12 +29,6 @@ def hough_circles(image):
     return found.reshape(-1, 3)[:, [0, 1, 2, 2]]
 
 
-def score(found, labels, kind):
-    if kind == "line":
-        return pictures.recall(found, labels)
-    return pictures.f_score(found, labels, 2 if kind == "ellipse" else 3)
-
-
 def ours(image, kind):
     return as_rows(sf.detect(kind, image), kind)
 
@@ -60,6 +46,13 @@ def accuracy():
                 for find in (ours, edge_drawing)
             ]
             yield f"{kind} photographs", "recall" if kind == "line" else "F", *scores, f"{target:g}"
+    for kind, flatness in ("circle", 1.0), ("ellipse", 0.35):
+        piles = [pictures.pile(np.random.default_rng(100 + k), flatness) for k in range(PILES)]
+        scores = [
+            f"{np.mean([score(find(image, kind), truth, kind) for image, truth in piles]):.3f}"
+            for find in (ours, edge_drawing)
+        ]
+        yield f"rendered {kind}s that hide one another", "F", *scores, ""
     scenes = [pictures.discs(np.random.default_rng(seed)) for seed in range(3)]
     errors = [
         np.median([pictures.disc_errors(find(image, "circle"), truth) for image, truth in scenes])
@@ -113,7 +106,7 @@ def speed():
                 error,
             )
         )
-    for kind in "ellipse", "line":
+    for kind in "ellipse", "line", "circle":
         if photos := photographs(kind):
             yield run_race(photograph_race(kind, photos))
 

@@ -1,5 +1,6 @@
 """Rendered images with a known answer, and the scores of shapes found in photographs."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,41 @@ def disc(size, x0, y0, radius):
     return render(size, lambda x, y: (x - x0) ** 2 + (y - y0) ** 2 < radius**2, box)
 
 
+def ring(size, x0, y0, radius, width):
+    return disc(size, x0, y0, radius + width / 2) - disc(size, x0, y0, radius - width / 2)
+
+
+def oval(size, x0, y0, a, b, angle):
+    def inside(x, y):
+        z = (x - x0 + 1j * (y - y0)) * np.exp(-1j * angle)
+        return np.hypot(z.real / a, z.imag / b) < 1
+
+    return render(size, inside, (x0 - a - 2, y0 - a - 2, x0 + a + 3, y0 + a + 3))
+
+
+def stroke(size, start, end, width):
+    """A soft line with round ends."""
+    y, x = np.indices(size)
+    z, along = x + 1j * y - complex(*start), complex(*end) - complex(*start)
+    distance = np.abs(z - along * (z / along).real.clip(0, 1))
+    return np.clip(0.5 + width / 2 - distance, 0, 1)
+
+
+def as_rows(found, kind):
+    """Detections, in the form of the labels."""
+    if kind == "line":
+        return np.reshape([[*fit.extent.start, *fit.extent.end] for fit in found], (-1, 4))
+    models = [fit.model for fit in found]
+    rows = [[*m.center, *(m.axes if kind == "ellipse" else [m.radius] * 2)] for m in models]
+    return np.reshape(rows, (-1, 4))
+
+
+def jpeg(image, quality):
+    stream = io.BytesIO()
+    Image.fromarray(image).save(stream, "JPEG", quality=quality)
+    return np.array(Image.open(stream))
+
+
 def photograph(cover, rng, contrast=140, blur=1.0, noise=6.0):
     """What a camera makes of a rendering."""
     grey = 60 + contrast * ndimage.gaussian_filter(cover, blur) + rng.normal(0, noise, cover.shape)
@@ -46,7 +82,7 @@ def discs(rng, count=20, size=(1080, 1920)):
 def labelled(kind, folder=PHOTOGRAPHS):
     """Each photograph of a set with its labels: x, y and two semi-axes, or a segment's ends."""
     for path in sorted((folder / f"{kind}_photos").glob("*.??g")):
-        image = np.array(Image.open(path).convert("RGB" if kind == "line" else "L"))
+        image = np.array(Image.open(path).convert("L" if kind == "ellipse" else "RGB"))
         if kind == "line":
             labels = np.loadtxt(path.with_suffix(".csv"), delimiter=",", skiprows=1)[:, :4] - 1
         elif kind == "circle":
@@ -84,6 +120,12 @@ def recall(found, labels):
         distances = np.linalg.norm(offsets - along[..., None] * directions[near], axis=2)
         covered += length * (distances <= 2).any(1).mean()
     return covered / wanted.sum()
+
+
+def score(found, labels, kind):
+    if kind == "line":
+        return recall(found, labels)
+    return f_score(found, labels, 2 if kind == "ellipse" else 3)
 
 
 def disc_errors(found, truth):

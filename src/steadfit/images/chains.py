@@ -139,7 +139,7 @@ def link_chains(scene: Scene) -> None:
                 start, count = count, _follow(scene, i, after, linked, count)
                 ends[chains] = count
                 chains += count > start
-    scene.points, scene.chain_ends = linked[:count], ends[:chains]
+    scene.spare, scene.points, scene.chain_ends = points, linked[:count], ends[:chains]
 
 
 @inline

@@ -6,10 +6,11 @@ one as good is expected among all that could have been tried in an image of unre
 
 import math
 
-from steadfit.images.scene import STRENGTH, Scene
+from steadfit.images.gradient import luminance
+from steadfit.images.scene import NX, NY, STRENGTH, Scene, X, Y
 from steadfit.jit import Vec, inline, kernel
 from steadfit.jit.intrinsics import from_bits, to_bits
-from steadfit.numerics.vectors import scale
+from steadfit.numerics.vectors import clamp, scale
 
 BINS = 160  # of strength, eight to an octave
 PEAK_SHARE = 0.02  # of the edge points are above the peak strength
@@ -17,6 +18,8 @@ TEXTURE = 0.015  # of a photograph's range: the gradient of a step of 5%, as LSD
 STEP_GAIN = 0.3125  # the strength of a sharp step of 1
 SHORTEST_FAINT = 60.0  # pixels: texture is full of shorter lines and loops
 CORRELATION = 2.5  # pixels along an edge that smoothing leaves as one independent sample
+RAMP = 0.6  # of their strength: points on a slope this steep are ripples, left by rounding or noise
+RAMP_REACH, RAMP_PLACES = 8.0, 8  # pixels, over which a sharp step gives 0.2; and samples
 SPECK = 3.5  # the same in a drawing, where one stray pixel has this much outline on each side
 MATCH = 0.5  # the chance of a match over that of a point: a band of 2 pixels, a quarter of angles
 LOG_ALARMS = math.log(0.1)  # false outlines that are accepted in an image of noise, at most
@@ -56,6 +59,20 @@ def faint_strength(scene: Scene) -> float:
 
 
 @kernel
+def _slope(scene: Scene, numbers: Vec) -> float:
+    """How fast the image brightens across some points, from well before them to well beyond."""
+    rise = run = 0.0
+    for k in range(RAMP_PLACES):
+        point = scene.points[int(numbers[k * numbers.size // RAMP_PLACES])]
+        for reach in RAMP_REACH, -RAMP_REACH:
+            x = clamp(point[X] + reach * point[NX], 0.0, scene.width - 1.0)
+            y = clamp(point[Y] + reach * point[NY], 0.0, scene.height - 1.0)
+            rise += math.copysign(1.0, reach) * luminance(scene, x, y)
+            run += abs((x - point[X]) * point[NX] + (y - point[Y]) * point[NY])
+    return rise / run
+
+
+@kernel
 def is_significant(scene: Scene, numbers: Vec, length: float, share: float, dof: int) -> bool:
     """Whether these points, covering a share of an outline's length, are more than chance."""
     strength = typical_strength(scene, numbers)
@@ -67,7 +84,6 @@ def is_significant(scene: Scene, numbers: Vec, length: float, share: float, dof:
     divergence += (1.0 - share) * math.log((1.0 - share) / (1.0 - chance))
     # Two parameters place an outline; each of the others has about as many values as it has points.
     log_tests = math.log(scene.width * scene.height) + (dof - 2) * math.log(length)
-    return (
-        log_tests - divergence * length / (CORRELATION if scene.is_photograph else SPECK)
-        < LOG_ALARMS
-    )
+    samples = length / (CORRELATION if scene.is_photograph else SPECK)
+    is_rare = log_tests - divergence * samples < LOG_ALARMS
+    return is_rare and not _slope(scene, numbers) > RAMP * strength

@@ -1,6 +1,7 @@
 """The entry points: an image's edge points, and the outlines among them."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -20,12 +21,15 @@ from steadfit.images.segments import find_segments
 from steadfit.images.shrinkage import undo_shrinkage
 from steadfit.images.strokes import merge_strokes
 from steadfit.jit import Mat, Pool, Vec, hot, inline, kernel, matrix, release, vector
+from steadfit.jit.arena import KEPT_BYTES
 from steadfit.jit.intrinsics import from_bits
+from steadfit.methods.choices import check_number
+from steadfit.methods.drivers import available_threads
 from steadfit.models.circle import Circle
 from steadfit.numerics.order import sort
-from steadfit.planning import count_threads
 
 SHAPES = ("line", "circle", "ellipse")  # in the order of the kinds in `scene`
+USUAL_VALUES = 10  # of working memory for each pixel of a busy photograph; few are touched
 FEATURES = (None, "edges", "strokes")
 
 _SCENES = Pool(new_scene)
@@ -41,6 +45,7 @@ class Edges:
         x is the column and y the row, with pixel centres at integers.
     normals : ndarray of shape (n, 2)
         Unit vectors across the edge, towards its bright side. On a stroke, towards either side.
+        A dot has none, and gets zeros.
     """
 
     points: Floats
@@ -72,6 +77,9 @@ class Outlines(NamedTuple):
 
 @kernel
 def _trace(scene: Scene) -> None:
+    # One buffer that is large enough is kept for the next image, with its pages already mapped.
+    release(scene.arena, 0)
+    vector(scene.arena, min(USUAL_VALUES * scene.width * scene.height, KEPT_BYTES // 8 - 64))
     release(scene.arena, 0)
     trace_at_best_scale(scene)
     undo_shrinkage(scene)
@@ -119,7 +127,8 @@ def _load(scene: Scene, image: Any, features: str | None, threads: int | None) -
     """Find an image's edge points, and leave them in the scene."""
     if not isinstance(features, str | None) or features not in FEATURES:
         raise InputError(f'features must be "edges" or "strokes", or left out, not {features!r}.')
-    scene.threads = count_threads(threads)
+    check_number("threads", threads, 0, math.inf, "a count from 1 up")
+    scene.threads = available_threads() if threads is None else math.ceil(threads)
     pixels = scene.held = as_pixels(image)  # a helper may outlive an interrupted call
     scene.height, scene.width, scene.channels = pixels.shape
     scene.pixels = Vec(pixels.ctypes.data, -(-pixels.nbytes // 8))
@@ -179,7 +188,7 @@ def find_outlines(
     scene = _SCENES.take()
     found = _load(scene, image, features, threads)
     _begin_outlines(scene)
-    if "circle" in shape_names or "ellipse" in shape_names:
+    if "circle" in shape_names or "ellipse" in shape_names or not scene.is_photograph:
         search = Search(
             circle_model=Circle.family.kernels,
             ellipse_model=Ellipse.family.kernels,

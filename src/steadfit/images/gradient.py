@@ -34,14 +34,20 @@ def row_start(scene: Scene, y: int) -> int:
 
 
 @inline
-def pixel(scene: Scene, x: int, y: int) -> float:
-    """A pixel's grey level, or its green."""
-    index = (
-        row_start(scene, y)
-        + min(max(x, 0), scene.width - 1) * scene.channels
-        + (scene.channels >> 1)
-    )
+def channel(scene: Scene, x: int, y: int, k: int) -> float:
+    """One value of a pixel. The outermost pixels repeat."""
+    index = row_start(scene, y) + min(max(x, 0), scene.width - 1) * scene.channels + k
     return float(load_byte(scene.pixels, index)) if scene.is_bytes else load32(scene.pixels, index)
+
+
+@kernel
+def luminance(scene: Scene, x: float, y: float) -> float:
+    """That of the pixel nearest a position."""
+    i, j = int(x + 0.5), int(y + 0.5)
+    if scene.channels == 1:
+        return channel(scene, i, j, 0)
+    red, green, blue = channel(scene, i, j, 0), channel(scene, i, j, 1), channel(scene, i, j, 2)
+    return RED * red + GREEN * green + BLUE * blue
 
 
 @hot

@@ -26,9 +26,12 @@ MOST_ROUNDS = 8  # a bound only: each round about doubles an arc
 GROWTH = 1.03  # an outline that gains less than this in a round has settled
 PACES_TO_A_RADIAN = 24.0  # while an oval grows: more points than a fit takes would be wasted
 PROMISING = 0.25  # of its length: an oval that grows to less cannot pass
+SURE_ELLIPSE = 20  # points: fewer, on an arc that leads nowhere, cannot place five parameters
 COMPLETE = 0.95  # the coverage beyond which nothing is left to gain
 ROUND_ENOUGH = 0.85  # the ratio of the axes of a circle that is seen 30 degrees from head on
 LONGER, CLOSER = 1.25, 1.5  # by which ratio of length or of scatter an ellipse beats a circle
+SMOOTH = 0.12  # radians of skew: the sides of a small, blurred octagon give more
+CORNERLESS = 0.008  # of the radius: the scatter of a polygon of 14 sides
 EXACT = 0.05  # pixels of scatter that the pixel grid leaves on a perfect outline
 LARGE_BAND, LARGE_FLANK = 0.01, 0.03  # of a large minor axis, where that is more than those pixels
 FLANK_SHARE = 0.15  # of the minor axis: an edge further off than this is an outline of its own
@@ -59,6 +62,7 @@ def _regather(scene: Scene, model: Kernels, band: float, pace: float, oval: Oval
 def _grow(scene: Scene, model: Kernels, numbers: Vec, oval: Oval) -> bool:
     """From some points, fit and gather in turn until the outline gains no more. Then judge it."""
     before, pace, oval.covered, oval.is_partial = float(numbers.size), 1.0, 0.0, False
+    oval.length = 0.0
     if not fit_oval(scene, model, numbers, oval):
         return False
     take_after(scene, oval, numbers)
@@ -113,9 +117,16 @@ def try_seed(scene: Scene, search: Search, numbers: Vec, is_loop: bool) -> None:
         is_circle = _grow(scene, search.circle_model, numbers, circle)
         if circle.covered > LONGER * numbers.size:
             numbers = circle.numbers[: circle.count]
-        is_ellipse = _grow(scene, search.ellipse_model, numbers, ellipse)
+        ellipse.is_partial = is_ellipse = False
+        if numbers.size >= SURE_ELLIPSE or circle.covered > PROMISING * circle.length:
+            is_ellipse = _grow(scene, search.ellipse_model, numbers, ellipse)
     is_longer = is_ellipse and (not is_circle or ellipse.covered > LONGER * circle.covered)
-    if is_longer or (is_ellipse and circle.scatter > CLOSER * ellipse.scatter + EXACT):
+    if not (search.wants_circles or search.wants_ellipses):  # only to keep lines off them
+        oval = ellipse if is_longer else circle
+        is_smooth = oval.skew < SMOOTH or oval.scatter < CORNERLESS * oval.minor
+        if (is_circle or is_ellipse) and is_smooth:
+            set_owner(scene, oval.numbers[: oval.count], CLAIMED)
+    elif is_longer or (is_ellipse and circle.scatter > CLOSER * ellipse.scatter + EXACT):
         if search.wants_ellipses:
             _accept(scene, ellipse, ELLIPSE)
         elif ellipse.minor > ROUND_ENOUGH * ellipse.major:

@@ -6,8 +6,8 @@ from steadfit.images.gradient import (
     NOISE_GAIN,
     Sweep,
     begin_sweep,
+    channel,
     gradient_row,
-    pixel,
     smooth_row,
 )
 from steadfit.images.memory import load32, narrow_rows
@@ -46,6 +46,7 @@ def judge_noise(scene: Scene) -> None:
     begin_sweep(scene, scene.arena, sweep)
     rows, columns = min(SAMPLED_ROWS, scene.height), min(SAMPLED_COLUMNS, scene.width - 1)
     samples, count, level = matrix(scene.arena, 3, rows * columns), 0, math.inf
+    green = scene.channels >> 1
     for j in range(rows):
         y = (2 * j + 1) * scene.height // (2 * rows)
         for k in range(-1, 2):
@@ -53,9 +54,11 @@ def judge_noise(scene: Scene) -> None:
         gradient_row(scene, sweep, y, row)
         for k in range(columns):
             x = (k * rows + (7 * j) % rows) * (scene.width - 1) // (rows * columns)
-            value, power = pixel(scene, x, y), load32(row[2], x)
-            step = pixel(scene, x + 1, y) - value
-            twist = abs(pixel(scene, x + 1, y + 1) - pixel(scene, x, y + 1) - step)
+            value, power = channel(scene, x, y, green), load32(row[2], x)
+            step = channel(scene, x + 1, y, green) - value
+            twist = abs(
+                channel(scene, x + 1, y + 1, green) - channel(scene, x, y + 1, green) - step
+            )
             samples[0, count], samples[1, count], samples[2, count] = power, twist, value
             count += power + twist >= 0.0
             level = min(abs(step), level) if step else level

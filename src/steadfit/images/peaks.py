@@ -15,7 +15,7 @@ from steadfit.images.memory import (
     store_cell,
 )
 from steadfit.images.scene import Scene
-from steadfit.jit import Arena, Mat, Vec, filled, hot, inline, kernel, stack
+from steadfit.jit import Arena, Mat, Vec, exact, filled, hot, inline, kernel, stack
 
 PEAK = 1.002  # a peak's square stands this far above one neighbour's; a ramp's rounding does not
 TIE = 1.00001  # of two neighbours that are this nearly equal, the first is the peak
@@ -57,7 +57,7 @@ def _list_peaks(above: Vec, here: Mat, below: Vec, flags: Vec, y: int, out: Mat,
     return count
 
 
-@hot
+@exact  # so that a peak gets the same bits wherever its band starts
 def _locate(peaks: Mat, count: int) -> None:
     """Finish the list, by laying a Gaussian through each peak's three gradients.
 

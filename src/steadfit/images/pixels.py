@@ -7,9 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.errors import InputError
+from steadfit.io import read
+from steadfit.io.image import check_size, pixels_of, without_alpha
 
 Pixels = NDArray[Any]
 WHITE = 255.0  # float32 pixels are scaled to run from 0 to this
+ORDINARY = 1e30  # a range of values within this factor of 1 fits in float32
 
 
 def _is_pillow(value: object) -> bool:
@@ -27,8 +30,9 @@ def is_image(value: Any) -> bool:
 def as_pixels(image: Any) -> Pixels:
     """A contiguous (h, w, 1) or (h, w, 3) array. NaN marks a pixel that has no value."""
     array = _channels_last(_as_array(image))
+    check_size(*array.shape[:2])
     if array.shape[2] in (2, 4):
-        array = _without_alpha(array)
+        array = without_alpha(array)
     if np.ma.is_masked(array) or array.dtype not in (np.uint8, np.bool_):
         return _rescaled(array)
     return np.ascontiguousarray(array, np.uint8)
@@ -36,14 +40,11 @@ def as_pixels(image: Any) -> Pixels:
 
 def _as_array(image: Any) -> Pixels:
     if isinstance(image, str | os.PathLike):
-        from steadfit.io import read
-
         path, image = image, read(image)
         if not isinstance(image, np.ndarray) or (image.dtype == float and not is_image(image)):
             raise InputError(f"{os.fspath(path)} is not an image. Give a PNG, JPEG or TIFF file.")
-    elif _is_pillow(image) and not image.mode.startswith(("I", "F")):
-        plain = "L" if image.mode in ("1", "L") else "RGB"
-        image = image.convert("RGBA" if image.has_transparency_data else plain)
+    elif _is_pillow(image):
+        image = pixels_of(image)
     try:
         array = np.asanyarray(image)
     except ValueError:
@@ -66,20 +67,11 @@ def _channels_last(array: Pixels) -> Pixels:
     return array
 
 
-def _without_alpha(array: Pixels) -> Pixels:
-    """Lay the image on white or black, whichever its colours stand out from."""
-    colour, alpha = array[:, :, :-1], array[:, :, -1:]
-    if not alpha.min() < alpha.max():
-        return colour
-    opacity, full = alpha / np.float32(alpha.max()), float(max(alpha.max(), colour.max()))
-    is_light = (colour * opacity).mean() > 0.5 * full * opacity.mean()
-    return colour * opacity + (0.0 if is_light else full) * (1 - opacity)
-
-
 def _rescaled(array: Pixels) -> Pixels:
     """Float32 from 0 to `WHITE`, so that neither the offset nor the unit of the values matters."""
-    values = array if array.dtype.kind == "f" and array.itemsize > 2 else array.astype(np.float64)
-    values = np.ma.filled(values, np.nan)
+    values = array
+    if np.ma.is_masked(array):
+        values = np.ma.filled(array.astype(np.result_type(array, np.float32)), np.nan)
     low, high = values.min(), values.max()
     if not (np.isfinite(low) and np.isfinite(high)):
         is_known = np.isfinite(values)
@@ -87,7 +79,10 @@ def _rescaled(array: Pixels) -> Pixels:
             raise InputError("Every pixel of the image is NaN, infinite or masked.")
         values = np.where(is_known, values, np.nan)
         low, high = np.nanmin(values), np.nanmax(values)
-    scaled = values - low
-    if high > low:
-        scaled /= (high - low) / WHITE
-    return np.ascontiguousarray(scaled, np.float32)
+    half_range = float(high) / 2 - float(low) / 2 or 1.0
+    if not 1 / ORDINARY < half_range < ORDINARY:
+        return _rescaled(values.astype(float) / half_range)
+    scaled, exact = np.empty(values.shape, np.float32), np.result_type(values, np.float32)
+    np.subtract(values, low, scaled, dtype=exact, casting="same_kind")
+    scaled *= 0.5 * WHITE / half_range
+    return scaled

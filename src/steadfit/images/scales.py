@@ -4,7 +4,7 @@ Every length in the later stages suits edges about a pixel wide. Edges that are 
 or that drown in noise, are sharper and cleaner in the image at half the size.
 """
 
-from steadfit.images.chains import link_chains
+from steadfit.images.chains import is_closed, link_chains
 from steadfit.images.crests import find_crests
 from steadfit.images.memory import load32, load_byte, single, store32
 from steadfit.images.noise import judge_noise
@@ -13,11 +13,13 @@ from steadfit.jit import assign, hot, kernel, stack, vector
 
 SMALLEST_SIDE = 24  # pixels, after halving
 OWN_BLUR = 1.4  # square pixels: what sampling, smoothing and differencing give a perfect step
-SOFT = 3.0  # square pixels of the image's own blur, from which halving loses next to nothing
+SOFT = 2.0  # square pixels of the image's own blur, from which halving loses next to nothing
 SUSPECT = 0.75  # of that: noise makes edges seem sharper, so the half size is asked from here
 CLEAR = 8.0  # times the least strength: edges this strong are not broken up by noise
 LONG_CHAIN = 24  # points: chains of noise are shorter
 LONGER = 1.3  # a smaller size is better if its long chains are longer by this ratio
+SHORTER = 0.5  # and if the edges were soft, unless it loses more than this: the shapes are small
+SPOT, MOST_SPOTS = 0.3, 0.1  # of the peak strength; and of the long chains: more are the subject
 STEP = 4  # points between those whose blur is taken; smoothing makes nearer ones alike
 
 
@@ -68,6 +70,19 @@ def _trace(scene: Scene) -> tuple[int, float]:
 
 
 @kernel
+def _spots(scene: Scene) -> int:
+    """The length of the small, strong loops that halving would lose."""
+    length = 0
+    for chain in range(scene.chain_ends.size):
+        run = scene.points[chain_start(scene, chain) : int(scene.chain_ends[chain])]
+        is_strong = run[0, STRENGTH] > max(
+            SPOT * scene.peak_strength, CLEAR / 2 * scene.least_strength
+        )
+        length += run.rows if run.rows < 2 * LONG_CHAIN and is_strong and is_closed(run) else 0
+    return length * scene.zoom
+
+
+@kernel
 def trace_at_best_scale(scene: Scene) -> None:
     """Fill the scene with chains, halving it as often as that makes them better."""
     best, scene.zoom = stack(Scene), 1
@@ -76,9 +91,13 @@ def trace_at_best_scale(scene: Scene) -> None:
     while min(scene.width, scene.height) >= 2 * SMALLEST_SIDE:
         if blur < SUSPECT * SOFT and not 0.0 < scene.peak_strength < CLEAR * scene.least_strength:
             break
+        if _spots(scene) > MOST_SPOTS * longest:
+            break
         _halve(scene)
+        was_soft = blur > SOFT
         length, blur = _trace(scene)
-        if length > LONGER * longest or (4.0 * blur > SOFT and LONGER**2 * length > longest):
+        was_soft |= 4.0 * blur > SOFT
+        if length > LONGER * longest or (was_soft and length > SHORTER * longest):
             longest = length
             assign(best, scene)
     best.arena = scene.arena

@@ -55,6 +55,7 @@ class Scene(Struct):
     cells: Vec  # the map: the number of each pixel's point, or 0
     stride: int
     points: Mat
+    spare: Mat  # room for as many points again
     chain_ends: Vec
     rarity: Vec  # by strength, the share of pixels that hold a point at least as strong
     members: Vec  # the points of the outlines found, one outline after another

@@ -3,7 +3,7 @@
 import math
 
 from steadfit.images.evidence import TEXTURE, is_significant
-from steadfit.images.gradient import pixel
+from steadfit.images.gradient import luminance
 from steadfit.images.noise import NOISE_MULTIPLE
 from steadfit.images.scene import (
     CLAIMED,
@@ -44,6 +44,7 @@ INKED = 0.05  # and where a stroke goes on, but has merged with another
 GAP_COST = 1.0  # points that it takes, beyond a gap, to pay for each pixel of it
 ROUNDED_END = 2  # points at either end that a corner may have bent
 MOST_TURN = 0.1  # radians from end to end; a lens bends straight edges by less
+LEAST_SAG = 0.45  # pixels from the chord: blurred corners and the grid bend a short side by less
 BEND_SHARE = 0.6  # of the squared residuals: a bend that explains less is noise or a staircase
 RAGGED = 0.25  # RMS sine; normals that are spread evenly within the 30 degrees give 0.29
 DOF = 4  # of a segment
@@ -122,7 +123,7 @@ def _begin(scene: Scene, start: int, stop: int, track: Track) -> bool:
     track.side = 0.0
     if middle[HALF_WIDTH] and not scene.is_photograph:
         track.side = math.copysign(1.0, middle[HALF_WIDTH])
-        level = pixel(scene, int(middle[X] + 0.5), int(middle[Y] + 0.5))
+        level = luminance(scene, middle[X], middle[Y])
         track.ink = level - track.side * middle[STRENGTH]
     return True
 
@@ -165,10 +166,7 @@ def _extend(scene: Scene, track: Track, start: int, stop: int, sense: int, out: 
         if not _offset(track, points[number]) < BAND:
             number |= point_in(scene, cell - 2 * across) | point_in(scene, cell + 2 * across)
             cost = HIDDEN if number else 1.0
-            if (
-                track.side
-                and track.side * (pixel(scene, int(x + 0.5), int(y + 0.5)) - track.ink) > 0
-            ):
+            if track.side and track.side * (luminance(scene, x, y) - track.ink) > 0:
                 cost = INKED
             if debt == 0.0:
                 assign(best, track)
@@ -209,7 +207,8 @@ def _shape(scene: Scene, track: Track, numbers: Vec) -> tuple[float, float, bool
     tt, tq, tr = t2 - t1 * t1 / n, t3 - t1 * t2 / n, r1 - t1 * r0 / n
     qq, qr = t4 - t2 * t2 / n - tq * tq / tt, r2 - t2 * r0 / n - tq * tr / tt
     turn, squares = 2.0 * abs(qr / qq) * (high - low), rr - r0 * r0 / n - tr * tr / tt
-    return low, high, turn > MOST_TURN and qr * qr / qq > BEND_SHARE * squares
+    is_deep = turn * (high - low) > 8.0 * LEAST_SAG
+    return low, high, is_deep and turn > MOST_TURN and qr * qr / qq > BEND_SHARE * squares
 
 
 @hot

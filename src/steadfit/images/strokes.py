@@ -183,7 +183,7 @@ def _mark_chain(pairing: Pairing, start: int, stop: int, widest: float) -> None:
 
 
 @kernel
-def _collapse_dot(chain: Mat, role: Vec) -> None:
+def _collapse_dot(chain: Mat, role: Vec, radius: float) -> None:
     """If a chain goes round a dot, its first point moves to the centre and the rest go."""
     x = y = nx = ny = spread = 0.0
     for i in range(chain.rows):
@@ -191,10 +191,10 @@ def _collapse_dot(chain: Mat, role: Vec) -> None:
     x, y = x / chain.rows, y / chain.rows
     for i in range(chain.rows):
         spread += ((chain[i, X] - x) ** 2 + (chain[i, Y] - y) ** 2) / chain.rows
-    if spread < DOT_RADIUS**2 and math.hypot(nx, ny) < 0.3 * chain.rows:
+    if spread < radius**2 and math.hypot(nx, ny) < 0.3 * chain.rows:
         for i in range(chain.rows):
             role[i] = DROPPED if i else CENTRE
-        chain[0, X], chain[0, Y] = x, y
+        chain[0, X], chain[0, Y], chain[0, NX], chain[0, NY] = x, y, 0.0, 0.0
 
 
 @kernel
@@ -230,7 +230,8 @@ def _prolong(scene: Scene, kept: Mat, count: int, shift: float, sense: float) ->
 def _rebuild(scene: Scene, role: Vec, shift: Vec, keeps_edges: bool) -> None:
     """Make chains of the centre lines and of the edges that remain."""
     points, room = scene.points, 2 * scene.points.rows
-    kept, ends = matrix(scene.arena, room, COLUMNS), vector(scene.arena, points.rows)
+    kept = scene.spare if scene.is_photograph else matrix(scene.arena, room, COLUMNS)
+    ends = vector(scene.arena, points.rows)
     count, chains = 1, 0
     for chain in range(scene.chain_ends.size):
         i, stop = chain_start(scene, chain), int(scene.chain_ends[chain])
@@ -272,7 +273,11 @@ def merge_strokes(scene: Scene, keeps_edges: bool) -> None:
     for chain in range(scene.chain_ends.size):
         start, stop = chain_start(scene, chain), int(scene.chain_ends[chain])
         if stop - start < 8.0 * DOT_RADIUS:
-            _collapse_dot(scene.points[start:stop], role[start:stop])
+            _collapse_dot(
+                scene.points[start:stop],
+                role[start:stop],
+                max(DOT_RADIUS / scene.zoom, 0.5 * WIDEST_IN_PHOTOGRAPH),
+            )
     # The commoner kind goes first, so that the gap between two strokes is not taken for one.
     for is_light in is_ink_light, not is_ink_light:
         _pairing(scene, is_light, pairing)

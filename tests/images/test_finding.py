@@ -1,0 +1,134 @@
+"""Options on images, images of nothing, and the public photographs."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import steadfit as sf
+from benchmarks import pictures
+from steadfit import images
+
+EVERYTHING = ["line", "circle", "ellipse"]
+SIZE = 160, 260
+MIXED = (
+    pictures.disc(SIZE, 45, 45, 30)
+    + pictures.ring(SIZE, 120, 40, 15, 2)
+    + pictures.oval(SIZE, 200, 50, 40, 20, 0.5)
+    + pictures.stroke(SIZE, (20, 110), (240, 110), 3)
+    + pictures.stroke(SIZE, (30, 125), (130, 150), 3)
+)
+
+
+def radii(found):
+    return sorted(round(one.model.radius, 1) for one in found)
+
+
+def test_a_mixed_list_gives_each_outline_its_simplest_shape():
+    found = sf.detect(EVERYTHING, MIXED)
+    assert sorted(one.shape for one in found) == ["circle", "circle", "ellipse", "line", "line"]
+    for number, one in enumerate(found):
+        assert np.abs(one.model.residuals(found.points[found.labels == number])).max() < 0.5
+
+
+def test_a_circle_is_an_ellipse_if_no_circles_are_wanted():
+    assert len(sf.detect("ellipse", MIXED)) == 3
+
+
+@pytest.mark.parametrize("method", ["auto", "lsq", "tukey", "ransac", "hough"])
+def test_fit_gives_the_best_instance(method):
+    assert sf.fit("circle", MIXED, method=method).model.radius == pytest.approx(30, abs=0.05)
+
+
+def test_fit_says_when_there_is_none():
+    with pytest.raises(sf.FitError, match="shows none"):
+        sf.fit("circle", np.zeros((50, 50)))
+
+
+def test_fixed_values_and_bounds_choose_among_the_shapes():
+    assert radii(sf.detect("circle", MIXED, bounds={"radius": (10, 20)})) == [15]
+    assert radii(sf.detect("circle", MIXED, fixed={"radius": 30.3})) == [30.3]
+    assert radii([sf.fit("circle", MIXED, fixed={"center": (120, 40)})]) == [15]
+    level = sf.detect(["line", "circle"], MIXED, bounds={"direction": sf.Within((1, 0), degrees=5)})
+    assert sorted(one.shape for one in level) == ["circle", "circle", "line"]
+
+
+def test_limits_on_the_count_and_the_size():
+    assert radii(sf.detect("circle", MIXED, max_count=1)) == [30]
+    assert radii(sf.detect("circle", MIXED, min_size=40)) == [30]
+
+
+def test_a_circle_of_dots():
+    image, angles = np.zeros((200, 200), bool), np.arange(40) * np.pi / 20
+    image[
+        np.rint(100 + 60 * np.sin(angles)).astype(int),
+        np.rint(90 + 60 * np.cos(angles)).astype(int),
+    ] = True
+    (found,) = sf.detect("circle", image)
+    assert found.model.radius == pytest.approx(60, abs=0.3)
+
+
+@pytest.mark.parametrize("value", [0, 7.5, True])
+def test_a_blank_image(value):
+    assert len(sf.detect(EVERYTHING, np.full((50, 60), value))) == 0
+
+
+@pytest.mark.parametrize("dtype", [float, np.uint8])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_smooth_shading_holds_nothing(dtype, noise):
+    y, x = np.indices((200, 200))
+    ramps = 0.37 * x + 0.11 * y, 1.2 * x, 0.7 * y, 0.6 * (x + y), 1.5 * np.hypot(x - 100, y - 100)
+    for ramp in ramps:
+        image = 5 + ramp + np.random.default_rng(0).normal(0, noise, ramp.shape)
+        assert len(sf.detect(EVERYTHING, image.astype(dtype))) == 0
+
+
+NOISES = {
+    "uniform": lambda rng, size: rng.integers(0, 256, size, np.uint8),
+    "Gaussian": lambda rng, size: rng.normal(size=size),
+    "colour": lambda rng, size: rng.random((*size, 3)),
+    "counts": lambda rng, size: rng.poisson(1, size),
+    "salt": lambda rng, size: rng.random(size) < 0.02,
+    "smooth": lambda rng, size: ndimage.gaussian_filter(rng.normal(size=size), 1.5),
+    "JPEG": lambda rng, size: pictures.jpeg(rng.normal(120, 3, size).astype(np.uint8), 75),
+}
+
+
+@pytest.mark.parametrize("name", NOISES)
+def test_noise_holds_nothing(name):
+    rng = np.random.default_rng(0)
+    found = [images.find_outlines(NOISES[name](rng, (200, 200)), EVERYTHING) for _ in range(40)]
+    assert sum(bool(outlines.shapes) for outlines in found) <= 2
+
+
+def scribble(rng):
+    """Shapes and strokes that run off an image of any size, with holes and specks."""
+    size = tuple(rng.integers(4, rng.choice([12, 60, 150]), 2))
+    image = np.zeros(size)
+    for _ in range(rng.integers(6)):
+        start, end = rng.uniform(-0.2, 1.2, (2, 2)) * size[::-1]
+        y, x = np.indices(size)
+        distance = np.hypot(x - start[0], (y - start[1]) * rng.choice([1, 3])) - rng.uniform(1, 60)
+        line = pictures.stroke(size, start, end, rng.uniform(1, 10))
+        image += rng.choice([line, distance < 0, np.abs(distance) < rng.uniform(0.5, 5)])
+    image = ndimage.gaussian_filter(image, rng.choice([0, 0, 1, 3]))
+    image += rng.normal(0, rng.choice([0, 0.02, 0.3]), size)
+    image[1:][rng.random(size)[1:] < rng.choice([0, 0.02])] = rng.choice([1, np.nan])
+    return image if rng.random() < 0.7 else np.dstack([image, image[::-1], 1 - image])
+
+
+def test_any_image_gives_finite_points_and_shares_none_twice():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        image, features = scribble(rng), rng.choice([None, None, "edges", "strokes"])
+        found = images.find_outlines(image, EVERYTHING[rng.integers(3) :], features)
+        assert np.isfinite([found.edges.points, found.edges.normals]).all()
+        assert len(set(found.members)) == len(found.members)
+
+
+@pytest.mark.parametrize(("kind", "least"), [("ellipse", 0.975), ("circle", 0.93), ("line", 0.66)])
+def test_public_photographs(kind, least, reference_data):
+    scores = [
+        pictures.score(pictures.as_rows(sf.detect(kind, image), kind), labels, kind)
+        for image, labels in pictures.labelled(kind, reference_data)
+    ]
+    assert np.mean(scores) > least

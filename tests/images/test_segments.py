@@ -1,0 +1,91 @@
+"""Line segments in drawings and photographs."""
+
+import numpy as np
+import pytest
+
+import steadfit as sf
+from benchmarks import pictures
+
+
+def end_error(found, start, end):
+    ends = np.array([found.extent.start, found.extent.end])
+    return min(np.abs(ends - order).max() for order in ([start, end], [end, start]))
+
+
+def test_a_line_on_the_seam_of_the_angles():
+    image = np.zeros((100, 100), np.uint8)
+    image[:50, 20] = image[50:, 21] = 255
+    (line,) = sf.detect("line", image)
+    assert abs(line.model.residuals([(20.5, 49.5)])[0]) < 0.05
+
+
+@pytest.mark.parametrize("is_turned", [False, True])
+@pytest.mark.parametrize("is_dark", [False, True])
+def test_a_thick_stroke_is_one_segment(is_turned, is_dark):
+    image = np.full((100, 100), is_dark)
+    image[48:53, 10:90] = not is_dark
+    (line,) = sf.detect("line", image.T if is_turned else image)
+    ends = np.array([(10, 50), (89, 50)])
+    assert end_error(line, *(ends[:, ::-1] if is_turned else ends)) < 0.6
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 5])
+def test_strokes_at_any_angle_and_as_jpeg(width):
+    for angle in np.random.default_rng(width).uniform(0, np.pi, 8):
+        reach = 45 * np.array([np.cos(angle), np.sin(angle)])
+        cover = pictures.stroke((120, 120), 60 - reach, 60 + reach, width)
+        for image in cover, cover > 0.5, pictures.jpeg((255 - 255 * cover).astype(np.uint8), 60):
+            (line,) = sf.detect("line", image)
+            assert end_error(line, 60 - reach, 60 + reach) < 3
+            assert abs(line.model.residuals([(60, 60)])[0]) < 0.2
+
+
+@pytest.mark.parametrize("salt", [0, 0.02])
+@pytest.mark.parametrize("width", [1, 4])
+def test_strokes_that_cross_at_a_few_degrees(width, salt):
+    truth = [((10, 60), (390, 90)), ((10, 95), (390, 60)), ((150, 5), (230, 145))]
+    image = sum(pictures.stroke((150, 400), *ends, width) for ends in truth) > 0.5
+    found = sf.detect("line", image | (np.random.default_rng(0).random(image.shape) < salt))
+    assert len(found) == 3
+    for ends in truth:
+        assert min(end_error(line, *ends) for line in found) < 5
+
+
+@pytest.mark.parametrize("sides", [3, 4, 6, 8])
+def test_a_polygon_is_lines_and_nothing_round(sides):
+    normals = np.exp(1j * (0.3 + 2 * np.pi * np.arange(sides) / sides))
+    cover = pictures.render(
+        (180, 180),
+        lambda x, y: np.all([(x - 90) * n.real + (y - 90) * n.imag < 40 for n in normals], 0),
+    )
+    found = sf.detect(
+        ["line", "circle", "ellipse"], pictures.photograph(cover, np.random.default_rng(0))
+    )
+    assert [one.shape for one in found] == ["line"] * sides
+    for line in found:
+        assert abs(line.model.residuals([(90, 90)])[0]) == pytest.approx(40, abs=0.15)
+
+
+def test_a_chessboard_has_one_line_between_rows():
+    image = np.add.outer(np.arange(240) // 30, np.arange(240) // 30) % 2
+    found = sf.detect("line", image)
+    assert len(found) == 14
+    assert min(line.extent.size for line in found) > 230
+
+
+def test_dashes_join_and_distant_segments_do_not():
+    image = np.zeros((60, 300), bool)
+    image[15:17, 10:290] = np.arange(280) % 14 < 9
+    image[45:47, 10:110] = image[45:47, 170:290] = True
+    sizes = sorted(line.extent.size for line in sf.detect("line", image))
+    np.testing.assert_allclose(sizes, [99, 119, 274], atol=2)
+
+
+@pytest.mark.parametrize("radius", [14, 45, 120])
+def test_a_circle_has_no_lines(radius):
+    disc, ring = (
+        pictures.disc((260, 260), 130, 130, radius),
+        pictures.ring((260, 260), 130, 130, radius, 1),
+    )
+    for image in pictures.photograph(disc, np.random.default_rng(0)), ring, ring > 0.4:
+        assert len(sf.detect("line", image)) == 0
