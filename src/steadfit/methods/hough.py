@@ -4,8 +4,7 @@ import math
 
 from steadfit.data.blocks import Points, view_points
 from steadfit.data.sampling import tame_range
-from steadfit.errors import InputError
-from steadfit.jit import Vec, assign, is_set, kernel, matrix, release, stack, vector
+from steadfit.jit import Vec, assign, call_python, is_set, kernel, matrix, release, stack, vector
 from steadfit.methods.consensus import Search, find_consensus, significant_contrast
 from steadfit.methods.job import DEGENERATE, OK, Job, Loss
 from steadfit.methods.least_squares import initialise
@@ -23,6 +22,7 @@ from steadfit.methods.votes import (
     sampled_peaks,
     swept_peaks,
 )
+from steadfit.models.voting import MOST_CELLS
 from steadfit.numerics.chance import trials_needed
 from steadfit.numerics.vectors import clamp, copy, scale, total
 
@@ -31,7 +31,6 @@ RANGE_POINTS = 128  # from which the grid's centre and reach are found
 STEPS = 12, 360, 48  # the fewest along a swept axis, and the most for one axis and for two
 STEPS_PER_TRIAL = 8  # orientations that cost about as much as the trials of a random search
 BINS_PER_STEP = 1.2  # a step then moves the outermost point by about one bin
-MOST_CELLS = 1 << 25  # 270 MB if the accumulator is read; a 4K image at 1 pixel takes 20 million
 PEAKS = 2, 8  # that are checked against the points: in a brief search, and in a long one
 BRIEF = 500  # trials
 CELLS_ACROSS = 12.0, 40.0, 130.0  # for sampled votes: noise spreads them, and clutter crowds them
@@ -40,16 +39,6 @@ FIRST_VOTES, MOST_VOTES = 256, 1 << 17
 VOTES_PER_TRIAL = 4  # a peak needs several clean samples, but no vote is scored against the points
 WIDEST_BAND = 0.06  # of the points' half range; its flanks then fit in
 NOISE_IN_BAND = 0.6  # of the band with the most contrast
-
-
-class ResolutionError(InputError):
-    """The accumulator would be too large. It has its own message, since a kernel raises it."""
-
-    def __str__(self) -> str:
-        return (
-            f"At this resolution the Hough accumulator would have over {MOST_CELLS:,} cells. Give "
-            "a larger resolution, or none: the fit's precision does not depend on it."
-        )
 
 
 @kernel
@@ -70,7 +59,7 @@ def open_ballot(job: Job, points: Points, votes: Vec, trials: int, ballot: Ballo
         steps = 2.0 * ballot.reach * residual_unit(job) / (BINS_PER_STEP * job.settings.resolution)
         steps = max(steps, 2.0)
         if BINS_PER_STEP * rule.breadth * math.pow(steps, rule.swept + 1.0) > MOST_CELLS:
-            raise ResolutionError
+            call_python(rule.refuse)
     ballot.steps = 2 * math.ceil(0.5 * steps)
     ballot.bins = max(int(BINS_PER_STEP * rule.breadth * steps), 4 * BACKGROUND_BINS)
     if job.settings.resolution and rule.swept:  # exactly the cells that were asked for

@@ -17,6 +17,7 @@ from steadfit.errors import InputError
 from steadfit.jit import Struct, Vec, kernel
 from steadfit.models.family import Family
 
+MOST_CELLS = 1 << 25  # 270 MB if the accumulator is read; a 4K image at 1 pixel takes 20 million
 STEEPEST = math.radians(85)  # of a swept slope, with x and y scaled to the same range
 
 
@@ -29,6 +30,7 @@ class Voting(Struct):
     """
 
     orient: Callable[[Vec, Vec, float, Vec], None]
+    refuse: object  # raises the error for too many cells
     swept: int  # axes
     breadth: float  # the range of the offsets, over the points' own reach
     is_length: Vec  # what makes each public value a length; 0 for an angle or a cosine
@@ -100,21 +102,28 @@ def _slope_place(linear: Any, center: Floats) -> tuple[float, ...]:
     return linear.slope, float(linear.predict(center[0]))
 
 
+def _refuse() -> None:
+    raise InputError(
+        f"At this resolution the Hough accumulator would have over {MOST_CELLS:,} cells. Give a "
+        "larger resolution, or none: the fit's precision does not depend on it."
+    )
+
+
 _SWEPT = {
     "line": Rule(
-        Voting(orient=_orient_line, swept=1, breadth=1.0),
+        Voting(orient=_orient_line, refuse=_refuse, swept=1, breadth=1.0),
         ("angle", "distance"),
         _line_place,
         _line_values,
     ),
     "plane": Rule(
-        Voting(orient=_orient_plane, swept=2, breadth=1.0),
+        Voting(orient=_orient_plane, refuse=_refuse, swept=2, breadth=1.0),
         ("azimuth", "elevation", "distance"),
         _plane_place,
         _plane_values,
     ),
     "linear": Rule(
-        Voting(orient=_orient_slope, swept=1, breadth=6.0),
+        Voting(orient=_orient_slope, refuse=_refuse, swept=1, breadth=6.0),
         ("slope", "intercept"),
         _slope_place,
         _slope_values,
