@@ -26,9 +26,9 @@ def test_what_is_not_an_outlier_is_kept(kind, n):
 def test_dirty_data_give_the_right_model(name):
     for outliers in (0.4, accuracy.LIMITS[name]):
         for kind in accuracy.clutter_kinds(name, outliers):
-            right, ratio = accuracy.dirty(name, outliers, kind, 20)
+            right, ratio = accuracy.dirty(name, outliers, kind, 60 if outliers <= 0.5 else 20)
             assert right >= 0.95
-            assert ratio <= (1.3 if outliers <= 0.5 else 1.9)  # the median of 20 is itself noisy
+            assert ratio <= (1.3 if outliers <= 0.5 else 1.9)  # so small a median is itself noisy
 
 
 @pytest.mark.parametrize("name", ["circle", "linear"])

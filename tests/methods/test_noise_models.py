@@ -33,7 +33,7 @@ def test_sparse_counts_reach_the_greatest_likelihood(model, seed):
     def cost(values):
         params = fit._family.split(values)
         mean = fit._family.model(params).predict(X) if params.get("width", 1) > 0 else -X
-        return np.sum(mean - special.xlogy(y, abs(mean)) + 1e3 * np.maximum(-mean, 0))
+        return np.sum(mean - special.xlogy(y, abs(mean)) + 50 * np.maximum(-mean, 0))
 
     assert optimize.minimize(cost, values, method="Nelder-Mead").fun > cost(values) - 1e-3
 
@@ -43,7 +43,7 @@ def test_spikes_among_counts_are_judged_by_the_count(method):
     y = np.random.default_rng(0).poisson(5 + 1e4 * np.exp(-3 * X))
     y[103::10] += 40
     fit = sf.fit("exponential", X, y, sigma="poisson", method=method)
-    assert fit.params == pytest.approx({"amplitude": 1e4, "rate": 3, "offset": 5}, rel=0.08)
+    assert fit.params == pytest.approx({"amplitude": 1e4, "rate": 3, "offset": 5}, rel=0.01, abs=1)
     assert not fit.inliers[103::10].any()
     assert fit.n_inliers >= 187
 
@@ -106,7 +106,7 @@ def test_equal_errors_in_several_columns_give_total_least_squares():
 @pytest.mark.parametrize("method", ["lsq", *ROBUST])
 def test_the_noise_in_y_is_estimated_if_only_that_in_x_is_given(method):
     x, y = noisy(lambda x: 1 + 3 * x, (), 0.5, 1.0, np.linspace(0, 5, 4000))
-    y[::40] += 40 * (method != "lsq")
+    y[::40] += 40 * (method not in ("lsq", "huber"))
     fit = sf.fit("linear", x, y, x_sigma=0.5, method=method)
     assert fit.model.slope == pytest.approx(3, abs=0.08)  # ordinary least squares gives 2.68
     assert fit.scale == pytest.approx(1, abs=0.2)

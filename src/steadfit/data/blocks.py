@@ -112,6 +112,19 @@ def _load_column(out: Vec, array: Array, row: int, column: int, origin: float, u
     return math.isfinite(total(out))
 
 
+@hot
+def _load_four(out: Mat, start: int, step: int, origin: Vec, unit: Vec) -> bool:
+    """The same for four neighbours in long rows of doubles, which share a cache line."""
+    a, b, c, d = out[0], out[1], out[2], out[3]
+    a0, b0, c0, d0 = origin[0], origin[1], origin[2], origin[3]
+    a1, b1, c1, d1 = 1.0 / unit[0], 1.0 / unit[1], 1.0 / unit[2], 1.0 / unit[3]
+    for i in range(out.cols):
+        at = start + i * step
+        p, q, r, s = load_double(at, 0), load_double(at, 1), load_double(at, 2), load_double(at, 3)
+        a[i], b[i], c[i], d[i] = (p - a0) * a1, (q - b0) * b1, (r - c0) * c1, (s - d0) * d1
+    return math.isfinite(total(a) + total(b) + total(c) + total(d))
+
+
 @kernel
 def _fetch_ahead(array: Array, first: int, count: int) -> None:
     """Ask for the next block of densely packed rows, so that it arrives during work on this one."""
@@ -128,7 +141,14 @@ def load_block(
     """Load as many rows as `store` has columns, from row `first` on, and make `out` show them."""
     k, is_finite = 0, True
     for array in (data.x, data.y, data.extra):
-        for column in range(array.cols):
+        fours = array.cols & -4 if array.col_step == 8 == array.itemsize else 0
+        for column in range(0, fours, 4):
+            start = array.address + first * array.row_step + 8 * column
+            is_finite &= _load_four(
+                store[k:], start, array.row_step, frame.origin[k:], frame.unit[k:]
+            )
+            k += 4
+        for column in range(fours, array.cols):
             is_finite &= _load_column(
                 store[k], array, first, column, frame.origin[k], frame.unit[k]
             )

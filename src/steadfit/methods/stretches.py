@@ -24,7 +24,10 @@ SLIGHT = 0.25  # of the curve's height
 SMOOTH = 0.7  # of their residuals: neighbours that differ by less follow a misfit. Noise gives 1.4.
 STEP, STEP_NEIGHBOURS = 5.0, 12  # a step is so many times the differences to each side of it
 STAYING, STAYED = 5, 0.7  # over so many points to each side, this much of it remains
+ROUNDED_STEP = 2.5  # steps of rounding; rounding alone makes residuals differ by 2 at most
+WIDEST_GAP = 0.25  # of the range of x: points beyond such a gap are a group of their own
 MEDIAN_EFFICIENCY = 0.37  # of a median size, as an estimate of the noise
+MOST_KEPT = 0.99  # plain least squares that keeps this share, with no feature, is a fair start
 ROUNDS = 8
 KNOT_ROUNDS = 12
 
@@ -110,7 +113,10 @@ def _line_up(job: Job, sample: Points, params: Vec, residuals: Vec, z: Vec, row:
 
 @kernel
 def _average_replicates(x: Vec, row: _Row) -> Vec:
-    """The kept residuals' mean at each x, since replicates may share an error. Moves `row.fitted`."""
+    """The kept residuals' mean at each x, since replicates may share an error.
+
+    Leaves the curve's values there in `row.fitted`, and the x in `row.z`.
+    """
     means, count, repeats, last = row.scratch, 0, 0, math.nan
     for k in range(row.z.size):
         if row.is_kept[k]:
@@ -118,50 +124,63 @@ def _average_replicates(x: Vec, row: _Row) -> Vec:
             count, repeats, last = count + (here != last), repeats + 1 if here == last else 1, here
             mean = means[count - 1] if repeats > 1 else 0.0
             means[count - 1] = mean + (row.residuals[k] - mean) / repeats
-            row.fitted[count - 1] = row.fitted[k]
+            row.fitted[count - 1], row.z[count - 1] = row.fitted[k], here
     return means[:count]
 
 
 @kernel
-def _has_step(job: Job, x: Vec, row: _Row) -> bool:
+def _shift(residuals: Vec, k: int, reach: int) -> float:
+    """How much higher the residuals are just from k on than just before."""
+    after, before = residuals[k : k + reach], residuals[max(k - reach, 0) : k]
+    return total(after) / after.size - total(before) / before.size
+
+
+@kernel
+def _has_step(x: Vec, row: _Row, least: float) -> bool:
     """Whether the residuals jump, and stay, where the curve itself changes less."""
-    residuals, fitted, least = (
-        _average_replicates(x, row),
-        row.fitted,
-        STEP * rounding_limit(job, row.noise),
-    )
-    size, near = residuals.size, stack_vector(WIDEST)
-    for k in range(2, size - 1):
-        jump, reach = residuals[k] - residuals[k - 1], min(min(k, size - k), STAYING)
-        moved = (total(residuals[k : k + reach]) - total(residuals[k - reach : k])) / reach
-        if abs(jump) > max(least, 0.5 * abs(fitted[k] - fitted[k - 1])) and moved / jump > STAYED:
-            count = 0
-            for j in range(max(k - STEP_NEIGHBOURS, 1), min(k + STEP_NEIGHBOURS + 1, size)):
+    residuals, fitted, near = _average_replicates(x, row), row.fitted, stack_vector(WIDEST)
+    for k in range(1, residuals.size):
+        jump = residuals[k] - residuals[k - 1]
+        if abs(jump) <= max(least, 0.5 * abs(fitted[k] - fitted[k - 1])):
+            continue
+        is_lasting = _shift(residuals, k, STAYING) / jump > STAYED
+        if is_lasting or _shift(residuals, k, 2) / jump > STAYED:
+            count, roughness = 0, 0.0
+            for j in range(
+                max(k - STEP_NEIGHBOURS, 1), min(k + STEP_NEIGHBOURS + 1, residuals.size)
+            ):
                 near[count] = abs(residuals[j] - residuals[j - 1])
+                roughness = max(roughness, 0.6 * near[count]) if abs(j - k) == 1 else roughness
                 count += j != k
-            beside = max(
-                abs(residuals[k + 1] - residuals[k]), abs(residuals[k - 1] - residuals[k - 2])
+            roughness = (
+                max(select(near[:count], (3 * count) >> 2), roughness) if count else math.inf
             )
-            if abs(jump) > STEP * max(select(near[:count], (3 * count) >> 2), 0.6 * beside):
+            first = max(k - STEP_NEIGHBOURS, 1) - 1  # over a wider gap a smooth run moves further
+            gap = (
+                (row.z[k] - row.z[k - 1]) * (count + 1) / (row.z[first + count + 1] - row.z[first])
+            )
+            if abs(jump) > STEP * roughness * max(gap, 1.0) * (1.0 if is_lasting else 2.0):
                 return True
     return False
 
 
 @kernel
-def _is_even(job: Job, row: _Row) -> bool:
-    """Whether the kept points show no uneven noise, no slight misfit and no coarse rounding."""
+def _is_misfit(row: _Row) -> bool:
+    """Whether the kept points' residuals are slight, and vary smoothly."""
     count = differences = sizes = before = 0.0
     for k in range(row.z.size):
         if row.is_kept[k]:
             value = row.residuals[k]
-            count, sizes, differences = (
-                count + 1.0,
-                sizes + abs(value),
-                differences + abs(value - before),
-            )
-            before = value
-    is_misfit = differences < SMOOTH * sizes and sizes < 0.5 * SLIGHT * row.height * count
-    return not (row.excused > 1 or is_misfit or row.noise < 0.5 * rounding_limit(job, row.noise))
+            count, sizes = count + 1.0, sizes + abs(value)
+            differences, before = differences + abs(value - before), value
+    return differences < SMOOTH * sizes and sizes < 0.5 * SLIGHT * row.height * count
+
+
+@kernel
+def _is_even(job: Job, row: _Row) -> bool:
+    """Whether the kept points show no uneven noise, no slight misfit and no coarse rounding."""
+    is_rounded = row.noise < 0.5 * rounding_limit(job, row.noise)
+    return not (row.excused > 1 or is_rounded or _is_misfit(row))
 
 
 @kernel
@@ -215,25 +234,64 @@ def _settle(job: Job, sample: Points, params: Vec, member: Vec, work: Mat, row: 
 
 
 @kernel
+def _allocate(job: Job, x: Vec, row: _Row) -> Mat:
+    """Set up a row, and return four more vectors."""
+    work = matrix(job.arena, 10, x.size)
+    row.order, row.residuals, row.z = work[4], work[5], work[6]
+    row.fitted, row.is_kept, row.scratch = work[7], work[8], work[9]
+    sort_indices(row.order, x)
+    return work[:4]
+
+
+@kernel
+def is_slightly_wrong(job: Job, sample: Points, params: Vec) -> bool:
+    """Whether all the points are one smooth run about their least squares, which is then taken.
+
+    Among few points, the stretch where a slightly wrong line touches them passes for a structure.
+    """
+    row, x, plain = stack(_Row), sample.coords[0], job.loose
+    work, gap = _allocate(job, x, row), 0.0
+    for k in range(1, x.size):
+        gap = max(gap, x[index_at(row.order, k)] - x[index_at(row.order, k - 1)])
+    if gap > WIDEST_GAP * (x[index_at(row.order, x.size - 1)] - x[index_at(row.order, 0)]):
+        return False
+    copy(plain, params)
+    refine(job, sample, stack(Loss), plain, ROUGH, 10)
+    _line_up(job, sample, plain, work[0], work[1], row)
+    _excuse(job, row)
+    if total(row.is_kept) < x.size or not _is_misfit(row) or _has_step(x, row, job.resolution):
+        return False
+    copy(params, plain)
+    job.loss = stack(Loss)
+    job.loss.threshold = math.inf
+    fill(work[3], 1.0)
+    _choose_loss(job, sample, params, work[3], work[0], work[1])
+    return True
+
+
+@kernel
 def fit_by_stretches(job: Job, sample: Points, params: Vec) -> bool:
     """If the data call for it, move `params` on from the robust start, and set `job.loss`.
 
     Where that start leaves a feature aside, it may have let go of the curve's own peak. Then the
-    work begins from `job.loose`.
+    work begins from plain least squares or, if there are outliers, from `job.loose`.
     """
     size, row, x, start = sample.coords.cols, stack(_Row), sample.coords[0], job.loose
-    work = matrix(job.arena, 10, size)
-    member, row.order, row.residuals, row.z = work[3], work[4], work[5], work[6]
-    row.fitted, row.is_kept, row.scratch = work[7], work[8], work[9]
-    sort_indices(row.order, x)
+    work = _allocate(job, x, row)
+    member = work[3]
     _line_up(job, sample, params, work[0], work[1], row)
     _excuse(job, row)
     if not row.has_feature:
         if _is_even(job, row):
             return False
         copy(start, params)
+    if job.is_searched:
+        _line_up(job, sample, job.searched, work[0], work[1], row)
+        _excuse(job, row)
+        if not (row.has_feature or _is_even(job, row)) and total(row.is_kept) >= MOST_KEPT * size:
+            copy(start, job.searched)
     _settle(job, sample, start, member, work, row)
-    if _has_step(job, x, row):
+    if _has_step(x, row, ROUNDED_STEP * rounding_limit(job, row.noise)):
         return False
     copy(params, start)
     _choose_loss(job, sample, params, member, work[0], work[1])

@@ -22,7 +22,7 @@ from steadfit.methods.mixture import separate
 from steadfit.methods.noise import known_noise, measure
 from steadfit.methods.setup import take_sample
 from steadfit.methods.spread import relative_noise
-from steadfit.methods.stretches import fit_by_stretches
+from steadfit.methods.stretches import fit_by_stretches, is_slightly_wrong
 from steadfit.methods.unevenness import begin_spread, find_driver, update_spread
 from steadfit.numerics.vectors import clamp, copy, dot, multiply, total
 
@@ -44,6 +44,7 @@ RAREST_SAMPLE = 4e-5  # the least chance of a clean sample that a search waits f
 DESCENTS = 3  # what is thin beside a few wild points may itself be nothing but clutter
 SHALLOW_TRIALS = 100
 NONLINEAR_TRIALS = 500
+FEWEST_IN_RUN, MOST_IN_RUN = 12, 150  # points; with more, `is_misfit` has the power to tell
 WIDE_SAMPLE = 8  # larger samples are hopeless in heavy clutter: only the majority's fit is tried
 
 
@@ -186,6 +187,9 @@ def find_structure(job: Job, params: Vec) -> int:
             break
         share, is_separated = thinner_share, True
         measure(job, sample, loss, params, residuals, z)
+    is_few = job.model.is_curve and job.model.dims == 2 and FEWEST_IN_RUN <= size <= MOST_IN_RUN
+    if is_few and share * size < size - 1.5 and is_slightly_wrong(job, sample, params):
+        return OK
     job.inlier_share = share
     if share == 1.0:
         loss.kind = SQUARES

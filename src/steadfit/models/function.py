@@ -125,10 +125,14 @@ class _Traced(FunctionFamily):
     _agrees: bool | None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _traced, self._recipe
+        return _restore_traced, self._recipe
 
 
 _traced = functools.lru_cache(maxsize=256)(_Traced)
+
+
+def _restore_traced(*recipe: Any) -> _Traced:
+    return _traced(*recipe)
 
 
 class _Called(FunctionFamily):

@@ -49,7 +49,7 @@ def _by_name(text: str) -> Family | Curve:
     named = [word.strip() for word in name.split("+") if find_term(word.strip())]
     if len(named) == name.count("+") + 1:
         return Sum(" + ".join(named))
-    if re.fullmatch(r"[\w\s+-]*", name) and not re.search(r"\bx[0-9]*\b", text):
+    if re.fullmatch(r"[\w\s+-]*", name) and not re.search(r"(?<![^\W\d])x[0-9]*\b", text):
         raise _unknown(text)
     formula = Formula(text.strip())
     if not formula.columns:
