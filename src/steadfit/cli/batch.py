@@ -17,6 +17,7 @@ from steadfit.errors import FitError, FitWarning, InputError
 from steadfit.io import Table, read
 from steadfit.io.rows import groups
 from steadfit.selection import Selection, checked_image, select
+from steadfit.streams.files import open_large
 
 FAILURES = InputError, FitError, MemoryError
 
@@ -30,6 +31,7 @@ class Case:
     whole: Selection | None = None  # of the file
     rows: NDArray[np.intp] | None = None  # the group's, among the file's
     selection: Selection | None = None  # of the group
+    streamed: dict[str, Any] | None = None  # for a large file, the arguments that choose its data
     result: Any = None
     answers: list[Any] = dataclasses.field(default_factory=list)  # of --derive and the like
     error: Exception | None = None
@@ -65,6 +67,7 @@ class Batch:
     reading: Reading
     choosing: Choosing
     options: dict[str, Any]
+    may_stream: bool = False  # the command takes a large file in pieces, and writes no rows
 
     def _read(self, file: str) -> Table | NDArray[Any]:
         settings = given(self.reading)
@@ -77,7 +80,21 @@ class Batch:
         settings["sheet"] = int(sheet)
         return read(file, **settings)
 
+    def _chosen(self, table: Table) -> dict[str, Any]:
+        flags = self.choosing
+        return {
+            "x": column_keys(table, flags.x),
+            "y": column_keys(table, filter(None, [flags.y])),
+            "columns": column_keys(table, filter(None, [flags.columns])),
+            "where": conditions(table, flags.where),
+        }
+
     def _cases(self, file: str) -> list[Case]:
+        can_stream = self.may_stream and not self.choosing.by
+        if can_stream and (large := open_large(file, **given(self.reading))):
+            chosen = {name: value for name, value in self._chosen(large.head).items() if value}
+            streamed = chosen | self.options | {"data": large}
+            return [Case(file, selection=Selection(None, None, {}), streamed=streamed)]
         data, flags = self._read(file), self.choosing
         if not isinstance(data, Table):
             if any(vars(flags).values()):
@@ -88,14 +105,7 @@ class Batch:
             return [Case(file, whole=whole, selection=whole)]
         by = column_keys(data, flags.by)
         whole = select(
-            self.model,
-            column_keys(data, flags.x),
-            column_keys(data, filter(None, [flags.y])),
-            data=data,
-            columns=column_keys(data, filter(None, [flags.columns])),
-            where=conditions(data, flags.where),
-            options=self.options,
-            taken=by or (),
+            self.model, data=data, options=self.options, taken=by or (), **self._chosen(data)
         )
         if by is None:
             return [Case(file, whole=whole, selection=whole)]

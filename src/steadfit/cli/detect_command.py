@@ -33,6 +33,8 @@ def _found(case: Case) -> Columns:
 def _counts(case: Case) -> dict[str, Any]:
     """The rows used and skipped, and the reader's notes; nothing for an image."""
     chosen = case.selection
+    if case.streamed:
+        return case.result._counts
     if chosen is None or chosen.table is None:
         return {}
     usable = np.isfinite(chosen.x).all(axis=1) & (chosen.options.get("weights", 1.0) > 0)
@@ -70,7 +72,7 @@ class DetectPresenter:
     def text(self, case: Case) -> str:
         lines = [f"Warning: {message}" for message in self.warnings(case)]
         if counts := _counts(case):
-            on_shapes = np.count_nonzero(case.result.labels >= 0)
+            on_shapes = sum(shape.n_inliers for shape in case.result)
             skipped = f"; {counts['n_skipped']:,} skipped" if counts["n_skipped"] else ""
             lines += [f"{counts['n']:,} rows used, {on_shapes:,} of them on a shape{skipped}."]
             lines += counts["notes"]
@@ -125,7 +127,7 @@ def run(
         if shape_dims(name) is None:
             raise InputError(f"detect finds shapes, and {name} is a curve. See 'steadfit models'.")
     options = fit_options(steering, flags.Curves(), shape_dims(names) or 3)
-    batch = Batch(names, expand(files), reading, choosing, options)
+    batch = Batch(names, expand(files), reading, choosing, options, writing.out is None)
     output = Output(writing, batch.files, DetectPresenter())
     settings: dict[str, Any] = flags.given(finding) | {
         "seed": steering.seed,
@@ -135,7 +137,10 @@ def run(
     def solve(case: Case) -> None:
         chosen = case.selection
         assert chosen is not None
-        case.result = detect(names, chosen.x, method=method, **(chosen.options | settings))
+        data = dict(case.streamed or {"x": chosen.x} | chosen.options)
+        if "y" in data:  # --x and --y name a shape's columns in turn
+            data["x"] = data.get("x", []) + data.pop("y")
+        case.result = detect(names, method=method, **(data | settings))
         case.answers = _answers(case.result, asking.derive or ())
 
     status = batch.run(solve, output.take)

@@ -68,17 +68,19 @@ def run(
     model, method = chosen_model(name, curves, writing), chosen_method(methods)
     check_asking(asking, shape_dims(model) is None)
     options = fit_options(steering, curves, shape_dims(model) or 3)
-    batch = Batch(model, expand(files), reading, choosing, options)
+    batch = Batch(model, expand(files), reading, choosing, options, writing.out is None)
     output = Output(writing, batch.files, FitPresenter(curves.log))
 
     def solve(case: Case) -> None:
         chosen = case.selection
         assert chosen is not None
-        settings: dict[str, Any] = chosen.options | {
+        settings: dict[str, Any] = (
+            case.streamed or {"x": chosen.x, "y": chosen.y} | chosen.options
+        ) | {
             "seed": steering.seed,
             "threads": steering.threads,
         }
-        found = fit(model, chosen.x, chosen.y, method=method, **settings)
+        found = fit(model, method=method, **settings)
         if chosen.y is None and chosen.table is not None and 0 < found.n_inliers < found.n:
             # The summary can otherwise tell this only from a sample.
             spread = np.ptp(found.residuals(chosen.x)[found.inliers])
