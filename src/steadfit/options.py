@@ -40,7 +40,7 @@ def make_task(
     if isinstance(family, Nonlinear) and (limits or "start" in options):
         family = _guided(family, options, limits)
     if wants_penalised_task(family, options):
-        task: Task = PenalisedTask(family, method, seed, noise, limits, options)
+        task = PenalisedTask(family, method, seed, noise, limits, options)
     else:
         task = Task(family, method, seed, noise, limits)
     task.plan.settings.counts = is_counts
@@ -121,7 +121,7 @@ def _add_x_errors(task: Task, rows: Rows, x_sigma: Any, noise: float) -> Rows:
     extra[-1] = (noise or 1.0) if rows.sigma is None else rows.sigma
     task.plan.settings.seeks_noise = rows.sigma is None and not noise
     model.shift_gain = not task.plan.settings.seeks_noise
-    model.unshifted, model.evaluate = model.evaluate, shifts.evaluate_shifted.slot  # type: ignore[attr-defined]
+    model.unshifted, model.evaluate = model.evaluate, shifts.evaluate_shifted.slot  # type: ignore[assignment]
     return rows._replace(extra=extra.T)
 
 

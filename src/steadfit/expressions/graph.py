@@ -94,7 +94,7 @@ class Symbol:
         self.graph.is_spoiled = True
         raise Untraceable("the function looks at its values")
 
-    __bool__ = __float__ = __array__ = __eq__ = __ne__ = _refuse  # type: ignore[assignment]
+    __bool__ = __float__ = __array__ = __eq__ = __ne__ = _refuse
 
     def __array_ufunc__(
         self, function: Any, method: str, *inputs: Any, **keywords: Any

@@ -9,7 +9,6 @@ from steadfit.models.nonlinear import Nonlinear
 from steadfit.models.sums import sum_family
 
 _UNSET: Any = None
-_curve = dataclasses.dataclass(frozen=True, eq=False)
 
 
 class _Named(Expression):
@@ -20,7 +19,7 @@ class _Named(Expression):
         return sum_family((self.name,), getattr(self, "origin", None))
 
 
-@_curve
+@dataclasses.dataclass(frozen=True, eq=False)
 class Gaussian(_Named):
     """height * exp(-((x - center) / width)^2 / 2) + offset. The width is a standard deviation.
 
@@ -37,7 +36,7 @@ class Gaussian(_Named):
     offset: float = _UNSET
 
 
-@_curve
+@dataclasses.dataclass(frozen=True, eq=False)
 class Lorentzian(_Named):
     """height / (1 + ((x - center) / width)^2) + offset. The width is half that at half height."""
 
@@ -48,7 +47,7 @@ class Lorentzian(_Named):
     offset: float = _UNSET
 
 
-@_curve
+@dataclasses.dataclass(frozen=True, eq=False)
 class Exponential(_Named):
     """amplitude * exp(-rate * (x - origin)) + offset.
 
@@ -62,7 +61,7 @@ class Exponential(_Named):
     origin: float = _UNSET
 
 
-@_curve
+@dataclasses.dataclass(frozen=True, eq=False)
 class Power(_Named):
     """amplitude * x^exponent."""
 
@@ -71,7 +70,7 @@ class Power(_Named):
     exponent: float = _UNSET
 
 
-@_curve
+@dataclasses.dataclass(frozen=True, eq=False)
 class Logistic(_Named):
     """bottom + (top - bottom) / (1 + exp(-slope * (x - midpoint))), with top >= bottom."""
 
@@ -82,7 +81,7 @@ class Logistic(_Named):
     slope: float = _UNSET
 
 
-@_curve
+@dataclasses.dataclass(frozen=True, eq=False)
 class Hill(_Named):
     """bottom + (top - bottom) / (1 + (midpoint / x)^slope), with top >= bottom."""
 
@@ -93,7 +92,7 @@ class Hill(_Named):
     slope: float = _UNSET
 
 
-@_curve
+@dataclasses.dataclass(frozen=True, eq=False)
 class Sine(_Named):
     """amplitude * sin(2 pi frequency x + phase) + offset, with the phase from -pi to pi."""
 
@@ -104,7 +103,7 @@ class Sine(_Named):
     offset: float = _UNSET
 
 
-@_curve
+@dataclasses.dataclass(frozen=True, eq=False)
 class Sum(ValuesByName):
     """Named curves joined by +, such as "gaussian + gaussian + linear"."""
 

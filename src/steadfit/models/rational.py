@@ -50,7 +50,9 @@ class RationalFamily(Nonlinear):
         )
 
     def guided(self, start: Sequence[float], *bounds: Any) -> "RationalFamily":
-        return super().guided(*(np.delete(row, self.degrees[0] + 1) for row in (start, *bounds)))
+        place = self.degrees[0] + 1  # of the denominator's 1, which is not fitted
+        own = [np.delete(row, place) for row in (start, *bounds)]
+        return super().guided(own[0].tolist(), *own[1:])
 
     def model(self, values: dict[str, Any]) -> "Rational":
         return Rational(*self.degrees, **values)

@@ -213,7 +213,8 @@ class SumFamily(Nonlinear):
         return other
 
     def doubts(self, values: dict[str, Any], rows: Rows) -> list[str]:
-        x, found = rows.x[np.isfinite(rows.x + rows.y)], []
+        is_used = np.isfinite(np.column_stack([a for a in rows if a is not None])).all(axis=1)
+        x, found = rows.x[is_used if rows.weights is None else is_used & (rows.weights > 0)], []
         x = x[x > 0] if "hill" in self.names and (x > 0).any() else x
         for name, value in values.items():
             if name.startswith(("center", "midpoint")) and not x.min() <= value <= x.max():
