@@ -1,10 +1,13 @@
 """Edge points against the geometry that was drawn."""
 
+import weakref
+
 import numpy as np
 import pytest
 
 import steadfit as sf
 from benchmarks import pictures
+from steadfit.images import finding
 
 
 @pytest.mark.parametrize("degrees", [0, 7, 30, 45, 90, 152])
@@ -47,6 +50,23 @@ def test_a_dot_is_one_point():
     image = np.zeros((40, 40), bool)
     image[10, 12] = image[27:30, 20:23] = True
     np.testing.assert_allclose(sf.edges(image), [(12, 10), (21, 28)], atol=0.2)
+
+
+def test_converted_pixels_outlive_the_search(monkeypatch):
+    held, convert, search = [], finding.as_pixels, finding.find_segments
+
+    def watched(image):
+        pixels = convert(image)
+        held.append(weakref.ref(pixels))
+        return pixels
+
+    monkeypatch.setattr(finding, "as_pixels", watched)
+    monkeypatch.setattr(
+        finding, "find_segments", lambda s: (held.append(held[0]() is not None), search(s))
+    )
+    assert len(sf.detect("line", np.eye(50))) == 1
+    assert held[1]
+    assert held[0]() is None
 
 
 def test_threads_do_not_change_a_bit():

@@ -20,7 +20,7 @@ SHORTEST_FAINT = 60.0  # pixels: texture is full of shorter lines and loops
 CORRELATION = 2.5  # pixels along an edge that smoothing leaves as one independent sample
 RAMP = 0.6  # of their strength: points on a slope this steep are ripples, left by rounding or noise
 RAMP_REACH, RAMP_PLACES = 8.0, 8  # pixels, over which a sharp step gives 0.2; and samples
-SPECK = 3.5  # the same in a drawing, where one stray pixel has this much outline on each side
+SPECK = 4.0  # the same in a drawing, where one stray pixel has this much outline on each side
 MATCH = 0.5  # the chance of a match over that of a point: a band of 2 pixels, a quarter of angles
 LOG_ALARMS = math.log(0.1)  # false outlines that are accepted in an image of noise, at most
 

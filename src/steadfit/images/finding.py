@@ -1,8 +1,9 @@
 """The entry points: an image's edge points, and the outlines among them."""
 
+import contextlib
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ from steadfit.jit.intrinsics import from_bits
 from steadfit.methods.choices import check_number
 from steadfit.methods.drivers import available_threads
 from steadfit.models.circle import Circle
+from steadfit.models.ellipse import Ellipse
 from steadfit.numerics.order import sort
 
 SHAPES = ("line", "circle", "ellipse")  # in the order of the kinds in `scene`
@@ -123,11 +125,13 @@ def _list_outlines(scene: Scene, table: Mat, members: Vec) -> None:
         table[KIND, place] = from_bits(int(scene.outlines[k, KIND]))
 
 
-def _load(scene: Scene, image: Any, features: str | None, threads: int | None) -> Edges:
-    """Find an image's edge points, and leave them in the scene."""
+@contextlib.contextmanager
+def _traced(image: Any, features: str | None, threads: int | None) -> Iterator[tuple[Scene, Edges]]:
+    """Lend a scene that holds an image's edge points. Its pixels last as long as the loan."""
     if not isinstance(features, str | None) or features not in FEATURES:
         raise InputError(f'features must be "edges" or "strokes", or left out, not {features!r}.')
     check_number("threads", threads, 0, math.inf, "a count from 1 up")
+    scene = _SCENES.take()
     scene.threads = available_threads() if threads is None else math.ceil(threads)
     pixels = scene.held = as_pixels(image)  # a helper may outlive an interrupted call
     scene.height, scene.width, scene.channels = pixels.shape
@@ -139,8 +143,9 @@ def _load(scene: Scene, image: Any, features: str | None, threads: int | None) -
         merge_strokes(scene, features is None)
     points, normals = np.empty((2, scene.points.rows - 1, 2))
     _export(scene, points, normals)
+    yield scene, Edges(points, normals)
     scene.held = None
-    return Edges(points, normals)
+    _SCENES.give(scene)
 
 
 def edges(image: Any, features: str | None = None, threads: int | None = None) -> Edges:
@@ -170,35 +175,32 @@ def edges(image: Any, features: str | None = None, threads: int | None = None) -
     >>> edges(image).points[0].round(2)
     array([7.5, 1. ])
     """
-    scene = _SCENES.take()
-    found = _load(scene, image, features, threads)
-    _SCENES.give(scene)
-    return found
+    with _traced(image, features, threads) as (_, found):
+        return found
 
 
 def find_outlines(
     image: Any, shape_names: Sequence[str], features: str | None = None, threads: int | None = None
 ) -> Outlines:
     """Group an image's edge points into the outlines of the named shapes, longest first."""
-    from steadfit.models.ellipse import Ellipse
-
     for name in shape_names:
         if name not in SHAPES:
             raise InputError(f"Edges are linked into {', '.join(SHAPES)}, but not into {name}.")
-    scene = _SCENES.take()
-    found = _load(scene, image, features, threads)
-    _begin_outlines(scene)
-    if "circle" in shape_names or "ellipse" in shape_names or not scene.is_photograph:
-        search = Search(
-            circle_model=Circle.family.kernels,
-            ellipse_model=Ellipse.family.kernels,
-            wants_circles="circle" in shape_names,
-            wants_ellipses="ellipse" in shape_names,
+    search = Search(
+        circle_model=Circle.family.kernels,
+        ellipse_model=Ellipse.family.kernels,
+        wants_circles="circle" in shape_names,
+        wants_ellipses="ellipse" in shape_names,
+    )
+    with _traced(image, features, threads) as (scene, found):
+        _begin_outlines(scene)
+        if search.wants_circles or search.wants_ellipses or not scene.is_photograph:
+            find_ovals(scene, search)
+        if "line" in shape_names:
+            find_segments(scene)
+        table, members = (
+            np.empty((2, scene.n_outlines), np.int64),
+            np.empty(scene.n_members, np.int64),
         )
-        find_ovals(scene, search)
-    if "line" in shape_names:
-        find_segments(scene)
-    table, members = np.empty((2, scene.n_outlines), np.int64), np.empty(scene.n_members, np.int64)
-    _list_outlines(scene, table.view(float), members.view(float))
-    _SCENES.give(scene)
+        _list_outlines(scene, table.view(float), members.view(float))
     return Outlines(found, members, table[END], np.take(SHAPES, table[KIND]).tolist())

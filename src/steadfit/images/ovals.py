@@ -210,13 +210,18 @@ def shade_oval(scene: Scene, oval: Oval, half: float) -> None:
         shade(scene, x, y, nx, ny, half)
 
 
+@inline
+def perimeter(oval: Oval) -> float:
+    """By Ramanujan's formula."""
+    a, b = oval.major, oval.minor
+    return math.pi * (3.0 * (a + b) - math.sqrt((3.0 * a + b) * (a + 3.0 * b)))
+
+
 @kernel
 def take_loop(oval: Oval, numbers: Vec) -> None:
     """Give the oval the points of a closed chain, which go all the way round it."""
-    a, b = oval.major, oval.minor
     copy(oval.numbers[: numbers.size], numbers)
-    length = math.pi * (3.0 * (a + b) - math.sqrt((3.0 * a + b) * (a + 3.0 * b)))  # Ramanujan's
-    oval.length = oval.seen = oval.covered = length
+    oval.length = oval.seen = oval.covered = perimeter(oval)
     oval.count, oval.turned = numbers.size, 1.0
 
 

@@ -20,6 +20,7 @@ LONG_CHAIN = 24  # points: chains of noise are shorter
 LONGER = 1.3  # a smaller size is better if its long chains are longer by this ratio
 SHORTER = 0.5  # and if the edges were soft, unless it loses more than this: the shapes are small
 SPOT, MOST_SPOTS = 0.3, 0.1  # of the peak strength; and of the long chains: more are the subject
+SURE_SPOT = 2.0  # times the least strength, which noise does not reach
 STEP = 4  # points between those whose blur is taken; smoothing makes nearer ones alike
 
 
@@ -76,7 +77,7 @@ def _spots(scene: Scene) -> int:
     for chain in range(scene.chain_ends.size):
         run = scene.points[chain_start(scene, chain) : int(scene.chain_ends[chain])]
         is_strong = run[0, STRENGTH] > max(
-            SPOT * scene.peak_strength, CLEAR / 2 * scene.least_strength
+            SPOT * scene.peak_strength, SURE_SPOT * scene.least_strength
         )
         length += run.rows if run.rows < 2 * LONG_CHAIN and is_strong and is_closed(run) else 0
     return length * scene.zoom

@@ -5,7 +5,7 @@ import math
 from steadfit.images.evidence import SHORTEST_FAINT, is_significant, typical_strength
 from steadfit.images.neighbours import is_echo, length_in_view
 from steadfit.images.noise import NOISE_MULTIPLE
-from steadfit.images.ovals import Oval
+from steadfit.images.ovals import Oval, perimeter
 from steadfit.images.scene import Scene, is_new
 from steadfit.jit import kernel
 
@@ -16,6 +16,7 @@ UNHIDDEN_SHARE = 0.75  # or this much of the part that other ovals leave in view
 SMALL = 5.0  # pixels of radius: any corner or blob this small looks round in part
 SMALL_SHARE = 0.9  # so it must be this complete; the demand falls off with the radius
 CLEAN_SCATTER, CLEAN_SKEW = 0.015, 0.07  # of the radius, and radians: a drawn or machined outline
+SHORTEST_CLEAN = 20.0  # pixels: a shorter arc, such as the side of two specks, is clean by chance
 MOST_SKEW = 0.16  # radians; the normals of an octagon stray by 0.2
 MOST_SCATTER, GRID_SCATTER = 0.04, 0.1  # of the radius, and pixels: a hexagon's is 0.044
 BLOB = 0.25  # of the peak strength: in a photograph, a weaker short loop is a spot of texture
@@ -24,7 +25,7 @@ BLOB = 0.25  # of the peak strength: in a photograph, a weaker short loop is a s
 @kernel
 def is_oval(scene: Scene, oval: Oval, dof: int) -> bool:
     """Whether enough of an oval is there, faithfully enough, and beyond chance."""
-    part = oval.covered / oval.length
+    part = oval.covered / max(oval.length, perimeter(oval))  # it has been fitted again since
     if part < ENOUGH and min(part, oval.turned) < (LEAST_CIRCLE if dof == 3 else LEAST_ELLIPSE):
         return False
     numbers, share = oval.numbers[: oval.count], oval.covered / oval.seen
@@ -37,7 +38,8 @@ def is_oval(scene: Scene, oval: Oval, dof: int) -> bool:
     is_weak = scene.is_photograph and strength < BLOB * scene.peak_strength
     if (is_weak and oval.covered < SHORTEST_FAINT) or not is_new(scene, numbers):
         return False
-    if oval.scatter < CLEAN_SCATTER * radius and oval.skew < math.hypot(CLEAN_SKEW, jitter):
+    is_clean = oval.scatter < CLEAN_SCATTER * radius and oval.skew < math.hypot(CLEAN_SKEW, jitter)
+    if is_clean and oval.covered > SHORTEST_CLEAN:
         needed = LEAST_SHARE if scene.is_photograph else 0.0
     else:
         needed = LEAST_SHARE + (SMALL_SHARE - LEAST_SHARE) * min(SMALL / radius, 1.0)
