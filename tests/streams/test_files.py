@@ -1,0 +1,161 @@
+"""A file that is read in pieces gives the result of the same file read whole."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import steadfit as sf
+from benchmarks.scenes import make_scene
+from steadfit.io import read
+from steadfit.streams.files import open_large
+
+ROWS = 24_000
+
+
+@pytest.fixture(scope="module")
+def frame():
+    points = (100 * make_scene("plane", 0, ROWS, 0.4).points).round(3)
+    table = pl.DataFrame(points[np.argsort(points[:, 0])], schema=list("xyz"))
+    return table.with_columns(intensity=(np.arange(ROWS) % 7).astype(np.uint16))
+
+
+def write_las(frame, path):
+    laspy = pytest.importorskip("laspy")
+    header = laspy.LasHeader(point_format=1)
+    header.scales = [0.001] * 3
+    cloud = laspy.LasData(header)
+    for name in frame.columns:
+        setattr(cloud, name, frame[name].to_numpy())
+    cloud.write(path)
+
+
+def write_ply(frame, path, order="little"):
+    fields = "".join(f"property float {name}\n" for name in frame.columns)
+    header = f"ply\nformat binary_{order}_endian 1.0\nelement vertex {ROWS}\n{fields}end_header\n"
+    path.write_bytes(
+        header.encode()
+        + frame.to_numpy().astype(f"{order[0]}f4".replace("l", "<").replace("b", ">")).tobytes()
+    )
+
+
+WRITERS = {
+    "run[1].parquet": lambda frame, path: frame.write_parquet(path, row_group_size=7000),
+    "a.csv": pl.DataFrame.write_csv,
+    "a.las": write_las,
+    "a.laz": write_las,
+    "a.ply": write_ply,
+    "big.ply": lambda frame, path: write_ply(frame, path, "big"),
+    "a.npy": lambda frame, path: np.save(path, frame.to_numpy(structured=True)),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format(name, frame, tmp_path, assert_same):
+    path = tmp_path / name
+    WRITERS[name](frame, path)
+    table = read(path)
+    for options in (
+        {},
+        {"method": "lsq", "weights": "intensity", "columns": ["x*2", 1, "Z"]},
+        {"where": {"intensity": [1, 2, 3, 4, 5, 6], "x": (10, None)}},
+        {"where": {"x": (50, 58)}, "weights": np.arange(ROWS)},
+    ):
+        found, whole = sf.fit("plane", path, **options), sf.fit("plane", table, **options)
+        assert_same(found, whole)
+        assert (found._names, found._skipped) == (whole._names, whole._skipped)
+
+
+@pytest.mark.parametrize("name", ["run[1].parquet", "a.las", "a.laz", "a.ply", "a.npy"])
+def test_a_file_that_is_cut_short_is_refused(name, frame, tmp_path):
+    path = tmp_path / name
+    WRITERS[name](frame, path)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
+    with pytest.raises(sf.InputError, match="not a readable"):
+        sf.fit("plane", path)
+
+
+def middle(lines, *inserted):
+    return [*lines[:9000], *inserted, *lines[9000:]]
+
+
+def gaps(lines):
+    return [line.rpartition(",")[0] + ",NA" for line in lines]
+
+
+FORMS = {
+    "preamble and footer": lambda lines: [
+        "Scan 7",
+        "",
+        lines[0],
+        "mm,mm,mm",
+        *lines[1:],
+        "",
+        "End",
+    ],
+    "decimal commas": lambda lines: [
+        line.replace(",", ";").replace(".", ",") + "0" * (k > 0) for k, line in enumerate(lines)
+    ],
+    "spaces": lambda lines: [line.replace(",", "  ") for line in lines],
+    "no header": lambda lines: lines[1:],
+    "blank lines": lambda lines: middle(lines, "", ""),
+    "a comment": lambda lines: middle(lines, "# paused"),
+    "a repeated header": lambda lines: middle(lines, lines[0]),
+    "a stray word": lambda lines: middle(lines, "1.5,2.5,broken"),
+    "a long gap": lambda lines: [*lines[:1000], *gaps(lines[1000:19_000]), *lines[19_000:]],
+    "quoted breaks": lambda lines: [
+        lines[0] + ",note",
+        *(line + (',"a\nb"' if 2000 < k < 22_000 else ",c") for k, line in enumerate(lines[1:])),
+    ],
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_text_as_people_save_it(form, frame, tmp_path, assert_same):
+    path = tmp_path / "scan.txt"
+    path.write_text("\n".join(FORMS[form](frame.drop("intensity").write_csv().splitlines())))
+    found, whole = sf.fit("plane", path, method="lsq"), sf.fit("plane", read(path), method="lsq")
+    assert_same(found, whole)
+    assert (found._units, len(found._file_notes)) == (whole._units, len(whole._file_notes))
+    if form != "a comment" and form != "a repeated header":
+        assert found._file_notes == whole._file_notes
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8-sig"])
+def test_encodings_and_line_ends(encoding, frame, tmp_path, assert_same):
+    path, names = tmp_path / "scan.csv", {"x": "Länge (µm)"}
+    table = frame.rename(names).with_columns(
+        site=pl.Series(["Köln", "Zürich", "Zürich", "Zürich"] * (ROWS // 4))
+    )
+    path.write_bytes(table.write_csv(line_terminator="\r\n").encode(encoding))
+    options = {"columns": ["Länge (µm)", "y", "z"], "where": {"site": "Zürich"}}
+    assert_same(sf.fit("plane", path, **options), sf.fit("plane", table, **options))
+
+
+def test_a_cloud_in_text_gets_its_names(frame, tmp_path, assert_same):
+    frame.write_csv(tmp_path / "a.xyz", separator=" ", include_header=False)
+    assert_same(sf.fit("plane", tmp_path / "a.xyz"), sf.fit("plane", frame))
+
+
+def test_a_curve_against_dates(tmp_path, assert_same):
+    times = np.datetime64("2026-01-01", "ms") + np.arange(ROWS) * np.timedelta64(1, "s")
+    table = pl.DataFrame({"t": times, "v": np.random.default_rng(0).normal(np.arange(ROWS), 9)})
+    table.write_parquet(tmp_path / "a.parquet")
+    table.write_csv(tmp_path / "a.csv")
+    whole = sf.fit("linear", "t", "v", data=table, method="tukey")
+    for name in ("a.parquet", "a.csv"):
+        found = sf.fit("linear", "t", "v", data=tmp_path / name, method="tukey")
+        assert_same(found, whole)
+        assert found._units == whole._units
+
+
+def test_what_cannot_be_cut_is_read_whole(frame, tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_bytes(frame.write_csv().encode("utf-16"))
+    assert open_large(path) is None
+    assert sf.fit("plane", path).params["offset"] == sf.fit("plane", frame).params["offset"]
+
+
+def test_a_misspelt_column(frame, tmp_path):
+    frame.write_parquet(tmp_path / "a.parquet")
+    with pytest.raises(sf.InputError, match="Did you mean 'intensity'"):
+        sf.fit("plane", tmp_path / "a.parquet", where={"intensty": 1})
