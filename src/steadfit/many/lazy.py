@@ -20,7 +20,7 @@ from steadfit.io.rows import NoRowsError
 from steadfit.many.choice import choose_family, fit_problems
 from steadfit.many.problems import Stack, from_groups
 from steadfit.many.singles import options_of, own_values
-from steadfit.recipe import Arrays, Recipe, split_options
+from steadfit.recipe import Arrays, Recipe, split_options, taken
 from steadfit.results.fit import Fit
 from steadfit.results.fits import Fits, Roster
 from steadfit.selection import Selection, option_keys
@@ -142,7 +142,7 @@ def _fit_partition(
     table, fits = as_table(part.drop(columns=_PLACE)), None
     piece = chooser({"data": table}) if len(part) else None
     if piece is not None and len(piece.arrays["x"]):
-        arrays = dict(piece.arrays)
+        arrays = taken(piece.arrays, slice(None))
         chosen = Selection(arrays.pop("x"), arrays.pop("y", None), {}, (), table, piece.kept)
         problems = from_groups(chosen, arrays, by)
         fits = fit_problems(recipe, problems, facts, 1, _quiet, keeps)

@@ -51,7 +51,7 @@ def _reply(respondent: Respondent, questions: list[Question], piece: Piece, keep
     if keeps and questions[-1].is_final:
         labels = packed(piece.spread(np.ones(size, bool) if inliers is None else inliers, False))
     if inliers is not None and tallies[-1][USED] < size:
-        skipped = skip_reasons(respondent.bind(piece.arrays)[1], ())
+        skipped = skip_reasons(respondent.bind(taken(piece.arrays, slice(None)))[1], ())
     return _Reply(tallies, labels, skipped)
 
 

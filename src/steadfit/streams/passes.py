@@ -15,7 +15,13 @@ from steadfit.models.family import Family
 from steadfit.planning import Task
 from steadfit.recipe import Arrays, Recipe
 from steadfit.selection import PER_ROW
+from steadfit.streams.pieces import Apart
 from steadfit.streams.questions import Question
+
+
+def _without_normals(arrays: Arrays) -> Arrays:
+    """Only a search reads the normals."""
+    return {name: array for name, array in arrays.items() if name != "normals"}
 
 
 class Respondent(NamedTuple):
@@ -37,11 +43,21 @@ class Respondent(NamedTuple):
     def answers(
         self, questions: list[Question], arrays: Arrays
     ) -> tuple[list[Floats], Booleans | None]:
-        """These rows' tally for each question and, if the last asks for them, their labels."""
-        task, rows = self.bind(arrays)
-        tallies, labels = zip(
-            *(one.answer(task.plan.model, rows) for one in questions), strict=True
-        )
+        """These rows' tally for each question and, if the last asks for them, their labels.
+
+        A second question is the first `as_final`.
+        """
+        x = arrays["x"]
+        if isinstance(x, Apart) and len(x.columns) <= 3:  # a pass reads x, y and extra side by side
+            task, rows = self.bind(_without_normals(arrays) | {"x": x.columns[0]})
+            rows = rows._replace(**dict(zip(("x", "y", "extra"), x.columns, strict=False)))
+        else:
+            task, rows = self.bind(_without_normals(arrays) | {"x": x[:]})
+        model = task.plan.model
+        if len(questions) == 2 and not model.sideways:  # its final pass would lose the signs
+            tally, inliers = questions[0].summing_up().answer(model, rows)
+            return [tally, tally], inliers
+        tallies, labels = zip(*(one.answer(model, rows) for one in questions), strict=True)
         return list(tallies), labels[-1]
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from steadfit.data.arrays import as_columns, as_floats, as_points, as_response
+from steadfit.data.arrays import Floats, as_columns, as_floats, as_points, as_response
 from steadfit.io import as_table
 from steadfit.io.columns import column_values
 from steadfit.io.rows import rows_where
@@ -24,10 +24,25 @@ HELD_BYTES = 1 << 28  # of chosen rows, that are kept from one pass to the next
 ROWS_IN_FLIGHT = 1 << 22  # on all threads together, which bounds the memory
 
 
+class Apart:
+    """A shape's points as the columns that a reader gave. Stacking them costs as much as a pass."""
+
+    ndim = 2
+
+    def __init__(self, columns: Sequence[Floats]) -> None:
+        self.columns, self.nbytes = columns, sum(column.nbytes for column in columns)
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def __getitem__(self, rows: Any) -> Floats:
+        return np.array([column[rows] for column in self.columns]).T
+
+
 class Piece(NamedTuple):
     """The rows that are fitted, from a run of the input's."""
 
-    arrays: Arrays
+    arrays: Arrays  # x may be `Apart`, which taking rows turns into an array
     size: int  # the input's rows
     kept: Numbers | None  # the places among those of the rows that `where` let through
     notes: Sequence[str] = ()
@@ -53,13 +68,16 @@ class Chooser(NamedTuple):
     def __call__(self, given: Arrays) -> Piece:
         arrays = dict(given)
         table, mask = arrays.pop("data", None), arrays.pop("where", None)
+        arrays = {name: as_floats(value, name) for name, value in arrays.items()}
         if table is not None:
             table = as_table(table)
             for name, keys in self.columns.items():
-                values = [column_values(table, key) for key in keys]
-                arrays[name] = values[0] if len(values) == 1 else np.array(values).T
-        arrays = {name: as_floats(value, name) for name, value in arrays.items()}
-        if self.dims is None:
+                values = Apart([column_values(table, key) for key in keys])
+                is_points = name == "x" and self.dims is not None
+                arrays[name] = (
+                    values if is_points else values[:] if len(keys) > 1 else values.columns[0]
+                )
+        elif self.dims is None:
             arrays["x"] = as_columns(arrays["x"])
             arrays["y"] = as_response(arrays["y"], len(arrays["x"]))
         else:

@@ -65,6 +65,7 @@ class _Sharer(NamedTuple):
         self, asked: Mapping[int, list[Question]], keeps: bool, piece: Piece, shares: Any
     ) -> _Reply:
         arrays, skipped = {k: a for k, a in piece.arrays.items() if k != "normals"}, {}
+        arrays["x"] = arrays["x"][:]
         if shares is None:
             rows = Rows(arrays["x"], None, None, arrays.get("weights"), arrays.get("sigma"))
             is_compiled = all(one.state.family.is_compiled for one in self.share.territories)
