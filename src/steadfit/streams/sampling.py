@@ -13,8 +13,7 @@ import numpy as np
 from steadfit.data.arrays import Booleans, Rows, skip_reasons
 from steadfit.errors import InputError
 from steadfit.io.rows import NoRowsError
-from steadfit.jit import Vec, kernel
-from steadfit.numerics.chance import shuffled
+from steadfit.numerics.chance import shuffle_run
 from steadfit.planning import check_seed
 from steadfit.recipe import Arrays, taken
 from steadfit.streams.pieces import Numbers, Piece, Stream
@@ -47,12 +46,6 @@ class _Drawn(NamedTuple):
     size: int
     ends: list[float]
     notes: Sequence[str]
-
-
-@kernel
-def _order(first: int, rows: int, seed: int, out: Vec) -> None:
-    for k in range(out.size):
-        out[k] = shuffled(first + k, rows, seed)
 
 
 def is_usable(arrays: Arrays) -> Booleans:
@@ -98,7 +91,7 @@ def _draw(
     """One pass, for so many rows of the seed's order from `first` on."""
     edges = np.cumsum([0, *stream.sizes])
     drawn = np.empty(min(count, edges[-1] - first))
-    _order(first, int(edges[-1]), seed, drawn)
+    shuffle_run(first, int(edges[-1]), seed, drawn)
     order = np.argsort(drawn)
     numbers = drawn[order].astype(np.intp)
     cuts = np.searchsorted(numbers, edges)
@@ -137,7 +130,7 @@ def draw_sample(stream: Stream, seed: int, least: int = 0, few: int = 0) -> Samp
         notes[MOST_NOTES:] = [f"There are {len(notes) - MOST_NOTES} more such notes."]
     if held:
         places = [np.arange(piece.size) if piece.kept is None else piece.kept for piece in held]
-        arrays = _joined([piece.arrays for piece in held])
+        arrays = _joined([taken(piece.arrays, slice(None)) for piece in held])
         return Sample(arrays, _numbered(places, sizes), True, rows, sizes, [], notes)
     if rows <= count:
         order = np.argsort(numbers)
