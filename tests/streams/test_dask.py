@@ -109,7 +109,7 @@ def test_only_samples_and_sums_travel():
     with dask.config.set(scheduler=scheduler):
         found = sf.fit("plane", array)
         assert "1,500,000 used" in str(found)
-    assert moved[0] < 0.1 * array.nbytes
+    assert moved[0] < 0.15 * array.nbytes
     assert sum(moved[1:]) < 50_000
     assert len(reads) <= 4 * 15
 

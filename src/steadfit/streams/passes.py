@@ -64,7 +64,7 @@ class Respondent(NamedTuple):
 class Interview:
     """One job's questions, and the tallies that the pieces gave for each.
 
-    A robust fit's second step is as a rule too short to take, so from then on each pass also
+    A robust fit's second pass as a rule finds no step worth taking, so from then on each also
     answers the final question, which would otherwise need a pass of its own.
 
     Attributes

@@ -5,6 +5,7 @@ sorted or cut into pieces.
 """
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,8 +20,10 @@ from steadfit.recipe import Arrays, taken
 from steadfit.streams.pieces import Numbers, Piece, Stream
 
 LEAST_ROWS = 1 << 16  # the largest sample that a method takes
-SHARE = 64  # one row in this many: the sample's fit is then within about 8 errors of the whole's
-MOST_VALUES = 1 << 22  # 32 MB
+# A robust fit that has had one pass is left about 4 sqrt(rows) / sample errors from its answer.
+PER_ROOT = 200  # rows for each unit of that root, which as a rule makes a third step needless
+MOST_SHARE = 16  # but no more than one row in this many,
+MOST_VALUES = 6_000_000  # nor more than 48 MB
 FEWEST_USABLE = 1 << 14  # more rows are drawn if NaN and weights of 0 leave fewer than this
 MOST_DRAWN = 1 << 24  # in one pass
 MOST_NOTES = 8  # of those that the pieces of a text file bring
@@ -114,7 +117,8 @@ def draw_sample(stream: Stream, seed: int, least: int = 0, few: int = 0) -> Samp
     seed = check_seed(seed)
     for _ in range(2):
         rows = sum(stream.sizes)
-        count = max(min(rows // SHARE, MOST_VALUES // stream.chooser.width), LEAST_ROWS, least)
+        count = min(PER_ROOT * math.isqrt(rows), rows // MOST_SHARE)
+        count = max(min(count, MOST_VALUES // stream.chooser.width), LEAST_ROWS, least)
         count = rows if rows <= few else count
         arrays, numbers, parts = _draw(stream, seed, 0, count)
         guessed, stream.sizes = stream.sizes, [part.rows for part in parts]
