@@ -100,10 +100,10 @@ class PenalisedTask(Task):
         if not family.kernels.is_curve:
             raise InputError(f"l1= and l2= are for curves, and a {family.name} is a shape.")
         super().__init__(family, method, seed, sigma, limits)
-        self.lower, self.upper = np.full((2, family.kernels.dof), [[-math.inf], [math.inf]])
+        self.lower, self.upper = np.full((2, family.kernels.n_public), [[-math.inf], [math.inf]])
         if limits is not None:
             self.lower, self.upper = limits.lower, limits.upper
-        self.spared: int | None = getattr(family, "constant_place", None)
+        self.spared = family.constant_place
         self.plan.settings.penalty = job.Penalty(
             search=SEARCHES.index(method.kernel),
             spared=-1 if self.spared is None else self.spared,

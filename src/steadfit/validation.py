@@ -60,7 +60,7 @@ def _state_of(task: PenalisedTask, found: Floats) -> State:
     layout = task.plan.layout
     edges = layout.params, layout.origin, layout.unit, layout.root
     params, origin, unit = np.split(found, edges)[1:4]
-    return State(task.family.as_fitted(params), params, origin, unit)
+    return State(task.family, params, origin, unit)
 
 
 class Sweep:
@@ -124,15 +124,16 @@ class Sweep:
             x = np.asarray(self.rows.x, float).reshape(count, -1)
             return x, np.asarray(self.rows.y, float), np.ones(count)
         state = self._state
-        model = Kernels.from_buffer_copy((state.family if state else family).kernels)
+        model = Kernels.from_buffer_copy(family.kernels)
         if self.is_linear or state is None:
             state = State(family, np.zeros(model.size), np.zeros(model.dims), np.ones(model.dims))
         origin, unit, params = (np.array(part) for part in (state.origin, state.unit, state.params))
         model.frame.origin, model.frame.unit = Vec.of(origin), Vec.of(unit)
-        values, jacobian = np.zeros(model.dof), np.zeros((model.dof, model.dof))
+        values, jacobian = np.zeros(model.n_public), np.zeros((model.n_public, model.dof))
         _publish(model, params, values, jacobian)
         *local, residuals = state.evaluate(self.rows.x, self.rows.y, derivatives=True)
-        columns = -np.linalg.solve(jacobian.T, np.array(local))
+        can_change, columns = jacobian.any(axis=1), np.zeros((values.size, count))
+        columns[can_change] = -np.linalg.solve(jacobian[can_change].T, np.array(local))
         y = residuals + values @ columns
         if spared is None:
             return columns.T, y, np.zeros(count)

@@ -298,4 +298,4 @@ class Design:
         root[0, 0], root[1:, 1:] = 1 / length, inner[: chosen.size]
         root[1:, 0] = -root[1:, 1:] @ means
         has_error = root.any(axis=0)
-        return fitted, np.append(0, chosen + 1)[has_error], root[has_error][:, has_error]
+        return fitted, np.append(0, chosen + 1)[has_error], root[root.any(axis=1)][:, has_error]

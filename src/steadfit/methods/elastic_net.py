@@ -23,7 +23,6 @@ from steadfit.numerics.vectors import (
     clamp,
     copy,
     dot,
-    fill,
     fill_matrix,
     norm,
 )
@@ -174,7 +173,8 @@ def _minimise_face(arena: Arena, net: Net) -> bool:
 
 
 @kernel
-def _objective(net: Net) -> float:
+def net_objective(net: Net) -> float:
+    """The sum of squares and the penalties."""
     total = dot(net.residual, net.residual)
     for j in range(net.values.size):
         total += abs(net.values[j]) * (net.l1[j] + net.l2[j] * abs(net.values[j]))
@@ -207,9 +207,9 @@ def solve_net(arena: Arena, net: Net, roughness: float) -> None:
             break
         is_accurate = _minimise_face(arena, net) or (cycle > 0 and changes == 0)
         release(arena, inner_top)
-        if not _objective(net) < before:
+        if not net_objective(net) < before:
             break
-        before = _objective(net)
+        before = net_objective(net)
     release(arena, top)
 
 
@@ -231,12 +231,12 @@ def net_root(arena: Arena, net: Net, root: Mat) -> float:
         if pivots[k] < DEPENDENT:
             remove_variable(triangle, k)
     invert_transposed(inverse, triangle)
-    for i in range(root.rows):
-        fill(root[i], 0.0)
-        if i < size and pivots[i] >= DEPENDENT:
-            fitted += 1.0
+    fill_matrix(root, 0.0)
+    for i in range(size):
+        if pivots[i] >= DEPENDENT and root.rows:
+            row, root, fitted = root[0], root[1:], fitted + 1.0
             for k in range(i + 1):
-                root[i, int(face[k])] = inverse[i, k]
+                row[int(face[k])] = inverse[i, k]
                 fitted -= net.l2[int(face[k])] * inverse[i, k] * inverse[i, k]
     release(arena, top)
     return fitted

@@ -3,6 +3,7 @@
 from steadfit.data.blocks import Points
 from steadfit.jit import Vec, kernel, stack, vector
 from steadfit.methods.auto import auto
+from steadfit.methods.constraints import enforce
 from steadfit.methods.hough import hough
 from steadfit.methods.job import NOT_CONVERGED, OK, Job, is_quadratic
 from steadfit.methods.least_squares import finish, first_sample, least_squares
@@ -20,11 +21,12 @@ from steadfit.methods.losses import (
 )
 from steadfit.methods.m_estimates import INLIER_DEVIATIONS, SCALE_POINTS, m_estimate
 from steadfit.methods.noise import measure
-from steadfit.methods.passes import summarise
-from steadfit.methods.penalty import settle_covariance
+from steadfit.methods.passes import COST, summarise
+from steadfit.methods.penalty import penalised_step, penalty_cost, settle_covariance
 from steadfit.methods.ransac import ransac
 from steadfit.methods.refine import CLOSE, refine
 from steadfit.methods.setup import is_everything, residual_unit, take_sample
+from steadfit.models.guesses import LINEAR
 from steadfit.numerics.order import median
 from steadfit.numerics.vectors import copy
 
@@ -35,6 +37,9 @@ LEAST_SQUARES, M_ESTIMATE, AUTO, RANSAC = range(4)
 SCARCE = 2  # with fewer points to a parameter, half the residuals of an unpenalised fit can be 0
 SETTLED = 1e-2  # the change in the noise that is within the error of its estimate
 SCALE_ROUNDS = 100
+ATTEMPTS = 3
+CORNERED = 1e-4  # of the objective: far less than one point adds to it in a small fit
+FLAT = 1e-3  # times its amplitudes: a curve that the other parameters still have some hold on
 JUST_OVER = 1.0 + 1e-9  # so that rounding leaves the farthest inlier within the threshold
 MILD = 0.1  # of the threshold: a penalty that moves the curve less does not change who is an inlier
 
@@ -55,6 +60,28 @@ def _search(job: Job, params: Vec) -> int:
     if search == RANSAC:
         return ransac(job, params)
     return least_squares(job, params) if search == LEAST_SQUARES else hough(job, params)
+
+
+@kernel
+def _converge(job: Job, params: Vec) -> int:
+    """A penalty can drive a curve into a corner, such as a sine with no amplitude and so no phase.
+
+    No step can then be taken. That is the minimum if little is left to gain; if much is, the curve
+    starts again from nearly flat.
+    """
+    roles, delta = job.model.guide.roles, vector(job.arena, job.model.dof)
+    for _ in range(ATTEMPTS):
+        status = finish(job, params)
+        if status != NOT_CONVERGED:
+            return status
+        cost = job.solver.tally[COST] + penalty_cost(job, params)
+        if penalised_step(job, params, job.solver.triangle, delta) <= CORNERED * cost:
+            return OK
+        for k in range(roles.size):
+            params[k] *= FLAT if roles[k] == LINEAR else 1.0
+        if job.constraints.forms.rows and not enforce(job, params):
+            break
+    return NOT_CONVERGED
 
 
 @kernel
@@ -92,7 +119,7 @@ def _refit_loss(job: Job, sample: Points, params: Vec) -> int:
         _follow_noise(job, sample, params)
     loss.kind, loss.tuning = kind, given if given else tuning_constant(kind) * loss.noise
     loss.threshold = loss.tuning if kind == TUKEY else INLIER_DEVIATIONS * loss.noise
-    return finish(job, params)
+    return _converge(job, params)
 
 
 @kernel
@@ -101,7 +128,7 @@ def _refit_inliers(job: Job, sample: Points, params: Vec) -> int:
     loss, arena, size = job.loss, job.arena, sample.coords.cols
     loss.kind, loss.tuning, loss.judge = TRIMMED, loss.threshold, vector(arena, params.size)
     copy(loss.judge, params)
-    status = finish(job, params)
+    status = _converge(job, params)
     residuals, before, after = vector(arena, size), vector(arena, size), vector(arena, size)
     measure(job, sample, loss, loss.judge, residuals, before)
     measure(job, sample, loss, params, residuals, after)
@@ -111,7 +138,7 @@ def _refit_inliers(job: Job, sample: Points, params: Vec) -> int:
             shift, farthest = max(abs(after[i] - before[i]), shift), max(abs(after[i]), farthest)
     if status == OK and shift <= MILD * loss.threshold:
         loss.judge = loss.judge[:0]
-        return finish(job, params)
+        return _converge(job, params)
     if status == OK:  # the threshold that is reported takes in all the inliers
         summarise(job, params)
         is_known = is_everything(job, sample)
@@ -123,7 +150,7 @@ def _refit_inliers(job: Job, sample: Points, params: Vec) -> int:
 def penalised(job: Job, params: Vec) -> int:
     """Minimise a method's objective plus `job.settings.penalty`."""
     model, loss, search, sample = job.model, job.loss, job.settings.penalty.search, stack(Points)
-    job.shrunk, is_searched = vector(job.arena, model.dof), search != LEAST_SQUARES
+    job.shrunk, is_searched = vector(job.arena, model.n_public), search != LEAST_SQUARES
     if search == M_ESTIMATE:
         first_sample(job, sample)
         is_searched = sample.coords.cols >= SCARCE * (model.dof - job.constraints.freedom_taken)
@@ -134,7 +161,7 @@ def penalised(job: Job, params: Vec) -> int:
         return status
     job.is_penalised, job.summary = True, job.summary[:0]
     if loss.kind == SQUARES:
-        status = least_squares(job, params) if is_quadratic(job) else finish(job, params)
+        status = least_squares(job, params) if is_quadratic(job) else _converge(job, params)
     if search == M_ESTIMATE or loss.kind != SQUARES:
         take_sample(job, max(SCALE_POINTS, job.sample.coords.cols), sample)
         is_consensus = loss.kind == TRIMMED or loss.kind == MIXTURE

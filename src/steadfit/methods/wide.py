@@ -118,6 +118,15 @@ class WideFit:
             middle / GAUSSIAN_MAD, self.grain / INLIER_DEVIATIONS * ONE_STEP, self.resolution
         )
 
+    def _discount_remote_rows(self) -> None:
+        """The lasso's bias grows with a row's distance from the rest. That makes it no outlier."""
+        columns = self.design.x[:, np.flatnonzero(self.design.values[1:])]
+        if self.l1 and columns.size:
+            squares = (columns - np.average(columns, axis=0, weights=self.weights)) ** 2
+            typical = np.average(squares, axis=0, weights=self.weights)
+            distance = np.nansum(squares / typical, axis=1)
+            self.left_out /= np.sqrt(np.fmax(distance / columns.shape[1], 1.0))
+
     def _limit(self) -> float:
         """The size of residual from which points are outliers."""
         count, sizes = self.y.size, np.abs(self.left_out)
@@ -197,6 +206,7 @@ class WideFit:
         self._follow_noise(TUKEY, 1 / loss_factor(TUKEY, 1.0))
         threshold, weights = given, prior[:0]
         for _ in range(SCALE_ROUNDS):
+            self._discount_remote_rows()
             before, judged = weights, self.residuals * gain if given else self.left_out
             threshold = given or max(self._limit(), threshold)  # which only rises, so this ends
             weights = prior * (np.abs(judged) <= threshold)
@@ -208,8 +218,7 @@ class WideFit:
                 self.design = self.design.fresh()
             self._solve(weights)
             self._leave_out()
-        if weights.all() and not given:
-            threshold = max(threshold, JUST_OVER * np.abs(self.residuals * gain).max())
+        threshold = max(threshold, JUST_OVER * np.abs(self.residuals * gain)[weights > 0].max())
         count, fewest = np.count_nonzero(self.weights), self.settings.min_inliers
         if count < prior.size or self.settings.penalty.search != AUTO:
             self.kind, self.tuning, self.threshold = TRIMMED, threshold, threshold
@@ -261,6 +270,7 @@ class WideFit:
         """A compact report, whose root covers only the values with errors; and the labels."""
         data, values = self.data, self.design.values
         is_inlier = np.abs(self.residuals * data.gain) <= self.threshold
+        is_inlier = self.weights > 0 if self.kind == TRIMMED else is_inlier
         fitted, support, root = self.design.curvature_root()
         fields = self._fields(is_inlier, fitted)
         # The weights hold the loss's factor, which the noise must share.
