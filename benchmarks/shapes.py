@@ -6,7 +6,7 @@ import numpy as np
 
 import steadfit as sf
 from benchmarks import scenes
-from benchmarks.scenes import Truth, make_scene, unit_vector
+from benchmarks.scenes import Scene, Truth, make_scene, unit_vector
 from benchmarks.speed import NOISE, shape_race
 from steadfit.models.shapes import Cylinder, Ellipse, Sphere
 
@@ -76,6 +76,19 @@ def cone(rng, n):
 
 
 scenes.MAKERS.update({f.__name__: f for f in (ellipse, line3d, circle3d, sphere, cylinder, cone)})
+
+
+def partial_scene(name, seed, seen, outliers, n=2000):
+    """A share of a shape, as seen from one side, in clutter that fills the whole box."""
+    scene = make_scene(name, seed, round(n / seen), noise=1e-3)
+    exact, facing = scene.truth.points, scene.truth.points - scene.truth.points.mean(axis=0)
+    if name in ("cylinder", "cone"):
+        facing = np.cross(scene.truth.normals, scene.truth.params["direction"])
+    rows, count = np.sort(np.argsort(facing @ -facing[0])[:n]), round(outliers * n)
+    points = scene.points[rows]
+    points[:count] = np.random.default_rng(seed).random(points[:count].shape)
+    truth = scene.truth._replace(points=exact[rows], normals=scene.truth.normals[rows])
+    return Scene(truth, points, np.arange(n) >= count, scene.noise)
 
 
 def nist_disagreement(path):

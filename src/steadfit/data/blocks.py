@@ -2,7 +2,7 @@
 
 import math
 
-from steadfit.jit import Array, Mat, Struct, Vec, hot, inline, kernel
+from steadfit.jit import Array, Mat, Struct, Vec, hot, inline, kernel, stack_vector
 from steadfit.jit.intrinsics import ALIGNMENT, load_double, load_single, prefetch
 from steadfit.numerics.vectors import fill, total
 
@@ -59,34 +59,74 @@ def view_points(view: Points, points: Points, start: int, stop: int) -> None:
 
 
 @inline
-def _convert(out: Vec, start: int, step: int, is_single: bool, origin: float, gain: float) -> None:
+def _load(start: int, index: int, is_single: bool) -> float:
+    return load_single(start, index) if is_single else load_double(start, index)
+
+
+# These fill rows of `out` from packed values. Each returns their sum, which shows any that is not
+# finite. A step that is a constant in the source becomes vector loads and shuffles.
+
+
+@hot
+def _unpack_column(out: Mat, start: int, is_single: bool, origin: Vec, unit: Vec) -> float:
+    x, x0, x_gain, check = out[0], origin[0], 1.0 / unit[0], 0.0
+    for i in range(x.size):
+        u = x[i] = (_load(start, i, is_single) - x0) * x_gain
+        check += u
+    return check
+
+
+@hot
+def _unpack_pairs(out: Mat, start: int, is_single: bool, origin: Vec, unit: Vec) -> float:
+    x, x0, x_gain, check = out[0], origin[0], 1.0 / unit[0], 0.0
+    y, y0, y_gain = out[1], origin[1], 1.0 / unit[1]
+    for i in range(x.size):
+        if is_single:
+            u, v = load_single(start, 2 * i), load_single(start, 2 * i + 1)
+        else:
+            u, v = load_double(start, 2 * i), load_double(start, 2 * i + 1)
+        u, v = (u - x0) * x_gain, (v - y0) * y_gain
+        x[i], y[i], check = u, v, check + (u + v)
+    return check
+
+
+@hot
+def _unpack_triples(out: Mat, start: int, is_single: bool, origin: Vec, unit: Vec) -> float:
+    x, x0, x_gain, check = out[0], origin[0], 1.0 / unit[0], 0.0
+    y, y0, y_gain = out[1], origin[1], 1.0 / unit[1]
+    z, z0, z_gain = out[2], origin[2], 1.0 / unit[2]
+    for i in range(x.size):
+        j = 3 * i
+        if is_single:
+            u, v, w = load_single(start, j), load_single(start, j + 1), load_single(start, j + 2)
+        else:
+            u, v, w = load_double(start, j), load_double(start, j + 1), load_double(start, j + 2)
+        u, v, w = (u - x0) * x_gain, (v - y0) * y_gain, (w - z0) * z_gain
+        x[i], y[i], z[i], check = u, v, w, check + (u + v + w)
+    return check
+
+
+@hot
+def _gather(out: Vec, start: int, step: int, is_single: bool, origin: float, unit: float) -> float:
+    """The same for one column whose values are any number of bytes apart."""
+    gain, check = 1.0 / unit, 0.0
     for i in range(out.size):
-        value = load_single(start, step * i) if is_single else load_double(start, step * i)
-        out[i] = (value - origin) * gain
-
-
-# A step that is a constant in the source becomes vector loads and shuffles. Steps 2 and 3 are
-# the columns of (n, 2) and (n, 3) arrays.
+        value = out[i] = (_load(start + step * i, 0, is_single) - origin) * gain
+        check += value
+    return check
 
 
 @hot
-def _convert_doubles(out: Vec, start: int, step: int, origin: float, gain: float) -> None:
-    if step == 1:
-        _convert(out, start, 1, False, origin, gain)
-    elif step == 2:
-        _convert(out, start, 2, False, origin, gain)
-    else:
-        _convert(out, start, 3, False, origin, gain)
-
-
-@hot
-def _convert_singles(out: Vec, start: int, step: int, origin: float, gain: float) -> None:
-    if step == 1:
-        _convert(out, start, 1, True, origin, gain)
-    elif step == 2:
-        _convert(out, start, 2, True, origin, gain)
-    else:
-        _convert(out, start, 3, True, origin, gain)
+def _gather_four(out: Mat, start: int, step: int, origin: Vec, unit: Vec) -> float:
+    """The same for four neighbours in long rows of doubles, which share a cache line."""
+    a, b, c, d = out[0], out[1], out[2], out[3]
+    a0, b0, c0, d0 = origin[0], origin[1], origin[2], origin[3]
+    a1, b1, c1, d1 = 1.0 / unit[0], 1.0 / unit[1], 1.0 / unit[2], 1.0 / unit[3]
+    for i in range(out.cols):
+        at = start + i * step
+        p, q, r, s = load_double(at, 0), load_double(at, 1), load_double(at, 2), load_double(at, 3)
+        a[i], b[i], c[i], d[i] = (p - a0) * a1, (q - b0) * b1, (r - c0) * c1, (s - d0) * d1
+    return total(a) + total(b) + total(c) + total(d)
 
 
 @inline
@@ -97,32 +137,36 @@ def value_at(array: Array, row: int, column: int) -> float:
 
 
 @kernel
-def _load_column(out: Vec, array: Array, row: int, column: int, origin: float, unit: float) -> bool:
-    """Fill `out` from a row on. True if every value is sure to be finite."""
-    gain, step = 1.0 / unit, array.row_step >> (3 if array.itemsize == 8 else 2)
-    if 1 <= step <= 3 and step * array.itemsize == array.row_step:
-        start = array.address + row * array.row_step + column * array.col_step
-        if array.itemsize == 8:
-            _convert_doubles(out, start, step, origin, gain)
+def _load_array(out: Mat, array: Array, row: int, origin: Vec, unit: Vec) -> bool:
+    """Fill a row of `out` from each column, from a row on. True if all is sure to be finite."""
+    start, size, check = array.address + row * array.row_step, array.itemsize, 0.0
+    is_packed = array.col_step == size and array.row_step == out.rows * size
+    if is_packed and out.rows == 2:
+        return math.isfinite(_unpack_pairs(out, start, size == 4, origin, unit))
+    if is_packed and out.rows == 3:
+        return math.isfinite(_unpack_triples(out, start, size == 4, origin, unit))
+    fours = out.rows & -4 if array.col_step == 8 == size else 0
+    for k in range(0, fours, 4):
+        check += _gather_four(out[k:], start + 8 * k, array.row_step, origin[k:], unit[k:])
+    for k in range(fours, out.rows):
+        first = start + k * array.col_step
+        if array.row_step == size:
+            check += _unpack_column(out[k:], first, size == 4, origin[k:], unit[k:])
         else:
-            _convert_singles(out, start, step, origin, gain)
-    else:
-        for i in range(out.size):
-            out[i] = (value_at(array, row + i, column) - origin) * gain
-    return math.isfinite(total(out))
+            check += _gather(out[k], first, array.row_step, size == 4, origin[k], unit[k])
+    return math.isfinite(check)
 
 
-@hot
-def _load_four(out: Mat, start: int, step: int, origin: Vec, unit: Vec) -> bool:
-    """The same for four neighbours in long rows of doubles, which share a cache line."""
-    a, b, c, d = out[0], out[1], out[2], out[3]
-    a0, b0, c0, d0 = origin[0], origin[1], origin[2], origin[3]
-    a1, b1, c1, d1 = 1.0 / unit[0], 1.0 / unit[1], 1.0 / unit[2], 1.0 / unit[3]
-    for i in range(out.cols):
-        at = start + i * step
-        p, q, r, s = load_double(at, 0), load_double(at, 1), load_double(at, 2), load_double(at, 3)
-        a[i], b[i], c[i], d[i] = (p - a0) * a1, (q - b0) * b1, (r - c0) * c1, (s - d0) * d1
-    return math.isfinite(total(a) + total(b) + total(c) + total(d))
+@kernel
+def _load_relative(out: Mat, array: Array, row: int, typical: float) -> None:
+    """Fill one row with an array's values over their typical one, or with 1 if it has none."""
+    if array.rows == 0:
+        fill(out[0], 1.0)
+        return
+    frame = stack_vector(2)
+    frame[0], frame[1] = 0.0, typical
+    _load_array(out, array, row, frame, frame[1:])
+    _fetch_ahead(array, row + out.cols, out.cols)
 
 
 @kernel
@@ -141,28 +185,16 @@ def load_block(
     """Load as many rows as `store` has columns, from row `first` on, and make `out` show them."""
     k, is_finite = 0, True
     for array in (data.x, data.y, data.extra):
-        fours = array.cols & -4 if array.col_step == 8 == array.itemsize else 0
-        for column in range(0, fours, 4):
-            start = array.address + first * array.row_step + 8 * column
-            is_finite &= _load_four(
-                store[k:], start, array.row_step, frame.origin[k:], frame.unit[k:]
-            )
-            k += 4
-        for column in range(fours, array.cols):
-            is_finite &= _load_column(
-                store[k], array, first, column, frame.origin[k], frame.unit[k]
-            )
-            k += 1
-        _fetch_ahead(array, first + store.cols, store.cols)
+        if array.cols:
+            rows = store[k : k + array.cols]
+            is_finite &= _load_array(rows, array, first, frame.origin[k:], frame.unit[k:])
+            _fetch_ahead(array, first + store.cols, store.cols)
+            k += array.cols
     out.coords, out.weight, out.gain = store[:k], store[k][:0], store[k][:0]
     if is_finite and data.weights.rows == 0 and data.sigma.rows == 0:
         return
-    fill(store[k], 1.0)
-    fill(store[k + 1], 1.0)
-    if data.weights.rows:
-        _load_column(store[k], data.weights, first, 0, 0.0, data.typical_weight)
-    if data.sigma.rows:
-        _load_column(store[k + 1], data.sigma, first, 0, 0.0, data.typical_sigma)
+    _load_relative(store[k : k + 1], data.weights, first, data.typical_weight)
+    _load_relative(store[k + 1 : k + 2], data.sigma, first, data.typical_sigma)
     weigh_rows(store, by_weight, out)
     if not is_finite:
         _drop_undefined(out)

@@ -9,6 +9,7 @@ from steadfit.methods.least_squares import finish, first_sample, least_squares
 from steadfit.methods.losses import SQUARES, TRIMMED
 from steadfit.methods.noise import known_noise, outlier_limit, rounding_limit
 from steadfit.methods.passes import INLIER_SQUARES, PEAK, USED, summarise
+from steadfit.methods.region import confine
 from steadfit.methods.rival import look_for_rival
 from steadfit.methods.setup import is_everything
 from steadfit.methods.structure import find_structure
@@ -39,6 +40,7 @@ def auto(job: Job, params: Vec) -> int:
         return least_squares(job, params)
     if loss.kind != SQUARES:
         look_for_rival(job, params)
+        confine(job, params)
         return finish(job, params)
 
     robust = vector(job.arena, params.size)

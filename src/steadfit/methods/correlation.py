@@ -25,7 +25,7 @@ from steadfit.jit.intrinsics import rint
 from steadfit.methods.job import Job
 from steadfit.methods.losses import SQUARES, weigh
 from steadfit.methods.noise import measure
-from steadfit.methods.passes import USED, residuals_of
+from steadfit.methods.passes import USED, clear_outside, residuals_of
 from steadfit.methods.setup import take_sample
 from steadfit.numerics.chance import critical_ratio
 from steadfit.numerics.factor import absorb, solve_square
@@ -109,6 +109,7 @@ def _weigh_sample(job: Job, params: Vec, count: int, sample: Points) -> Mat:
     fill(out[0], 1.0)
     if job.loss.kind != SQUARES:
         weigh(job.loss, out[2], sample.weight, out[0])
+        clear_outside(job.loss.region, sample.coords, out[0], out[2])
     multiply(out[0], sample.weight, out[0])
     multiply(out[1], out[1], out[0])
     return out

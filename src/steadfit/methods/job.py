@@ -85,6 +85,7 @@ class Loss(Struct):
     threshold: float
     spread: Spread
     judge: Vec  # if not empty, the parameters whose residuals say which points count
+    region: Mat  # a point pulls on the fit only if row[:-1] @ point >= row[-1] for every row
 
 
 class Request(Struct):

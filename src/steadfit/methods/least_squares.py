@@ -21,6 +21,11 @@ LARGE = 20_000  # rows from which a pass costs more than the digits it adds are 
 STRETCH = 100  # steps, over which a cost is level if it falls by less than
 LEVEL = 0.01  # this much of one residual's variance
 REWEIGHTED = 1e-6  # standard errors: reweighting converges only linearly, so it stops short of FULL
+VAGUE_SHAPE = 0.12  # noise over half the extent. A shape in uniform clutter has 0.25 to 0.6.
+# In clutter alone a robust fit creeps through hundreds of passes, between answers that are all
+# as good. After so many, it stops at a step of so many standard errors.
+PATIENCE, CREEPING = 12, 5.0
+MOST_PASSES = 250  # a robust fit of a shape that needs more is running away
 
 
 @kernel
@@ -71,6 +76,16 @@ def _follow_valley(job: Job, params: Vec, tolerance: float) -> int:
 
 
 @kernel
+def _finish_large_shape(job: Job, params: Vec, tolerance: float) -> int:
+    if job.loss.noise > VAGUE_SHAPE * job.extent:
+        status = refine(job, job.whole, job.loss, params, tolerance, PATIENCE)
+        if status != NOT_CONVERGED:
+            return status
+        tolerance = CREEPING
+    return refine(job, job.whole, job.loss, params, tolerance, MOST_PASSES)
+
+
+@kernel
 def finish(job: Job, params: Vec) -> int:
     """Converge under `job.loss` on all rows."""
     is_smooth = job.loss.kind != SQUARES and job.loss.kind != TRIMMED
@@ -84,6 +99,8 @@ def finish(job: Job, params: Vec) -> int:
     tolerance = max(tolerance, job.model.tolerance)
     if job.model.guide.roles.size:
         return _follow_valley(job, params, tolerance)
+    if job.rows > LARGE and job.loss.kind != SQUARES and not job.model.is_curve:
+        return _finish_large_shape(job, params, tolerance)
     return refine(job, job.whole, job.loss, params, tolerance, MOST_STEPS)
 
 

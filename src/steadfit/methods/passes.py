@@ -35,8 +35,10 @@ from steadfit.numerics.vectors import (
     add_squares,
     combine,
     copy,
+    copy_matrix,
     dot,
     fill,
+    fill_matrix,
     multiply,
     total,
 )
@@ -46,6 +48,7 @@ NO_MATRIX = 0
 GRAM = 1
 TRIANGLE = 2  # its QR factor, which keeps the accuracy that the Gram matrix squares away
 MEAT = 3  # the middle of the sandwich estimate of covariance
+MOMENTS = 4  # the Gram matrix of the coordinates, followed by ones
 
 # Sums. "Kept" ones count each point by its weight under the loss.
 USED, WEIGHT, COST, KEPT, CURVATURE, KEPT_SQUARES, PULL = range(7)
@@ -251,6 +254,16 @@ def _tally_plain(job: Job, points: Points, residuals: Vec, tally: Vec) -> None:
         tally[k] += squares
 
 
+@hot
+def clear_outside(region: Mat, coords: Mat, weights: Vec, scratch: Vec) -> None:
+    """Set to 0 the weights of the points outside a loss's region."""
+    for k in range(region.rows):
+        combine(scratch, region[k], coords[: region.cols - 1])
+        least = region[k, region.cols - 1]
+        for i in range(weights.size):
+            weights[i] = weights[i] if scratch[i] >= least else 0.0
+
+
 @kernel
 def _tally_weighted(
     job: Job, work: Mat, points: Points, system: Mat, labels: Flags, tally: Vec
@@ -286,6 +299,10 @@ def _tally_weighted(
             terms = given
         else:
             _term_weights(terms, prior, residuals, z)
+        if loss.region.rows:
+            copy(work[2], terms)
+            terms = work[2]
+            clear_outside(loss.region, points.coords, terms, weights)
         cost, curvature = weigh(loss, judged, terms, weights)
         tally[COST] += _squares_within(loss.tuning, judged, z, terms) if loss.judge.size else cost
         tally[CURVATURE] += curvature
@@ -308,7 +325,11 @@ def _tally_block(job: Job, work: Workspace, points: Points, labels: Flags, tally
     model, request, size = job.model, job.request, points.coords.cols
     system, spare, form = work.system[:, :size], work.spare[:, :size], request.form
     jacobian = system[: 0 if form == NO_MATRIX else model.dof]
-    model.evaluate(model, request.params, points.coords, system[model.dof], jacobian)
+    if form == MOMENTS:
+        copy_matrix(system[: model.dims], points.coords)
+        fill_matrix(system[model.dims :], 1.0)
+    else:
+        model.evaluate(model, request.params, points.coords, system[model.dof], jacobian)
     is_plain = (
         request.loss.kind == SQUARES and points.weight.size + labels.size + job.settings.counts == 0
     )
@@ -322,6 +343,8 @@ def _tally_block(job: Job, work: Workspace, points: Points, labels: Flags, tally
     square = tally_matrix(model, tally)
     if form == MEAT:
         _add_meat(request.whitener, system, spare, square)
+    elif form == MOMENTS:
+        add_gram(square, system[: model.dims + 1])
     elif form != NO_MATRIX:
         _add_system(form, square, system)
         if is_set(model.sideways):  # a second equation for each point, whose residual is 0

@@ -22,6 +22,7 @@ from steadfit.methods.passes import (
     GRAM,
     KEPT,
     KEPT_SQUARES,
+    MOMENTS,
     NO_MATRIX,
     PULL,
     TRIANGLE,
@@ -96,8 +97,8 @@ def linearise_at(job: Job, points: Points, loss: Loss, params: Vec) -> bool:
 @kernel
 def _jump(job: Job, points: Points, loss: Loss, params: Vec) -> bool:
     """Go straight to the model's own least-squares answer. True if nothing is left to do."""
-    model = job.model
-    model.jump(model, params, tally_matrix(model, run_pass(job, points, loss, params, GRAM)))
+    model, form = job.model, MOMENTS if is_set(job.model.sideways) else GRAM
+    model.jump(model, params, tally_matrix(model, run_pass(job, points, loss, params, form)))
     if job.constraints.forms.rows:
         enforce(job, params)
         return False

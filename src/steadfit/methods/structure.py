@@ -14,7 +14,7 @@ from steadfit.methods.candidates import sample_size
 from steadfit.methods.consensus import Search, find_consensus, significant_contrast
 from steadfit.methods.growth import grow, member_squares, spread_driver
 from steadfit.methods.job import OK, Job, Loss
-from steadfit.methods.least_squares import first_sample
+from steadfit.methods.least_squares import VAGUE_SHAPE, first_sample
 from steadfit.methods.losses import SQUARES
 from steadfit.methods.majority import fit_majority
 from steadfit.methods.misfit import SHEET, is_misfit, is_sheet, join_runs
@@ -29,9 +29,7 @@ from steadfit.numerics.vectors import clamp, copy, dot, multiply, total
 SEARCH_POINTS = 2048  # 5% of them are still a structure beyond doubt
 NOISE_POINTS = 4096
 WIDE = 0.03  # noise over half the extent, from which a fit may be to clutter
-# From here on a fit explains little. A shape in uniform clutter has a noise of 0.25 to 0.6.
-VAGUE_SHAPE = 0.12  # noise over half the extent
-VAGUE_CURVE = 0.75  # noise over the deviation of y
+VAGUE_CURVE = 0.75  # noise over the deviation of y, from which a fit explains little
 NON_GAUSSIAN = 3.5  # standard errors of the skewness or the kurtosis
 BULK = 2.5  # deviations at which skewness is clipped, so that a few stragglers do not make it
 BULK_SKEW = 3.6  # its variance then, times the count, from simulated Gaussian samples

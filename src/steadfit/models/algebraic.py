@@ -65,12 +65,19 @@ def _product(a: Vec, b: Vec, mean_a: float, mean_b: float, weight: Vec) -> float
 @kernel
 def principal_axes(coords: Mat, weight: Vec, middle: Vec, axes: Mat) -> int:
     """The directions of spread about `middle`, from most to least. Returns how many have any."""
-    scatter, turn = stack_matrix(3, 3), stack_matrix(3, 3)
+    scatter = stack_matrix(3, 3)
     for j in range(3):
         for k in range(j + 1):
             scatter[j, k] = scatter[k, j] = _product(
                 coords[j], coords[k], middle[j], middle[k], weight
             )
+    return sort_axes(scatter, axes)
+
+
+@kernel
+def sort_axes(scatter: Mat, axes: Mat) -> int:
+    """The same from the points' scatter matrix, which is spoilt."""
+    turn = stack_matrix(3, 3)
     orthogonalise(scatter, turn)
     most = least = 0
     for j in range(1, 3):

@@ -10,12 +10,12 @@ from steadfit.data.arrays import Floats
 from steadfit.data.blocks import BLOCK, Points
 from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix
 from steadfit.models import axis
-from steadfit.models.algebraic import centroid, principal_axes
+from steadfit.models.algebraic import centroid, principal_axes, sort_axes
 from steadfit.models.axis import axis_derivatives, axis_frame, cylindrical, offsets, side_of
 from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.family import Parameter
 from steadfit.models.shape import CompiledShape, ShapeFamily
-from steadfit.numerics.vectors import copy, fill, norm, scale
+from steadfit.numerics.vectors import copy, fill, fill_matrix, norm, scale
 
 
 @hot
@@ -66,6 +66,25 @@ def _estimate(model: Kernels, points: Points, params: Vec) -> bool:
     return spread > 0
 
 
+@kernel
+def _jump(model: Kernels, params: Vec, gram: Mat) -> None:
+    """Through the centroid, along the most spread. The local coordinates are then uncorrelated."""
+    scatter, axes, mass = stack_matrix(3, 3), stack_matrix(3, 3), gram[3, 3]
+    for j in range(3):
+        params[j] = gram[j, 3] / mass
+        for k in range(j + 1):
+            scatter[j, k] = scatter[k, j] = gram[k, j] - gram[k, 3] * params[j]
+    spread, along = scatter[0, 0] + scatter[1, 1] + scatter[2, 2], 0.0
+    sort_axes(scatter, axes)
+    for j in range(3):
+        along = max(norm(scatter[j]), along)
+    copy(params[3:], axes[0])
+    fill_matrix(gram, 0.0)
+    gram[0, 0] = gram[1, 1] = mass
+    gram[2, 2] = gram[3, 3] = along
+    gram[4, 4] = max(spread - along, 0.0)
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Line3d(CompiledShape):
     """The line in space through `point` along `direction`. Distances from it have no sign.
@@ -106,6 +125,7 @@ Line3d.family = ShapeFamily(
         publish=axis.publish,
         candidates=_candidates,
         estimate=_estimate,
+        jump=_jump,
         step=axis.move_axis,
     ),
     degenerate="the points all coincide, so they give no direction",
