@@ -35,10 +35,14 @@ def _spread_out(rows: int, count: int) -> np.ndarray:
 def take_preview(rows: Rows) -> Preview:
     """Copy the rows, or an even sample of them."""
     x, y = rows.x, rows.y
-    if x.size <= MOST_ROWS:
+    if len(x) <= FEWEST_ROWS or (len(x) <= MOST_ROWS and x.size <= MOST_VALUES):
         return Preview(x.copy(), None if y is None else y.copy(), None)
     count = min(len(x), max(min(MOST_ROWS, MOST_VALUES * len(x) // x.size), FEWEST_ROWS))
-    numbers = _spread_out(len(x), count)
+    return _copy_rows(rows, _spread_out(len(x), count))
+
+
+def _copy_rows(rows: Rows, numbers: np.ndarray) -> Preview:
+    x, y = rows.x, rows.y
     kept = x.take(numbers, axis=0) if x.flags.c_contiguous else x[numbers]  # take would copy all x
     return Preview(kept, None if y is None else y[numbers], numbers)
 
@@ -52,8 +56,9 @@ def with_fuller_preview(fit: "Fit", rows: Rows) -> "Fit":
     if preview is None or preview.numbers is None:
         return fit
     if fit.n_inliers < fit.n and len(rows.x) - fit.n_inliers <= RARE:
-        numbers = np.union1d(preview.numbers, np.flatnonzero(~fit.inliers))
-        preview = Preview(rows.x[numbers], None if rows.y is None else rows.y[numbers], numbers)
+        is_kept = ~fit.inliers
+        is_kept[preview.numbers] = True
+        preview = _copy_rows(rows, np.flatnonzero(is_kept))
     if rows.y is not None and not fit._family.is_compiled:
         preview = preview._replace(residuals=fit.residuals(rows.x, rows.y)[preview.numbers])
     return fit if preview is fit._preview else fit._with(_preview=preview)
