@@ -177,3 +177,39 @@ def test_invert_refuses(arc, straight):
         sf.fit("linear", np.column_stack([X, NOISE]), Y).invert(1)
     with pytest.raises(sf.InputError, match="low, high"):
         straight.invert(1, within=(3, 2))
+
+
+def test_inverting_a_dose_response_at_half_height_gives_its_midpoint():
+    dose = np.geomspace(1e-9, 1e-3, 25)
+    y = 1 / (1 + (2e-6 / dose) ** 1.5) + 0.03 * NOISE
+    fit = sf.fit("hill", dose, y, fixed={"bottom": 0, "top": 1}, method="lsq")
+    found = fit.invert(0.5)
+    assert_allclose(tuple(found), [fit.params["midpoint"], fit.stderr["midpoint"]], rtol=1e-5)
+    assert_allclose(found.interval(), fit.interval()["midpoint"], rtol=0.03)
+    for level in (1.0, 1.5):  # the plateau is approached, but never reached
+        with pytest.raises(sf.InputError, match="does not reach"):
+            fit.invert(level)
+
+
+def test_a_pole_is_no_crossing():
+    x = X + 0.01
+    fit = sf.fit("a/(x - b)", x, 2 / (x - 4.5), start={"a": 2, "b": 4.5}, method="lsq")
+    assert float(fit.invert(1)) == pytest.approx(6.5)
+    with pytest.raises(sf.InputError, match="does not reach"):
+        fit.invert(0)
+
+
+def test_only_a_pointwise_function_can_be_inverted():
+    fit = sf.fit(lambda x, a: a * np.asarray(x, float) ** 2, X, 3 * X**2, method="lsq")
+    assert float(fit.invert(12)) == pytest.approx(2)
+    with pytest.raises(sf.InputError, match="depends on the others"):
+        sf.fit(lambda x, a: a * (x - x[0]), X, Y, method="lsq").invert(3)
+
+
+def test_a_parameter_with_no_effect_spoils_only_what_names_it():
+    k = np.arange(10)
+    with pytest.warns(sf.FitWarning, match="determine b"):
+        fit = sf.fit("a*x + 0*b", k, 3 * k + 0.1 * (-1) ** k, method="lsq")
+    assert fit.derive("2*a").stderr == pytest.approx(2 * fit.stderr["a"])
+    assert np.isnan([fit.derive("a + b").stderr, *fit.derive("a + b").interval()]).all()
+    assert np.subtract(*fit.band(5.0)) < 0
