@@ -19,7 +19,7 @@ from steadfit.methods.starts import find_start, search_sample
 from steadfit.numerics.order import index_at, median, select, sort_indices
 from steadfit.numerics.vectors import HUGE, copy, dot
 
-WINDOWS = (5, 11, 3, 23, 7)  # points in a running median, in the order tried
+WINDOWS = (5, 11, 3, 23, 7, 15)  # points in a running median, in the order tried
 WIDEST = 23
 AGREEABLE = 0.6  # the share of the points, nearest their running median, that a search sees
 CLEAN = 4.5  # deviations: a fit with no residual beyond this needs no rival
@@ -145,12 +145,15 @@ def _find(job: Job, points: Points, status: int, best: _Best) -> int:
     order, store = vector(arena, size), matrix(arena, points.coords.rows, size)
     weight = vector(arena, size)
     sort_indices(order, points.coords[0])
+    agreeing = 0
     for window in WINDOWS:
         kept.coords, kept.weight = store, weight
         _keep_agreeable(points, job.model.dims, order, window, best.work, kept)
         copy(trial, job.searched)
         is_found = kept.coords.cols > job.model.dof and search_sample(job, kept, trial) == OK
-        if is_found and abs(_enter(job, points, trial, 0.7, best)) <= SAME:
+        gain = _enter(job, points, trial, 0.7, best) if is_found else -math.inf
+        agreeing = 0 if gain > SAME else agreeing + (gain >= -SAME)
+        if agreeing >= job.model.guide.n_parts:
             break
     return OK if best.noise < HUGE else status
 

@@ -12,9 +12,9 @@ from steadfit.methods.passes import COST, KEPT, KEPT_SQUARES
 from steadfit.methods.refine import CLOSE, FULL, MOST_STEPS, SHORT, linearise_at, refine
 from steadfit.methods.setup import is_everything, take_sample
 from steadfit.methods.starts import find_start
+from steadfit.methods.streamed import finish_on_sample
 from steadfit.numerics.vectors import copy, dot, fill
 
-STREAMED = 0.05  # standard errors: a robust fit of a stream leaves out a step shorter than this
 SAMPLE = 1024  # points that a method first looks at; its errors are then 3% of the noise
 POINTS_PER_PARAMETER = 40  # and at least this many for each parameter
 LARGE = 20_000  # rows from which a pass costs more than the digits it adds are worth
@@ -92,10 +92,8 @@ def finish(job: Job, params: Vec) -> int:
     tolerance = REWEIGHTED if is_smooth else FULL
     if job.rows > LARGE:
         tolerance = CLOSE if job.loss.kind == SQUARES else 30.0 * CLOSE
-    if job.is_streamed and job.loss.kind != SQUARES:  # its large sample saves a pass or two
-        sample, tolerance = stack(Points), STREAMED
-        take_sample(job, job.data.x.rows, sample)
-        refine(job, sample, job.loss, params, 10.0 * CLOSE, MOST_STEPS)
+    if job.is_streamed and job.loss.kind != SQUARES and finish_on_sample(job, params):
+        return OK
     tolerance = max(tolerance, job.model.tolerance)
     if job.model.guide.roles.size:
         return _follow_valley(job, params, tolerance)

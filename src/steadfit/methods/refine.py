@@ -71,7 +71,7 @@ def _form(job: Job) -> int:
 
 
 @kernel
-def _accept_pass(job: Job, points: Points, loss: Loss, params: Vec) -> bool:
+def accept_pass(job: Job, points: Points, loss: Loss, params: Vec) -> bool:
     """Factorise the pass just made, making it again by QR if need be. True if a step is exact."""
     solver, form = job.solver, job.request.form
     limit = GRAM_CONDITION
@@ -91,7 +91,7 @@ def _accept_pass(job: Job, points: Points, loss: Loss, params: Vec) -> bool:
 def linearise_at(job: Job, points: Points, loss: Loss, params: Vec) -> bool:
     """Make `job.solver` describe the problem at `params`. True if it is well conditioned."""
     run_pass(job, points, loss, params, _form(job))
-    return _accept_pass(job, points, loss, params)
+    return accept_pass(job, points, loss, params)
 
 
 @kernel
@@ -104,6 +104,16 @@ def _jump(job: Job, points: Points, loss: Loss, params: Vec) -> bool:
         return False
     _factorise_pass(job, params, GRAM)
     return job.solver.condition < ONE_STEP_CONDITION and _form(job) == GRAM
+
+
+@kernel
+def step_reach(job: Job, loss: Loss) -> float:
+    """Reweighting falls short by this factor: the ratio of the loss's weight to its curvature."""
+    kept, curvature = max(job.solver.tally[KEPT], 1.0), job.solver.tally[CURVATURE]
+    if is_set(job.model.sideways):  # across a distance, the curvature is the weight
+        curvature = 0.5 * (curvature + kept)
+    is_plain = loss.kind == TRIMMED or job.is_penalised  # it would overshoot a penalty's zeros
+    return 1.0 if is_plain else clamp(kept / curvature, 1.0, 1.9)
 
 
 @kernel
@@ -152,13 +162,9 @@ def _descend(
             rate = min(math.sqrt(promise / previous), SLOWEST_RATE)
             left = math.sqrt(promise) / (1.0 - rate)
             enough = tolerance * math.sqrt(tally[PULL] / kept) + math.sqrt(rounding)
-            if job.is_streamed and left <= enough:
-                return OK  # the pass just made has summed up the fit at these parameters
-            is_last &= 2.0 * rate * left <= enough and not job.is_streamed
+            is_last &= 2.0 * rate * left <= enough
         is_last |= is_quadratic(job) and loss.kind == SQUARES and is_exact
-        # Reweighting falls short by the ratio of the loss's curvature to its weight.
-        reach = 1.0 if loss.kind == TRIMMED else clamp(kept / tally[CURVATURE], 1.0, 1.9)
-        reach = 1.0 if job.is_penalised else reach  # which would overshoot the zeros
+        reach = step_reach(job, loss)
         for j in range(model.dof):
             scales[j] = max(scales[j], solver.norms[j])
         previous, expected = promise, promise
@@ -191,7 +197,7 @@ def _descend(
             reach, is_last = 1.0, False
         copy(params, trial)
         if steps:
-            is_exact = _accept_pass(job, points, loss, params)
+            is_exact = accept_pass(job, points, loss, params)
         # Nielsen's rule: less damping the better the linear model foretold the gain.
         fit = 2.0 * clamp(gain / expected, 0.0, 1.0) - 1.0
         if expected > blur and (damping > 0.0 or fit < -0.5):

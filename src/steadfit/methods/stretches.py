@@ -19,6 +19,10 @@ from steadfit.numerics.order import index_at, median, select, sort_indices
 from steadfit.numerics.vectors import clamp, copy, fill, multiply, total
 
 NARROWEST, WIDEST = 5, 127  # points in a running median
+SCATTERED = 0.75  # of the outliers' share: if this many follow an inlier, they are not bunched
+CROWDED = (
+    0.27  # uneven noise alone makes up to this share of the inliers be followed by an outsider
+)
 NOISIER = 2.0  # times the majority's noise: from here on a stretch's own noise counts
 SLIGHT = 0.25  # of the curve's height
 SMOOTH = 0.7  # of their residuals: neighbours that differ by less follow a misfit. Noise gives 1.4.
@@ -58,14 +62,20 @@ def _median_size(z: Vec, centre: int, window: int) -> float:
 
 @kernel
 def _window(z: Vec, limit: float) -> int:
-    """So many points that scattered outliers are nowhere their majority (Chernoff's bound)."""
+    """So many points that scattered outliers are nowhere their majority (Chernoff's bound).
+
+    It is 0 if there are too many of them for that, and no stretch has more than its share.
+    """
     inside = leaving = 0.0
     for k in range(1, z.size):
         was_inside = abs(z[k - 1]) <= limit
         inside, leaving = inside + was_inside, leaving + (was_inside and abs(z[k]) > limit)
     share = clamp(leaving / inside, 1e-3, 0.49)
     needed = -3.0 * math.log(float(z.size)) / math.log(4.0 * share * (1.0 - share))
-    return max(int(min(needed, min(float(WIDEST), z.size / 4.0))) | 1, NARROWEST)
+    widest = min(float(WIDEST), z.size / 4.0)
+    if needed > widest and share > max(CROWDED, SCATTERED * (1.0 - inside / (z.size - 1.0))):
+        return 0
+    return max(int(min(needed, widest)) | 1, NARROWEST)
 
 
 @kernel
@@ -87,7 +97,7 @@ def _excuse(job: Job, row: _Row) -> None:
                 row.excused += is_outside and kept[j] > 0.0
         if k < size:
             kept[k] = abs(z[k]) <= limit
-        if k < size and kept[k] == 0.0:
+        if k < size and kept[k] == 0.0 and window:
             if k - last >= window:
                 first, is_feature = k, False
             last, local = (

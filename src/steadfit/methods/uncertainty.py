@@ -11,7 +11,6 @@ from steadfit.methods.noise import known_noise
 from steadfit.methods.passes import (
     CURVATURE,
     KEPT,
-    KEPT_SQUARES,
     MEAT,
     PULL,
     run_pass,
@@ -116,7 +115,7 @@ def covariance_root(job: Job, params: Vec, root: Mat) -> float:
         factor = known_noise(job) * math.sqrt(softness)
     elif job.is_uneven or (equations > 1.0 and summary[KEPT] >= TWO_WAY_POINTS * fitted):
         _sandwich(job, params, root)
-        factor = softness * math.sqrt(summary[PULL] / summary[KEPT_SQUARES])
+        factor = softness
     for j in range(root.rows):
         scale(root[j], root[j], factor)
     if doubts_independence:

@@ -166,12 +166,29 @@ class _Called(FunctionFamily):
             family = _called(self.name, tuple(self.places), self.kernels.dims - 1, linear)._copy()
             family.function = self.function
             family = family.guided(self._unstarted[: self.kernels.dof])
+        if "l1" in options or "l2" in options:
+            family = family._copy()
+            family.constant_place = callback.quietly(self._constant, rows.x[_finite_rows(rows.x)])
         if "x_sigma" in options:
             return family._calling(None), rows
         if np.isfinite(rows.x).all():
             numbers = np.arange(len(rows.x), dtype=float)
             return family._calling(rows.x.astype(float)), Rows(*rows[:2], numbers, *rows[3:])
         return family.for_evaluation(rows.x), rows._replace(extra=self.extra_columns(rows.x))
+
+    def _constant(self, x: Floats) -> int | None:
+        """The first parameter that, raised by 1, raises the function by 1 everywhere."""
+        x, values = x.astype(float), np.empty((2, len(x)))
+        for k in range(self.kernels.dof if len(x) else 0):
+            rises = []
+            for params in _probes(x, self.kernels.dof):
+                for step, out in enumerate(values):
+                    moved = params + step * (np.arange(params.size) == k)
+                    callback.call(self.function, x, moved, out)  # type: ignore[arg-type]
+                rises += [*(values[1] - values[0])[abs(values[0]) < 1 / AGREEMENT][:PROBES]]
+            if rises and np.allclose(rises, 1.0):
+                return k
+        return None
 
     def _linear_parameters(self, x: Floats) -> tuple[int, ...]:
         """Those along which, all at once, the function changes but does not bend."""

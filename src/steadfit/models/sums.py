@@ -152,7 +152,7 @@ class SumFamily(Nonlinear):
                 public[constant] += built.shift
         if self._is_step:
             public[1] += public[0]
-        self.constant_place = constant if self._has_constant else None
+        self.constant_place = constant if self._has_constant and not self._is_step else None
         self.inwards: dict[int, Callable[[float], float] | None] = {
             k: _logarithm if role == guesses.DOSE else None
             for k, role in enumerate(roles)
