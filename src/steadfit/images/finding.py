@@ -89,7 +89,7 @@ def _trace(scene: Scene) -> None:
 
 @kernel
 def _begin_outlines(scene: Scene) -> None:
-    scene.members = vector(scene.arena, 2 * scene.points.rows)
+    scene.members = vector(scene.arena, scene.points.rows)
     scene.outlines = matrix(scene.arena, scene.points.rows, 2)
     scene.n_members = scene.n_outlines = 0
 

@@ -1,7 +1,16 @@
 """Grow some points into a circle and an ellipse, and decide which of the two they show."""
 
 from steadfit.images.neighbours import remember
-from steadfit.images.ovals import Oval, fit_oval, gather, measure, shade_oval, take_after, take_loop
+from steadfit.images.ovals import (
+    Oval,
+    fit_oval,
+    gather,
+    measure,
+    perimeter,
+    shade_oval,
+    take_after,
+    take_loop,
+)
 from steadfit.images.scene import (
     CIRCLE,
     CLAIMED,
@@ -27,6 +36,7 @@ GROWTH = 1.03  # an outline that gains less than this in a round has settled
 PACES_TO_A_RADIAN = 24.0  # while an oval grows: more points than a fit takes would be wasted
 PROMISING = 0.25  # of its length: an oval that grows to less cannot pass
 SURE_ELLIPSE = 20  # points: fewer, on an arc that leads nowhere, cannot place five parameters
+SPARSEST = 1.5  # pixels between the points of a whole loop, on a diagonal
 COMPLETE = 0.95  # the coverage beyond which nothing is left to gain
 ROUND_ENOUGH = 0.85  # the ratio of the axes of a circle that is seen 30 degrees from head on
 LONGER, CLOSER = 1.25, 1.5  # by which ratio of length or of scatter an ellipse beats a circle
@@ -99,7 +109,7 @@ def _accept(scene: Scene, oval: Oval, kind: int) -> None:
 @kernel
 def _fit_loop(scene: Scene, model: Kernels, numbers: Vec, oval: Oval) -> bool:
     """Whether a closed chain is the whole of an oval, so that there is nothing to gather."""
-    if not fit_oval(scene, model, numbers, oval):
+    if not fit_oval(scene, model, numbers, oval) or perimeter(oval) > SPARSEST * numbers.size:
         return False
     take_loop(oval, numbers)
     measure(scene, oval)

@@ -195,10 +195,10 @@ def is_new(scene: Scene, numbers: Vec) -> bool:
 @kernel
 def add_outline(scene: Scene, numbers: Vec, kind: int) -> None:
     """Record an outline, and claim its points."""
-    for i in range(numbers.size):
-        scene.members[scene.n_members + i] = numbers[i]
-    set_owner(scene, numbers, CLAIMED)
-    scene.n_members += numbers.size
+    for i in range(numbers.size):  # a point may have been gathered from both sides of a tip
+        point, scene.members[scene.n_members] = scene.points[int(numbers[i])], numbers[i]
+        scene.n_members += point[OWNER] != CLAIMED
+        point[OWNER] = CLAIMED
     row = scene.outlines[scene.n_outlines]
     row[END], row[KIND] = scene.n_members, kind
     scene.n_outlines += 1
