@@ -15,6 +15,8 @@ from steadfit.models.nonlinear import Nonlinear
 from steadfit.penalties import PenalisedTask, make_limits, wants_penalised_task
 from steadfit.planning import Task, plain_task
 
+_PER_ROW = {"weights", "sigma"}
+
 
 def make_task(
     family: Family, rows: Rows, method: Method, seed: int, options: dict[str, Any]
@@ -35,6 +37,8 @@ def make_task(
     rows, noise = _add_precision(
         rows, options.get("weights"), _check_counts(family, rows, options) if is_counts else sigma
     )
+    if options.keys() <= _PER_ROW and family.is_static and type(seed) is int and not is_counts:
+        return plain_task(family, method, seed, noise), rows
     family, rows = family.for_data(rows, options)
     limits = make_limits(family, len(rows.x), options)
     if isinstance(family, Nonlinear) and (limits or "start" in options):
@@ -129,11 +133,12 @@ def _add_precision(rows: Rows, weights: Any, sigma: Any) -> tuple[Rows, float]:
     """The rows with their weights and deviations, and the deviation if there is one for all."""
     count = len(rows.x)
     if weights is not None:
-        weights = np.broadcast_to(as_per_point(weights, count, "weights", may_be_zero=True), count)
+        weights = as_per_point(weights, count, "weights", may_be_zero=True)
+        weights = weights if weights.ndim else np.broadcast_to(weights, count)
     if sigma is not None:
         sigma = as_per_point(sigma, count, "sigma", may_be_zero=False)
         if sigma.ndim == 0:
             if not sigma < math.inf:
                 raise InputError(f"sigma must be finite, not {sigma}.")
-            return rows._replace(weights=weights), float(sigma)
-    return rows._replace(weights=weights, sigma=sigma), 0.0
+            return Rows(*rows[:3], weights), float(sigma)
+    return Rows(*rows[:3], weights, sigma), 0.0

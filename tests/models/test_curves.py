@@ -146,6 +146,14 @@ def test_a_needle_among_many_points_is_found():
         )
 
 
+@pytest.mark.parametrize("method", ["lsq", "auto"])
+def test_a_start_holds_on_to_a_narrow_line_beside_a_strong_one(method):
+    x = np.arange(4000.0)
+    y = peak(x, 1, 1234, 1.2) + peak(x, 3, 3000, 5) + np.random.default_rng(0).normal(0, 0.02, 4000)
+    fit = sf.fit("gaussian", x, y, start={"center": 1235, "width": 2}, method=method)
+    assert fit.model.center == pytest.approx(1234, abs=0.2)
+
+
 def test_a_start_or_a_model_with_values_chooses_the_peak():
     y = peak(X, 3, 3, 0.4) + peak(X, 2, 7, 0.4)
     assert round(sf.fit("gaussian", X, y, method="lsq").model.center) == 3

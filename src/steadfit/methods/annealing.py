@@ -13,7 +13,7 @@ from steadfit.jit import Mat, Struct, Vec, kernel, matrix, release, stack, stack
 from steadfit.methods.job import OK, Job, Loss
 from steadfit.methods.losses import CAUCHY, CAUCHY_SCALE, GAUSSIAN_MAD, TUKEY, TUKEY_CUTOFF
 from steadfit.methods.noise import least_noise, measure
-from steadfit.methods.passes import COST, NO_MATRIX, run_pass
+from steadfit.methods.passes import COST, NO_MATRIX, residuals_of, run_pass
 from steadfit.methods.refine import ROUGH, refine
 from steadfit.methods.starts import find_start, search_sample
 from steadfit.numerics.order import index_at, median, select, sort_indices
@@ -167,5 +167,12 @@ def anneal_starts(job: Job, points: Points, params: Vec) -> int:
     best.start, best.work = vector(job.arena, params.size), matrix(job.arena, 2, points.coords.cols)
     status = _find(job, points, status, best)
     job.loss.noise = best.noise
+    if status == OK:  # most values of y may be baseline, which says nothing of the curve's height
+        residuals_of(job, points, params, best.work[0])
+        low, high = math.inf, -math.inf
+        for i in range(points.coords.cols):
+            fitted = points.coords[job.model.dims - 1, i] - best.work[0, i]
+            low, high = min(fitted, low), max(fitted, high)
+        job.extent = max(0.5 * (high - low), job.extent) if high - low < HUGE else job.extent
     release(job.arena, top)
     return status

@@ -140,7 +140,7 @@ class Job(Struct):
     searched: Vec  # a nonlinear curve's start for least squares, once `is_searched`
     is_searched: bool
     is_converged: bool  # the search went straight to the minimum on all rows, and ended there
-    points_searched: int
+    points_needed: int  # in a sample, for it to show that curve's narrowest feature
     loose: Vec  # its fit to all but the gross outliers, after a robust start
     sample: Points
     is_all_sampled: bool

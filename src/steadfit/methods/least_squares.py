@@ -33,7 +33,7 @@ def first_sample(job: Job, out: Points) -> None:
     """Make `out` show the sample that methods begin with."""
     size = max(SAMPLE, POINTS_PER_PARAMETER * job.model.dof)
     if job.model.guide.roles.size and find_start(job, job.loose) == OK:
-        size = max(size, job.points_searched)  # as many as it took to see the curve's features
+        size = max(size, job.points_needed)
     take_sample(job, size, out)
 
 

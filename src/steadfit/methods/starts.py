@@ -16,6 +16,7 @@ from steadfit.jit import (
     kernel,
     matrix,
     release,
+    running_max,
     stack,
     stack_vector,
     vector,
@@ -30,6 +31,7 @@ from steadfit.models.guesses import (
     ANY,
     ANY_PERIODIC,
     LEAST_X,
+    LEVEL_POINTS,
     LINEAR,
     LOW_X,
     LOWER,
@@ -43,7 +45,8 @@ from steadfit.models.guesses import (
 )
 from steadfit.numerics.chance import scramble
 from steadfit.numerics.factor import cholesky
-from steadfit.numerics.vectors import HUGE, copy, copy_matrix, dot, total
+from steadfit.numerics.order import median
+from steadfit.numerics.vectors import HUGE, add_scaled, copy, copy_matrix, dot, total
 
 FIRST_POINTS = 256  # on which the search begins, for each part
 # It goes on to four times as many while they show something new, up to a sixteenth of the rows:
@@ -55,6 +58,7 @@ STEPS = 100  # of refinement in a round
 SAME = 1e-5  # costs this close, relatively, are one minimum
 EXPLAINED = 0.6  # of the variance: a fit that explains this has found the main feature
 SIGNIFICANT = 15.0  # variances explained by each parameter, which no search finds in mere noise
+FEATURE_POINTS, RAISED = 40.0, 0.2  # so many points are wanted above this part of a peak's height
 SURPRISE = 1.5  # a larger sample whose mean cost is this much higher holds a feature of its own
 
 
@@ -254,7 +258,7 @@ def search_sample(job: Job, sample: Points, params: Vec) -> int:
     copy(search.trial, params)
     assign(guide, job.model.guide)
     job.settings.counts = False  # only a sum of squares can be projected
-    count = FIRST_POINTS * (4 if _is_started(guide) else guide.n_parts)
+    count = MOST_POINTS if _is_started(guide) else FIRST_POINTS * guide.n_parts
     _show(job, sample, count if 2 * count < sample.coords.cols else MOST_POINTS, is_counts, search)
     is_whole = sample.coords.address == job.sample.coords.address and is_everything(
         job, search.points
@@ -276,7 +280,6 @@ def search_sample(job: Job, sample: Points, params: Vec) -> int:
             )
         elif search.is_sound:
             break
-    job.points_searched = search.points.coords.cols
     if (
         search.cost < HUGE
         and job.model.size == job.model.dof
@@ -314,6 +317,30 @@ def _is_significant(job: Job, sample: Points, params: Vec) -> bool:
 
 
 @kernel
+def _points_needed(job: Job, sample: Points, params: Vec) -> int:
+    """The size of a sample that has enough points on the curve's feature, however narrow."""
+    y, top = sample.coords[job.model.dims - 1], job.arena.top
+    fitted = vector(job.arena, y.size)
+    residuals_of(job, sample, params, fitted)
+    add_scaled(fitted, y, -1.0)
+    scratch = stack_vector(LEVEL_POINTS)
+    copy(scratch, fitted)
+    count = _count_raised(fitted, median(scratch))
+    release(job.arena, top)
+    return int(min(FEATURE_POINTS / count, 1.0) * y.size)
+
+
+@hot
+def _count_raised(values: Vec, level: float) -> float:
+    height = count = 0.0
+    for i in range(values.size):
+        height = running_max(height, min(abs(values[i] - level), HUGE))
+    for i in range(values.size):
+        count += abs(values[i] - level) > RAISED * height
+    return count
+
+
+@kernel
 def find_start(job: Job, params: Vec) -> int:
     """Set `params` to where least squares should start. The search is made once for a job."""
     model, sample, found = job.model, stack(Points), job.searched
@@ -330,5 +357,7 @@ def find_start(job: Job, params: Vec) -> int:
         if status != OK:
             return status
         job.is_searched = True
+        if sample.coords.cols > FIRST_POINTS:
+            job.points_needed = _points_needed(job, sample, found)
     copy(params, found)
     return OK

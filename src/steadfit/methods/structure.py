@@ -42,6 +42,7 @@ RAREST_SAMPLE = 4e-5  # the least chance of a clean sample that a search waits f
 DESCENTS = 3  # what is thin beside a few wild points may itself be nothing but clutter
 SHALLOW_TRIALS = 100
 NONLINEAR_TRIALS = 500
+CURVE_TRIALS = 30_000  # enough for a cubic among 87% outliers, or five columns among 75%
 FEWEST_IN_RUN, MOST_IN_RUN = 12, 150  # points; with more, `is_misfit` has the power to tell
 WIDE_SAMPLE = 8  # larger samples are hopeless in heavy clutter: only the majority's fit is tried
 
@@ -87,8 +88,10 @@ def _plan_search(job: Job, z: Vec, member: Vec, search: Search) -> bool:
     elif not is_wide or total(member) == member.size:  # wide, with outliers, may hide blobs
         search.most_trials = min(search.most_trials, SHALLOW_TRIALS)
     if job.model.guide.roles.size:  # each trial is a fit of its own, and the start was a search
-        is_doubtful = is_wide and (job.is_vague or not is_gaussian or total(member) < member.size)
+        is_doubtful = is_wide and (job.is_vague or not is_gaussian)
         search.most_trials = min(search.most_trials, NONLINEAR_TRIALS if is_doubtful else 0)
+    if job.model.is_curve and size > 3:
+        search.most_trials = min(search.most_trials, CURVE_TRIALS)
     if size > WIDE_SAMPLE:
         search.most_trials = 0
     if (is_gaussian and not is_wide) or noise <= known_noise(job):
