@@ -3,6 +3,7 @@
 import numpy as np
 
 import benchmarks.shapes  # noqa: F401 (adds its makers to the scenes)
+import steadfit as sf
 from benchmarks import scenes
 
 FLAT = "line", "circle", "ellipse"
@@ -55,3 +56,28 @@ def make_edge_map(seed, lines=20, salt=0.02, size=(1920, 1080), shortest=300, fi
 def line_errors(ends, normals, offsets):
     """For each true line, how far its worse end lies from the nearest n . p = offset."""
     return np.abs(ends @ np.transpose(normals) - offsets).max(axis=1).min(axis=1)
+
+
+def along_outline(vertices, shares):
+    """The points at these shares of the way round a polygon."""
+    closed = np.vstack([vertices, vertices[:1]])
+    lengths = np.append(0, np.cumsum(np.hypot(*np.diff(closed, axis=0).T)))
+    return np.column_stack([np.interp(shares * lengths[-1], lengths, c) for c in closed.T])
+
+
+def make_stamps(outline, seed, count=3, each=150, clutter=0.3, noise=0.002):
+    """Copies of an outline about 2 across, apart in a unit box: the points, and the templates."""
+    rng, cells = np.random.default_rng(seed), int(np.ceil(count**0.5))
+    placed = [
+        sf.Template(
+            outline,
+            (np.add(divmod(k, cells), 0.5) + rng.uniform(-0.1, 0.1, 2)) / cells,
+            rng.uniform(-np.pi, np.pi),
+            rng.uniform(0.2, 0.4) / cells,
+        )
+        for k in range(count)
+    ]
+    points = np.vstack([along_outline(one.placed[:-1], rng.random(each)) for one in placed])
+    points += rng.normal(0, noise, points.shape)
+    loose = rng.random((round(len(points) * clutter / (1 - clutter)), 2))
+    return rng.permutation(np.vstack([points, loose])), placed

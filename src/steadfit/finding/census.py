@@ -14,7 +14,7 @@ from steadfit.finding.merging import SHADOW, is_shadow, merge
 from steadfit.finding.rivals import by_precedence, settle_kind
 from steadfit.finding.scene import Scene
 from steadfit.finding.seeds import MOST_TRIES, Sweep
-from steadfit.finding.seeker import CRISP, FINER, Find, Seeker
+from steadfit.finding.seeker import CRISP, FINER, NEARLY_ALL, Find, Seeker
 from steadfit.jit import Mat, Vec
 
 SMALLEST_NEIGHBOURHOOD = 96  # points at most, and half as many as a rule
@@ -70,7 +70,9 @@ class Census:
     def __init__(self, seekers: Sequence[Seeker]) -> None:
         self.seekers = by_precedence(seekers)
         # Flat shapes are the commonest and the cheapest, so they are cleared away even unasked.
-        self.seeders = [one for one in self.seekers if one.is_wanted or one.is_flat]
+        seeders = [one for one in self.seekers if one.is_wanted or one.is_flat]
+        # Templates go through every size first, or their sides would be taken for lines and arcs.
+        self.turns = [[one for one in seeders if one.is_template is kind] for kind in (True, False)]
         self.finds: list[Find] = []
         self.distinct: set[tuple[bool, frozenset[Find]]] = set()  # pairs that did not merge
 
@@ -82,7 +84,8 @@ class Census:
         for seeker in self.seekers:
             seeker.enter(scene)
         for _ in range(ROUNDS):
-            self._scan()
+            for seeders in filter(None, self.turns):
+                self._scan(seeders)
             if _is_real(self.finds) or not self._contest():
                 break
         if _is_real(self.finds):  # which was not known when the first parts were found
@@ -91,20 +94,22 @@ class Census:
                 self._join(part, True)
         self.finds = _without_scraps(self.finds)
 
-    def _scan(self) -> None:
-        size, waiting = SMALLEST_NEIGHBOURHOOD, []
+    def _scan(self, seeders: Sequence[Seeker]) -> None:
+        size, waiting = SMALLEST_NEIGHBOURHOOD * (GROWTH if seeders[0].is_template else 1), []
         while free := np.count_nonzero(self.scene.is_free):
             order, bounds = self.scene.neighbourhoods(size)
             for widest in WIDEST_BANDS[: 1 + (size >= free)]:
-                waiting += self._visit(order, bounds, widest)
+                waiting += self._visit(seeders, order, bounds, widest)
                 waiting = self._release(waiting, size >= free or _is_real(self.finds))
             if size >= free:
                 break
             size *= GROWTH
 
-    def _visit(self, order: Floats, bounds: Floats, widest: float) -> list[Find]:
+    def _visit(
+        self, seeders: Sequence[Seeker], order: Floats, bounds: Floats, widest: float
+    ) -> list[Find]:
         waiting: list[Find] = []
-        for seeker in self.seeders:
+        for seeker in seeders:
             tries = np.zeros(len(self.scene.numbers))
             for find in waiting:
                 if find.seeker is seeker or find.is_closed:
@@ -180,7 +185,7 @@ class Census:
             grown = seeker.grow(*seed)
             is_promising = grown is not None and grown.evidence > PROMISING
             find = settle_kind(grown, self.seekers) if grown and is_promising else None
-            if find and find.noise < CRISP * find.breadth:
+            if find and find.noise < CRISP * find.breadth and find.seen > NEARLY_ALL:
                 self._admit(find)
                 continue
             waiting += [find] if find else []

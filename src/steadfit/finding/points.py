@@ -26,6 +26,7 @@ LOOK_ALIKES = {
     "sphere": ("plane", "cylinder"),
     "cylinder": ("plane", "sphere"),
     "cone": ("plane", "sphere", "cylinder"),
+    "template": ("circle",),
     "circle3d": ("line3d",),
     "line3d": ("circle3d",),
 }

@@ -17,7 +17,6 @@ from steadfit.finding.seeds import Sweep, next_seed
 from steadfit.finding.territory import Territory
 from steadfit.finding.trials import TRIAL_POINTS, Shape, try_on
 from steadfit.jit import Array, Flags, Mat, Pool, Vec, kernel, release, stack
-from steadfit.methods.choices import Hough
 from steadfit.methods.consensus import find_consensus
 from steadfit.methods.hough import find_peak, open_ballot
 from steadfit.methods.job import NOT_CONVERGED, OK, Job
@@ -30,6 +29,7 @@ from steadfit.methods.run import Plan, Source, run_one
 from steadfit.methods.setup import allocate_workspace
 from steadfit.methods.votes import Ballot
 from steadfit.models.state import State
+from steadfit.models.template import TemplateFamily
 from steadfit.planning import Task
 
 FLAT_SHAPES = "line", "plane", "line3d"
@@ -46,6 +46,8 @@ FINE_SHARE = 0.3
 # A flat over an arc of 0.5 radians has the first.
 ROUGHEST = 0.065, 0.11
 SLOW_TRIAL = 16  # trials that one of a shape written in Python counts as
+LEAST_SEEN, NEARLY_ALL = 0.6, 0.9  # of a template's outline: any corner matches a part of most
+MOST_PARTS = 32  # in which that is judged
 _JOBS = Pool(Job)
 
 
@@ -102,6 +104,7 @@ class Seeker:
         self.is_flat = task.family.name in FLAT_SHAPES
         self.span = 1 if self.is_thread else self.model.dims - 1
         plan, out = Plan.from_buffer_copy(task.plan), np.empty(task.report_size)
+        self.is_template = isinstance(task.family, TemplateFamily)
         plan.method = _open.slot  # type: ignore[assignment]
         run_one(self.job, plan, Source(), *rows, np.empty(0, bool), out)
         self.is_open = out[STATUS] == OPEN
@@ -136,7 +139,8 @@ class Seeker:
     def enter(self, scene: Scene) -> None:
         """Make `field` show a scene."""
         job, size, coords = self.job, len(scene.numbers), scene.coords
-        if scene.has_normals and not self.is_thread and self.task.family.is_compiled:
+        has_normals = scene.has_normals or self.is_template
+        if has_normals and not self.is_thread and self.task.family.is_compiled:
             coords = np.vstack([coords, scene.normals])  # for the candidates
             job.data.extra = Array(0, 0, self.model.dims)
         self.scene, self._members = scene, np.empty(size + 1)
@@ -183,6 +187,7 @@ class Seeker:
             and patch.agreement > LEAST_AGREEMENT
             and patch.breadth > patch.threshold
             and find.is_thin
+            and find.seen >= LEAST_SEEN
         )
         return find
 
@@ -191,7 +196,9 @@ class Seeker:
         params = np.zeros(self.model.size)
         patch = Patch(params=Vec.of(params))
         sweep.search = (
-            find_peak.slot if isinstance(self.task.method, Hough) else find_consensus.slot
+            find_peak.slot
+            if self.job.settings.voting.is_length.size or self.job.settings.voting.swept
+            else find_consensus.slot
         )  # type: ignore[assignment]
         is_found = next_seed(self.job, self.field, sweep, patch)
         return (params, patch.threshold * self.unit) if is_found else None
@@ -199,7 +206,7 @@ class Seeker:
     def trials(self, wanted: int) -> int:
         """How many trials this shape may have, where a quick one would get so many."""
         wanted //= 1 if self.task.family.is_compiled else SLOW_TRIAL
-        return int(min(wanted, self.job.settings.max_trials))
+        return int(min(wanted, getattr(self.task.method, "max_trials", None) or wanted))
 
     def try_on(self, numbers: Numbers, params: Floats | None = None, refit: bool = True) -> "Trial":
         """This shape on some rows, in random order: from `params`, or else from its own start."""
@@ -260,8 +267,21 @@ class Find:
         return np.random.default_rng(0).choice(self.numbers, min(count, TRIAL_POINTS), False)
 
     @functools.cached_property
+    def seen(self) -> float:
+        """The share of a template's outline that has points; 1 for other shapes."""
+        seeker, family = self.seeker, self.seeker.task.family
+        if not isinstance(family, TemplateFamily):
+            return 1.0
+        parts = min(max(len(self.numbers) // 4, 4), MOST_PARTS)
+        shares = family.along(self.params, ((self.coords - seeker.origin) / seeker.unit).T)
+        counts = np.histogram(shares, parts, (0, 1))[0]
+        return float(np.mean(counts > 0.15 * np.median(counts[counts > 0])))
+
+    @functools.cached_property
     def is_closed(self) -> bool:
         """Whether it turns so far that it cannot be a part of something else."""
+        if self.seeker.is_template:
+            return self.seen > NEARLY_ALL
         return (
             not self.seeker.is_flat
             and self.seeker.try_on(self.probes, self.params, False).turning > CLOSED

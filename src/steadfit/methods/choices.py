@@ -18,6 +18,7 @@ from steadfit.numerics.chance import trials_needed
 
 CONFIDENCE = 0.999  # of drawing a sample of inliers; noise spoils some, so 0.99 is too little
 MAX_TRIALS = 200_000  # about a tenth of a second
+TEMPLATE_TRIALS = 600  # each of which tries thousands of poses
 SOLVERS = {"auto": job.ANY_SOLVER, "normal": job.NORMAL, "qr": job.QR, "svd": job.SVD}
 
 
@@ -41,7 +42,11 @@ class Method:
 
     def settings_for(self, family: Family) -> dict[str, Any]:
         """The same, with any that depend on the model."""
-        return self.settings()
+        settings = self.settings()
+        if family.name == "template" and family.is_compiled:  # only its votes can find it
+            trials = getattr(self, "max_trials", None) or TEMPLATE_TRIALS
+            settings |= {"voting": rule_of(family).voting, "max_trials": int(trials)}
+        return settings
 
 
 @dataclasses.dataclass(frozen=True)
@@ -192,7 +197,7 @@ class Hough(Method):
         return lengths | {"min_inliers": self.min_votes or 0}
 
     def settings_for(self, family: Family) -> dict[str, Any]:
-        return self.settings() | {"voting": rule_of(family).voting}
+        return super().settings_for(family) | {"voting": rule_of(family).voting}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,13 +5,12 @@ import math
 from steadfit.data.blocks import Points, view_points
 from steadfit.data.sampling import tame_range
 from steadfit.jit import Vec, assign, call_python, is_set, kernel, matrix, release, stack, vector
+from steadfit.methods.casting import settle
 from steadfit.methods.consensus import Search, find_consensus, significant_contrast
-from steadfit.methods.job import DEGENERATE, OK, Job, Loss
+from steadfit.methods.job import DEGENERATE, OK, Job
 from steadfit.methods.least_squares import initialise
-from steadfit.methods.losses import TUKEY
 from steadfit.methods.mixture import separate
 from steadfit.methods.ransac import fit_consensus, ransac
-from steadfit.methods.refine import ROUGH, refine
 from steadfit.methods.setup import residual_unit, take_sample
 from steadfit.methods.structure import NOISE_POINTS
 from steadfit.methods.votes import (
@@ -36,6 +35,7 @@ BRIEF = 500  # trials
 CELLS_ACROSS = 12.0, 40.0, 130.0  # for sampled votes: noise spreads them, and clutter crowds them
 VOTERS_CHECKED = 3  # of each cell
 FIRST_VOTES, MOST_VOTES = 256, 1 << 17
+FIRST_PAIRS, MOST_PAIRS, TRIALS_PER_PAIR = 12, 768, 64  # for a rule that casts its own votes
 VOTES_PER_TRIAL = 4  # a peak needs several clean samples, but no vote is scored against the points
 WIDEST_BAND = 0.06  # of the points' half range; its flanks then fit in
 NOISE_IN_BAND = 0.6  # of the band with the most contrast
@@ -71,10 +71,9 @@ def open_ballot(job: Job, points: Points, votes: Vec, trials: int, ballot: Ballo
 @kernel
 def _check(job: Job, search: Search, peak: Vec, cell: float, params: Vec) -> None:
     """Settle a peak on the points in its cell, and score it. The best yet goes in `params`."""
-    tried, loss = stack(Search), stack(Loss)
+    tried = stack(Search)
     if cell:
-        loss.kind, loss.tuning = TUKEY, 2.0 * cell
-        refine(job, search.points, loss, peak, ROUGH, 3)
+        settle(job, search.points, cell, peak)
     assign(tried, search)
     tried.most_trials = 0
     find_consensus(job, tried, peak)
@@ -87,7 +86,7 @@ def _check(job: Job, search: Search, peak: Vec, cell: float, params: Vec) -> Non
 @kernel
 def _check_sampled(job: Job, search: Search, ballot: Ballot, trials: int, params: Vec) -> None:
     top, size = job.arena.top, 2 * trials
-    models, votes = matrix(job.arena, size, params.size), vector(job.arena, size)
+    models, votes = matrix(job.arena, size, params.size + 1), vector(job.arena, size)
     values, resolution = matrix(job.arena, size, job.model.n_public), job.settings.resolution
     voters = matrix(job.arena, PEAKS[int(trials > BRIEF)], VOTERS_CHECKED)
     count, across = cast_samples(job, ballot, trials, models, values, votes), 2.0 * ballot.reach
@@ -98,8 +97,9 @@ def _check_sampled(job: Job, search: Search, ballot: Ballot, trials: int, params
         for row in range(voters.rows):
             for j in range(voters.cols):
                 if voters[row, j] >= 0.0:
-                    _check(job, search, models[int(voters[row, j])], 0.0, params)
-        if resolution:
+                    voted = models[int(voters[row, j])]
+                    _check(job, search, voted[: params.size], voted[params.size], params)
+        if resolution or is_set(job.settings.voting.cast):
             break
     release(job.arena, top)
 
@@ -119,6 +119,9 @@ def find_peak(job: Job, search: Search, params: Vec) -> None:
     else:
         most = min(VOTES_PER_TRIAL * min(search.most_trials, enough), MOST_VOTES)
         trials = min(FIRST_VOTES, most)
+        if is_set(job.settings.voting.cast):
+            trials, size = FIRST_PAIRS, 3  # two points, which must also lie well apart
+            most = min(max(search.most_trials // TRIALS_PER_PAIR, FIRST_PAIRS), MOST_PAIRS)
         while True:
             _check_sampled(job, search, ballot, trials, params)
             share = search.support / total(search.votes) if search.score > clear else 0.0

@@ -7,9 +7,22 @@ points lie.
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Mat, Struct, Vec, filled, hot, kernel, release, stack, stack_vector, vector
+from steadfit.jit import (
+    Mat,
+    Struct,
+    Vec,
+    filled,
+    hot,
+    is_set,
+    kernel,
+    release,
+    stack,
+    stack_vector,
+    vector,
+)
 from steadfit.jit.intrinsics import shift_right, wrapping_product
 from steadfit.methods.candidates import Proposer, make_proposer, propose
+from steadfit.methods.casting import cast_pair
 from steadfit.methods.constraints import enforce, publish
 from steadfit.methods.job import Job
 from steadfit.methods.passes import residuals_of
@@ -127,12 +140,28 @@ def swept_peaks(job: Job, ballot: Ballot, peaks: Mat) -> int:
 
 
 @kernel
+def _cast_pairs(job: Job, ballot: Ballot, trials: int, models: Mat, values: Mat, votes: Vec) -> int:
+    count, size = 0, job.model.size
+    for _ in range(trials):
+        vote, tolerance = cast_pair(job, ballot.points, ballot.votes, models[count][:size])
+        if vote > 0.0:
+            publish(job, models[count][:size], values[count])
+            votes[count], models[count, size], count = vote, tolerance, count + 1
+    return count
+
+
+@kernel
 def cast_samples(
     job: Job, ballot: Ballot, trials: int, models: Mat, values: Mat, votes: Vec
 ) -> int:
-    """List the models through random samples, with their public values and votes; count them."""
+    """List the models through random samples, with their public values and votes; count them.
+
+    A further column of `models` gets how far each may be out, where the rule says.
+    """
+    if is_set(job.settings.voting.cast):
+        return _cast_pairs(job, ballot, trials, models, values, votes)
     proposer, count = stack(Proposer), 0
-    make_proposer(job, models[0], proposer)
+    make_proposer(job, models[0][: job.model.size], proposer)
     copy(job.model.anchor, ballot.center)
     top = job.arena.top
     for _ in range(trials if ballot.votes.size >= proposer.picks.size else 0):
@@ -140,7 +169,8 @@ def cast_samples(
         for j in range(proposer.picks.size):
             vote = min(vote, ballot.votes[int(proposer.picks[j])])
         for k in range(min(found.rows, models.rows - count)):
-            copy(models[count], found[k])
+            copy(models[count][: job.model.size], found[k])
+            models[count, job.model.size] = 0.0
             publish(job, found[k], values[count])
             votes[count], count = vote, count + 1
         release(job.arena, top)

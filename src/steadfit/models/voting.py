@@ -3,6 +3,7 @@
 A flat model is *swept*: at each of its orientations in turn, every point votes for the offset
 that would put it on the model. Any other has too many parameters to sweep, so a random minimal
 sample votes for the model through it (the randomised transform of Xu, Oja and Kultanen).
+A template has a vote of its own; see `steadfit.models.poses`.
 """
 
 import functools
@@ -14,8 +15,10 @@ import numpy as np
 
 from steadfit.data.arrays import Floats
 from steadfit.errors import InputError
-from steadfit.jit import Struct, Vec, kernel
+from steadfit.jit import Mat, Struct, Vec, kernel
+from steadfit.models.contract import Kernels
 from steadfit.models.family import Family
+from steadfit.models.poses import cast_pose
 
 MOST_CELLS = 1 << 25  # 270 MB if the accumulator is read; a 4K image at 1 pixel takes 20 million
 STEEPEST = math.radians(85)  # of a swept slope, with x and y scaled to the same range
@@ -27,9 +30,12 @@ class Voting(Struct):
     orient(turns, center, offset, params)
         The model at an orientation, given as shares of each swept axis, that lies so that a point
         whose residual from the same model through `center` is `offset` is on it.
+    cast(model, coords, picks, params) -> vote, tolerance
+        In place of a minimal sample's model, the one that two of the points speak for.
     """
 
     orient: Callable[[Vec, Vec, float, Vec], None]
+    cast: Callable[[Kernels, Mat, Vec, Vec], tuple[float, float]]
     refuse: object  # raises the error for too many cells
     swept: int  # axes
     breadth: float  # the range of the offsets, over the points' own reach
@@ -164,5 +170,7 @@ def rule_of(family: Family) -> Rule:
         ]
     )
     voting = Voting(is_length=Vec.of(is_length))
+    if name == "template":
+        voting.cast = cast_pose.slot  # type: ignore[assignment]
     voting.held = is_length
     return Rule(voting, tuple(_SAMPLED[name]), shown=tuple(_SAMPLED[name].values()))

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from steadfit.results.fit import Fit
 
 KEPT_ROWS = 20_000  # that a result keeps to fill its accumulator from
-SAMPLED_VOTES = 100_000
+SAMPLED_VOTES, CAST_VOTES = 100_000, 3000  # each takes a few tenths of a second
 SAMPLED_CELLS = {3: 96, 4: 40}  # along each of so many axes
 NEAR_ORIGIN = 3.0  # reaches: distances are from the user's origin if the points are this near it
 _JOBS = Pool(Job)
@@ -93,7 +93,7 @@ def _sweep(job: Job, ballot: Ballot, votes: Mat) -> None:
 
 @kernel
 def _sample(job: Job, ballot: Ballot, values: Mat, votes: Vec) -> int:
-    models = matrix(job.arena, votes.size, job.model.size)
+    models = matrix(job.arena, votes.size, job.model.size + 1)
     return cast_samples(job, ballot, votes.size, models, values, votes)
 
 
@@ -122,7 +122,8 @@ def _swept(job: Job, ballot: Ballot, rule: Rule, fits: Sequence["Fit"]) -> Accum
 
 def _sampled(job: Job, ballot: Ballot, rule: Rule, fits: Sequence["Fit"]) -> Accumulator:
     shown = list(rule.shown)
-    values, votes = np.empty((SAMPLED_VOTES, job.model.n_public)), np.empty(SAMPLED_VOTES)
+    size = CAST_VOTES if rule.voting.cast else SAMPLED_VOTES
+    values, votes = np.empty((size, job.model.n_public)), np.empty(size)
     count = _sample(job, ballot, values, votes)
     values = values[:count, shown]
     is_finite = np.isfinite(values).all(axis=1)
@@ -170,10 +171,12 @@ class Poll:
 
     def __call__(self, fits: Sequence["Fit"]) -> dict[str, Any]:
         """Each family's accumulator by name, with those of these fits that are its own as peaks."""
-        return {
-            family.name: self._count(family, [f for f in fits if f._family.name == family.name])
-            for family in self.families
-        }
+        counted: dict[str, Any] = {}
+        for family in self.families:  # a second template is "template2"
+            number = sum(name.startswith(family.name) for name in counted if family.name in counted)
+            own = [fit for fit in fits if fit._family is family or fit._family.kernels.is_curve]
+            counted[family.name + str(number + 1) * bool(number)] = self._count(family, own)
+        return counted
 
     def _count(self, family: Family, fits: Sequence["Fit"]) -> Accumulator:
         from steadfit.planning import Task

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from steadfit.data.arrays import Floats
+from steadfit.models.template import Template
 
 TURN = 2 * math.pi
 # Among n random points on a closed outline the widest gap is about log(n) mean gaps. One this many
@@ -114,8 +115,9 @@ def _flat_extent(model: Any, points: Floats) -> Extent:
 
 def measure_extent(model: Any, points: Floats) -> tuple[Extent, float | None]:
     """The extent of a shape's points and, if the shape is closed, the share of it they cover."""
-    if hasattr(model, "covered_by"):
-        return Extent(span(points)), model.covered_by(points)
+    if isinstance(model, Template):
+        turns = TURN * model.along(points)
+        return Extent(span(points)), _arc(np.column_stack([np.cos(turns), np.sin(turns)]))[2]
     if hasattr(model, "direction") and (hasattr(model, "point") or hasattr(model, "apex")):
         return _axial_extent(model, points)
     if hasattr(model, "center") and (hasattr(model, "radius") or hasattr(model, "axes")):
