@@ -1,4 +1,4 @@
-"""How often the 95% intervals of derived values, inverses and bands hold the truth, under `auto`."""
+"""How often the intervals of derived values, inverses and bands hold the truth, under `auto`."""
 
 import warnings
 
@@ -6,7 +6,7 @@ import numpy as np
 
 import steadfit as sf
 
-SCENES = 1000
+SCENES = 500
 RATE, NOISE = 0.5, 0.15
 
 

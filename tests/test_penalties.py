@@ -215,8 +215,9 @@ T = np.linspace(0.5, 9, 60)
 CURVES = {
     "gaussian": (lambda x, h, c, w, o: h * np.exp(-0.5 * ((x - c) / w) ** 2) + o, (20, 4, 1, 6), 3),
     "exponential": (lambda x, a, k, o: a * np.exp(-k * x) + o, (30, 0.6, 6), 2),
-    "hill": (lambda x, b, t, m, s: b + (t - b) / (1 + (m / x) ** s), (5, 30, 3, 2), 0),
+    "hill": (lambda x, b, t, m, s: b + (t - b) / (1 + (m / x) ** s), (5, 30, 3, 2), None),
     "a*x/(k + x)": (lambda x, a, k: a * x / (k + x), (30, 2), None),
+    "a*tanh(k*x) + c": (lambda x, a, k, c: a * np.tanh(k * x) + c, (19, 0.4, 20), 2),
 }
 
 
@@ -291,3 +292,39 @@ def test_a_basis_spares_its_constant(model):
 def test_the_rarer_level_of_a_binary_y_is_no_outlier(method):
     x, y = scene(60, 300)
     assert sf.fit("linear", x, y > np.quantile(y, 0.8), l2=50, method=method).n_inliers >= 57
+
+
+def test_a_function_that_needs_all_of_x_spares_its_constant():
+    y = 10 + 3 * np.exp(-T)
+    fit = sf.fit(lambda x, a, k, c: a * np.exp(-k * (x - x[0])) + c, T, y, l2=1e6, method="lsq")
+    assert fit.params["c"] == pytest.approx(y.mean(), rel=1e-4)
+
+
+def test_a_rational_keeps_the_1_of_its_denominator():
+    y = (1 + 6 * T) / (1 + 2 * T) + 0.01 * np.sin(99 * T)
+    fit = sf.fit(sf.Rational(1, 1), T, y, l1=0.02, method="lsq")
+    assert (fit.params["denominator"][0], fit.stderr["denominator"][0]) == (1, 0)
+
+    def objective(v):
+        return np.sum((y - (v[0] + v[1] * T) / (1 + v[2] * T)) ** 2) + 0.02 * abs(v).sum()
+
+    assert no_nearby_point_is_better(objective, np.delete(np.hstack([*fit.params.values()]), 2))
+    assert np.isfinite(sf.penalty_path(sf.Rational(1, 1), T, y).cv_error).any()
+
+
+@pytest.mark.filterwarnings("ignore::steadfit.errors.FitWarning")
+@pytest.mark.parametrize("name", ["gaussian", "exponential", "logistic"])
+@pytest.mark.parametrize("penalty", [{"l1": 1e4}, {"l2": 1e4}])
+def test_an_overwhelming_penalty_leaves_about_the_constant(name, penalty):
+    y = 10 + np.exp(-((T - 3) ** 2)) + 3 * np.exp(-T)
+    fit = sf.fit(name, T, y, method="lsq", **penalty)
+    assert_allclose(type(fit.model)(**fit.params).predict(T), fit.predict(T), atol=1e-6)
+    if "offset" in fit.params:
+        assert_allclose(fit.predict(T), y.mean(), rtol=1e-3)
+
+
+def test_remote_rows_of_wide_data_are_not_outliers_for_being_shrunk():
+    rng = np.random.default_rng(3)
+    x = rng.lognormal(size=(100, 400))
+    y = x[:, :5] @ [3, -2, 2, 1, 1] + 0.5 * rng.normal(size=100)
+    assert sf.fit("linear", x, y, l1=0.6 * abs((y - y.mean()) @ x).max()).n_inliers == 100

@@ -37,7 +37,11 @@ def check_penalty(name: str, value: Any) -> float | str:
     if isinstance(value, str) and value.strip().casefold() == CV:
         return CV
     value = value[()] if isinstance(value, np.ndarray) else 0.0 if value is None else value
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= value < math.inf:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, numbers.Real)
+        or not 0 <= float(value) < math.inf
+    ):
         raise InputError(f'{name} must be a number from 0 up, or "cv", not {value!r:.60}.')
     return float(value)
 
@@ -117,7 +121,7 @@ class PenalisedTask(Task):
         penalty, fewest = plan.settings.penalty, self.family.kernels.fewest_points
         penalty.l1, penalty.l2 = (0.0, 0.0) if CV in (l1, l2) else (l1, l2)
         is_on = penalty.l1 > 0 or penalty.l2 > 0
-        plan.method = (penalised if is_on else SEARCHES[penalty.search]).slot  # type: ignore[attr-defined]
+        plan.method = (penalised if is_on else SEARCHES[penalty.search]).slot  # type: ignore[assignment]
         plan.model.fewest_points = min(fewest, 2) if is_on else fewest
 
     def at(self, l1: float, l2: float, tuning: float = 0.0) -> "PenalisedTask":
@@ -138,7 +142,7 @@ class PenalisedTask(Task):
     def is_quadratic(self) -> bool:
         """Whether the sum of squares is a quadratic in the parameters."""
         model = self.plan.model
-        return bool(model.is_linear and not (self.plan.settings.counts or model.unshifted))  # type: ignore[truthy-function]
+        return bool(model.is_linear and not (self.plan.settings.counts or model.unshifted))
 
     def is_wide(self, rows: int) -> bool:
         """Whether a problem of so many rows is fitted on the whole matrix, not by passes."""

@@ -211,7 +211,7 @@ class Sweep:
             errors = []
             for (design, weights, own), share in zip(problems, shares, strict=True):
                 residuals = own[:, :-1] @ design.solve(weights, *(share * pair)) - own[:, -1]
-                errors.append(residuals @ residuals)
+                errors.append(float(residuals @ residuals))
             yield errors
 
     def _squares(self, residuals: Floats) -> Floats:
@@ -260,7 +260,8 @@ class Sweep:
                 "every penalty. Give the penalty as a number."
             )
         spread /= math.sqrt(max(len(folds) * (len(folds) - 1), 1))
-        return Scores(*pairs[: len(found)].T, np.fmin(error, math.inf), spread)
+        l1, l2 = pairs[: len(found)].T
+        return Scores(l1, l2, np.fmin(error, math.inf), spread)
 
     def values(self, pairs: Floats) -> Floats:
         """The public values that `fit` gives at each pair of penalties; NaN where it fails."""

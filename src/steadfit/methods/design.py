@@ -159,7 +159,7 @@ class Design:
                 kept, excess = np.flatnonzero(slopes), self._excess(residual)
                 if self._l2 > 0 and kept.size > max(rows, FEW_COLUMNS):
                     return False
-                wanted = np.count_nonzero((excess > 0) & ~tried)
+                wanted = int(np.count_nonzero((excess > 0) & ~tried))
                 if is_exact and not wanted:
                     return True
                 excess[kept] = math.inf
@@ -262,7 +262,7 @@ class Design:
         rest = gain * self.y[:, None] - matrix[:, ~free] @ values[~free, None]
         if free.any():
             found, inverse = least_squares(matrix[:, free], rest, EPSILON)
-            values[free], self.rank = found[:, 0], inverse.rank + np.count_nonzero(~free)
+            values[free], self.rank = found[:, 0], inverse.rank + int(np.sum(~free))
         if ((values < self.lower) | (values > self.upper)).any():
             values[:] = np.clip(0.0, self.lower, self.upper)
             self.solve(weights, 0.0, 0.0)
@@ -277,7 +277,7 @@ class Design:
         is_free = (self.lower < self.upper) & ((self.values != 0) | (self._l1 == 0))
         is_free[0] = self.lower[0] < self.upper[0]
         if self._l1 == self._l2 == 0:
-            return self.rank - np.count_nonzero(~is_free), np.empty(0, int), np.empty((0, 0))
+            return self.rank - int(np.sum(~is_free)), np.empty(0, int), np.empty((0, 0))
         if self._dual_freedom is not None:
             from scipy.linalg import lapack
 

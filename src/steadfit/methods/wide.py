@@ -164,7 +164,7 @@ class WideFit:
 
     def _converge(self) -> bool:
         """Reweight to the minimum, with Anderson's extrapolation wherever that does better."""
-        asked, best, history = self.residuals, math.inf, []
+        asked, best, history = self.residuals, math.inf, list[tuple[Floats, Floats]]()
         accepted = asked
         for _ in range(MOST_ROUNDS):
             weights = self.data.under(self.kind, self.tuning, asked)[0]
@@ -283,10 +283,9 @@ class WideFit:
         )
         errors = np.full(values.size, math.nan)
         errors[support] = np.linalg.norm(root, axis=0)
-        root = root[:, errors[support] > 0]
+        root = root if (errors[support] > 0).all() else root[:0]  # the noise is unknown, or 0
         labels = data.is_used.copy()
         labels[data.is_used] = is_inlier
         frame = np.repeat([0.0, 1.0], values.size)
-        root = root if root.shape[1] == len(root) else np.linalg.qr(np.nan_to_num(root), "r")
         parts = fields, values, errors, values, frame, root.ravel(), np.zeros(4 + MOST_KNOTS)
         return np.concatenate(parts), labels

@@ -18,6 +18,7 @@ INNER_POINTS = 2049  # across the data: crossings closer than a step may be miss
 FARTHEST = 1e12  # spans of the data beyond which no crossing is looked for
 OUTER_POINTS = 512  # to each side, a tenth apart
 HALVINGS = 64  # take a step of the grid down to one unit in the last place
+AT_ONCE = 256  # places that cost about as much to evaluate as one
 SLOPE_STEP = 1e-3  # of the grid's step there, for a central difference
 TOUCHING = 1e-12  # of the values' size: a crossing at the end of a range may miss it by rounding
 
@@ -36,11 +37,15 @@ def _grid(low: float, high: float) -> Floats:
 
 
 def _bisect(is_past: Callable[[Floats], Booleans], near: Floats, far: Floats) -> Floats:
-    """The places between `near` and `far` at which a test first holds."""
-    for _ in range(HALVINGS):
-        middle = 0.5 * near + 0.5 * far
-        past = is_past(middle)
-        near, far = np.where(past, near, middle), np.where(past, middle, far)
+    """The places between `near` and `far` at which a test first holds. It gets rows of places."""
+    bits = max(int(math.log2(AT_ONCE / max(near.size, 1))), 1)  # that one round gains
+    shares, each = np.linspace(0, 1, 2**bits + 1)[:, None], np.arange(near.size)
+    for _ in range(math.ceil(HALVINGS / bits)):
+        places = near + shares * (far - near)
+        places[-1] = far
+        past = is_past(places[1:-1])
+        first = np.argmax(np.vstack([past, np.ones(near.size, bool)]), axis=0)
+        near, far = places[first, each], places[first + 1, each]
     return far
 
 
@@ -55,7 +60,7 @@ def _crossings(fit: Fit, grid: Floats, levels: Floats) -> tuple[Any, Floats]:
     owners = order[np.arange(steps.size) + np.repeat(first - np.cumsum(counts) + counts, counts)]
     wanted, is_rising = levels[owners], curve[steps + 1] > curve[steps]
     low, high = np.where(is_rising, grid[[steps, steps + 1]], grid[[steps + 1, steps]])
-    x = _bisect(lambda x: fit.predict(x) >= wanted, low, high)
+    x = _bisect(lambda x: fit.predict(x.ravel()).reshape(x.shape) >= wanted, low, high)
     x = np.where(least[steps] == wanted, low, np.where(most[steps] == wanted, high, x))
     # Across a pole the sign changes too, and a plateau is reached only by rounding.
     is_real = np.abs(fit.predict(x) - wanted) <= 0.5 * (most - least)[steps]
@@ -105,7 +110,7 @@ class _BandCrossings:
                 near[k], far[k] = grid[start + step - 1] if step else near[k], grid[start + step]
 
         def is_past(x: Floats) -> Booleans:
-            lower, upper = self.fit.band(x, level, self.kind)
+            lower, upper = np.reshape(self.fit.band(x.ravel(), level, self.kind), (2, *x.shape))
             return ~((lower <= self.levels) & (self.levels <= upper))
 
         ends = np.where(np.isinf(far), far, _bisect(is_past, near, far))
@@ -150,8 +155,10 @@ def invert(fit: Fit, y: Any, within: Any, kind: str) -> Derived:
     low, high = fit._x_range if within is None else _search_range(within)
     searched = grid
     if within is not None:
-        ends = np.clip([low, high], grid[0], grid[-1])
-        searched = np.union1d(grid[(low < grid) & (grid < high)], np.linspace(*ends, INNER_POINTS))
+        first, last = np.clip([low, high], grid[0], grid[-1])
+        searched = np.union1d(
+            grid[(low < grid) & (grid < high)], np.linspace(first, last, INNER_POINTS)
+        )
     with np.errstate(all="ignore"):
         owners, x = _crossings(fit, searched, levels)
         outside = np.maximum(np.maximum(low - x, x - high) - TOUCHING * np.abs(x), 0.0)
