@@ -100,6 +100,8 @@ def _in_points(request: Request, x: Any) -> _Found:
 def _is_dotted(image: NDArray[Any], outlines: images.Outlines) -> bool:
     if len(outlines.members) >= LINKED_SHARE * len(outlines.edges):
         return False
+    if np.mean(outlines.edges.normals.any(axis=1)) < 0.5:  # a dot has no normal
+        return True
     return bool(np.all((image == image.min()) | (image == image.max())))
 
 
@@ -123,13 +125,13 @@ def _in_image(request: Request, image: Any, features: str | None) -> _Found:
         groups = fit_outlines(request, points, members, ends, names * len(ends))
         return _Found(groups, points, len(points), {}, pixels)
     if isinstance(request.method, Auto) and set(names) <= set(images.SHAPES):
-        outlines = images.find_outlines(image, names, features)
+        outlines = images.find_outlines(image, names, features, request.threads)
         edges = outlines.edges
         if not _is_dotted(pixels, outlines):
             groups = fit_outlines(request, edges.points, *outlines[1:4])
             return _Found(groups, edges.points, len(edges), {}, pixels)
     else:
-        edges = images.edges(image, features)
+        edges = images.edges(image, features, request.threads)
     groups = find_among_points(request, edges.points, edges.normals, EDGE_GRAIN)[0]
     return _Found(groups, edges.points, len(edges), {}, pixels)
 
