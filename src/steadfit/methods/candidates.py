@@ -46,6 +46,8 @@ class Proposer(Struct):
     picks: Vec
     found: Mat
     guess: Vec
+    first_oriented: int  # candidates from here on came from normals
+    is_lazy: bool  # the caller will `constrain` those candidates of a closed form that are worth it
 
 
 @inline
@@ -115,20 +117,43 @@ def _lean_on_normals(minimal: Mat, dims: int, oriented: Mat) -> bool:
 
 
 @kernel
+def _settle(job: Job, proposer: Proposer, k: int, steps: int) -> bool:
+    """Move a candidate onto the constraints, and then as near its sample as they allow."""
+    own, loss, params = stack(Points), stack(Loss), proposer.found[k]
+    own.coords = proposer.minimal.coords if k < proposer.first_oriented else proposer.oriented
+    is_allowed = job.constraints.forms.rows == 0 or enforce(job, params)
+    return is_allowed and refine(job, own, loss, params, CLOSE, steps) != UNDEFINED
+
+
+@kernel
+def constrain(job: Job, proposer: Proposer, k: int) -> bool:
+    """Make one of the last trial's candidates satisfy the constraints. False if it cannot."""
+    return _settle(job, proposer, k, CONSTRAINED_STEPS)
+
+
+@kernel
 def propose(job: Job, points: Points, proposer: Proposer) -> Mat:
-    """Run one trial, and return its candidates: finite or not, they satisfy the constraints."""
+    """Run one trial, and return its candidates, finite or not.
+
+    They satisfy the constraints, unless the proposer `is_lazy`.
+    """
     model, found, minimal = job.model, proposer.found, proposer.minimal
     job.trials += 1
     if points.coords.cols < proposer.picks.size:
         return found[:0]
     _draw_minimal(job, points, proposer)
     count, steps = 1, CONSTRAINED_STEPS if job.constraints.forms.rows else 0
-    first_oriented = 1
+    proposer.first_oriented = 1
     if is_set(model.candidates):
         count = model.candidates(model, minimal.coords, found[:MAX_CANDIDATES])
-        first_oriented = count
+        proposer.first_oriented = count
         if _has_normals(job) and _lean_on_normals(minimal.coords, model.dims, proposer.oriented):
             count += model.candidates(model, proposer.oriented, found[count:][:MAX_CANDIDATES])
+        if proposer.is_lazy:
+            return found[:count]
+        if count == 0 and job.constraints.equalities:  # such as one ring, with a known direction
+            count, steps, proposer.first_oriented = 1, SOLVING_STEPS, 1
+            copy(found[0], proposer.guess)
     elif model.is_linear and steps == 0:
         system = job.work.system[:, : model.dof]
         fill(found[0], 0.0)
@@ -139,12 +164,9 @@ def propose(job: Job, points: Points, proposer: Proposer) -> Mat:
         steps = SOLVING_STEPS
     if steps == 0:
         return found[:count]
-    kept, loss = 0, stack(Loss)
-    own = stack(Points)
+    kept = 0
     for k in range(count):
-        own.coords = minimal.coords if k < first_oriented else proposer.oriented
-        is_allowed = job.constraints.forms.rows == 0 or enforce(job, found[k])
-        if is_allowed and refine(job, own, loss, found[k], CLOSE, steps) != UNDEFINED:
+        if _settle(job, proposer, k, steps):
             copy(found[kept], found[k])
             kept += 1
     return found[:kept]

@@ -9,7 +9,7 @@ import math
 from steadfit.data.blocks import Points, view_points
 from steadfit.jit import Struct, Vec, hot, is_set, kernel, release, stack, stack_vector, vector
 from steadfit.jit.intrinsics import from_bits, shift_right, to_bits
-from steadfit.methods.candidates import Proposer, make_proposer, propose, sample_size
+from steadfit.methods.candidates import Proposer, constrain, make_proposer, propose, sample_size
 from steadfit.methods.counts import deviance_residuals
 from steadfit.methods.job import Job, Loss
 from steadfit.methods.losses import TRIMMED, TUKEY
@@ -30,6 +30,9 @@ LEAST_CONTRAST = 3.0  # nats on the first look; chance alone gives about 1
 MARGIN = 4.0  # nats beyond what the number of possible candidates explains
 LONG_SEARCH = 4096  # trials after which a consensus too small to be found again is passed over:
 LONG_SHOT = 0.2  # one that all the trials would draw only this many times, on average
+# Imposing constraints costs twenty times what a trial does. After so many trials it is done only
+# to candidates that would set a record, and a search that has done it so often is hopeless.
+EAGER_TRIALS, MOST_CONSTRAINED = 1024, 2048
 POLISHES = 6  # rounds of local optimisation, while they raise the score
 
 
@@ -168,7 +171,8 @@ def find_consensus(job: Job, search: Search, params: Vec) -> None:
     confidence = job.settings.confidence
     findable = everything * math.pow(LONG_SHOT / max(search.most_trials, 1), 1.0 / size)
     convincing = significant_contrast(job, points.coords.cols) if search.is_open else 0.0
-    found, record, trials = proposer.found[:1], 0.0, 0
+    can_wait = job.constraints.forms.rows > 0 and is_set(job.model.candidates)
+    found, record, trials, spent = proposer.found[:1], 0.0, 0, 0
     needed = min(trials_needed(confidence, search.least_share, size), search.most_trials)
     copy(found[0], params)
     search.score = search.support = 0.0
@@ -181,6 +185,13 @@ def find_consensus(job: Job, search: Search, params: Vec) -> None:
                 if search.is_open:
                     bar = max(LEAST_CONTRAST, PROMISING * look * search.score)
                 if result.score < bar:
+                    continue
+                _judge(job, search, found[k], z, result)
+            if proposer.is_lazy:
+                if not result.score > record:
+                    continue
+                spent += 1
+                if not constrain(job, proposer, k):
                     continue
                 _judge(job, search, found[k], z, result)
             # Polish what beats the other raw candidates: polished ones are out of their reach.
@@ -196,8 +207,9 @@ def find_consensus(job: Job, search: Search, params: Vec) -> None:
                 share = search.support / everything if search.score > convincing else 0.0
                 needed = trials_needed(confidence, max(share, search.least_share), size)
                 needed = 0 if share >= search.enough_share else min(needed, search.most_trials)
-        if trials >= needed or points.coords.cols < size:
+        if trials >= needed or points.coords.cols < size or spent > MOST_CONSTRAINED:
             break
+        proposer.is_lazy = can_wait and trials >= EAGER_TRIALS
         found = propose(job, points, proposer)
         trials += 1
         if trials % LOOK_TRIALS == 0:
