@@ -17,6 +17,7 @@ from steadfit.jit import (
     vector,
 )
 from steadfit.jit.intrinsics import shift_right
+from steadfit.methods.casting import propose_cast
 from steadfit.methods.constraints import enforce
 from steadfit.methods.job import UNDEFINED, Job, Loss
 from steadfit.methods.passes import COST, NO_MATRIX, run_pass
@@ -138,6 +139,8 @@ def propose(job: Job, points: Points, proposer: Proposer) -> Mat:
     They satisfy the constraints, unless the proposer `is_lazy`.
     """
     model, found, minimal = job.model, proposer.found, proposer.minimal
+    if is_set(job.settings.voting.cast):
+        return found[: propose_cast(job, points, found[0])]
     job.trials += 1
     if points.coords.cols < proposer.picks.size:
         return found[:0]

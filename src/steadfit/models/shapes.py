@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+
+from steadfit.errors import InputError
 from steadfit.models.circle import Circle
 from steadfit.models.circle3d import Circle3d
 from steadfit.models.cone import Cone
@@ -13,6 +16,7 @@ from steadfit.models.line3d import Line3d
 from steadfit.models.plane import Plane
 from steadfit.models.shape import CompiledShape
 from steadfit.models.sphere import Sphere
+from steadfit.models.template import Template
 
 SHAPES = {
     shape.family.name: shape
@@ -23,6 +27,10 @@ SHAPES = {
 def shape_family(shape: Any) -> Family:
     """The family of a `Shape` class or object."""
     kind = shape if isinstance(shape, type) else type(shape)
+    if kind is Template:
+        if shape is Template:
+            raise InputError("A Template needs its outline: pass Template(outline).")
+        return shape.family  # type: ignore[no-any-return]
     if issubclass(kind, CompiledShape):
         return kind.family
     from steadfit.models.own_shape import OwnShape
@@ -36,4 +44,6 @@ def restore_shape(name: str, dims: int, settings: dict[str, Any], given: Any) ->
         from steadfit.models.own_shape import restore_own
 
         return restore_own(name, dims, settings, given)
+    if name == "template":
+        return Template(np.array(settings["outline"], float), closed=settings["closed"]).family
     return SHAPES[name].family if name in SHAPES else None
