@@ -44,6 +44,7 @@ from steadfit.models.polynomial import Polynomial
 from steadfit.models.rational import Rational
 from steadfit.models.shape import Shape
 from steadfit.models.sphere import Sphere
+from steadfit.models.template import Template
 from steadfit.paths import penalty_path
 from steadfit.results.accumulator import Accumulator
 from steadfit.results.comparison import Comparison
@@ -102,6 +103,7 @@ __all__ = [
     "Sphere",
     "Sum",
     "Table",
+    "Template",
     "Tukey",
     "Within",
     "compare",

@@ -13,7 +13,7 @@ from steadfit.methods.candidates import Proposer, make_proposer, propose, sample
 from steadfit.methods.job import OK, Job, Loss
 from steadfit.methods.least_squares import initialise
 from steadfit.methods.losses import TUKEY
-from steadfit.methods.noise import measure
+from steadfit.methods.noise import measure, moments_within
 from steadfit.methods.refine import CLOSE, ROUGH, refine
 from steadfit.numerics.chance import trials_needed
 from steadfit.numerics.order import median
@@ -25,6 +25,8 @@ JUDGES_PER_PARAMETER = 16  # at least this many for each parameter
 # Trials for a sample of s points are limited to this over s. That is ample for five columns and
 # half outliers; for many more, no number is, and the two fixed starts do the work.
 TRIAL_BUDGET = 3000
+CRISP = 0.05  # noise over half the extent, under which a candidate is no band of clutter
+FEWEST_TRIALS = 16  # then, so that the finalists are from well spread points
 FINALISTS = 10  # candidates that are improved before the choice; a small sample needs fewer
 IMPROVEMENTS = 3  # reweighted steps that each gets
 START_STEPS = 30  # for the least-squares fits that are the two fixed starts
@@ -104,8 +106,8 @@ def _central_half(job: Job, points: Points, central: Points) -> None:
 
 
 @kernel
-def _enter(job: Job, z: Vec, params: Vec, finalists: Mat, noises: Vec) -> None:
-    """Let a candidate with these residuals replace the worst finalist, if it is better."""
+def _enter(job: Job, z: Vec, params: Vec, finalists: Mat, noises: Vec) -> float:
+    """Let a candidate replace the worst finalist if it is better, and then return its noise."""
     worst = 0
     for k in range(noises.size):
         if noises[k] > noises[worst]:
@@ -116,9 +118,10 @@ def _enter(job: Job, z: Vec, params: Vec, finalists: Mat, noises: Vec) -> None:
         if _mean_loss(z, noise)[0] >= 0.5 * (
             z.size - job.model.dof + job.constraints.freedom_taken
         ):
-            return
+            return HUGE
     noises[worst] = m_scale(job, z, noise, ROUGH)
     copy(finalists[worst], params)
+    return noises[worst]
 
 
 @kernel
@@ -146,11 +149,16 @@ def fit_majority(job: Job, sample: Points, params: Vec) -> int:
             refine(job, points, plain, finalists[noises.size + starts], ROUGH, START_STEPS)
             starts += 1
     make_proposer(job, finalists[noises.size] if starts else params, proposer)
-    for _ in range(trials if count >= size else 0):
-        found = propose(job, judges, proposer)
+    done, least = 0, CRISP * job.extent
+    while done < trials and count >= size:
+        found, done = propose(job, judges, proposer), done + 1
         for k in range(found.rows):
             measure(job, judges, plain, found[k], residuals, z)
-            _enter(job, z, found[k], finalists, noises)
+            noise = _enter(job, z, found[k], finalists, noises)
+            if noise < least and size <= 3 and count > 10 * size:  # its share bounds the outliers'
+                share, least = moments_within(z, 2.0 * noise)[0] / count, noise
+                needed = trials_needed(job.settings.confidence, share, size)
+                trials = min(trials, max(needed, FEWEST_TRIALS))
 
     best = HUGE
     for k in range(noises.size + starts):

@@ -25,6 +25,7 @@ GAP_EVIDENCE = 2.5  # nats by which a gap must explain the counts better than no
 GAUSSIAN_BINS = tuple(
     0.5 * (math.erf((k + 1) / 8**0.5) - math.erf(k / 8**0.5)) for k in range(BINS)
 )
+LOPSIDED = 3.0  # standard errors by which the flanks must differ to be told apart
 CROWDED = 8  # points in a flank from which their density means something
 LEAST_DEVIATIONS = 2.5  # the narrowest threshold, which keeps 98.8% of the inliers
 COARSE = 0.7  # of the noise: a step of rounding from which the steps show
@@ -80,7 +81,10 @@ def _choose_loss(job: Job, z: Vec, inliers: float) -> None:
     fill_matrix(counts, 0.0)
     for i in range(z.size):
         counts[1 if z[i] < 0.0 else 0, int(min(abs(z[i]) * (2.0 / noise), BINS))] += 1.0
-    for k in range(COUNTS if is_set(job.model.sideways) else 0):  # the sides mean nothing
+    # Sides that differ by chance in the sample would push a fit of very many rows off its centre.
+    over, under = total(counts[0][FLANK:BINS]), total(counts[1][FLANK:BINS])
+    is_alike = job.rows > z.size and abs(over - under) <= LOPSIDED * math.sqrt(over + under)
+    for k in range(COUNTS if is_alike or is_set(job.model.sideways) else 0):
         counts[0, k] = counts[1, k] = 0.5 * (counts[0, k] + counts[1, k])
     onset_above, above = _side_clutter(counts[0][:BINS], inliers)
     onset_below, below = _side_clutter(counts[1][:BINS], inliers)

@@ -31,7 +31,7 @@ from steadfit.methods.passes import (
 from steadfit.methods.penalty import hold_exactly
 from steadfit.methods.polish import polish
 from steadfit.methods.rival import RIVAL
-from steadfit.methods.setup import residual_unit
+from steadfit.methods.setup import has_varying_x, residual_unit
 from steadfit.methods.uncertainty import covariance_root, kept_variance, standard_errors
 from steadfit.methods.unevenness import MOST_KNOTS
 from steadfit.models.contract import Kernels
@@ -130,6 +130,8 @@ def write_report(job: Job, params: Vec, layout: Layout, out: Vec) -> int:
     out[RANK] = rank
     is_built_in_shape = not (model.is_curve or is_set(model.callback))
     if rank < dof and (is_built_in_shape or (model.is_linear and rank <= model.least_rank)):
+        return DEGENERATE
+    if rank < dof and model.is_curve and not has_varying_x(job):
         return DEGENERATE
     if job.summary[INLIERS] == 0.0:
         return NO_CONSENSUS

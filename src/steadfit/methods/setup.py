@@ -4,7 +4,7 @@ import math
 
 from steadfit.data.blocks import BLOCK, SPARE_ROWS, Points, view_points, weigh_rows, width
 from steadfit.data.sampling import IN_ORDER, draw_rows, tame_range
-from steadfit.jit import Arena, Mat, filled, kernel, matrix, stack_vector, vector
+from steadfit.jit import Arena, Mat, filled, kernel, matrix, stack, stack_vector, vector
 from steadfit.methods.job import OK, TOO_FEW, Job, Workspace
 from steadfit.methods.passes import SPARE_VECTORS, tally_size
 from steadfit.models.contract import ISOTROPIC, RAW, Y_ONLY
@@ -125,3 +125,18 @@ def is_everything(job: Job, points: Points) -> bool:
 def residual_unit(job: Job) -> float:
     """The length in the user's units of a residual of 1."""
     return job.model.frame.unit[job.model.dims - 1]
+
+
+@kernel
+def has_varying_x(job: Job) -> bool:
+    """Whether any column of a curve's x takes two values in the usable rows."""
+    points, size = stack(Points), FRAME_POINTS
+    while True:
+        take_sample(job, size, points)
+        for k in range(job.model.dims - 1):
+            for i in range(points.coords.cols):
+                if points.coords[k, i] != points.coords[k, 0]:
+                    return True
+        if job.is_all_sampled and points.coords.cols == job.sample.coords.cols:
+            return False
+        size *= 64

@@ -41,7 +41,7 @@ class BasisFamily(Family):
     """Combinations of some functions of so many columns."""
 
     name = "basis"
-    degenerate = "every one of its functions is 0 on these data"
+    degenerate = "x does not vary, or all the functions are 0 on it"
     is_static = False
 
     def __init__(self, functions: tuple[Any, ...], columns: int) -> None:

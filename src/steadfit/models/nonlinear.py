@@ -38,7 +38,7 @@ class Nonlinear(Family):
 
     #: How the own parameter in the same place follows from a public value; None if it does not.
     inwards: Mapping[int, Callable[[float], float] | None] = {}
-    degenerate = "x does not vary enough to determine it"
+    degenerate = "x does not vary"
 
     def _build(self, columns: int, roles: Sequence[int], **fields: Any) -> None:
         """Make `kernels`, for parameters with these roles."""

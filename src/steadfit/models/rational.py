@@ -51,6 +51,8 @@ class RationalFamily(Nonlinear):
 
     def guided(self, start: Sequence[float], *bounds: Any) -> "RationalFamily":
         place = self.degrees[0] + 1  # of the denominator's 1, which is not fitted
+        if bounds and not bounds[0][place] <= 1 <= bounds[1][place]:
+            raise InputError("A denominator begins with 1, whatever fixed= or bounds= say.")
         own = [np.delete(row, place) for row in (start, *bounds)]
         return super().guided(own[0].tolist(), *own[1:])
 
