@@ -1,8 +1,10 @@
 """The command line, as whole processes, and a long CSV file beside Polars."""
 
+import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,25 +13,59 @@ import polars as pl
 import steadfit as sf
 from benchmarks.timing import best_time, duration
 
-EXAMPLE = Path(__file__).parents[1] / "examples" / "circle.csv"
+CIRCLE = Path(__file__).parents[1] / "examples" / "circle.csv"
+SPECTRUM = CIRCLE.with_name("spectrum.csv")
+PLOT_ROWS = 1_000_000
 LONG_ROWS = 10_000_000
 SECONDS = 2  # for each measurement
 
 
-def process(*words):
-    subprocess.run([sys.executable, *map(str, words)], check=True, stdout=subprocess.DEVNULL)
+def process(*words, **variables):
+    command = sys.executable, *map(str, words)
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=os.environ | variables)
 
 
 def short_runs(folder):
     yield "Command", "Time", "Target"
-    fit = "fit", "circle", EXAMPLE
+    fit = "-m", "steadfit", "fit"
+    script = "import steadfit; print(steadfit.fit('linear', range(5), [1, 3, 5, 8, 9]).params)"
     for name, words, target in (
-        ("`fit --help`", ("fit", "--help"), "0.3 s"),
-        ("`fit circle examples/circle.csv`", fit, "1.5 s"),
-        ("the same with `--plot`", (*fit, "--plot", folder / "circle.png"), ""),
+        ("`fit --help`", (*fit, "--help"), "0.3 s"),
+        ("`python -c` with one `sf.fit`", ("-c", script), "1.2 s"),
+        ("`fit circle circle.csv`", (*fit, "circle", CIRCLE), "1.5 s"),
+        ("`fit gaussian+linear spectrum.csv`", (*fit, "gaussian+linear", SPECTRUM), "1.5 s"),
+        (
+            "`fit circle circle.csv --plot`",
+            (*fit, "circle", CIRCLE, "--plot", folder / "a.png"),
+            "",
+        ),
     ):
-        seconds = best_time(lambda words=words: process("-m", "steadfit", *words), SECONDS)
-        yield name, duration(seconds), target
+        yield name, duration(best_time(partial(process, *words), SECONDS)), target
+
+
+def first_runs():
+    yield "Command", "Time", "Target"
+    for model, file in (("circle", CIRCLE), ("gaussian+linear", SPECTRUM)):
+        with tempfile.TemporaryDirectory() as cache:
+            run = partial(process, "-m", "steadfit", "fit", model, file, STEADFIT_CACHE_DIR=cache)
+            yield f"`fit {model} {file.name}`", duration(best_time(run, 0)), "15 s"
+
+
+def large_plot(folder):
+    from matplotlib.figure import Figure
+
+    from steadfit.plot import draw_fit
+
+    x = np.random.default_rng(0).uniform(0, 10, (PLOT_ROWS, 2))
+    fit = sf.fit("linear", x[:, 0], x[:, 0] + np.where(x[:, 1] < 2, 9 * x[:, 1], x[:, 1] / 20))
+    yield "Format", "Time", "Size"
+    for suffix in ("png", "svg", "pdf"):
+        file = folder / f"large.{suffix}"
+
+        def draw(file=file):
+            draw_fit(fit, Figure((7, 6.5), layout="constrained")).figure.savefig(file, dpi=150)
+
+        yield suffix, duration(best_time(draw, 0.5)), f"{file.stat().st_size / 1000:.0f} kB"
 
 
 def long_file(folder):
@@ -62,5 +98,7 @@ def long_file(folder):
 
 def tables():
     with tempfile.TemporaryDirectory() as folder:
-        yield "The command line", short_runs(Path(folder))
+        yield "The first run, with no kernels compiled", first_runs()
+        yield "Later runs, as whole processes", short_runs(Path(folder))
+        yield f"The plot of a fit of {PLOT_ROWS:,} points", large_plot(Path(folder))
         yield f"A CSV file of {LONG_ROWS:,} rows", long_file(Path(folder))

@@ -49,3 +49,12 @@ def test_a_terminal_gets_a_progress_bar_and_results_stay_clean(run):
     assert b"files" in os.read(screen, 1 << 16)
     os.close(screen)
     os.close(terminal)
+
+
+def test_a_closed_pipe_does_not_lose_the_table(run):
+    reader, writer = os.pipe()
+    os.close(reader)
+    words = "-m", "steadfit", "fit", "linear", "assay.csv", "--by", "drug", "--table", "t.csv"
+    process(*words, stdout=writer)
+    os.close(writer)
+    assert len(steadfit.read("t.csv")) == 3

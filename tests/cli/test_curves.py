@@ -95,6 +95,12 @@ def test_flags_give_what_python_does(documents, model, flags, options):
         assert found["params"] == sf.fit(model, *line(), **options).params
 
 
+def test_a_deviation_may_be_made_from_the_fitted_column(documents):
+    (found,) = documents("fit linear line.csv --sigma 0.01*length --method lsq")
+    x, y = line()
+    assert found["params"]["slope"] == pytest.approx(np.polyfit(x, y, 1, w=1 / y)[0])
+
+
 def test_the_summary_gives_chi_square_and_the_criteria(run):
     text = run("fit linear line.csv --where load=:29 --sigma 0.5 --method lsq").stdout
     x, y = (column[:30] for column in line())
@@ -110,6 +116,7 @@ def test_compare(run, documents):
     assert found["methods"]["lsq"]["params"]["slope"] == pytest.approx(np.polyfit(*line(), 1)[0])
     assert found["methods"]["tukey"]["params"]["slope"] == pytest.approx(0.8, abs=0.02)
     assert "length (mm)" in Path("p.svg").read_text()
+    assert "hough" not in run("compare linear scan.xyz --x x,y --y z --delta 1").stdout
     assert "drug=C" in run("compare hill assay.csv --by drug --delta 0.1 --plot p.png").stdout
 
 
@@ -127,6 +134,10 @@ def test_compare_gives_each_setting_to_the_methods_that_have_it(documents):
         ("fit circle circle.csv --predict 3", "for curves"),
         ("fit linear line.csv --predict soon", "needs a number"),
         ("fit linear line.csv --derive slop", "slope"),
+        ("fit line.csv linear", "model comes first"),
+        ("detect template coins.png", "--outline"),
+        ("detect circle coins.png --outline circle.csv", "template"),
+        ("fit line line.csv --within direction=z:5", "no z axis"),
         ("fit gausian line.csv", "gaussian"),
         ("compare linear line.csv --method lsq --delta 1", "--delta is for huber"),
         ("compare linear line.csv --method lsq,hubre", "huber"),

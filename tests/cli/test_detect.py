@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 import steadfit as sf
 from steadfit.io import read
@@ -43,3 +43,15 @@ def test_fit_on_an_image_gives_the_best_instance(documents):
     assert found["params"]["radius"] == pytest.approx(42, abs=0.05)
     with Image.open("coins.png") as image:
         assert sf.fit("circle", image).params["radius"] == found["params"]["radius"]
+
+
+def test_a_template_from_a_table_of_vertices(documents):
+    wedge = np.array([(0, 0), (40, 0), (10, 25)])
+    np.savetxt("wedge.csv", wedge, delimiter=",", header="x,y", comments="")
+    picture = Image.new("L", (160, 120), 30)
+    ImageDraw.Draw(picture).polygon([*map(tuple, (2 * wedge + (40, 30)).tolist())], fill=200)
+    picture.save("wedge.png")
+    (found,) = documents("detect template wedge.png --outline wedge.csv --plot p.png")
+    (shape,) = found["shapes"]
+    assert shape["params"]["scale"] == pytest.approx(2, rel=0.04)
+    assert shape["params"]["position"] == pytest.approx([40, 30], abs=1.5)

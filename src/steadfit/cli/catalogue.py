@@ -16,7 +16,7 @@ More curves
 
 def model_names() -> list[str]:
     """Every name, with one of each numbered kind."""
-    return [*SHAPES, *CURVES, *_NUMBERED]
+    return [*SHAPES, "template", *CURVES, *_NUMBERED]
 
 
 def catalogue() -> str:
@@ -25,6 +25,7 @@ def catalogue() -> str:
     for name, shape in SHAPES.items():
         parameters = ", ".join(parameter.name for parameter in shape.family.parameters)
         lines.append(f"  {name:12} {shape.family.kernels.dims}D  {parameters}")
+    lines.append(f"  {'template':12} 2D  position, rotation, scale of any --outline")
     lines.append("\nCurves, fitted to y against x")
     for name in [*CURVES, *_NUMBERED]:
         curve: Any = Fourier(1, period=360) if name == "fourier1" else resolve(name)

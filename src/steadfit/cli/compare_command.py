@@ -6,8 +6,9 @@ from typing import Any
 
 from steadfit.cli import flags
 from steadfit.cli.batch import Batch, Case, expand
+from steadfit.cli.models import chosen_model
 from steadfit.cli.output import Output
-from steadfit.cli.parsing import chosen_model, compared_methods, fit_options
+from steadfit.cli.parsing import compared_methods, fit_options
 from steadfit.comparing import compare
 from steadfit.io.notes import printable
 from steadfit.results.comparison import Comparison
@@ -69,9 +70,9 @@ def run(
     reading: flags.Reading,
 ) -> int:
     """Fit each file or group by each method, and return the exit status."""
-    model = chosen_model(name, curves, writing)
+    model = chosen_model(name, steering, curves, writing)
     options = fit_options(steering, curves, shape_dims(model) or 3)
-    chosen_methods = compared_methods(methods, model)
+    compared_methods(methods, model)  # a mistake is reported once, before any file is read
     batch = Batch(model, expand(files), reading, choosing, options)
     output = Output(writing, batch.files, ComparisonPresenter(curves.log))
 
@@ -79,7 +80,8 @@ def run(
         chosen = case.selection
         assert chosen is not None
         settings = chosen.options | {"seed": steering.seed, "threads": steering.threads}
-        found = compare(model, chosen.x, chosen.y, methods=chosen_methods, **settings)
+        listed = compared_methods(methods, model, chosen.x[0].size)
+        found = compare(model, chosen.x, chosen.y, methods=listed, **settings)
         fits = {name: chosen.annotate(fit) for name, fit in found.items()}
         case.result = Comparison(fits, found.failures)
 

@@ -8,6 +8,7 @@ import numpy as np
 from steadfit.cli import flags
 from steadfit.cli.answers import as_document, derived
 from steadfit.cli.batch import Batch, Case, expand
+from steadfit.cli.models import chosen_shapes
 from steadfit.cli.output import Output
 from steadfit.cli.parsing import chosen_method, fit_options
 from steadfit.cli.rows import Columns, labelled_rows
@@ -122,10 +123,7 @@ def run(
     reading: flags.Reading,
 ) -> int:
     """Find the shapes in each file or group, and return the exit status."""
-    names, method = shapes.split(","), chosen_method(methods)
-    for name in names:
-        if shape_dims(name) is None:
-            raise InputError(f"detect finds shapes, and {name} is a curve. See 'steadfit models'.")
+    names, method = chosen_shapes(shapes, steering), chosen_method(methods)
     options = fit_options(steering, flags.Curves(), shape_dims(names) or 3)
     batch = Batch(names, expand(files), reading, choosing, options, writing.out is None)
     output = Output(writing, batch.files, DetectPresenter())

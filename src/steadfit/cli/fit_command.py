@@ -9,8 +9,9 @@ import numpy as np
 from steadfit.cli import flags
 from steadfit.cli.answers import answers, as_document, check_asking
 from steadfit.cli.batch import Batch, Case, expand
+from steadfit.cli.models import chosen_model
 from steadfit.cli.output import Output
-from steadfit.cli.parsing import chosen_method, chosen_model, fit_options
+from steadfit.cli.parsing import chosen_method, fit_options
 from steadfit.cli.rows import Columns, labelled_rows
 from steadfit.fitting import fit
 from steadfit.results.document import to_document
@@ -65,7 +66,7 @@ def run(
     reading: flags.Reading,
 ) -> int:
     """Fit each file or group, and return the exit status."""
-    model, method = chosen_model(name, curves, writing), chosen_method(methods)
+    model, method = chosen_model(name, steering, curves, writing), chosen_method(methods)
     check_asking(asking, shape_dims(model) is None)
     options = fit_options(steering, curves, shape_dims(model) or 3)
     batch = Batch(model, expand(files), reading, choosing, options, writing.out is None)

@@ -111,6 +111,10 @@ class Steering:
     features: Annotated[
         Text, flag("KIND", "An image's points: edges or strokes.", choices=("edges", "strokes"))
     ] = None
+    outline: Annotated[Text, flag("FILE", "For the shape template: its vertices or image.")] = None
+    open_outline: Annotated[
+        bool, typer.Option("--open-outline", help="Do not join its last vertex to its first.")
+    ] = False
     seed: Annotated[int, flag("N", "Seed of the random search.")] = 0
     threads: Annotated[Count, flag("N", "Threads for large data; all cores by default.")] = None
 

@@ -5,14 +5,13 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from steadfit.cli.flags import Curves, Methods, Reporting, Steering, given
+from steadfit.cli.flags import Curves, Methods, Steering, given
 from steadfit.errors import InputError
 from steadfit.io import Table
 from steadfit.io.columns import Key
 from steadfit.io.rows import is_text
 from steadfit.methods.choices import METHODS, Hough, Method, resolve_method
 from steadfit.methods.limits import Within
-from steadfit.models.fourier import Fourier
 from steadfit.models.registry import resolve
 from steadfit.selection import shape_dims
 
@@ -67,6 +66,8 @@ def _bounds(steering: Steering, dims: int) -> dict[str, Any]:
                 "for a direction that has no --bound."
             )
         degrees = tuple(number(angle, "--within") for angle in angles)
+        if axis.lower() == "z" and dims == 2:
+            raise InputError("A flat shape has no z axis. Give --within x, y, or one such as 1,1.")
         vector = _AXES.get(axis.lower(), ())[:dims] or _numbers(axis, "--within")
         bounds[name] = Within(vector, degrees if len(degrees) > 1 else degrees[0])
     return bounds
@@ -101,30 +102,6 @@ def _settings_of(method: type[Method]) -> set[str]:
     return {field.name for field in dataclasses.fields(method)}
 
 
-def chosen_model(name: str, curves: Curves, writing: Reporting) -> Any:
-    """The model that a name and the curves' flags stand for."""
-    model: Any = name
-    if curves.period is not None:
-        terms = re.fullmatch(r"fourier([0-9]{1,9})", name.strip().casefold())
-        if terms is None:
-            hint = " For a sine, use --fix frequency=..." * ("sine" in name)
-            raise InputError(
-                f"--period is for fourier1, fourier2 and so on.{hint or ' Leave it out.'}"
-            )
-        model = Fourier(int(terms[1]), curves.period)
-    if curves.origin is not None:
-        if "exponential" not in name.casefold() or not hasattr(resolve(model), "origin"):
-            raise InputError("--origin is for exponential, alone or in a sum. Leave it out.")
-        curve: Any = resolve(model)
-        model = dataclasses.replace(curve, origin=curves.origin)
-    if curves.log is not None:
-        if curves.log not in ("x", "y", "xy", "none"):
-            raise InputError(f"--log takes x, y, xy or none, not {curves.log!r}.")
-        if writing.plot is None or shape_dims(model) is not None:
-            raise InputError("--log sets the axes of a curve's --plot. Leave it out.")
-    return model
-
-
 def _method_settings(flags: Methods) -> dict[str, Any]:
     settings = given(flags)
     settings.pop("method", None)
@@ -141,22 +118,26 @@ def _owners(settings: Iterable[str]) -> str:
     )
 
 
-def _can_vote(model: Any) -> bool:
+def _can_vote(model: Any, columns: int) -> bool:
     resolved: Any = resolve(model)
     try:
-        Hough().settings_for(resolved if shape_dims(model) is not None else resolved.family(1))
+        Hough().settings_for(
+            resolved if shape_dims(model) is not None else resolved.family(columns)
+        )
     except InputError:
         return False
     return True
 
 
-def compared_methods(flags: Methods, model: Any) -> list[Method] | None:
+def compared_methods(flags: Methods, model: Any, columns: int = 1) -> list[Method] | None:
     """The methods that are listed, or else all, each with those of the settings that it has."""
     settings = _method_settings(flags)
     if flags.method is not None:
         kinds = [type(resolve_method(name.strip())) for name in flags.method.split(",")]
     elif settings:
-        kinds = [kind for kind in METHODS.values() if kind is not Hough or _can_vote(model)]
+        kinds = [
+            kind for kind in METHODS.values() if kind is not Hough or _can_vote(model, columns)
+        ]
     else:
         return None
     if unused := set(settings).difference(*map(_settings_of, kinds)):

@@ -75,6 +75,11 @@ def choose_columns(
         keys = free if len(free) == count and {*(keys or ())} != {*free} else keys
     if keys:
         return keys
+    whole = [key for key in taken if table.find(key) is not None]
+    if len(whole) < len(taken):  # a deviation such as 0.01*y is made from a column that is fitted
+        for key in taken:
+            column_values(table, key)
+        return choose_columns(table, count, whole, roles)
     for key in named:
         column_values(table, key)  # a misspelt name is the likelier cause
     listing = table.listing(table.numeric_names) or "none"
