@@ -64,8 +64,8 @@ class Output:
             "out": TABLE_SUFFIXES + CLOUD_SUFFIXES,
             "table": TABLE_SUFFIXES,
         }
-        self.targets = {kind: getattr(flags, kind, None) for kind in self.suffixes}
-        self.targets = {kind: path.expanduser() for kind, path in self.targets.items() if path}
+        paths = {kind: getattr(flags, kind, None) for kind in self.suffixes}
+        self.targets: dict[str, Path] = {kind: p.expanduser() for kind, p in paths.items() if p}
         self._claimed: set[str] = set()
         for kind, path in self.targets.items():
             self._claim(kind, path)

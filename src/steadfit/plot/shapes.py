@@ -19,6 +19,8 @@ OBLIQUE = 0.5  # cosine between the line of sight and a shape's axis or normal
 
 def outline_of(model: Any, points: Floats) -> Floats | None:
     """The shape's polyline or mesh among these points; None for a shape that offers none."""
+    if hasattr(model, "placed"):
+        return np.asarray(model.placed)
     try:
         return np.asarray(model.outline(points), float)
     except (AttributeError, NotImplementedError):

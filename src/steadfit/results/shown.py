@@ -24,7 +24,7 @@ def _position(model: Any, points: Floats) -> tuple[str, Floats]:
     """Where each point lies on a shape; or, for a shape that cannot say, its place in the input."""
     try:
         name, along = model.position(points)
-    except (AttributeError, NotImplementedError):
+    except (AttributeError, NotImplementedError, TypeError):  # it may be a parameter's name
         return "point", np.arange(1.0, len(points) + 1)
     return name, np.asarray(along, float)
 
