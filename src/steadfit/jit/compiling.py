@@ -1,14 +1,13 @@
 """Run Numba's compiler on one kernel, without the steps that kernels have no use for."""
 
 import contextlib
-import functools
 import gc
 import types as python_types
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numba
-from numba.core import codegen, compiler, typed_passes, typing, untyped_passes
+from numba.core import codegen, compiler, typed_passes, untyped_passes
 from numba.core.cpu_options import FastMathOptions
 from numba.core.registry import cpu_target
 
@@ -29,23 +28,6 @@ class Policy(NamedTuple):
     level: int
     fastmath: tuple[str, ...] = ()
     is_inline: bool = False
-
-
-class _Typing(typing.Context):  # type: ignore[misc]
-    """Remembers the type of each call. Numba tries its rules for arrays on every `a + b` anew."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._calls: dict[Any, Any] = {}
-
-    def resolve_function_type(self, func: Any, args: Any, kws: Any) -> Any:
-        key = func, tuple(args), tuple(dict(kws).items())
-        if self._calls.get(key) is None:
-            self._calls[key] = super().resolve_function_type(func, args, kws)
-        return self._calls[key]
-
-
-_typing = functools.cache(_Typing)
 
 
 class _Compiler(compiler.Compiler):  # type: ignore[misc]
@@ -114,7 +96,7 @@ def compile_function(
     flags.forceinline = flags.no_compile = is_copied
     function = python_types.FunctionType(source.__code__, source.__globals__ | BUILTINS)
     function.__qualname__ = name.replace("-", "_")  # symbols must not clash between builds
-    contexts = _typing(), cpu_target.target_context
+    contexts = cpu_target.typing_context, cpu_target.target_context
     kind = _InlineLibrary if is_copied else _QuickLibrary if policy.level < 2 else _Library
     library = kind(contexts[1].codegen(), function.__qualname__)
     library.enable_object_caching()
