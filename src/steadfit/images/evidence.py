@@ -19,7 +19,7 @@ STEP_GAIN = 0.3125  # the strength of a sharp step of 1
 SHORTEST_FAINT = 60.0  # pixels: texture is full of shorter lines and loops
 CORRELATION = 2.5  # pixels along an edge that smoothing leaves as one independent sample
 RAMP = 0.6  # of their strength: points on a slope this steep are ripples, left by rounding or noise
-RAMP_REACH, RAMP_PLACES = 8.0, 8  # pixels, over which a sharp step gives 0.2; and samples
+RAMP_REACH, RAMP_PLACES = 8.0, 4  # pixels, over which a sharp step gives 0.2; and samples
 SPECK = 4.0  # the same in a drawing, where one stray pixel has this much outline on each side
 MATCH = 0.5  # the chance of a match over that of a point: a band of 2 pixels, a quarter of angles
 LOG_ALARMS = math.log(0.1)  # false outlines that are accepted in an image of noise, at most
@@ -63,7 +63,7 @@ def _slope(scene: Scene, numbers: Vec) -> float:
     """How fast the image brightens across some points, from well before them to well beyond."""
     rise = run = 0.0
     for k in range(RAMP_PLACES):
-        point = scene.points[int(numbers[k * numbers.size // RAMP_PLACES])]
+        point = scene.points[int(numbers[(2 * k + 1) * numbers.size // (2 * RAMP_PLACES)])]
         for reach in RAMP_REACH, -RAMP_REACH:
             x = clamp(point[X] + reach * point[NX], 0.0, scene.width - 1.0)
             y = clamp(point[Y] + reach * point[NY], 0.0, scene.height - 1.0)

@@ -39,6 +39,7 @@ SURE_ELLIPSE = 20  # points: fewer, on an arc that leads nowhere, cannot place f
 SPARSEST = 1.5  # pixels between the points of a whole loop, on a diagonal
 COMPLETE = 0.95  # the coverage beyond which nothing is left to gain
 ROUND_ENOUGH = 0.85  # the ratio of the axes of a circle that is seen 30 degrees from head on
+LETTER, ROUNDER = 10.0, 0.92  # below this radius, that ratio: the bowls of letters are nearly round
 LONGER, CLOSER = 1.25, 1.5  # by which ratio of length or of scatter an ellipse beats a circle
 SMOOTH = 0.12  # radians of skew: the sides of a small, blurred octagon give more
 CORNERLESS = 0.008  # of the radius: the scatter of a polygon of 14 sides
@@ -139,7 +140,7 @@ def try_seed(scene: Scene, search: Search, numbers: Vec, is_loop: bool) -> None:
     elif is_longer or (is_ellipse and circle.scatter > CLOSER * ellipse.scatter + EXACT):
         if search.wants_ellipses:
             _accept(scene, ellipse, ELLIPSE)
-        elif ellipse.minor > ROUND_ENOUGH * ellipse.major:
+        elif ellipse.minor > (ROUND_ENOUGH if ellipse.minor > LETTER else ROUNDER) * ellipse.major:
             _accept(scene, ellipse, CIRCLE)
         elif is_longer or ellipse.covered > ROUND_ENOUGH * ellipse.length:
             set_owner(scene, ellipse.numbers[: ellipse.count], CLAIMED)

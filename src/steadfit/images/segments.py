@@ -21,7 +21,6 @@ from steadfit.images.scene import (
     cell_at,
     claim_flanks,
     half_width,
-    is_inside,
     is_new,
     point_in,
     set_owner,
@@ -136,6 +135,13 @@ def _offset(track: Track, point: Vec) -> float:
     return distance + FAR * (not (is_aligned & _is_usable(track, point)))
 
 
+@inline
+def _course(track: Track, is_level: bool) -> tuple[float, float]:
+    """The intercept and the slope of y against x if the line is level, else of x against y."""
+    slope = track.dy / track.dx if is_level else track.dx / track.dy
+    return track.y - slope * track.x if is_level else track.x - slope * track.y, slope
+
+
 @hot
 def _extend(scene: Scene, track: Track, start: int, stop: int, sense: int, out: Vec) -> int:
     """Follow the line one way from its origin, a row or a column at a time, listing its points.
@@ -143,20 +149,19 @@ def _extend(scene: Scene, track: Track, start: int, stop: int, sense: int, out: 
     The seed's points, from `start` to `stop`, are in the track's sums already.
     """
     points, best, is_level = scene.points, stack(Track), abs(track.dx) >= abs(track.dy)
-    across = scene.stride if is_level else 1
-    place = float(int((track.origin_x if is_level else track.origin_y) + 0.5) + (sense > 0))
-    slope = track.dy / track.dx if is_level else track.dx / track.dy
-    count, kept, debt, gap = 0, 0, 0.0, 0.0
-    support, sideways = track.count, int(AHEAD * slope)
-    ahead = sense * (AHEAD + sideways * across if is_level else AHEAD * scene.stride + sideways)
-    while gap < LONGEST_GAP + GAP_SHARE * support and debt < 2 * LONGEST_GAP + support:
-        x = place if is_level else track.x + slope * (place - track.y)
-        y = track.y + slope * (place - track.x) if is_level else place
-        if not is_inside(scene, x, y):
+    along, across = (1, scene.stride) if is_level else (scene.stride, 1)
+    length, width = (scene.width, scene.height) if is_level else (scene.height, scene.width)
+    first = int((track.origin_x if is_level else track.origin_y) + 0.5) + (sense > 0)
+    (intercept, slope), corner = _course(track, is_level), cell_at(scene, 0.0, 0.0)
+    count, kept, debt, gap, support, side = 0, 0, 0.0, 0.0, track.count, track.side
+    for step in range(length - 1 - first if sense > 0 else first):
+        place = first + sense * step
+        aside = intercept + slope * place
+        is_lost = (gap >= LONGEST_GAP + GAP_SHARE * support) | (debt >= 2 * LONGEST_GAP + support)
+        if is_lost | (not abs(aside - 0.5 * (width - 1)) < 0.5 * width - 1.0):
             break
-        place += sense
-        cell = cell_at(scene, x, y)
-        prefetch(scene.cells.address + 4 * (cell + ahead))
+        cell = corner + place * along + int(aside + 0.5) * across
+        prefetch(scene.cells.address + 4 * (cell + AHEAD * sense * along))
         i, j = point_in(scene, cell), point_in(scene, cell - across)
         k = point_in(scene, cell + across)
         number = i if i else max(j, k)
@@ -166,7 +171,8 @@ def _extend(scene: Scene, track: Track, start: int, stop: int, sense: int, out: 
         if not _offset(track, points[number]) < BAND:
             number |= point_in(scene, cell - 2 * across) | point_in(scene, cell + 2 * across)
             cost = HIDDEN if number else 1.0
-            if track.side and track.side * (luminance(scene, x, y) - track.ink) > 0:
+            x, y = (float(place), aside) if is_level else (aside, float(place))
+            if side and side * (luminance(scene, x, y) - track.ink) > 0:
                 cost = INKED
             if debt == 0.0:
                 assign(best, track)
@@ -178,7 +184,7 @@ def _extend(scene: Scene, track: Track, start: int, stop: int, sense: int, out: 
             _add(track, points[number])
             if count % REFIT_EVERY == 0:
                 _refit(track)
-                slope = track.dy / track.dx if is_level else track.dx / track.dy
+                intercept, slope = _course(track, is_level)
         if debt == 0.0:
             kept, support = count, track.count
     if debt > 0.0:

@@ -1,7 +1,5 @@
 """Blur draws a curved edge inwards by variance * curvature / 2. Move the points back."""
 
-import math
-
 from steadfit.images.chains import is_closed
 from steadfit.images.crew import chains_of, count_parts, share_out
 from steadfit.images.scene import (
@@ -11,10 +9,8 @@ from steadfit.images.scene import (
     Scene,
     X,
     Y,
-    agreement,
     chain_start,
     distance_squared,
-    turn,
 )
 from steadfit.jit import Mat, Vec, hot, kernel, matrix
 
@@ -37,9 +33,10 @@ def _unshrink(chain: Mat, shifts: Vec) -> None:
         if after >= size:
             after = after - size if is_loop else size - 1
         a, b = chain[before], chain[after]
-        # On a circle, the normal changes by the chord over the radius.
-        change = math.sqrt(max(2.0 - 2.0 * agreement(a, b), 0.0) / (distance_squared(a, b) + 1e-9))
-        shifts[i] = math.copysign(min(0.5 * blur * change, MOST_SHIFT), turn(a, b))
+        # On a circle, the outward normal changes by the chord over the radius.
+        change = (b[NX] - a[NX]) * (b[X] - a[X]) + (b[NY] - a[NY]) * (b[Y] - a[Y])
+        shift = 0.5 * blur * change / (distance_squared(a, b) + 1e-9)
+        shifts[i] = max(min(shift, MOST_SHIFT), -MOST_SHIFT)
     for i in range(size):
         chain[i, X] += shifts[i] * chain[i, NX]
         chain[i, Y] += shifts[i] * chain[i, NY]
