@@ -108,7 +108,15 @@ def speed():
         )
     for kind in "ellipse", "line", "circle":
         if photos := photographs(kind):
-            yield run_race(photograph_race(kind, photos))
+            race = photograph_race(kind, photos)
+            yield run_race(race)
+            yield run_race(
+                race._replace(
+                    work="the same, with every result read into an array",
+                    ours=lambda kind=kind, photos=photos: [ours(one, kind) for one, _ in photos],
+                    our_error=race.peer_error,
+                )
+            )
 
 
 def tables():

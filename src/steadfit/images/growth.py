@@ -38,8 +38,9 @@ PROMISING = 0.25  # of its length: an oval that grows to less cannot pass
 SURE_ELLIPSE = 20  # points: fewer, on an arc that leads nowhere, cannot place five parameters
 SPARSEST = 1.5  # pixels between the points of a whole loop, on a diagonal
 COMPLETE = 0.95  # the coverage beyond which nothing is left to gain
-ROUND_ENOUGH = 0.85  # the ratio of the axes of a circle that is seen 30 degrees from head on
-LETTER, ROUNDER = 10.0, 0.92  # below this radius, that ratio: the bowls of letters are nearly round
+ROUND_ENOUGH = 0.82  # the ratio of the axes of a circle that is seen 35 degrees from head on
+NEARLY_ALL = 0.85  # of an outline, which settles the ratio of its axes
+LETTER, ROUNDER = 8.0, 0.92  # below this radius, that ratio: the bowls of letters are nearly round
 LONGER, CLOSER = 1.25, 1.5  # by which ratio of length or of scatter an ellipse beats a circle
 SMOOTH = 0.12  # radians of skew: the sides of a small, blurred octagon give more
 CORNERLESS = 0.008  # of the radius: the scatter of a polygon of 14 sides
@@ -142,7 +143,7 @@ def try_seed(scene: Scene, search: Search, numbers: Vec, is_loop: bool) -> None:
             _accept(scene, ellipse, ELLIPSE)
         elif ellipse.minor > (ROUND_ENOUGH if ellipse.minor > LETTER else ROUNDER) * ellipse.major:
             _accept(scene, ellipse, CIRCLE)
-        elif is_longer or ellipse.covered > ROUND_ENOUGH * ellipse.length:
+        elif is_longer or ellipse.covered > NEARLY_ALL * ellipse.length:
             set_owner(scene, ellipse.numbers[: ellipse.count], CLAIMED)
         else:  # a part does not settle the axes
             _accept(scene, circle, CIRCLE)
