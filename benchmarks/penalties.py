@@ -90,7 +90,7 @@ def wide_races():
             yield race(work, name, 2, data, lasso(l1 / 1000), l1=l1)
     by_columns = np.asfortranarray(data[0]), data[1]
     yield race("the same, in column order", "skglm", 2, by_columns, skglm.Lasso(l1 / 1000), l1=l1)
-    yield race("the same, `auto`", "skglm", 1, data, skglm.Lasso(l1 / 1000), l1=l1, method="auto")
+    yield race("the same, `auto`", "skglm", 2, data, skglm.Lasso(l1 / 1000), l1=l1, method="auto")
     yield race("ridge, 500 x 10,000", "scikit-learn", 2, data, Ridge(10), l2=10)
 
 

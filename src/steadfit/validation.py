@@ -1,5 +1,6 @@
 """Sweep a penalty from strong to weak, and choose it by cross-validation."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from steadfit.jit import Mat, Vec, kernel
 from steadfit.methods import report
 from steadfit.methods.counts import FLOOR
 from steadfit.methods.design import Design
+from steadfit.methods.elastic_net import GRAM_PIVOT
 from steadfit.methods.job import OK
 from steadfit.methods.losses import MIXTURE, SQUARES, TRIMMED
 from steadfit.methods.penalised import LEAST_SQUARES, M_ESTIMATE
@@ -26,9 +28,9 @@ from steadfit.penalties import CV, PenalisedTask
 
 FOLDS = 5
 FEWEST_ROWS = 4  # so that each fold leaves a line a point to spare
-PER_DECADE = 10  # values of the penalty that is swept
+PER_DECADE = {"l1": 10, "l2": 4}  # values of a penalty; ridge changes smoothly, so it needs fewer
 OUTER_PER_DECADE = 1  # values of l2, where l1 is swept at each of them
-MOST_VALUES = 150
+MOST_DECADES = 20  # a longer sweep, for columns of very unlike size, takes wider steps
 # The weakest penalty of a sweep, relative to the one that would undo the shortest column.
 WEAKEST_L1, WEAKEST_WIDE_L1, WEAKEST_L2 = 1e-4, 1e-3, 1e-6
 STRONGEST_L2 = 1e2  # times the sum of the squared columns: it leaves under 1% of the fit
@@ -54,6 +56,16 @@ class Scores(NamedTuple):
 @kernel
 def _publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     model.publish(model, params, values, jacobian)
+
+
+def _compress(table: Floats) -> Floats:
+    """A triangle with the same Gram matrix: from that where it is accurate, and else by QR."""
+    gram = table.T @ table
+    with contextlib.suppress(np.linalg.LinAlgError):
+        triangle = np.linalg.cholesky(gram, upper=True)
+        if (np.diag(triangle) > GRAM_PIVOT * np.sqrt(np.diag(gram))).all():
+            return triangle
+    return triangle_of(table)
 
 
 def _state_of(task: PenalisedTask, found: Floats) -> State:
@@ -139,7 +151,7 @@ class Sweep:
             return columns.T, y, np.zeros(count)
         return np.delete(columns, spared, axis=0).T, y, columns[spared]
 
-    def grid(self, name: str, per_decade: int = PER_DECADE) -> Floats:
+    def grid(self, name: str, per_decade: int | None = None) -> Floats:
         """Values of a penalty, from one that leaves only the constant to one that does little."""
         whole, weights = self._whole_problem()
         if self.task.plan.settings.counts:
@@ -160,8 +172,9 @@ class Sweep:
         weakest *= strongest * math.sqrt(squares.min() / squares.max())
         if name == "l2":
             strongest, weakest = STRONGEST_L2 * squares.sum(), WEAKEST_L2 * squares.min()
-        count = math.ceil(per_decade * math.log10(strongest / weakest)) + 1
-        return np.geomspace(strongest, weakest, min(count, MOST_VALUES * per_decade // PER_DECADE))
+        decades = min(math.log10(strongest / weakest), MOST_DECADES)
+        count = math.ceil((per_decade or PER_DECADE[name]) * decades) + 1
+        return np.geomspace(strongest, weakest, count)
 
     def _folds(self) -> list[Booleans]:
         """The rows that count, dealt out at random."""
@@ -180,7 +193,7 @@ class Sweep:
     @functools.cached_property
     def _triangles(self) -> list[Floats]:
         """For tall data: for each fold, a few rows with the same sums of squares."""
-        return [triangle_of(self._weighted_rows(fold)) for fold in self._folds()]
+        return [_compress(self._weighted_rows(fold)) for fold in self._folds()]
 
     def _whole_problem(self) -> tuple[Design, Floats]:
         """The problem on all rows, and its weights."""

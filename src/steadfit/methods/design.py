@@ -22,6 +22,8 @@ PICKING = 16  # picking a column out of the rows costs as much as streaming thro
 ROUGHNESS = 1e-4  # of a solve whose working set is still growing
 ROUGH_ROUNDS = 12  # in which the working set can double, to far more than any number of rows
 GAIN = 64 * EPSILON  # the least fall in the objective that is more than rounding
+GLANCE = 8  # rows from which the columns' spread is judged
+OFFSET = 100.0  # squared means over variances: up to this, products lose two digits at most
 NEWTON_STEPS = 200  # a bound only: ten are usual
 LINE_HALVINGS = 40
 DUAL_CONDITION = (
@@ -191,7 +193,11 @@ class Design:
             part = self.x if free.all() else self.x[:, free]
             means = along @ part
             # Centring first keeps the products from cancelling; the means are put back if needed.
-            part = part - along[:, None] * means
+            spread = part[:GLANCE] - along[:GLANCE, None] * means
+            if means @ means < OFFSET * len(part) * np.median(np.sum(spread * spread, axis=1)):
+                means[:] = 0.0  # they are too small to be worth a copy of x
+            else:
+                part = part - along[:, None] * means
             kept.update(free=free, gram=part @ part.T, cross=part @ means, square=means @ means)
         gram = kept["gram"].copy()
         if not self._axis.any():
