@@ -8,7 +8,9 @@ import pytest
 
 import benchmarks.shapes  # noqa: F401  (adds the other shapes' scenes)
 import steadfit as sf
+from benchmarks.scale import stacked
 from benchmarks.scenes import make_scene, split
+from steadfit.methods.streamed import MANY_ROWS
 from steadfit.streams import pieces
 
 ROWS = 60_000
@@ -209,3 +211,21 @@ def test_a_function_of_the_whole_of_x_is_given_the_whole(model, mapped):
     x = np.linspace(1, 2, ROWS)
     y = decay(x, 3, 2) + np.random.default_rng(0).normal(0, 0.01, ROWS)
     assert sf.fit(model, mapped(x), y).to_json() == sf.fit(model, x, y).to_json()
+
+
+@pytest.mark.parametrize("method", ["huber", "ransac", "auto"])
+def test_very_many_rows_in_memory_end_as_a_stream_does(method):
+    """The sample's shortcut gives the minimum that plain reweighting finds, and true labels."""
+    points = stacked(MANY_ROWS)
+    found = sf.fit("linear", points[:, :2], points[:, 2], method=method)
+    residuals = found.residuals(points[:, :2], points[:, 2])
+    is_inlier = np.abs(residuals) <= found.threshold
+    assert np.array_equal(found.inliers, is_inlier)
+    assert found.rmse == pytest.approx(np.sqrt(np.mean(residuals[is_inlier] ** 2)))
+    if method in ("huber", "ransac"):
+        pulls = (
+            residuals * is_inlier
+            if method == "ransac"
+            else np.clip(residuals, -found.method.delta, found.method.delta)
+        )
+        assert abs(pulls.sum()) < 0.1 * np.linalg.norm(pulls)

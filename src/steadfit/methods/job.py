@@ -164,6 +164,7 @@ class Job(Struct):
 
     loss: Loss  # what the method ended with
     summary: Vec  # its final pass, if that has been made
+    foreseen: Vec  # a threshold, parameters, and the tally of a final pass just made with them
     least_threshold: float  # what the sample's inliers call for, though it has no outliers
     inlier_share: float  # in the sample
     is_uneven: bool  # the noise varies, so the errors need the sandwich estimate

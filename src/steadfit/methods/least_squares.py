@@ -12,7 +12,7 @@ from steadfit.methods.passes import COST, KEPT, KEPT_SQUARES
 from steadfit.methods.refine import CLOSE, FULL, MOST_STEPS, SHORT, linearise_at, refine
 from steadfit.methods.setup import is_everything, take_sample
 from steadfit.methods.starts import find_start
-from steadfit.methods.streamed import finish_on_sample
+from steadfit.methods.streamed import MANY_ROWS, MANY_SLOW_ROWS, finish_on_sample
 from steadfit.numerics.vectors import copy, dot, fill
 
 SAMPLE = 1024  # points that a method first looks at; its errors are then 3% of the noise
@@ -92,7 +92,9 @@ def finish(job: Job, params: Vec) -> int:
     tolerance = REWEIGHTED if is_smooth else FULL
     if job.rows > LARGE:
         tolerance = CLOSE if job.loss.kind == SQUARES else 30.0 * CLOSE
-    if job.is_streamed and job.loss.kind != SQUARES and finish_on_sample(job, params):
+    is_slow = not job.model.is_curve and job.loss.noise > VAGUE_SHAPE * job.extent
+    is_vast = job.is_streamed or job.rows >= (MANY_SLOW_ROWS if is_slow else MANY_ROWS)
+    if is_vast and job.loss.kind != SQUARES and finish_on_sample(job, params):
         return OK
     tolerance = max(tolerance, job.model.tolerance)
     if job.model.guide.roles.size:

@@ -1,4 +1,4 @@
-"""End a robust fit of a stream in few passes, by letting its large sample stand in for it.
+"""End a robust fit of a stream, or of very many rows, in few passes: a large sample stands in.
 
 After a pass, the sample's tally is scaled up and offset so as to equal the whole's at those
 parameters (a control variate). Reweighting converges on that, and the next pass checks it.
@@ -10,17 +10,29 @@ from steadfit.data.blocks import Points
 from steadfit.jit import Vec, filled, is_set, kernel, stack, vector
 from steadfit.methods.constraints import enforce
 from steadfit.methods.job import Job
-from steadfit.methods.passes import GRAM, KEPT, PULL, USED, run_pass
-from steadfit.methods.refine import MOST_STEPS, ROUGH, accept_pass, linearise_at, refine, step_reach
+from steadfit.methods.passes import CENTROID, GRAM, KEPT, PULL, USED, run_pass
+from steadfit.methods.refine import ROUGH, accept_pass, linearise_at, refine, step_reach
 from steadfit.methods.setup import take_sample
 from steadfit.methods.solver import solve_step
 from steadfit.models.contract import take_step
 from steadfit.numerics.vectors import add_scaled, copy, scale
 
+# A fit that has had one pass is left about 4 sqrt(rows) / sample errors from its answer.
+PER_ROOT = 200.0  # rows for each unit of that root, which as a rule makes a third step needless
+MOST_SHARE = 16  # but no more than one row in this many,
+MOST_VALUES = 6_000_000  # nor more than 48 MB
+MANY_ROWS = 1 << 22  # in memory, from which the sample costs less than the passes that it saves
+MANY_SLOW_ROWS = 1 << 17  # the same for a fit as wide as the data, whose steps shrink slowly
 NEAR = 0.04  # standard errors: a shorter step is left out, so that its pass is also the last
 SETTLED = 0.005  # standard errors: the step at which the sample has no more to tell
 STEPS = 60  # on the sample: enough for steps that shrink by a tenth each
 ROUNDS = 4  # each takes about 99% off the distance; after that the optimiser goes pass by pass
+
+
+@kernel
+def large_sample(rows: int, width: int) -> int:
+    """The size of the sample that stands in for so many rows of so many values."""
+    return min(int(PER_ROOT * math.sqrt(rows)), min(rows // MOST_SHARE, MOST_VALUES // width))
 
 
 @kernel
@@ -62,11 +74,24 @@ def finish_on_sample(job: Job, params: Vec) -> bool:
     """Move `params` towards the minimum of `job.loss` over all rows. True if they are there."""
     arena, sample, checked = job.arena, stack(Points), vector(job.arena, params.size)
     scales, step = filled(arena, job.model.dof, 0.0), vector(arena, job.model.dof)
-    take_sample(job, job.data.x.rows, sample)
-    refine(job, sample, job.loss, params, ROUGH, MOST_STEPS)
-    for _ in range(ROUNDS):
+    take_sample(
+        job, job.data.x.rows if job.is_streamed else large_sample(job.rows, job.model.dims), sample
+    )
+    refine(job, sample, job.loss, params, ROUGH, STEPS)
+    job.foreseen = step[:0]
+    for turn in range(ROUNDS):
+        # From the second on, a pass is likely to be the last, so it also sums up and labels. That
+        # would lose the signs of a curve in space, and a judge may yet be dismissed.
+        is_final = turn > 0 and job.loss.judge.size == 0 and not is_set(job.model.sideways)
+        job.request.is_final = is_final
         linearise_at(job, job.whole, job.loss, params)
-        if _length(job, params, scales, step) <= NEAR:
+        job.request.is_final = False
+        if _length(job, params, scales, step) * step_reach(job, job.loss) <= NEAR:
+            if is_final:
+                job.foreseen = vector(arena, 1 + params.size + CENTROID + job.model.dims)
+                job.foreseen[0] = job.loss.threshold
+                copy(job.foreseen[1 : 1 + params.size], params)
+                copy(job.foreseen[1 + params.size :], job.solver.tally)
             return True
         copy(checked, params)
         # The triangles of an ill-conditioned problem cannot be offset.

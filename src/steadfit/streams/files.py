@@ -34,6 +34,7 @@ class Pieces(NamedTuple):
     sizes: list[int]
     read: Callable[[int], Table]
     is_exact: bool = True
+    is_slow: bool = False  # to decode, so that it pays to keep some pieces between passes
 
 
 class LargeFile(NamedTuple):
@@ -59,7 +60,11 @@ def _naming(source: Source) -> Iterator[None]:
 
 
 def _by_rows(
-    source: Source, rows: int, most: int, read: Callable[[int, int, Collection[str]], Table]
+    source: Source,
+    rows: int,
+    most: int,
+    read: Callable[[int, int, Collection[str]], Table],
+    is_slow: bool = False,
 ) -> LargeFile | None:
     """A file of which `read(start, count, names)` gives any rows; None if it is not large."""
     if not rows:
@@ -73,7 +78,7 @@ def _by_rows(
             with _naming(source):
                 return read(k * sizes[0], sizes[k], names)
 
-        return Pieces(sizes, read_piece)
+        return Pieces(sizes, read_piece, True, is_slow)
 
     return LargeFile(head, cut) if rows * len(head.names) > LARGE_VALUES else None
 
@@ -98,7 +103,7 @@ def _parquet(source: Source, options: Options) -> LargeFile | None:
 
 def _las(source: Source, options: Options) -> LargeFile | None:
     with las_reader(source) as reader:
-        rows = reader.header.point_count
+        rows, is_laz = reader.header.point_count, reader.header.are_points_compressed
 
     def read(start: int, count: int, names: Collection[str]) -> Table:
         with las_reader(source) as reader:
@@ -107,7 +112,7 @@ def _las(source: Source, options: Options) -> LargeFile | None:
             require_points("LAS", start + count, start + len(points))
             return make_cloud("LAS", {name: Column(v) for name, v in las_fields(points, names)})
 
-    return _by_rows(source, rows, CLOUD_ROWS, read)
+    return _by_rows(source, rows, CLOUD_ROWS, read, is_laz)
 
 
 def _ply(source: Source, options: Options) -> LargeFile | None:
@@ -145,7 +150,7 @@ def _text(source: Source, encoding: str | None, options: Options) -> LargeFile |
         with _naming(source):
             return text.read(k)
 
-    return LargeFile(text.head, lambda names: Pieces(text.sizes, read_piece, False))
+    return LargeFile(text.head, lambda names: Pieces(text.sizes, read_piece, False, True))
 
 
 def open_large(

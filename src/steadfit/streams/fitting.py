@@ -14,6 +14,8 @@ from steadfit.fitting import fit, prepare_rows
 from steadfit.flats import past_flats, suspects
 from steadfit.methods import report
 from steadfit.methods.choices import Method
+from steadfit.methods.drivers import merge_parts
+from steadfit.methods.job import Job
 from steadfit.methods.passes import USED
 from steadfit.models.family import Family
 from steadfit.models.state import State
@@ -22,7 +24,7 @@ from steadfit.planning import Task
 from steadfit.recipe import Arrays, Recipe, taken
 from steadfit.results.fit import Fit
 from steadfit.results.preview import take_preview
-from steadfit.streams.passes import Interview, Respondent
+from steadfit.streams.answers import Respondent
 from steadfit.streams.pieces import Maker, Piece, Stream
 from steadfit.streams.questions import Question
 from steadfit.streams.results import KnownLabels, StreamedFit, facts_of, packed, scattered
@@ -32,43 +34,45 @@ PROBE_ROWS = 1000  # on which a function is tried, to see whether it can be stre
 
 
 class _Reply(NamedTuple):
-    tallies: list[Floats]
+    tally: Floats
     labels: Maker | None
     skipped: dict[str, int]
 
 
 def _labels(respondent: Respondent, final: Question, piece: Piece) -> Booleans:
     """Which of a piece's input rows are inliers of the fit that this question sums up."""
-    inliers = respondent.answers([final.as_final()], piece.arrays)[1]
+    inliers = respondent.answer(final.for_labels(), piece.arrays)[1]
     assert inliers is not None
     return piece.spread(inliers, False)
 
 
-def _reply(respondent: Respondent, questions: list[Question], piece: Piece, keeps: bool) -> _Reply:
-    """A piece's tallies and, if the last question is final, what else the result needs."""
-    tallies, inliers = respondent.answers(questions, piece.arrays)
+def _reply(respondent: Respondent, question: Question, piece: Piece, keeps: bool) -> _Reply:
+    """A piece's tally and, if the question is final, what else the result needs."""
+    tally, inliers = respondent.answer(question, piece.arrays)
     size, labels, skipped = len(piece.arrays["x"]), None, {}
-    if keeps and questions[-1].is_final:
+    if keeps and question.is_final:
         labels = packed(piece.spread(np.ones(size, bool) if inliers is None else inliers, False))
-    if inliers is not None and tallies[-1][USED] < size:
+    if inliers is not None and tally[USED] < size:
         skipped = skip_reasons(respondent.bind(taken(piece.arrays, slice(None)))[1], ())
-    return _Reply(tallies, labels, skipped)
+    return _Reply(tally, labels, skipped)
 
 
-class _Run:
-    """One fit's passes over a stream. `replies` are those to the latest final question."""
+class _Passes:
+    """Makes a job's passes over a stream, and keeps the latest final one with its replies."""
+
+    final: Question
+    replies: list[_Reply]
 
     def __init__(self, stream: Stream, respondent: Respondent) -> None:
         self._stream, self._respondent = stream, respondent
-        self.interview = Interview(self._ask)
-        self.replies: list[_Reply] = []
 
-    def _ask(self, questions: list[Question]) -> None:
-        work = functools.partial(_reply, self._respondent, questions)
+    def __call__(self, job: Job) -> None:
+        question = Question.of(job)
+        work = functools.partial(_reply, self._respondent, question)
         replies = self._stream.map(work, itertools.repeat(not self._stream.is_lazy))
-        self.interview.learn(questions, [reply.tallies for reply in replies])
-        if questions[-1].is_final:
-            self.replies = replies
+        merge_parts(job, np.array([reply.tally for reply in replies]))
+        if question.is_final:
+            self.final, self.replies = question, replies
 
 
 def _streamed(found: Fit, facts: dict[str, Any], shown: Any, labels: Booleans) -> StreamedFit:
@@ -166,18 +170,17 @@ def _fit(stream: Stream, recipe: Recipe, threads: int | None) -> Fit | None:
         _check_local(stream, "These data have too many columns for their rows")
         return None
     respondent = Respondent(recipe, family)
-    run = _Run(stream, respondent)
-    found = task.run_stream(rows, sample.rows, run.interview)
+    run = _Passes(stream, respondent)
+    found = task.run_stream(rows, sample.rows, run)
     if (
         suspects(task, found[None]).size
         and (other := _round_shape(task, rows, threads)) is not None
     ):
-        found = task.run_stream(rows, sample.rows, run.interview, other)
+        found = task.run_stream(rows, sample.rows, run, other)
     if found[report.STATUS]:
         raise task.failure(int(found[report.STATUS]), Rows(np.empty((sample.rows, 0))))
 
-    final, skipped = run.interview.final, sum((Counter(r.skipped) for r in run.replies), Counter())
-    assert final is not None
+    final, skipped = run.final, sum((Counter(r.skipped) for r in run.replies), Counter())
     makers = [reply.labels for reply in run.replies]
     if stream.is_lazy:
         makers = stream.later(functools.partial(_labels, respondent, final))

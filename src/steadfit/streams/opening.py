@@ -14,7 +14,7 @@ from steadfit.io.expressions import names_in
 from steadfit.planning import count_threads
 from steadfit.recipe import Arrays, split_options, taken
 from steadfit.selection import _array_names, option_keys, select, shape_dims, stands_for_data
-from steadfit.streams import files
+from steadfit.streams import files, pieces
 from steadfit.streams.pieces import Chooser, LocalStream, Stream
 
 #: A stream, and the options that have no value for each row.
@@ -66,8 +66,8 @@ def _check_rows(arrays: Arrays, rows: int) -> Arrays:
     return {name: np.asanyarray(value) for name, value in arrays.items()}
 
 
-def _of_file(file: files.LargeFile, needed: list[str], arrays: Arrays) -> tuple[list[int], Any]:
-    sizes, read, is_exact = file.cut(needed)
+def _of_file(cut: files.Pieces, arrays: Arrays) -> tuple[list[int], Any]:
+    sizes, read, is_exact, _ = cut
     if arrays and not is_exact:
         sizes = [len(read(k)) for k in range(len(sizes))]
     arrays, edges = _check_rows(arrays, sum(sizes)), np.cumsum([0, *sizes])
@@ -155,5 +155,8 @@ def open_stream(
         raise InputError("features= is for images, and these data are not one. Leave it out.")
     if is_lazy:
         return lazy.LazyStream(chooser, facts, arrays, needed), others
-    sizes, read = _of_file(data, needed, arrays) if is_file else _of_arrays(arrays)
-    return LocalStream(chooser, sizes, facts, read, count_threads(threads)), others
+    cut = data.cut(needed) if is_file else None
+    sizes, read = _of_file(cut, arrays) if cut else _of_arrays(arrays)
+    may_all_fit = where or "where" in arrays or 8 * chooser.width * sum(sizes) <= pieces.HELD_BYTES
+    holds = bool(may_all_fit or (cut and cut.is_slow))
+    return LocalStream(chooser, sizes, facts, read, count_threads(threads), holds), others

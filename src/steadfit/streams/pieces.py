@@ -154,7 +154,7 @@ class LocalStream(Stream):
         facts: dict[str, Any],
         read: Callable[[int], Arrays],
         threads: int,
-        holds: bool = True,
+        holds: bool,
     ) -> None:
         super().__init__(chooser, sizes, facts)
         self._read, self._threads = read, min(threads, max(ROWS_IN_FLIGHT // max(sizes), 2))

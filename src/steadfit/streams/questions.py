@@ -74,14 +74,9 @@ class Question(NamedTuple):
         """Whether the tally is to sum up a fit."""
         return bool(dict(self.numbers)[_IS_FINAL])
 
-    def summing_up(self) -> "Question":
-        """The same question with the final one's sums and labels added."""
-        return Question(tuple((dict(self.numbers) | {_IS_FINAL: 1}).items()), self.size, True)
-
-    def as_final(self) -> "Question":
-        """The last question, which labels the rows, if the job were to end where it is."""
-        numbers = dict(self.numbers) | {_FORM: NO_MATRIX}
-        return self._replace(numbers=tuple(numbers.items())).summing_up()
+    def for_labels(self) -> "Question":
+        """A final question with no work in it but to label the rows."""
+        return Question(tuple((dict(self.numbers) | {_FORM: NO_MATRIX}).items()), self.size, True)
 
     def answer(self, model: Kernels, rows: Rows) -> tuple[Floats, Booleans | None]:
         """These rows' tally and, if it is asked for, which of them are inliers."""

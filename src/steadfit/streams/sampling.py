@@ -5,7 +5,6 @@ sorted or cut into pieces.
 """
 
 import itertools
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,16 +13,13 @@ import numpy as np
 from steadfit.data.arrays import Booleans, Rows, skip_reasons
 from steadfit.errors import InputError
 from steadfit.io.rows import NoRowsError
+from steadfit.methods.streamed import large_sample
 from steadfit.numerics.chance import shuffle_run
 from steadfit.planning import check_seed
 from steadfit.recipe import Arrays, taken
 from steadfit.streams.pieces import Numbers, Piece, Stream
 
 LEAST_ROWS = 1 << 16  # the largest sample that a method takes
-# A robust fit that has had one pass is left about 4 sqrt(rows) / sample errors from its answer.
-PER_ROOT = 200  # rows for each unit of that root, which as a rule makes a third step needless
-MOST_SHARE = 16  # but no more than one row in this many,
-MOST_VALUES = 6_000_000  # nor more than 48 MB
 FEWEST_USABLE = 1 << 14  # more rows are drawn if NaN and weights of 0 leave fewer than this
 MOST_DRAWN = 1 << 24  # in one pass
 MOST_NOTES = 8  # of those that the pieces of a text file bring
@@ -117,8 +113,7 @@ def draw_sample(stream: Stream, seed: int, least: int = 0, few: int = 0) -> Samp
     seed = check_seed(seed)
     for _ in range(2):
         rows = sum(stream.sizes)
-        count = min(PER_ROOT * math.isqrt(rows), rows // MOST_SHARE)
-        count = max(min(count, MOST_VALUES // stream.chooser.width), LEAST_ROWS, least)
+        count = max(large_sample(rows, stream.chooser.width), LEAST_ROWS, least)
         count = rows if rows <= few else count
         arrays, numbers, parts = _draw(stream, seed, 0, count)
         guessed, stream.sizes = stream.sizes, [part.rows for part in parts]

@@ -18,8 +18,10 @@ from steadfit.finding.groups import Groups
 from steadfit.finding.request import Request
 from steadfit.finding.territory import Share
 from steadfit.methods import report
+from steadfit.methods.drivers import merge_parts
+from steadfit.methods.job import Job
 from steadfit.recipe import Arrays, Recipe, taken
-from steadfit.streams.passes import Interview, Respondent
+from steadfit.streams.answers import Respondent
 from steadfit.streams.pieces import Maker, Numbers, Piece, Stream
 from steadfit.streams.questions import Question
 from steadfit.streams.results import packed
@@ -29,15 +31,28 @@ Labels = NDArray[np.signedinteger[Any]]
 
 
 class _UnansweredError(Exception):
-    """A refit has questions for the next pass."""
+    """A refit has a question for the next pass."""
 
 
-def _break_off(questions: list[Question]) -> None:
-    raise _UnansweredError(questions)
+class _Interview:
+    """One refit's questions so far, with the pieces' tallies, and the last that was final."""
+
+    final: Question
+
+    def __init__(self) -> None:
+        self.tallies: dict[Question, Floats] = {}
+
+    def __call__(self, job: Job) -> None:
+        question = Question.of(job)
+        if question not in self.tallies:
+            raise _UnansweredError(question)
+        merge_parts(job, self.tallies[question])
+        if question.is_final:
+            self.final = question
 
 
 class _Reply(NamedTuple):
-    tallies: dict[int, list[Floats]]  # by shape
+    tallies: dict[int, Floats]  # by shape
     inliers: dict[int, Maker]  # by shape, among its share
     shares: Any  # a label for each input row, unless the stream is lazy
     skipped: dict[str, int]
@@ -62,7 +77,7 @@ class _Sharer(NamedTuple):
     respondents: list[Respondent]
 
     def reply(
-        self, asked: Mapping[int, list[Question]], keeps: bool, piece: Piece, shares: Any
+        self, asked: Mapping[int, Question], keeps: bool, piece: Piece, shares: Any
     ) -> _Reply:
         arrays, skipped = {k: a for k, a in piece.arrays.items() if k != "normals"}, {}
         arrays["x"] = arrays["x"][:]
@@ -76,13 +91,13 @@ class _Sharer(NamedTuple):
             shares if piece.kept is None else shares[piece.kept], len(self.respondents)
         )
         tallies, inliers = {}, {}
-        for k, questions in asked.items():
-            tallies[k], labels = self.respondents[k].answers(questions, taken(arrays, members[k]))
+        for k, question in asked.items():
+            tallies[k], labels = self.respondents[k].answer(question, taken(arrays, members[k]))
             if keeps and labels is not None:
                 inliers[k] = packed(labels)
         return _Reply(tallies, inliers, shares if keeps else None, skipped)
 
-    def labels(self, finals: Mapping[int, list[Question]], piece: Piece) -> Labels:
+    def labels(self, finals: Mapping[int, Question], piece: Piece) -> Labels:
         reply = self.reply(finals, True, piece, None)
         return _trimmed(reply.shares, reply.inliers).astype(np.int32)
 
@@ -109,7 +124,7 @@ def share_out(
         one.bind(taken(arrays, random.permutation(groups.rows(k))))[1]
         for k, one in enumerate(respondents)
     ]
-    interviews = [Interview(_break_off) for _ in range(count)]
+    interviews = [_Interview() for _ in range(count)]
     reports: dict[int, Floats] = {}
     first: list[_Reply] = []
     inliers: list[dict[int, Maker]] = [{} for _ in sample.sizes]
@@ -128,8 +143,8 @@ def share_out(
         shares = [reply.shares for reply in first] or [None] * len(inliers)
         replies = stream.map(functools.partial(sharer.reply, asked, keeps), shares)
         first = first or replies
-        for k, questions in asked.items():
-            interviews[k].learn(questions, [reply.tallies[k] for reply in replies])
+        for k, question in asked.items():
+            interviews[k].tallies[question] = np.array([reply.tallies[k] for reply in replies])
         for known, reply in zip(inliers, replies, strict=True):
             known.update(reply.inliers)
     for k, found in reports.items():
@@ -139,7 +154,7 @@ def share_out(
         pairs = zip(first, inliers, strict=True)
         makers = [functools.partial(_trimmed, reply.shares, known) for reply, known in pairs]
     else:
-        finals = {k: [one.final] for k, one in enumerate(interviews) if one.final}
+        finals = {k: one.final.for_labels() for k, one in enumerate(interviews)}
         makers = stream.later(functools.partial(sharer.labels, finals))
     skipped = dict(sum((Counter(reply.skipped) for reply in first), Counter()))
     labels = stream.join(makers, sample.sizes, np.int32)
