@@ -62,7 +62,7 @@ def _compress(table: Floats) -> Floats:
     """A triangle with the same Gram matrix: from that where it is accurate, and else by QR."""
     gram = table.T @ table
     with contextlib.suppress(np.linalg.LinAlgError):
-        triangle = np.linalg.cholesky(gram, upper=True)
+        triangle: Floats = np.asarray(np.linalg.cholesky(gram, upper=True), float)
         if (np.diag(triangle) > GRAM_PIVOT * np.sqrt(np.diag(gram))).all():
             return triangle
     return triangle_of(table)
