@@ -5,6 +5,7 @@ theme:
   font: false
   features: [content.code.copy, navigation.sections, navigation.footer]
 exclude_docs: "*.py"
+not_in_nav: /performance/*
 validation:
   omitted_files: warn
   anchors: warn
