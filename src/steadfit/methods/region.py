@@ -37,6 +37,7 @@ FLANK = 10.0  # thresholds out to which clutter is counted, so a tenth of it lie
 BINS = 64  # along a direction. Each round zooms in, so few are needed.
 EVIDENCE = 5.0  # nats by which clutter alone must explain a part better
 HARM = 0.04  # of the inliers' spread along a direction: clutter that adds less hardly pulls
+PLIANT_HARM = 0.001  # the same for a shape of more parameters, whose leverage grows much faster
 ALONG = 3.0  # thresholds. Points that spread less in a direction lie across it, not along.
 LEAST_INLIERS = 5  # for each parameter: fewer cannot spare any
 ROUNDS = 4
@@ -64,7 +65,7 @@ def _range(places: Vec, on: Vec, beside: Vec) -> tuple[float, float]:
 
 
 @kernel
-def _clutter_bins(counts: Mat, first: int, way: int) -> int:
+def _clutter_bins(counts: Mat, first: int, way: int, harm: float) -> int:
     """How many bins from one end hold clutter alone, if that clutter matters; else 0."""
     on, beside = counts[0], counts[1]
     share, chance = (total(on) + 1.0) / (total(on) + total(beside) + 2.0), 1.0 / FLANK
@@ -84,7 +85,7 @@ def _clutter_bins(counts: Mat, first: int, way: int) -> int:
     for k in range(bins):  # what lies on the shape in the sample, and may in the other rows
         expected = max(on[first + way * k], chance * beside[first + way * k])
         pull += expected * (k - mean) * (k - mean)
-    return bins if pull > HARM * (square - count * mean * mean) else 0
+    return bins if pull > harm * (square - count * mean * mean) else 0
 
 
 @kernel
@@ -105,7 +106,9 @@ def _add_cuts(job: Job, coords: Mat, on: Vec, beside: Vec, cuts: Mat, count: int
             continue
         _histogram(places, on, beside, low, BINS / (high - low), counts)
         for first, way, end in ((0, 1, low), (BINS - 1, -1, high)):
-            bins = _clutter_bins(counts, first, way)
+            bins = _clutter_bins(
+                counts, first, way, HARM if job.model.dof <= dims + 1 else PLIANT_HARM
+            )
             if bins and count < cuts.rows:
                 for j in range(dims):
                     cuts[count, j] = way * axes[k, j]

@@ -125,7 +125,7 @@ class _ConeFamily(ShapeFamily):
     ceilings: ClassVar = {"angle": math.pi / 2}
 
     def may_be_flat(self, values: dict[str, Any], middle: Floats, reach: Any) -> Any:
-        radius = np.linalg.norm(values["apex"] - middle, axis=0) * np.tan(values["angle"])
+        radius = np.hypot.reduce(values["apex"] - middle, axis=0) * np.tan(values["angle"])
         is_wide = super().may_be_flat({"radius": radius}, middle, reach)
         return is_wide | (values["angle"] > FLAT_ANGLE)
 

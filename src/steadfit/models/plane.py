@@ -87,6 +87,7 @@ class Plane(CompiledShape):
         centre = points.mean(axis=0)
         across = np.linalg.svd(self.normal[None])[2][1:]
         flat = (points - centre) @ across.T
+        flat /= np.abs(flat).max() or 1.0  # so that the squares cannot overflow
         axes = np.linalg.eigh(flat.T @ flat)[1].T[::-1] @ across
         return centre - (centre @ self.normal + self.offset) * self.normal, axes
 
