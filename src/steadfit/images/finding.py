@@ -141,7 +141,7 @@ def _traced(image: Any, features: str | None, threads: int | None) -> Iterator[t
     _trace(scene)
     if features != "edges":
         merge_strokes(scene, features is None)
-    points, normals = np.empty((2, scene.points.rows - 1, 2))
+    points, normals = (np.empty((scene.points.rows - 1, 2)) for _ in range(2))
     _export(scene, points, normals)
     yield scene, Edges(points, normals)
     scene.held = None

@@ -23,9 +23,9 @@ POINT_TIME = 5.0  # nanoseconds
 @hot
 def _unshrink(chain: Mat, shifts: Vec) -> None:
     size, is_loop, blur = chain.rows, is_closed(chain), 0.0
-    for i in range(size):
+    for i in range(0, size, CURVATURE_REACH):
         blur += 1.0 / chain[i, BLUR]  # the inverse is what noise leaves unbiased
-    blur = size / blur - DIFFERENCE_BLUR
+    blur = (size + CURVATURE_REACH - 1) // CURVATURE_REACH / blur - DIFFERENCE_BLUR
     for i in range(size):
         before, after = i - CURVATURE_REACH, i + CURVATURE_REACH
         if before < 0:

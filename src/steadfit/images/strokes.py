@@ -17,6 +17,7 @@ from steadfit.images.scene import (
     cell_at,
     chain_start,
     copy_point,
+    distance_squared,
     point_in,
     replace_points,
 )
@@ -272,7 +273,8 @@ def merge_strokes(scene: Scene, keeps_edges: bool) -> None:
     share_out(scene, _pair_chains, count_parts(scene, POINT_TIME * size))
     for chain in range(scene.chain_ends.size):
         start, stop = chain_start(scene, chain), int(scene.chain_ends[chain])
-        if stop - start < 8.0 * DOT_RADIUS:
+        gap = distance_squared(scene.points[start], scene.points[stop - 1])
+        if (stop - start < 8.0 * DOT_RADIUS) & (gap < 2.0 * DOT_RADIUS**2):
             _collapse_dot(
                 scene.points[start:stop],
                 role[start:stop],
