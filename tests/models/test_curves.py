@@ -137,6 +137,15 @@ def test_an_exact_peak_is_found_exactly(model):
     assert found[:3] == pytest.approx([5, 550, 8], rel=1e-9)
 
 
+@pytest.mark.parametrize("frequency", [0.6, 1.3, 2.9])
+def test_a_weak_wave_is_found_under_a_trend_or_a_strong_one(frequency):
+    wave = 0.1 * np.sin(2 * np.pi * frequency * X)
+    assert sf.fit("sine + linear", X, wave + 5 * X).model.frequency == pytest.approx(frequency)
+    assert sf.fit("sine + sine", X, wave + np.sin(2 * X)).model.frequency2 == pytest.approx(
+        frequency
+    )
+
+
 def test_a_needle_among_many_points_is_found():
     x = np.arange(20_000.0)
     y = peak(x, 1, 12_345, 1.5) + np.random.default_rng(0).normal(0, 0.02, x.size)

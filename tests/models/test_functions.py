@@ -163,9 +163,13 @@ def test_a_start_is_never_passed_off_as_an_answer():
         sf.fit(lambda x, a: np.full(len(x), np.nan), X, X, start={"a": 1})
 
 
-@pytest.mark.parametrize("function", [decay, from_first])
+def line(x, a, b):
+    return a + b * x
+
+
+@pytest.mark.parametrize("function", [decay, from_first, line])
 def test_pickle_and_json(function):
-    fit = sf.fit(function, X, decay(X, 2, 0.7) + NOISE)
+    fit = sf.fit(function, X, function(X, 2, 0.7) + NOISE)
     for copy in (pickle.loads(pickle.dumps(fit)), sf.Fit.from_json(fit.to_json(), model=function)):
         assert copy.params == fit.params
         assert np.array_equal(copy.predict(X), fit.predict(X))

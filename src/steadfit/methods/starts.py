@@ -42,6 +42,7 @@ from steadfit.models.guesses import (
     UPPER,
     guess,
     survey,
+    survey_misfit,
 )
 from steadfit.numerics.chance import scramble
 from steadfit.numerics.factor import cholesky
@@ -174,18 +175,22 @@ def _centre(out: Vec, y: Vec, weight: Vec) -> float:
 def _run_rounds(job: Job, search: _Search, plain: Vec) -> None:
     model, points, guide, trial = job.model, search.points, job.model.guide, search.trial
     drawn, misfit = vector(job.arena, trial.size), vector(job.arena, plain.size)
-    agreeing = 0
-    if search.cost < HUGE:
-        residuals_of(job, points, search.params, misfit)
+    agreeing, surveyed, left = 0, HUGE, stack_vector(NOTES)
+    copy(left, search.notes)
     for turn in range(ROUNDS * guide.n_parts * guide.effort):
         is_fresh = guide.n_parts == 1 or search.cost == HUGE or turn % 3 == 0
         part = -1 if is_fresh else (turn - turn // 3) % guide.n_parts
-        least, before = HUGE, search.cost
+        least, before, is_led = HUGE, search.cost, search.cost < HUGE and (turn & 1 or not is_fresh)
+        if is_led and search.cost < surveyed:
+            surveyed = search.cost
+            residuals_of(job, points, search.params, misfit)
+            survey_misfit(model, points, misfit, left)
+        notes = left if is_led else search.notes
         for _ in range(SCREENED * guide.effort):
             search.draws += 1
             copy(drawn, search.params)
             bits = scramble(job.settings.seed + 1, search.draws)
-            guess(model, points, plain if is_fresh else misfit, search.notes, bits, part, drawn)
+            guess(model, points, plain if is_fresh else misfit, notes, bits, part, drawn)
             cost = _project(job, points, drawn, False)
             if cost < least:
                 least = cost
@@ -194,7 +199,6 @@ def _run_rounds(job: Job, search: _Search, plain: Vec) -> None:
             agreeing += is_fresh
         elif search.cost < before:
             agreeing = 1 if is_fresh else 0
-            residuals_of(job, points, search.params, misfit)
         if agreeing >= AGREEING + guide.n_parts * guide.effort and search.is_sound:
             break
     if search.cost < HUGE and job.constraints.forms.rows == 0:

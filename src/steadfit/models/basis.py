@@ -76,7 +76,9 @@ class BasisFamily(Family):
             return _MovingBasis(self, moving.for_data(rows, options)[0]), rows
         columns = self.extra_columns(rows.x)
         if "l1" in options or "l2" in options:
-            is_level = np.fmin.reduce(columns, initial=np.inf) == np.fmax.reduce(columns, initial=0)
+            is_level = np.fmin.reduce(columns, initial=np.inf) == np.fmax.reduce(
+                columns, initial=-np.inf
+            )
             self.constant_place = int(np.argmax(is_level)) if is_level.any() else None
         return self, rows._replace(extra=columns)
 

@@ -94,7 +94,7 @@ class FunctionFamily(Nonlinear):
 
     def equation(self, x_names: Sequence[str], y_name: str) -> str:
         x = x_names[0] if len(x_names) == 1 else "x"
-        return f"{y_name} = {self.name}({', '.join([x, *self.places])})"
+        return f"{y_name} = {self.name[:-3]}({', '.join([x, *self.places])})"
 
     def settings(self) -> dict[str, Any]:
         return {"function": list(self.places)}
@@ -238,7 +238,7 @@ def _finite_rows(x: Floats) -> Any:
 def function_family(function: Function_, names: tuple[str, ...], columns: int) -> Nonlinear:
     """The family of a function with these parameters. It is traced anew: its globals may change."""
     name = getattr(function, "__name__", "f")
-    name = name if name.isidentifier() else "f"
+    name = f"{name if name.isidentifier() else 'f'}(x)"  # so that it is no built-in model's
     is_plain = type(function) is types.FunctionType
     if not (is_plain and function in _UNTRACEABLE) and (
         nodes := _trace(function, len(names), columns)

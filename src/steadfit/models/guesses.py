@@ -51,18 +51,18 @@ def _advance(cosine: Vec, sine: Vec, step_cosine: Vec, step_sine: Vec, y: Vec) -
 
 
 @kernel
-def _find_frequencies(x: Vec, given: Vec, notes: Vec) -> None:
+def _find_frequencies(x: Vec, given: Vec, middle: float, notes: Vec) -> None:
     """The periodogram's highest peaks up to the mean Nyquist frequency, with outliers clipped."""
     work = stack_matrix(5, SURVEYED)[:, : x.size]
     y, heights = work[4], stack_vector(PEAK_COUNT)
     for i in range(y.size):
-        y[i] = abs(given[i] - notes[Y_MIDDLE])
+        y[i] = abs(given[i] - middle)
     reach, step = 2.0 * median(y), 1.0 / (OVERSAMPLING * notes[SPAN])
     reach = reach if reach > 0.0 else math.inf
     for i in range(y.size):
         angle = 2.0 * math.pi * step * (x[i] - notes[LOW])
         work[0, i], work[1, i], work[2, i], work[3, i] = 1.0, 0.0, math.cos(angle), math.sin(angle)
-        y[i] = clamp(given[i] - notes[Y_MIDDLE], -reach, reach)
+        y[i] = clamp(given[i] - middle, -reach, reach)
     mean = total(y) / y.size
     for i in range(y.size):
         y[i] -= mean
@@ -99,6 +99,24 @@ def _estimate_peak(points: Points, notes: Vec, out: Vec) -> None:
 
 
 @kernel
+def _is_periodic(model: Kernels) -> bool:
+    """Whether a frequency may have to be drawn."""
+    roles, is_periodic = model.guide.roles, False
+    for k in range(roles.size):
+        is_periodic |= roles[k] in (FREQUENCY, ANY_PERIODIC) and math.isnan(
+            model.guide.given[START, k]
+        )
+    return is_periodic
+
+
+@kernel
+def survey_misfit(model: Kernels, points: Points, misfit: Vec, notes: Vec) -> None:
+    """Note the frequencies that a fit has left, which a trend or a stronger wave may have hidden."""
+    if _is_periodic(model):
+        _find_frequencies(points.coords[0], misfit, 0.0, notes)
+
+
+@kernel
 def survey(model: Kernels, points: Points, rows: int, notes: Vec, params: Vec) -> bool:
     """Take notes on a sample of so many rows, and begin `params` from the user's start.
 
@@ -110,11 +128,10 @@ def survey(model: Kernels, points: Points, rows: int, notes: Vec, params: Vec) -
         low, high = min(x[i], low), max(x[i], high)
     notes[LOW], notes[SPAN], notes[ROWS] = low, high - low if high > low else 1.0, rows
     copy(params[:dof], model.guide.given[START])
-    missing, first, is_periodic = 0, 0, False
+    missing = first = 0
     for k in range(dof - 1, -1, -1):
         if roles[k] != LINEAR and math.isnan(params[k]):
             missing, first = missing + 1, k
-            is_periodic |= roles[k] in (FREQUENCY, ANY_PERIODIC)
     if missing == 0:
         return True
     copy(scratch[0], points.coords[model.dims - 1])
@@ -124,8 +141,8 @@ def survey(model: Kernels, points: Points, rows: int, notes: Vec, params: Vec) -
         missing = 0
     else:
         notes[Y_SPAN] = 2.0 * tame_range(scratch[0], scratch[1])[1]
-    if is_periodic:
-        _find_frequencies(points.coords[0], points.coords[model.dims - 1], notes)
+    if _is_periodic(model):
+        _find_frequencies(x, points.coords[model.dims - 1], notes[Y_MIDDLE], notes)
     return missing == 0
 
 
