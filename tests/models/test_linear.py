@@ -115,7 +115,7 @@ def test_outliers_far_out_in_x():
 @pytest.mark.parametrize("method", ["auto", "huber", "cauchy", "tukey", "ransac", "hough"])
 def test_zero_robust_scale(method):
     y = [*(2 * np.arange(9) + 1), 100]
-    assert_allclose(values(sf.fit("linear", range(10), y, method=method)), [1, 2], atol=1e-5)
+    assert_allclose(values(sf.fit("linear", range(10), y, method=method)), [1, 2], atol=1e-10)
 
 
 @pytest.mark.parametrize("method", SOLVERS)
