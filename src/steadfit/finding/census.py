@@ -21,6 +21,7 @@ SMALLEST_NEIGHBOURHOOD = 96  # points at most, and half as many as a rule
 GROWTH = 3  # from one size of neighbourhood to the next
 TRIALS = 8000  # for each kind of shape and size of neighbourhood: about 10 ms
 FEWEST_TRIALS = 16
+FEW_NEIGHBOURHOODS = 4
 # For a neighbourhood, and for the whole scene: the points that a search looks at, the share of
 # them that it is sure to find, and the seeds that may fail.
 SEED_POINTS = 256, 2048
@@ -36,11 +37,13 @@ SIZE_WEIGHT = 0.25  # five times the points make up for one and a half times the
 UNTOUCHED = 0.9  # of a waiting shape's points: with fewer still free it is grown again,
 SPENT = 0.3  # and with fewer than this it is dropped
 TOO_EXACT = 0.05  # of the scene's usual noise: range does not change the noise as much
+TOO_ROUGH = 3.5  # times it: a thick round shape can be laid through any tangle
+UNITY = 0.45  # of a real round shape's points, in one piece: its front and its back may be two
 FEWEST_REAL = 40, 120  # points on a flat and on a round shape
 SCRAP = 0.03  # of the points on shapes
 
 
-def _is_real(finds: Sequence[Find]) -> bool:
+def is_real(finds: Sequence[Find]) -> bool:
     """Whether most points are on warped shapes, as in a scan of real things."""
     return sum(len(one.numbers) * (one.is_warped - 0.5) for one in finds) > 0
 
@@ -51,16 +54,22 @@ def _without_scraps(finds: list[Find]) -> list[Find]:
     Those far more exact are a scanner's sweeps or a camera's levels. In a real scene, neighbours
     share their errors, so a few points prove little.
     """
-    counts, is_real = [len(one.numbers) for one in finds], _is_real(finds)
+    counts, real = [len(one.numbers) for one in finds], is_real(finds)
     usual = np.median(np.repeat([one.noise for one in finds], counts)) if finds else 0.0
 
     def is_scrap(find: Find) -> bool:
         if find.noise < TOO_EXACT * usual:
             return True
-        fewest = FEWEST_REAL[not find.seeker.is_flat]
-        return is_real and (not find.is_smooth or len(find.numbers) < fewest)
+        if not real or (find.is_closed and find.noise < CRISP * find.breadth):
+            return False
+        return not find.is_smooth or len(find.numbers) < FEWEST_REAL[not find.seeker.is_flat]
+
+    def is_tangle(find: Find) -> bool:
+        is_thick = find.noise > max(CRISP * find.breadth, TOO_ROUGH * usual)
+        return real and (is_thick or find.unity < UNITY) and not find.seeker.is_flat
 
     few = SCRAP * sum(counts)
+    finds = [one for one in finds if len(one.numbers) > 3 * few or not is_tangle(one)]
     return [one for one in finds if len(one.numbers) > few or not is_scrap(one)]
 
 
@@ -70,7 +79,8 @@ class Census:
     def __init__(self, seekers: Sequence[Seeker]) -> None:
         self.seekers = by_precedence(seekers)
         # Flat shapes are the commonest and the cheapest, so they are cleared away even unasked.
-        seeders = [one for one in self.seekers if one.is_wanted or one.is_flat]
+        names = {one.task.family.name for one in seekers if one.is_wanted}
+        seeders = [one for one in self.seekers if one.is_flat or one.task.family.name in names]
         # Templates go through every size first, or their sides would be taken for lines and arcs.
         self.turns = [[one for one in seeders if one.is_template is kind] for kind in (True, False)]
         self.finds: list[Find] = []
@@ -78,7 +88,7 @@ class Census:
 
     def explore(self, scene: Scene) -> None:
         """Add the shapes of a scene."""
-        self.scene, self.is_picky = scene, _is_real(self.finds)
+        self.scene, self.is_picky = scene, is_real(self.finds)
         for find in self.finds:
             find.members = find.members[:0]
         for seeker in self.seekers:
@@ -86,9 +96,9 @@ class Census:
         for _ in range(ROUNDS):
             for seeders in filter(None, self.turns):
                 self._scan(seeders)
-            if _is_real(self.finds) or not self._contest():
+            if is_real(self.finds) or not self._contest():
                 break
-        if _is_real(self.finds):  # which was not known when the first parts were found
+        if is_real(self.finds):  # which was not known when the first parts were found
             parts, self.finds = sorted(self.finds, key=lambda one: -len(one.numbers)), []
             for part in parts:
                 self._join(part, True)
@@ -100,7 +110,8 @@ class Census:
             order, bounds = self.scene.neighbourhoods(size)
             for widest in WIDEST_BANDS[: 1 + (size >= free)]:
                 waiting += self._visit(seeders, order, bounds, widest)
-                waiting = self._release(waiting, size >= free or _is_real(self.finds))
+                is_last = size >= free or (is_real(self.finds) and not seeders[0].is_template)
+                waiting = self._release(waiting, is_last)
             if size >= free:
                 break
             size *= GROWTH
@@ -110,6 +121,9 @@ class Census:
     ) -> list[Find]:
         waiting: list[Find] = []
         for seeker in seeders:
+            # Limits make a trial slow. The same shape without them finds all but the faintest.
+            if seeker.task.limits is not None and len(bounds) > FEW_NEIGHBOURHOODS:
+                continue
             tries = np.zeros(len(self.scene.numbers))
             for find in waiting:
                 if find.seeker is seeker or find.is_closed:
@@ -123,7 +137,7 @@ class Census:
         held = []
         for find in sorted(waiting, key=lambda one: one.noise / len(one.numbers) ** SIZE_WEIGHT):
             is_free = self.scene.is_free[find.members]
-            if is_free.mean() < SPENT or (not find.is_smooth and _is_real(self.finds)):
+            if is_free.mean() < SPENT or (not find.is_smooth and is_real(self.finds)):
                 continue
             if not (is_last or find.is_closed):
                 held.append(find)
@@ -218,16 +232,16 @@ class Census:
         scene.is_free[strays] = False
         members = np.append(find.members, strays)
         find = dataclasses.replace(find, numbers=scene.numbers[members], members=members)
-        self._join(find, _is_real(self.finds))
+        self._join(find, is_real(self.finds))
 
-    def _join(self, find: Find, is_real: bool) -> None:
+    def _join(self, find: Find, real: bool) -> None:
         near = self._near(find)
         while near:
             other = near.pop(0)
-            if (pair := (is_real, frozenset((find, other)))) in self.distinct:
+            if (pair := (real, frozenset((find, other)))) in self.distinct:
                 continue
             self.distinct.add(pair)
-            if whole := merge(find, other, self.seekers, is_real):
+            if whole := merge(find, other, self.seekers, real):
                 self.finds.remove(other)
                 find, near = whole, self._near(whole)
         if not is_shadow(find, self._near(find)):

@@ -39,6 +39,7 @@ from steadfit.numerics.order import select
 from steadfit.numerics.vectors import clamp, combine
 
 ROUNDS = 16  # a patch about doubles in each
+GRACE, QUICK_GROWTH = 2, 1.3  # after so many, one that is not yet sound must grow by this factor
 FIT_POINTS = 1024  # the fit's own error is then a small part of the noise
 SETTLED = 0.02, 0.12  # the changes in the count and in the threshold at which growth ends
 BAND_DEVIATIONS = 2.0  # the band that tells a shape from clutter best holds 95% of it
@@ -105,7 +106,7 @@ def _choose_members(job: Job, field: Field, support: Support, z: Vec, patch: Pat
     mean, variances, axes = stack_vector(3), stack_vector(3), stack_matrix(3, 3)[:dims, :dims]
     if core:
         principal_axes(coords[:dims], counts[:core], mean, variances, axes)
-        patch.core = math.sqrt(variances[0])
+        patch.core, patch.unity = math.sqrt(variances[0]), core / count
     # A round shape bends to meet scraps far away. Those that are its own can merge with it later.
     reach = math.inf if field.is_flat or largest < LARGE_PIECE else FARTHEST * patch.core
     for i in range(count):
@@ -207,8 +208,8 @@ def _judge(job: Job, field: Field, support: Support, z: Vec, band: float, patch:
         flanks = _flanks(field, z, band, ratio * band)
         evidence = max(evidence, _contrast(inside, flanks, 1.0 / ratio) - CUT_PRICE * support.cuts)
         ratio *= SLAB
-    doubt = DOUBT + THICK_DOUBT * patch.count * patch.noise / patch.breadth
-    patch.evidence = evidence - chance_contrast(job, z.size, band) - doubt
+    patch.doubt = THICK_DOUBT * patch.count * patch.noise / patch.breadth
+    patch.evidence = evidence - chance_contrast(job, z.size, band) - DOUBT
     patch.warp = _warp(patch.members[: patch.count], z)
 
 
@@ -249,10 +250,12 @@ def grow(job: Job, field: Field, patch: Patch) -> None:
     measure(job, field.points, stack(Loss), patch.params, residuals, z)
     patch.threshold = field.band or max(patch.threshold, rounding_limit(job, patch.threshold))
     patch.count, patch.purity, patch.noise = 0, 0.8, 0.5 * patch.threshold
-    for _ in range(ROUNDS):
-        mark = arena.top
+    for turn in range(ROUNDS):
+        mark, before = arena.top, patch.count
         goes_on = _grow_once(job, field, residuals, z, patch)
         release(arena, mark)
-        if not goes_on:
+        is_failing = patch.evidence < patch.doubt or patch.breadth < LEAST_BREADTH * patch.noise
+        is_stuck = turn >= GRACE and is_failing and patch.count < QUICK_GROWTH * before
+        if is_stuck or not goes_on:
             break
     release(arena, top)

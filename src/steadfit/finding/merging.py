@@ -20,6 +20,7 @@ SEAM = 1.25  # thresholds within which one part runs into another
 NEXT_TO = 3.0
 SHADOW = 2.5  # thresholds: points this near a shape are its noise, however well they line up
 TAIL = 0.05  # of a shape's points: the most that a much thinner slice of its noise can have
+FRINGE, FRINGE_REACH = 0.12, 0.4  # of a round shape's points, and of its breadth
 MOSTLY = 0.6
 COVERED = 0.97  # of each part's points, that the whole's threshold takes in
 WIDEST = 3.0  # times the residual of most of a part, whatever strays it has
@@ -31,6 +32,16 @@ def lies_by(find: Find, other: Find, widen: float) -> Booleans:
     return other.territory.holds(find.probe_rows, widen)
 
 
+def _shade(find: Find, other: Find) -> float:
+    """How many thresholds a larger shape's noise reaches. A scan of a round one has a fringe."""
+    has_fringe = (
+        other.seeker.span == 2
+        and not other.seeker.is_flat
+        and len(find.numbers) < FRINGE * len(other.numbers)
+    )
+    return max(SHADOW, has_fringe * FRINGE_REACH * other.breadth / other.threshold)
+
+
 def is_shadow(find: Find, others: Sequence[Find]) -> bool:
     """Whether a shape is only the tail of the noise of larger ones."""
     count = len(find.numbers)
@@ -39,7 +50,7 @@ def is_shadow(find: Find, others: Sequence[Find]) -> bool:
         for other in others
         if count < len(other.numbers) * (1 if other.noise < ROUGHER * find.noise else TAIL)
     ]
-    near = [lies_by(find, other, SHADOW) for other in larger]
+    near = [lies_by(find, other, _shade(find, other)) for other in larger]
     return bool(near and np.any(near, axis=0).mean() > MOSTLY)
 
 
@@ -64,6 +75,7 @@ def _whole(large: Find, small: Find, trial: Trial, parts: Sequence[np.ndarray]) 
         max(large.breadth, min(trial.breadth, large.breadth + small.breadth)),
         max(large.core, small.core),
     )
+    unity = max(large.unity, small.unity)
     return Find(
         trial.seeker,
         trial.params,
@@ -71,6 +83,7 @@ def _whole(large: Find, small: Find, trial: Trial, parts: Sequence[np.ndarray]) 
         is_warped,
         numbers,
         np.append(large.members, small.members),
+        unity=unity,
     )
 
 

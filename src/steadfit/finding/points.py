@@ -1,11 +1,12 @@
 """Find every shape among points: search a sample, share out all the rows, and fit each share."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from steadfit.data.arrays import Floats, Rows
-from steadfit.finding.census import Census
+from steadfit.finding.census import Census, is_real
 from steadfit.finding.groups import Groups
 from steadfit.finding.request import Request
 from steadfit.finding.scene import Numbers, Scene, in_parts
@@ -16,6 +17,8 @@ from steadfit.models.shapes import SHAPES
 
 SAMPLE = 30_000  # points in a scene: a shape with 0.2% of them is still beyond doubt
 PROGRESS = 0.6  # another scene is drawn from the rows left over, if they are under this share
+LEAST_ARC = 2.0  # radians of turning: any curved edge in a photograph is an arc of less
+FEW_POINTS = 100  # of a real scene's sample: so few may be scattered scraps, so they count half
 THREADED_ROWS = 100_000
 # Shapes that are looked for unasked, so that they are not taken for the one that was asked for.
 LOOK_ALIKES = {
@@ -54,7 +57,7 @@ def _share_out(finds: Sequence[Find], first: int, rows: Rows, claims: Floats, th
     in_parts(work, len(rows.x), threads, THREADED_ROWS)
 
 
-def _fit_shares(finds: Sequence[Find], rows: Rows, labels: Floats) -> Groups:
+def _fit_shares(finds: Sequence[Find], rows: Rows, labels: Floats, is_image: bool) -> Groups:
     """Fit the wanted shapes to their rows, and rank them by the length or area that they cover."""
     small = labels.astype(np.int16 if len(finds) < 2**15 else np.int32)
     order = np.argsort(small, kind="stable")
@@ -62,12 +65,15 @@ def _fit_shares(finds: Sequence[Find], rows: Rows, labels: Floats) -> Groups:
     ranked = []
     for label, find in enumerate(finds):
         numbers = order[ends[label] : ends[label + 1]]
-        if find.seeker.is_wanted and len(numbers) > find.seeker.model.dof:
+        is_stray_arc = is_image and not find.seeker.is_flat and find.turning < LEAST_ARC
+        if find.seeker.is_wanted and not is_stray_arc and len(numbers) > find.seeker.model.dof:
             own = Rows._make(None if a is None else a.take(numbers, axis=0) for a in rows)
             found, is_inlier = find.conclude(own)
             if found[report.STATUS] == 0:
                 ranked.append((label, (find.seeker.task, found, numbers[is_inlier])))
-    ranked.sort(key=lambda pair: -finds[pair[0]].territory.size)
+    few = FEW_POINTS if is_real(finds) and rows.x.shape[1] == 3 else 0
+    sizes = [one.territory.size / math.sqrt(1 + few / len(one.numbers)) for one in finds]
+    ranked.sort(key=lambda pair: -sizes[pair[0]])
     share = Share([find.territory for find in finds], [label for label, _ in ranked])
     return Groups.of([group for _, group in ranked])._replace(share=share)
 
@@ -99,7 +105,7 @@ def find_among_points(
 ) -> tuple[Groups, Rows, int]:
     """The shapes, the rows with their weights, and how many of those are usable.
 
-    `normals` stand in for the user's, and no threshold is narrower than `grain`.
+    An image's edge points come with their `normals` and a `grain`: the narrowest threshold.
     """
     asked = [family.name for family in request.families]
     names = dict.fromkeys(other for name in asked for other in LOOK_ALIKES.get(name, ()))
@@ -115,7 +121,7 @@ def find_among_points(
     if any(one.is_wanted for one in ready):
         census = Census(ready)
         labels = _search(request, census, rows, pool, normals)
-        groups = _fit_shares(census.finds, rows, labels)
+        groups = _fit_shares(census.finds, rows, labels, grain > 0)
     for seeker in seekers:
         seeker.close()
     return groups, rows, len(pool)

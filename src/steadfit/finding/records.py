@@ -26,8 +26,10 @@ class Patch(Struct):
     threshold: float
     purity: float  # the share of the points in the band and its flanks that are in the band
     evidence: float  # nats beyond what chance explains
+    doubt: float  # nats more that are asked of it, for being thick
     lopsided: float  # by how much one flank outnumbers the other, over the points in the band
     agreement: float  # the share of the points in the band whose normals do not contradict it
     breadth: float  # the members' deviation along the shape, the narrow way
     core: float  # the deviation, the long way, of their largest connected piece
+    unity: float  # that piece's share of them
     warp: float  # the correlation of neighbouring residuals, beyond what chance gives

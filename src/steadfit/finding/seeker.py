@@ -45,9 +45,11 @@ FINE_SHARE = 0.3
 # The most noise, over the breadth, of a flat and of a round shape whose residuals are not random.
 # A flat over an arc of 0.5 radians has the first.
 ROUGHEST = 0.065, 0.11
+LIMITED_TRIAL = 4  # trials that one under fixed= or bounds= counts as
 SLOW_TRIAL = 16  # trials that one of a shape written in Python counts as
 LEAST_SEEN, NEARLY_ALL = 0.6, 0.9  # of a template's outline: any corner matches a part of most
 MOST_PARTS = 32  # in which that is judged
+FINE_STEP = 0.03  # of half the extent: coarser steps are slices, taken on purpose
 _JOBS = Pool(Job)
 
 
@@ -86,6 +88,14 @@ def _conclude(
     release(job.arena, top)
 
 
+def _is_depth_map(job: Job) -> bool:
+    """Whether one coordinate of three is finely rounded, so that its levels are no planes."""
+    if job.model.dims < 3 or not 0 < job.coarsest_grain < FINE_STEP * job.extent:
+        return False
+    coords = job.sample.coords.numpy()[:3]
+    return sum(2 * len(np.unique(values)) < len(values) for values in coords) == 1
+
+
 class Seeker:
     """Seeks one family. One that is not `is_wanted` only keeps its shapes from passing for others.
 
@@ -112,6 +122,8 @@ class Seeker:
             frame = self.job.model.frame
             self.origin = frame.origin.numpy()[: self.model.dims, None].copy()
             self.unit: float = frame.unit.numpy().item(0)
+            if _is_depth_map(self.job):
+                self.job.grain = self.job.coarsest_grain
             self.job.grain = max(self.job.grain, grain / self.unit)
             self.job.coarsest_grain = max(self.job.coarsest_grain, self.job.grain)
 
@@ -180,9 +192,10 @@ class Seeker:
             scene.numbers[members],
             members,
             patch.evidence,
+            patch.unity,
         )
         find.is_sound = (
-            patch.evidence > 0
+            patch.evidence > patch.doubt
             and patch.lopsided < MOST_LOPSIDED
             and patch.agreement > LEAST_AGREEMENT
             and patch.breadth > patch.threshold
@@ -205,6 +218,7 @@ class Seeker:
 
     def trials(self, wanted: int) -> int:
         """How many trials this shape may have, where a quick one would get so many."""
+        wanted //= 1 if self.task.limits is None else LIMITED_TRIAL
         wanted //= 1 if self.task.family.is_compiled else SLOW_TRIAL
         return int(min(wanted, getattr(self.task.method, "max_trials", None) or wanted))
 
@@ -243,6 +257,7 @@ class Find:
     numbers: Numbers  # of its rows
     members: Numbers  # those of them that are in the present scene, by their place in it
     evidence: float = math.inf
+    unity: float = 1.0  # the share of its points in its largest connected piece
     is_sound: bool = True
 
     @property
@@ -282,10 +297,12 @@ class Find:
         """Whether it turns so far that it cannot be a part of something else."""
         if self.seeker.is_template:
             return self.seen > NEARLY_ALL
-        return (
-            not self.seeker.is_flat
-            and self.seeker.try_on(self.probes, self.params, False).turning > CLOSED
-        )
+        return not self.seeker.is_flat and self.turning > CLOSED
+
+    @functools.cached_property
+    def turning(self) -> float:
+        """The angle of an arc whose normals vary as much as its own do."""
+        return self.seeker.try_on(self.probes, self.params, False).turning
 
     @functools.cached_property
     def probe_rows(self) -> Rows:

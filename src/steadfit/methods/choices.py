@@ -18,6 +18,7 @@ from steadfit.numerics.chance import trials_needed
 
 CONFIDENCE = 0.999  # of drawing a sample of inliers; noise spoils some, so 0.99 is too little
 MAX_TRIALS = 200_000  # about a tenth of a second
+PYTHON_TRIALS = 4000  # for a shape that is written in Python
 TEMPLATE_TRIALS = 600  # each of which tries thousands of poses
 SOLVERS = {"auto": job.ANY_SOLVER, "normal": job.NORMAL, "qr": job.QR, "svd": job.SVD}
 
@@ -44,9 +45,15 @@ class Method:
         """The same, with any that depend on the model."""
         settings = self.settings()
         if family.name == "template" and family.is_compiled:  # only its votes can find it
-            trials = getattr(self, "max_trials", None) or TEMPLATE_TRIALS
-            settings |= {"voting": rule_of(family).voting, "max_trials": int(trials)}
-        return settings
+            settings["voting"] = rule_of(family).voting
+        return settings | {"max_trials": most_trials(self, family)}
+
+
+def most_trials(method: Method, family: Family) -> int:
+    """The user's limit on the trials of a search, or as many as take a fraction of a second."""
+    usual = TEMPLATE_TRIALS if family.name == "template" else MAX_TRIALS
+    is_slow = not (family.is_compiled or family.kernels.is_curve)
+    return int(getattr(method, "max_trials", None) or (PYTHON_TRIALS if is_slow else usual))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -163,8 +170,7 @@ class Ransac(Method):
         for name in ("min_inliers", "stop_inliers"):
             if isinstance(given.get(name), float) and given[name] == 1:  # a share, not one point
                 given[name] = math.nextafter(1, 0)
-        trials = int(self.max_trials or MAX_TRIALS)
-        return given | {"max_trials": trials, "by_weight": self.threshold is None}
+        return given | {"by_weight": self.threshold is None}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -229,7 +235,9 @@ def resolve_method(method: Any) -> Method:
     return METHODS[name]()
 
 
-def as_run(method: Method, loss: int, tuning: float, threshold: float) -> Method:
+def as_run(
+    method: Method, loss: int, tuning: float, threshold: float, family: Family | None = None
+) -> Method:
     """The method that ran, with its settings filled in, from a report's fields."""
     if isinstance(method, _Loss):
         return method if method.settings()["threshold"] else type(method)(tuning)  # type: ignore[call-arg]
@@ -237,14 +245,15 @@ def as_run(method: Method, loss: int, tuning: float, threshold: float) -> Method
         if loss == losses.MIXTURE:
             return Mixture(threshold)
         method = LeastSquares() if loss == losses.SQUARES else Ransac()
+    found = threshold if 0 < threshold < math.inf else None
     if isinstance(method, Hough):
-        return dataclasses.replace(method, threshold=method.threshold or threshold)
+        return dataclasses.replace(method, threshold=method.threshold or found)
     if isinstance(method, Ransac):
         return dataclasses.replace(
             method,
-            threshold=method.threshold or threshold,
+            threshold=method.threshold or found,
             confidence=method.confidence or CONFIDENCE,
-            max_trials=method.max_trials or MAX_TRIALS,
+            max_trials=most_trials(method, family) if family else method.max_trials or MAX_TRIALS,
         )
     return method
 

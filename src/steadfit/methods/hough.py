@@ -26,6 +26,7 @@ from steadfit.numerics.chance import trials_needed
 from steadfit.numerics.vectors import clamp, copy, scale, total
 
 VOTERS = 2048  # points of a fit's sample: 5% of them still make a peak beyond doubt
+FEWEST_VOTERS = 50  # with fewer, the sharpest peak is a lucky part of the shape one time in eight
 RANGE_POINTS = 128  # from which the grid's centre and reach are found
 STEPS = 12, 360, 48  # the fewest along a swept axis, and the most for one axis and for two
 STEPS_PER_TRIAL = 8  # orientations that cost about as much as the trials of a random search
@@ -35,7 +36,8 @@ BRIEF = 500  # trials
 CELLS_ACROSS = 12.0, 40.0, 130.0  # for sampled votes: noise spreads them, and clutter crowds them
 VOTERS_CHECKED = 3  # of each cell
 FIRST_VOTES, MOST_VOTES = 256, 1 << 17
-FIRST_PAIRS, MOST_PAIRS, TRIALS_PER_PAIR = 12, 768, 64  # for a rule that casts its own votes
+MOST_LIMITED = 10_000  # under fixed= or bounds=, when a vote takes 20 microseconds
+FIRST_PAIRS, MOST_PAIRS, TRIALS_PER_PAIR = 20, 768, 64  # for a rule that casts its own votes
 VOTES_PER_TRIAL = 4  # a peak needs several clean samples, but no vote is scored against the points
 WIDEST_BAND = 0.06  # of the points' half range; its flanks then fit in
 NOISE_IN_BAND = 0.6  # of the band with the most contrast
@@ -118,6 +120,9 @@ def find_peak(job: Job, search: Search, params: Vec) -> None:
             _check(job, search, peaks[k], 2.0 * ballot.reach / ballot.steps, params)
     else:
         most = min(VOTES_PER_TRIAL * min(search.most_trials, enough), MOST_VOTES)
+        if size > 4 or job.constraints.forms.rows:  # a vote costs as much as a trial, or far more
+            most = min(most, search.most_trials)
+            most = min(most, MOST_LIMITED) if job.constraints.forms.rows else most
         trials = min(FIRST_VOTES, most)
         if is_set(job.settings.voting.cast):
             trials, size = FIRST_PAIRS, 3  # two points, which must also lie well apart
@@ -146,14 +151,23 @@ def voting_sample(job: Job, search: Search) -> None:
 
 
 @kernel
+def _by_majority(job: Job, params: Vec) -> int:
+    job.loss.threshold, job.trials = math.inf, 0
+    return ransac(job, params)
+
+
+@kernel
 def hough(job: Job, params: Vec) -> int:
     """With no threshold given, each peak is judged by its contrast with the points beside it.
 
-    Where none stands out, as among a dozen points, the majority decides, as in `ransac`.
+    Where none stands out, or the points are too few to make one, it is as under `ransac`.
     """
     search, sample = stack(Search), stack(Points)
     given = job.loss.threshold = job.settings.threshold / residual_unit(job)
     voting_sample(job, search)
+    if search.votes.size < FEWEST_VOTERS:
+        open_ballot(job, search.points, search.votes, 1, stack(Ballot))  # to check the resolution
+        return _by_majority(job, params)
     status, size = initialise(job, search.points, params), search.votes.size
     if status not in (OK, DEGENERATE):
         return status
@@ -161,8 +175,7 @@ def hough(job: Job, params: Vec) -> int:
     find_peak(job, search, params)
     job.inlier_share = search.support / size
     if not search.score > (significant_contrast(job, size) if search.is_open else 0.0):
-        job.loss.threshold, job.trials = math.inf, 0
-        return ransac(job, params)
+        return _by_majority(job, params)
     if search.is_open:
         take_sample(job, NOISE_POINTS, sample)
         job.loss.noise = NOISE_IN_BAND * search.threshold

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from steadfit.data.arrays import Floats
 from steadfit.plot.fits import suitable_axes
 from steadfit.plot.shapes import draw_image, frame_space, outline_of
-from steadfit.plot.style import RASTER_FROM, in_view, literal, new_figure, padded
+from steadfit.plot.style import RASTER_FROM, literal, new_figure, padded
 from steadfit.results.detections import Backdrop, Detection, Detections
 
 # Matplotlib's twenty, the strong ones first, without the two greys that mean "no shape".
@@ -19,7 +19,10 @@ COLOURS = colormaps["tab20"]([k for first in (0, 1) for k in range(first, 20, 2)
 BRIGHT = colormaps["hsv"](np.arange(len(COLOURS)) * 7 % len(COLOURS) / len(COLOURS))
 UNLABELLED = 0.6, 0.6, 0.6, 0.4
 FIGURE_SIZE = 8.0, 6.0
+STRAYS = 0.004  # of the points on shapes, at each side, that do not set the view
+MARGINS = 3.0, 0.2  # of its size, within which other points are shown: in the plane, and in space
 MOST_NAMED = 12  # entries in a legend
+ANGLES = "angle", "azimuth", "elevation"
 MOST_UNLABELLED = 0.3  # of the points drawn in a cloud, so that clutter does not hide the shapes
 
 
@@ -44,7 +47,11 @@ def _draw_cloud(ax: Any, points: Floats, labels: Any, colours: Floats) -> None:
     seen = np.flatnonzero(np.isfinite(points).all(axis=1))
     if not len(seen):
         return
-    seen = seen[in_view(points[seen], labels[seen] >= 0, is_isotropic=True)]
+    # The view is of the bulk of the shapes, with a margin: a few far points would shrink them.
+    core = points[labels >= 0] if labels.max() >= 0 else points[seen]
+    low, high = np.quantile(core, [STRAYS, 1 - STRAYS], axis=0)
+    margin = MARGINS[points.shape[1] == 3] * (high - low).max()
+    seen = np.flatnonzero(((points >= low - margin) & (points <= high + margin)).all(axis=1))
     points, labels = points[seen], labels[seen]
     loose = np.flatnonzero(labels < 0)
     if len(loose) < len(labels) and points.shape[1] == 3:
@@ -101,5 +108,6 @@ def plot_accumulator(accumulator: Any, ax: Any = None) -> Any:
     ax.figure.colorbar(mesh, ax=ax, label="votes")
     look = {"markersize": 11, "markerfacecolor": "none", "color": "cyan", "clip_on": False}
     ax.plot(*accumulator.peaks[:, :2].T, "o", **look)
-    ax.set(xlabel=x_name, ylabel=y_name, title="Hough accumulator")
+    units = {name: " (radians)" * (name in ANGLES) for name in (x_name, y_name)}
+    ax.set(xlabel=x_name + units[x_name], ylabel=y_name + units[y_name], title="Hough accumulator")
     return ax
