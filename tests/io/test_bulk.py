@@ -1,5 +1,6 @@
 """The bulk reader against its twin, the cell-by-cell reader."""
 
+import random
 import re
 
 import numpy as np
@@ -88,3 +89,47 @@ def test_both_readers_agree(load, monkeypatch, frame, form, middle, in_bulk):
     assert_array_equal(table, expected)
     assert table.to_frame().equals(expected.to_frame())
     assert_array_equal(table.take([3, 1]).text(0), expected.text(0)[[3, 1]])
+
+
+ODD_CELLS = [
+    "",
+    "NA",
+    "ERR",
+    "1.5",
+    "1,5",
+    "-2",
+    "(3)",
+    "4%",
+    "# c",
+    "x",
+    '"7"',
+    "1e3",
+    " 8 ",
+    "nan",
+]
+ODD_LINES = ["", " ", "# note", "// 1 2", "-----", "Total", "7", "% 5", "end of run 3"]
+
+
+def outcome(table):
+    return table.names, table.notes, [list(table.text(name)) for name in table.names]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_both_readers_agree_on_random_clutter_among_the_rows(load, monkeypatch, seed):
+    chance = random.Random(seed)
+    monkeypatch.setattr(bulk, "END_BYTES", 200)
+    for _ in range(60):
+        separator, width = chance.choice(",;\t "), chance.randint(1, 4)
+        header = separator.join("abcd"[:width])
+        first = chance.choice(["{:.2f}", "{:.0f}", "s{:.0f}"] if width > 1 else ["{:.2f}"])
+        row = separator.join([first, *["{:.2f}"] * (width - 1)])
+        lines = [row.format(*(chance.gauss(0, 50) for _ in range(width))) for _ in range(150)]
+        for _ in range(chance.randint(1, 4)):
+            cells = chance.choices(ODD_CELLS, k=width + chance.choice([-1, 0, 0, 0, 1]))
+            odd = chance.choice([separator.join(cells), chance.choice([header, *ODD_LINES])])
+            lines.insert(chance.randrange(len(lines)), odd)
+        content = "\n".join([header, *lines, ""])
+        monkeypatch.setattr(text, "BULK_FROM_BYTES", 1 << 20)
+        expected = outcome(load(content))
+        monkeypatch.setattr(text, "BULK_FROM_BYTES", 0)
+        assert outcome(load(content)) == expected, content

@@ -6,6 +6,8 @@ Every function here returns None for a file whose middle needs a slower reader.
 import codecs
 from typing import NamedTuple
 
+import numpy as np
+
 from steadfit.errors import InputError
 from steadfit.forking import has_working_polars
 from steadfit.io.bulk_rows import Delimited, read_numbers
@@ -76,8 +78,18 @@ def read_span(source: Source, span: slice, found: Survey, line: int) -> Table | 
     return None if columns is None else Table(columns, units=layout.units, notes=notes)
 
 
+def _has_short_rows(source: Source, found: Survey, table: Table) -> bool:
+    """Polars fills up a short row without a word, so the separators are counted."""
+    last, separator = table.columns[table.names[-1]], found.options.separator or ","
+    if separator == WHITESPACE or (last.values is not None and not np.isnan(last.values).any()):
+        return False
+    return source.data[found.span].count(separator.encode()) < len(table) * (found.layout.width - 1)
+
+
 def _read_unbroken(source: Source, found: Survey) -> Table | None:
     table = read_span(source, found.span, found, found.layout.rows[0].line)
+    if table is not None and has_working_polars() and _has_short_rows(source, found, table):
+        return None
     if table is not None:
         unseen = source.data[found.unseen].count(b"\n") if any(found.layout.odd.values()) else 0
         table.notes[:0] = found.layout.all_notes(found.options.place, unseen)

@@ -213,6 +213,8 @@ def read_columns(
         stray = set(rest)
         words = [(int(lines[row]), cell) for row, cell in enumerate(cells) if cell in stray]
         count = sum(survey.counts[cell] for cell in known)
+        if words and all(value != value for value in known.values()):
+            count = 0  # "nan" among labels is a missing label.
         written = np.array(as_written[name], dtype=object)
         if judge_words(name, count, len(words), examples(words, options.place), notes):
             values = np.array([known.get(cell, np.nan) for cell in cells])

@@ -21,7 +21,7 @@ class Estimate(NamedTuple):
 
 def estimates(fit: Fit) -> list[Estimate]:
     """The parameters' values, in the order of `param_names`."""
-    limits = (np.hstack([span[side] for span in fit.interval().values()]) for side in (0, 1))
+    limits = map(np.hstack, zip(*fit.interval().values(), strict=True))
     numbers = (array.tolist() for array in (fit._part("values"), fit._part("errors"), *limits))
     return [Estimate(*row) for row in zip(fit.param_names, *numbers, strict=True)]
 
