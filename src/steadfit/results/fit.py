@@ -166,7 +166,9 @@ class Fit:
     def method(self) -> Method:
         """The method that ran, with its settings filled in."""
         tuning = float(self._report[report.TUNING])
-        return as_run(self._method, int(self._report[report.LOSS]), tuning, self.threshold)
+        return as_run(
+            self._method, int(self._report[report.LOSS]), tuning, self.threshold, self._family
+        )
 
     def _part(self, name: str) -> Floats:
         """A part of the report, by its name in `report.Layout`."""
