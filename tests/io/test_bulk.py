@@ -111,7 +111,7 @@ ODD_LINES = ["", " ", "# note", "// 1 2", "-----", "Total", "7", "% 5", "end of 
 
 
 def outcome(table):
-    return table.names, table.notes, [list(table.text(name)) for name in table.names]
+    return table.names, table.notes, repr(table.to_frame().rows()).replace(" ", "")
 
 
 @pytest.mark.parametrize("seed", range(3))
