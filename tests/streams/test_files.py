@@ -8,6 +8,7 @@ import steadfit as sf
 from benchmarks.scenes import make_scene
 from steadfit.io import read
 from steadfit.streams.files import open_large
+from steadfit.streams.parquet import ParquetPieces
 
 ROWS = 24_000
 
@@ -40,6 +41,7 @@ def write_ply(frame, path, order="little"):
 
 WRITERS = {
     "run[1].parquet": lambda frame, path: frame.write_parquet(path, row_group_size=7000),
+    "one group.parquet": lambda frame, path: frame.write_parquet(path, row_group_size=ROWS),
     "a.csv": pl.DataFrame.write_csv,
     "a.las": write_las,
     "a.laz": write_las,
@@ -153,6 +155,15 @@ def test_what_cannot_be_cut_is_read_whole(frame, tmp_path):
     path.write_bytes(frame.write_csv().encode("utf-16"))
     assert open_large(path) is None
     assert sf.fit("plane", path).params["offset"] == sf.fit("plane", frame).params["offset"]
+
+
+def test_large_row_groups_are_read_in_any_order(frame, tmp_path):
+    frame.rename({"x": "a.b"}).write_parquet(tmp_path / "a.parquet", row_group_size=10_000)
+    pieces = ParquetPieces(tmp_path / "a.parquet", ["a.b"], 900)
+    edges = np.cumsum([0, *pieces.sizes])
+    assert (max(pieces.sizes), edges[-1]) == (900, ROWS)
+    for k in np.random.default_rng(0).integers(len(pieces.sizes), size=100):
+        assert pieces.read(k)["a.b"].to_list() == frame["x"][edges[k] : edges[k + 1]].to_list()
 
 
 def test_a_misspelt_column(frame, tmp_path):

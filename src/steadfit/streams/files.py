@@ -90,15 +90,28 @@ def _parquet(source: Source, options: Options) -> LargeFile | None:
         frame = scan_parquet(source)
         stored, rows = frame.collect_schema().names(), frame.select(pl.len()).collect().item()
 
-    def read(start: int, count: int, names: Collection[str]) -> Table:
-        chosen = (
-            frame.select(pl.nth([*map(stored.index, names)])) if {*names} <= {*stored} else frame
-        )
-        with decoding("Parquet"):
-            piece = (chosen if names else frame).slice(start, count).collect()
-        return from_object(piece, options)
+    if rows * len(stored) <= LARGE_VALUES:
+        return None
+    from steadfit.streams.parquet import ParquetPieces
 
-    return _by_rows(source, rows, PARQUET_ROWS, read)
+    assert source.path is not None
+    path = source.path
+    with decoding("Parquet"):
+        head = ParquetPieces(path, None, HEAD_ROWS).read(0)
+
+    def cut(names: Collection[str]) -> Pieces:
+        columns = list(names) if {*names} <= {*stored} else None
+        most = piece_sizes(rows, PARQUET_ROWS, len(columns or stored))[0]
+        with _naming(source), decoding("Parquet"):
+            pieces = ParquetPieces(path, columns, most)
+
+        def read(k: int) -> Table:
+            with _naming(source), decoding("Parquet"):
+                return from_object(pieces.read(k), options)
+
+        return Pieces(pieces.sizes, read)
+
+    return LargeFile(from_object(head, options), cut)
 
 
 def _las(source: Source, options: Options) -> LargeFile | None:
