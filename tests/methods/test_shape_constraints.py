@@ -155,3 +155,19 @@ def test_impossible_values_are_refused():
         sf.fit("cone", points, fixed={"angle": 30})
     with pytest.raises(sf.InputError, match="start names 'radius'"):
         sf.fit("cone", points, start={"radius": 1})
+
+
+def test_a_known_direction_makes_a_cylinder_of_one_flat_ring():
+    scene = make_scene("circle", 0, 500, outliers=0.6)
+    points = np.column_stack([scene.points, np.full(500, 1.3)])
+    fit = sf.fit("cylinder", points, fixed={"direction": (0, 0, 1)})
+    assert fit.model.radius == pytest.approx(scene.truth.params["radius"], abs=scene.noise)
+
+
+@pytest.mark.parametrize(("name", "outliers"), [("sphere", 0.88), ("cylinder", 0.8)])
+def test_a_fixed_value_holds_through_a_long_search(name, outliers):
+    scene = make_scene(name, 1, 2000, outliers)
+    fit = scene.fit(fixed={"radius": scene.truth.params["radius"]})
+    assert fit.n_trials > 10_000
+    assert fit.model.radius == scene.truth.params["radius"]
+    assert scene.error(fit) < 0.5

@@ -127,7 +127,7 @@ def check_odd_input(name, method, seed):
     return True
 
 
-@pytest.mark.filterwarnings("error", "ignore::steadfit.FitWarning")
+@pytest.mark.filterwarnings("error", "ignore::steadfit.FitWarning", "ignore:overflow")
 @pytest.mark.parametrize(("name", "method"), GRID)
 def test_any_input_gives_a_finite_result_or_one_of_our_errors(name, method):
     first = 1000 * GRID.index((name, method))

@@ -112,6 +112,38 @@ def test_a_short_arc_is_not_shrunk():
     assert sf.fit("circle", points.T, method="lsq").model.radius == pytest.approx(112.146, abs=1e-3)
 
 
+def test_noise_does_not_inflate_a_radius():
+    k = np.arange(40)
+    points = (1 + 0.2 * (-1.0) ** k) * np.array([np.cos(k * np.pi / 20), np.sin(k * np.pi / 20)])
+    assert sf.fit("circle", points.T, method="lsq").model.radius == pytest.approx(1, abs=1e-12)
+
+
+def test_a_line_in_survey_coordinates():
+    fit = sf.fit("line", 1e5 + np.outer(np.arange(10), (1, 2)))
+    assert fit.model.direction == pytest.approx(np.array([1, 2]) / 5**0.5, abs=1e-12)
+
+
+def test_a_line_through_a_round_cloud_is_its_first_singular_vector():
+    points = np.random.default_rng(0).normal(size=(30_000, 3))
+    direction = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)[2][0]
+    fit = sf.fit("line3d", points, method="lsq")
+    assert np.abs(fit.model.direction) == pytest.approx(np.abs(direction), abs=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("name", "outliers", "kind", "seed"),
+    [
+        ("circle3d", 0.9, "one side", 29),
+        ("sphere", 0.5, "blobs", 20),
+        ("cylinder", 0.5, "blobs", 11),
+        ("cone", 0.5, "blobs", 2),
+    ],
+)
+def test_clutter_that_blends_with_the_shape(name, outliers, kind, seed):
+    scene = make_scene(name, seed, 2000, outliers, kind)
+    assert all(scene.error(scene.fit(seed=k)) < 1 for k in range(5))
+
+
 def test_a_long_thin_cylinder():
     k = np.arange(200)
     points = np.column_stack([np.cos(2.399963 * k), np.sin(2.399963 * k), 20 * k / 199])
@@ -261,6 +293,12 @@ def test_scanned_spheres(reference_data):
         fit = sf.fit("sphere", np.loadtxt(path)[:, :3])
         assert fit.model.radius == pytest.approx(0.05, abs=0.00025)
         assert "correlated" in str(fit)
+
+
+def test_a_scanned_sphere_owes_nothing_to_the_seed(reference_data):
+    points = np.loadtxt(reference_data / "sphere_scans" / "SPH102.xyz")[:, :3]
+    radii = [sf.fit("sphere", points, seed=seed).model.radius for seed in range(150)]
+    assert radii == pytest.approx([0.05] * 150, abs=0.00025)
 
 
 def test_a_stem_with_a_branch(reference_data):

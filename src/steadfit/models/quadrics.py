@@ -19,6 +19,7 @@ NODES = 64  # round the conic. Roots closer than their spacing are lost, and noi
 ENDS = NODES + 1
 ROOT_STEPS = 60  # a bound: about five are needed
 SOLVED = 1e-11  # of the way round the conic
+FLATTEST = 1e6  # a larger radius or slope comes of points in one plane, and distances lose digits
 NEARLY_CYLINDER = 1.02  # noise can take a slender cone's squared cosine this far past 1
 
 
@@ -169,6 +170,7 @@ def _shape_at(table: Mat, place: float, coords: Mat, params: Vec) -> bool:
     middle = plus(b, -inner(b, d), d)
     radius = math.sqrt(inner(middle, middle))
     slope = inner(b, d) / radius
+    is_valid &= radius + abs(slope) < FLATTEST
     for i in range(1, coords.cols):
         is_valid &= radius + slope * inner(_edge(coords, i), d) > 0.0
     for k in range(3):
