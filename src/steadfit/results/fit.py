@@ -127,7 +127,7 @@ class Fit:
         fitted, noise = self._report[[report.FITTED, report.NEW_NOISE]]
         with np.errstate(divide="ignore", invalid="ignore"):
             if self.chi_square is None:
-                total = inliers * np.log(noise * noise * (1 - fitted / inliers))
+                total = inliers * (2 * np.log(noise) + np.log(1 - fitted / inliers))
                 clutter = 2 * np.log(self.form_error) - math.log(2 * math.pi * math.e)
             else:
                 total = self.chi_square
