@@ -85,6 +85,25 @@ def test_a_frame_and_its_series(points, assert_same):
     assert "z = intercept + slope[0] * x" in str(found)
 
 
+def test_a_frame_from_parquet_with_categories(runs, tmp_path):
+    runs = runs.reset_index(drop=True).astype({"run": "category"})
+    dd.from_pandas(runs, 3).to_parquet(tmp_path)
+    found = sf.fit_many("linear", "t", "v", data=dd.read_parquet(tmp_path), by="run", threads=2)
+    assert_equal_fits(found, sf.fit_many("linear", "t", "v", data=runs, by="run"))
+    one = sf.fit("linear", "t", "v", data=dd.read_parquet(tmp_path), where={"run": "r3"})
+    assert one.params == found[{"run": "r3"}].params
+
+
+def test_what_cannot_be_done_is_refused(stack):
+    x = da.linspace(0, 1, ROWS, chunks=40_000)
+    with pytest.raises(sf.InputError, match="compute"):
+        sf.fit(lambda x, a: a * (x - x[0]), x, x)
+    with pytest.raises(sf.InputError, match="needs a value for each"):
+        sf.fit("linear", x, x[1:])
+    with pytest.raises(sf.InputError, match="progress"):
+        sf.fit_many("linear", X, da.from_array(stack), progress=True)
+
+
 def test_few_rows_are_fitted_as_in_memory(points):
     found, whole = sf.fit("plane", da.from_array(points[::99], 400)), sf.fit("plane", points[::99])
     assert found.to_json() == whole.to_json()
@@ -155,6 +174,13 @@ def test_worker_processes(on_cluster, points, stack, runs, assert_same, monkeypa
     (plane,) = sf.detect("plane", da.from_array(points, (40_000, 3)))
     assert plane.inliers.sum().compute() == sf.detect("plane", points)[0].n_inliers
     assert_same(sf.fit("plane", da.from_array(points, (40_000, 3))), sf.fit("plane", points))
+    x = np.linspace(0, 2, ROWS)
+    y = np.random.default_rng(0).poisson(300 * np.exp(-x)).astype(float)
+    for model in ("exponential", lambda x, a, k: a * np.exp(-k * np.asarray(x, float))):
+        found = sf.fit(model, da.from_array(x, 40_000), y, sigma="poisson", method="huber")
+        assert_same(found, sf.fit(model, x, y, sigma="poisson", method="huber"))
+    found = sf.fit_many(lambda x, a, b: a + b * x, X, da.from_array(stack, (2, 5, 30)))
+    assert_equal_fits(found, sf.fit_many(lambda x, a, b: a + b * x, X, stack))
     found = sf.fit_many("linear", X, da.from_array(stack, (2, 5, 30)))
     assert_equal_fits(found, sf.fit_many("linear", X, stack))
     found = sf.fit_many("linear", "t", "v", data=dd.from_pandas(runs, 3, sort=False), by="run")

@@ -90,7 +90,7 @@ def fit_many(
     >>> fits.groups["run"].tolist(), fits.params["slope"].tolist()
     (['a', 'b'], [2.0, -1.0])
     """
-    chosen, threads = resolve_method(method), count_threads(threads)
+    chosen, cores = resolve_method(method), count_threads(threads)
     if chosen.name == "hough":
         raise InputError('fit_many does not take "hough". Use "auto", or call fit on each problem.')
     options = {"weights": weights, "sigma": sigma, "x_sigma": x_sigma, "normals": normals}
@@ -108,13 +108,16 @@ def fit_many(
     if not keys and (shape_dims(model) is None) == (y is None):
         prepare_rows(model, np.zeros((0, 2)), y)  # says which is wanted
     recipe = Recipe(model, chosen, seed, options)
-    with showing(progress, "problems") as tell:
-        if any(map(is_dask, (data, x, y))):
-            fits = _fit_lazily(recipe, x, y, data, columns, where, keys)
-            tell(len(fits), len(fits))
-        else:
+    if any(map(is_dask, (data, x, y))):
+        if progress:
+            raise InputError(
+                "Dask's scheduler shows the progress of its work. Leave out progress=."
+            )
+        fits = _fit_lazily(recipe, x, y, data, columns, where, keys, threads or 1)
+    else:
+        with showing(progress, "problems") as tell:
             recipe, problems, facts = _find_problems(recipe, x, y, data, columns, where, keys)
-            fits = fit_problems(recipe, problems, facts, threads, tell)
+            fits = fit_problems(recipe, problems, facts, cores, tell)
     if (fits._reports[:, report.STATUS] == REFUSED).all():
         raise fits._errors[0]
     if count := np.count_nonzero(fits._reports[:, report.NEEDS_NOTICE] > 0):
@@ -143,12 +146,12 @@ def _find_problems(
 
 
 def _fit_lazily(
-    recipe: Recipe, x: Any, y: Any, data: Any, columns: Any, where: Any, by: list[Key]
+    recipe: Recipe, x: Any, y: Any, data: Any, columns: Any, where: Any, by: list[Key], threads: int
 ) -> Fits:
     from steadfit.many import lazy
 
     if by:
-        return lazy.fit_frame(recipe, data, x, y, columns, where, by)
+        return lazy.fit_frame(recipe, data, x, y, columns, where, by, threads)
     per_row, options = split_options(recipe.options)
     dims = shape_dims(recipe.model)
-    return lazy.fit_stack(recipe._replace(options=options), x, y, per_row, dims, where)
+    return lazy.fit_stack(recipe._replace(options=options), x, y, per_row, dims, where, threads)

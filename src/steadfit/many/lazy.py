@@ -67,13 +67,15 @@ def _gather(
     )
 
 
-def _fit_block(recipe: Recipe, dims: int | None, where: Any, keeps: bool, arrays: Arrays) -> Any:
+def _fit_block(
+    recipe: Recipe, dims: int | None, where: Any, threads: int, keeps: bool, arrays: Arrays
+) -> Any:
     """A block's fits with no rows in them or, if it `keeps` the rows, its inliers."""
     x, y, mask = arrays.pop("x"), arrays.pop("y", None), arrays.pop("where", None)
     problems: Any = Stack(x, y, arrays, dims)
     if where is not None or mask is not None:
         problems = problems.within(recipe.model, where if mask is None else mask, is_all=False)
-    fits = fit_problems(recipe, problems, {}, 1, _quiet, keeps)
+    fits = fit_problems(recipe, problems, {}, threads, _quiet, keeps)
     return fits.inliers if keeps else fits
 
 
@@ -88,7 +90,7 @@ def _blocks(array: Any, chunks: tuple[tuple[int, ...], ...]) -> list[Any]:
 
 
 def fit_stack(
-    recipe: Recipe, x: Any, y: Any, per_row: Arrays, dims: int | None, where: Any
+    recipe: Recipe, x: Any, y: Any, per_row: Arrays, dims: int | None, where: Any, threads: int
 ) -> Fits:
     """Fit the problems along the leading axes of Dask arrays."""
     if any(math.isnan(size) for a in (x, y) for size in getattr(a, "shape", ())):
@@ -115,9 +117,9 @@ def fit_stack(
 
     def tasks(keeps: bool) -> list[Any]:
         return [
-            dask.delayed(functools.partial(_fit_block, one, dims, where, keeps), "steadfit", False)(
-                a
-            )
+            dask.delayed(
+                functools.partial(_fit_block, one, dims, where, threads, keeps), "steadfit", False
+            )(a)
             for one, a in zip(recipes, given, strict=True)
         ]
 
@@ -135,7 +137,13 @@ def _numbered(part: Any, partition_info: dict[str, Any] | None = None) -> Any:
 
 
 def _fit_partition(
-    recipe: Recipe, chooser: Chooser, by: list[str], facts: dict[str, Any], keeps: bool, part: Any
+    recipe: Recipe,
+    chooser: Chooser,
+    by: list[str],
+    facts: dict[str, Any],
+    threads: int,
+    keeps: bool,
+    part: Any,
 ) -> Any:
     """A partition's fits and each one's first row or, if it `keeps` the rows, its inliers."""
     part = part.sort_values(_PLACE)
@@ -145,7 +153,7 @@ def _fit_partition(
         arrays = taken(piece.arrays, slice(None))
         chosen = Selection(arrays.pop("x"), arrays.pop("y", None), {}, (), table, piece.kept)
         problems = from_groups(chosen, arrays, by)
-        fits = fit_problems(recipe, problems, facts, 1, _quiet, keeps)
+        fits = fit_problems(recipe, problems, facts, threads, _quiet, keeps)
     if keeps:
         inliers: Booleans = np.zeros(len(part), bool) if fits is None else fits.inliers
         return part[[_PLACE]].assign(inlier=inliers)
@@ -157,7 +165,14 @@ def _fit_partition(
 
 
 def fit_frame(
-    recipe: Recipe, frame: Any, x: Any, y: Any, columns: Any, where: Any, by: Sequence[Key]
+    recipe: Recipe,
+    frame: Any,
+    x: Any,
+    y: Any,
+    columns: Any,
+    where: Any,
+    by: Sequence[Key],
+    threads: int,
 ) -> Fits:
     """Fit the groups of a Dask frame, which a shuffle first brings together."""
     named, head = option_keys(recipe.options), as_table(head_of(frame))
@@ -169,7 +184,9 @@ def fit_frame(
     stored = [frame.columns[head.names.index(key)] for key in keys]
     frame = with_columns(frame, list(dict.fromkeys(needed + keys)))
     shuffled = frame.map_partitions(_numbered).shuffle(stored)
-    work = functools.partial(_fit_partition, recipe._replace(options=options), chooser, keys, facts)
+    work = functools.partial(
+        _fit_partition, recipe._replace(options=options), chooser, keys, facts, threads
+    )
     task = dask.delayed(functools.partial(work, False), "steadfit", False)
     found = [one for one in dask.compute(*map(task, shuffled.to_delayed())) if one is not None]
     if not found:

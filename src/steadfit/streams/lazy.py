@@ -85,7 +85,8 @@ def _aligned(arrays: Arrays) -> tuple[Arrays, list[int]]:
     return arrays, np.nan_to_num(sizes).astype(int).tolist()
 
 
-def _on_piece(chooser: Chooser, work: Callable[..., Result], given: Arrays, *extra: Any) -> Result:
+def _on_piece(shared: Any, given: Arrays, *extra: Any) -> Any:
+    chooser, work = shared
     if len(set(map(len, given.values()))) > 1:
         raise InputError(
             f"The blocks of {' and '.join(given)} differ in length. Call compute_chunk_sizes(), or "
@@ -114,7 +115,9 @@ class LazyStream(Stream):
         self._given = [dict(zip(arrays, own, strict=True)) for own in blocks]
 
     def _task(self, work: Callable[..., Any]) -> Any:
-        return dask.delayed(functools.partial(_on_piece, self.chooser, work), "steadfit", False)
+        """What makes a piece's task. The work is a node of its own, which a worker fetches once."""
+        shared = opaque([self.chooser, work])
+        return functools.partial(dask.delayed(_on_piece, pure=False), shared)
 
     def map(self, work: Callable[[Piece, Any], Result], extras: Iterable[Any]) -> list[Result]:
         self.passes += 1

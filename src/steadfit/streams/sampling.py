@@ -64,7 +64,7 @@ def skipped_in(arrays: Arrays) -> dict[str, int]:
 
 
 def _take(piece: Piece, asked: tuple[Numbers, bool]) -> _Drawn:
-    (wanted, only_usable), x = asked, piece.arrays["x"]
+    wanted, only_usable, x = asked[0].astype(np.intp), asked[1], piece.arrays["x"]
     is_kept = np.flatnonzero(wanted < len(x))  # the piece's size was only a guess
     arrays = taken(piece.arrays, wanted[is_kept])
     if only_usable:
@@ -94,8 +94,10 @@ def _draw(
     order = np.argsort(drawn)
     numbers = drawn[order].astype(np.intp)
     cuts = np.searchsorted(numbers, edges)
-    spans = zip(cuts, cuts[1:], edges, strict=False)
-    parts = stream.map(_take, [(numbers[a:b] - start, first > 0) for a, b, start in spans])
+    spans, small = zip(cuts, cuts[1:], edges, strict=False), np.min_scalar_type(max(stream.sizes))
+    parts = stream.map(
+        _take, [((numbers[a:b] - start).astype(small), first > 0) for a, b, start in spans]
+    )
     ranks = np.concatenate([order[a:][part.is_kept] for a, part in zip(cuts, parts, strict=False)])
     back = np.full(len(drawn), -1)
     back[ranks] = np.arange(len(ranks))
