@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import polars as pl
 import pytest
 
 import steadfit as sf
@@ -24,12 +25,13 @@ def small(model):
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", ".*fork")
-    how, path = sys.argv[1:]
+    how, path, *others = sys.argv[1:]
     with ThreadPoolExecutor(4) as threads:  # all find the kernels unloaded
         expected, = set(threads.map(work, [path] * 4))
         loading = threads.submit(small, "ellipse")  # under way as the children start
         with multiprocessing.get_context(how).Pool(2) as pool:
             assert pool.map_async(work, [path] * 3).get(100) == [expected] * 3
+            assert pool.map_async(work, others).get(100) == [expected] * len(others)
             assert pool.map_async(small, ["ellipse"] * 2).get(100) == [loading.result()] * 2
 """
 
@@ -62,5 +64,8 @@ def test_children_of_a_busy_process_read_and_fit(how, tmp_path):
     path.write_text(
         "x,y\n" + "".join(map("{:.0f},{:.3f}\n".format, x, np.random.default_rng(0).normal(x)))
     )
+    pl.read_csv(path).write_parquet(tmp_path / "long.parquet")
     program.write_text(PROGRAM)
-    subprocess.run([sys.executable, program, how, path], check=True, timeout=300)
+    subprocess.run(
+        [sys.executable, program, how, path, tmp_path / "long.parquet"], check=True, timeout=300
+    )

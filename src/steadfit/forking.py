@@ -11,5 +11,12 @@ def has_working_polars() -> bool:
     return "polars" not in _inherited
 
 
+def has_working_lazrs() -> bool:
+    """The same for the threads of the LAZ decoder."""
+    return "lazrs" not in _inherited
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: _inherited.update({"polars"} & sys.modules.keys()))
+    os.register_at_fork(
+        after_in_child=lambda: _inherited.update({"polars", "lazrs"} & {*sys.modules})
+    )

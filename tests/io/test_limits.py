@@ -67,6 +67,12 @@ def laz_with_a_false_chunk_count():
     return content
 
 
+def laz_with_a_false_chunk_size():
+    content = las(True, 107)
+    struct.pack_into("<I", content, content.index(b"laszip encoded") + 52 + 12, HUGE)
+    return content
+
+
 def png(side):
     def chunk(body):
         return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
@@ -104,6 +110,7 @@ FILES = {
     "start.las": (las(False, 96), "claims"),
     "points.laz": (las(True, 107), "not a readable"),
     "chunks.laz": (laz_with_a_false_chunk_count(), "claims"),
+    "chunk-size.laz": (laz_with_a_false_chunk_size(), "not a readable"),
     "large.png": (png(12_000), "not a readable"),
     "huge.png": (png(HUGE), "160,000,000 pixels"),
     "huge.pgm": (b"P5 13000 13000 255 \0", "160,000,000 pixels"),

@@ -127,11 +127,6 @@ def scan_parquet(source: Source) -> pl.LazyFrame:
     """A Parquet file's rows, not yet read."""
     import polars as pl
 
-    if not has_working_polars():
-        raise InputError(
-            "Polars reads Parquet, and it hangs in a forked process. "
-            "Use threads, or multiprocessing.get_context('spawn')."
-        )
     file = source.path.absolute() if source.path else source.open()
     return pl.scan_parquet(file, glob=False, hive_partitioning=False)
 
@@ -139,7 +134,13 @@ def scan_parquet(source: Source) -> pl.LazyFrame:
 def read_parquet(source: Source, options: Options) -> Table:
     """Read every column of a Parquet file."""
     with decoding("Parquet"):
-        frame = scan_parquet(source).collect()
+        if has_working_polars():
+            frame = scan_parquet(source).collect()
+        else:
+            from pyarrow import parquet
+
+            with source.open() as stream:
+                frame = parquet.ParquetFile(stream, pre_buffer=False).read(use_threads=False)
     return from_object(frame, options)
 
 

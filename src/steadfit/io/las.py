@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from steadfit.forking import has_working_lazrs
 from steadfit.io.cloud import make_cloud
 from steadfit.io.source import Source, cloud_extra, damaged, decoding, require_points
 from steadfit.io.table import POINT_NAMES, Column, Table
@@ -32,6 +33,20 @@ def _check_chunk_table(source: Source, start: int) -> None:
             raise damaged("LAS", "the header claims more chunks than it holds")
 
 
+def _has_modest_chunks(source: Source, header: Any) -> bool:
+    """Whether the parallel decoder, which allocates whole chunks on trust, is safe."""
+    lazrs = cloud_extra("lazrs")
+    layout = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
+    with source.open() as stream:
+        stream.seek(header.offset_to_point_data)
+        try:
+            chunks = lazrs.read_chunk_table(stream, layout)
+        except lazrs.LazrsError:  # The other decoder needs no table.
+            return False
+    points, size = max((count for count, _ in chunks), default=0), sum(size for _, size in chunks)
+    return 0 < points <= CHUNK_POINTS and size <= len(source.data)
+
+
 @contextmanager
 def las_reader(source: Source) -> Iterator[Any]:
     """laspy's reader of a file whose header is sound. What it raises becomes an InputError."""
@@ -40,12 +55,13 @@ def las_reader(source: Source) -> Iterator[Any]:
         (records,) = struct.unpack_from("<I", source.data, _RECORD_COUNT_OFFSET)
         if records * _RECORD_BYTES > len(source.data):
             raise damaged("LAS", "the header claims more records than it holds")
-        # The parallel decoder hangs in a forked process.
         reader = laspy.open(stream, laz_backend=laspy.LazBackend.Lazrs, read_evlrs=False)
         header = reader.header
         if header.are_points_compressed and header.point_count:
             cloud_extra("lazrs")
             _check_chunk_table(source, header.offset_to_point_data)
+            if has_working_lazrs() and _has_modest_chunks(source, header):
+                reader.laz_backend = laspy.LazBackend.LazrsParallel
         else:
             room = max(len(source.data) - header.offset_to_point_data, 0)
             require_points("LAS", header.point_count, room // header.point_format.size)
