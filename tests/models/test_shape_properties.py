@@ -14,9 +14,8 @@ from benchmarks.shape_grid import OUTLIERS, SHAPES, hopeless_inputs, methods_of
 GRID = [(name, method) for name in SHAPES for method in methods_of(name)]
 SEEDS = range(4)
 # How far apart, in noise deviations, two fits of the same problem may end. A smooth objective has
-# one minimum; a consensus may settle on slightly different sets of points, and more so from an
-# accumulator, whose cells do not turn with the data.
-AGREEMENT = {"lsq": 1e-5, "huber": 1e-3, "cauchy": 1e-3, "tukey": 1e-3, "hough": 0.6}
+# one minimum; a consensus may settle on slightly different sets of points.
+AGREEMENT = {"lsq": 1e-5, "huber": 1e-3, "cauchy": 1e-3, "tukey": 1e-3}
 LOOSE = 0.15
 
 
