@@ -67,14 +67,3 @@ def make_room(seed, n=1_000_000, noise=0.005, clutter=0.2, scanner=None):
     points = np.vstack([points, rng.uniform(0, SIDES, (loose, 3))])
     order = rng.permutation(n)
     return points[order], np.append(labels, np.full(loose, -1))[order], models
-
-
-def score(found, labels, models):
-    """How many shapes were found with the right type and most of their points, and the extras."""
-    right = set()
-    for number, fit in enumerate(found):
-        shared = np.bincount(labels[found.labels == number] + 1, minlength=len(models) + 1)[1:]
-        best = shared.argmax()
-        if type(fit.model) is type(models[best]) and shared[best] > 0.8 * np.sum(labels == best):
-            right.add(best)
-    return len(right), len(found) - len(right)

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from steadfit.data.arrays import Floats
-from steadfit.finding.contest import challenge
-from steadfit.finding.merging import SHADOW, is_shadow, merge
+from steadfit.finding.contest import ALIKE, challenge
+from steadfit.finding.merging import MOSTLY, SHADOW, is_shadow, merge
 from steadfit.finding.rivals import by_precedence, settle_kind
 from steadfit.finding.scene import Scene
 from steadfit.finding.seeds import MOST_TRIES, Sweep
@@ -46,6 +46,11 @@ SCRAP = 0.03  # of the points on shapes
 def is_real(finds: Sequence[Find]) -> bool:
     """Whether most points are on warped shapes, as in a scan of real things."""
     return sum(len(one.numbers) * (one.is_warped - 0.5) for one in finds) > 0
+
+
+def _is_plain(find: Find) -> bool:
+    """Whether a shape is too thin and whole to be anything else."""
+    return find.noise < CRISP * find.breadth and find.seen > NEARLY_ALL
 
 
 def _without_scraps(finds: list[Find]) -> list[Find]:
@@ -106,6 +111,7 @@ class Census:
 
     def _scan(self, seeders: Sequence[Seeker]) -> None:
         size, waiting = SMALLEST_NEIGHBOURHOOD * (GROWTH if seeders[0].is_template else 1), []
+        self.quietest = np.full(len(self.scene.numbers), np.inf)  # noise of a waiting shape there
         while free := np.count_nonzero(self.scene.is_free):
             order, bounds = self.scene.neighbourhoods(size)
             for widest in WIDEST_BANDS[: 1 + (size >= free)]:
@@ -134,13 +140,17 @@ class Census:
 
     def _release(self, waiting: list[Find], is_last: bool) -> list[Find]:
         """Admit the thinnest and largest first. Returns those that may be parts of larger ones."""
-        held = []
+        held, is_held = [], np.zeros(len(self.scene.numbers), bool)
         for find in sorted(waiting, key=lambda one: one.noise / len(one.numbers) ** SIZE_WEIGHT):
             is_free = self.scene.is_free[find.members]
             if is_free.mean() < SPENT or (not find.is_smooth and is_real(self.finds)):
                 continue
-            if not (is_last or find.is_closed):
+            if not (
+                is_last
+                or ((find.is_closed or _is_plain(find)) and is_held[find.members].mean() < MOSTLY)
+            ):
                 held.append(find)
+                is_held[find.members] = True
             elif is_free.mean() > UNTOUCHED:
                 kept = {"numbers": find.numbers[is_free], "members": find.members[is_free]}
                 self._admit(dataclasses.replace(find, **kept))
@@ -174,6 +184,12 @@ class Census:
                 is_changed = True
         return is_changed
 
+    def _has_rival(self, find: Find) -> bool:
+        """Whether most of a shape's points are those of a waiting one that is about as close."""
+        return not self.is_picky and bool(
+            np.mean(self.quietest[find.members] < ALIKE * find.noise) > MOSTLY
+        )
+
     def _mark(self, find: Find, tries: Floats) -> None:
         """Keep a shape's points from seeding it again. Finer structure may seed something else."""
         is_fine = FINER * self.scene.thickness[find.members] < find.noise
@@ -199,10 +215,12 @@ class Census:
             grown = seeker.grow(*seed)
             is_promising = grown is not None and grown.evidence > PROMISING
             find = settle_kind(grown, self.seekers) if grown and is_promising else None
-            if find and find.noise < CRISP * find.breadth and find.seen > NEARLY_ALL:
+            if find and _is_plain(find) and not self._has_rival(find):
                 self._admit(find)
                 continue
-            waiting += [find] if find else []
+            if find:
+                waiting.append(find)
+                self.quietest[find.members] = np.minimum(self.quietest[find.members], find.noise)
             for tried in filter(None, {find, grown}):
                 self._mark(tried, tries)
             failures[sweep.next] += WAITING if find and is_whole else 1

@@ -14,7 +14,7 @@ TOLERANCE = 1.3
 WARPED_TOLERANCE = 2.2  # a real surface departs from its shape the more, the more is seen of it
 NOISIER = 1.5  # than the larger part: a rougher scrap gets no more leeway
 ROUGHER = 3.0
-BENT = 0.012  # of the parts' size: how far one that the larger runs into may bend away,
+BENT = 0.015  # of the parts' size: how far one that the larger runs into may bend away,
 SLOPE = 0.12  # and at what angle, in radians
 SEAM = 1.25  # thresholds within which one part runs into another
 NEXT_TO = 3.0
@@ -73,7 +73,7 @@ def _whole(large: Find, small: Find, trial: Trial, parts: Sequence[np.ndarray]) 
         noise,
         threshold,
         max(large.breadth, min(trial.breadth, large.breadth + small.breadth)),
-        max(large.core, small.core),
+        math.hypot(large.core, small.core),
     )
     unity = max(large.unity, small.unity)
     return Find(
@@ -100,8 +100,11 @@ def _limits(large: Find, small: Find, is_real: bool) -> tuple[float, float] | No
         return TOLERANCE * large.noise, min(TOLERANCE * noisy, ROUGHER**2 * small.noise)
     limit = WARPED_TOLERANCE * min(noisy, NOISIER * quiet)
     is_level = apart.residuals.std() < SLOPE * small.breadth + large.noise
+    is_fine = small.noise < ROUGHER * large.noise and (
+        noisy < ROUGHER * quiet or large.noise < CRISP * large.breadth
+    )
     is_step = is_touching and not lies_by(small, large, SEAM).any()
-    if is_level and noisy < ROUGHER * quiet and not is_step:
+    if is_level and is_fine and not is_step:
         limit = max(limit, BENT * math.hypot(large.territory.size, small.territory.size))
     return max(limit, TOLERANCE * large.noise), max(limit, min(large.noise, ROUGHER**2 * quiet))
 

@@ -18,7 +18,7 @@ from steadfit.models.shapes import SHAPES
 SAMPLE = 30_000  # points in a scene: a shape with 0.2% of them is still beyond doubt
 PROGRESS = 0.6  # another scene is drawn from the rows left over, if they are under this share
 LEAST_ARC = 2.0  # radians of turning: any curved edge in a photograph is an arc of less
-FEW_POINTS = 100  # of a real scene's sample: so few may be scattered scraps, so they count half
+FEW_POINTS = 300  # of a real scene's sample: so few may be scattered scraps, so they count half
 THREADED_ROWS = 100_000
 # Shapes that are looked for unasked, so that they are not taken for the one that was asked for.
 LOOK_ALIKES = {

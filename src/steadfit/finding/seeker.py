@@ -50,6 +50,7 @@ SLOW_TRIAL = 16  # trials that one of a shape written in Python counts as
 LEAST_SEEN, NEARLY_ALL = 0.6, 0.9  # of a template's outline: any corner matches a part of most
 MOST_PARTS = 32  # in which that is judged
 FINE_STEP = 0.03  # of half the extent: coarser steps are slices, taken on purpose
+LEAST_CORE = 3.0  # deviations of the noise: a shape whose pieces are shorter is a row of blobs
 _JOBS = Pool(Job)
 
 
@@ -268,7 +269,9 @@ class Find:
     @property
     def is_thin(self) -> bool:
         """Whether it is thin enough, for its breadth, to be a shape."""
-        return self.is_smooth if self.is_warped else LEAST_BREADTH * self.noise < self.breadth
+        if self.is_warped:
+            return self.is_smooth
+        return LEAST_BREADTH * self.noise < self.breadth and LEAST_CORE * self.noise < self.core
 
     @functools.cached_property
     def coords(self) -> Floats:

@@ -1,0 +1,209 @@
+"""The accuracy and speed of `detect` among points, and of the Hough transform."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+
+import steadfit as sf
+from benchmarks import crowds
+from benchmarks.rooms import make_room
+from benchmarks.timing import HEADING, Race, best_time, duration, run_race
+from steadfit.models.shapes import SHAPES
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+ROOM = ["plane", "cylinder", "sphere"]
+MANY_SHAPES = {
+    "Star5_S00075_O50": ["line"] * 5,
+    "Stairs4_S00075_O60": ["line"] * 4,
+    "Circles5_S00075_O50": ["circle"] * 5,
+    "ticktoe": ["line", "line", "circle"],
+}
+# The axis along the normal, and the level, of the floor, the ceiling and three walls.
+ROOM_SCAN = (2, -1.27), (2, 1.67), (1, -1.46), (1, 3.07), (0, -2.60)
+TABLE_NORMAL = -0.016, 0.838, 0.546
+
+
+def is_whole(path, seed, method="auto"):
+    """Whether a shuffled set gives each of its shapes, and no other."""
+    table = np.random.default_rng(seed).permutation(np.loadtxt(path, delimiter=",", skiprows=1))
+    names = MANY_SHAPES[path.stem]
+    found = sf.detect(sorted(set(names)), table[:, :2], method=method, seed=seed)
+    labels = table[:, 2].astype(int) - 1
+    if len(set(names)) > 1:  # a label's own points say which kind it is
+        scales = [sf.fit("line", table[labels == k, :2], method="lsq").scale for k in range(3)]
+        names = ["circle" if scale == max(scales) else "line" for scale in scales]
+    return crowds.score(found, labels, names, 0.6) == (len(names), 0)
+
+
+def room_score(seed, method="auto", **options):
+    points, labels, models = make_room(seed, **options)
+    found = sf.detect(ROOM, points, method=method)
+    return crowds.score(found, labels, [model.family.name for model in models], 0.8)
+
+
+def shows_mug(found):
+    """Whether the background and the table come first, and the mug stands on the table."""
+    flats = [abs(one.model.normal @ TABLE_NORMAL) for one in found[:2] if one.shape == "plane"]
+    mugs = [
+        one.shape == "cylinder"
+        and abs(one.model.radius - 0.04) < 0.003
+        and abs(one.model.direction @ TABLE_NORMAL) > 0.995
+        and one.n_inliers > 9000
+        for one in found
+    ]
+    return len(flats) == 2 and max(flats) > 0.9999 and min(flats) < 0.1 and sum(mugs) == 1
+
+
+def shows_one_table(found):
+    along = [one.model.normal @ found[0].model.normal for one in found if one.shape == "plane"]
+    levels = [
+        abs(one.model.offset - found[0].model.offset) for one in found if one.shape == "plane"
+    ]
+    same = sum(abs(a) > 0.995 and level < 0.02 for a, level in zip(along, levels, strict=True))
+    return same == 1 and found[0].n_inliers > 145_000
+
+
+def shows_room(found, points):
+    def has(axis, level):
+        return any(
+            abs(one.model.normal[axis]) > 0.99
+            and abs(np.median(points[one.inliers, axis]) - level) < 0.08
+            for one in found[:10]
+        )
+
+    return all(has(*surface) for surface in ROOM_SCAN)
+
+
+def accuracy_rows(seeds=10):
+    yield "Data", "Right when", "auto", "hough"
+
+    def row(data, measure, test, count=seeds):
+        hits = (sum(test(seed, method) for seed in range(count)) for method in ("auto", "hough"))
+        return data, measure, *(f"{hit} of {count}" for hit in hits)
+
+    whole = "all found, none extra"
+    yield row("made room", whole, lambda s, m: room_score(s, m) == (11, 0))
+    scanned = {"scanner": (4, 3, 1.5)}
+    yield row(
+        "the same, from a scanner", whole, lambda s, m: room_score(s, m, **scanned) == (11, 0)
+    )
+    for path in sorted(DATA.glob("many_shapes/*.csv")):
+        yield row(path.stem, whole, lambda s, m, path=path: is_whole(path, s, m), 2 * seeds)
+    if not DATA.is_dir():
+        return
+    names = "table_scene_mug_stereo_textured", "mOSD_learn34", "room_scan1"
+    mug, table, room = (np.asarray(sf.read(DATA / "clouds" / f"{name}.pcd")) for name in names)
+
+    def run(points, seed, method, shapes=ROOM[:2]):
+        return sf.detect(shapes, points, method=method, seed=seed)
+
+    yield row("mug scene", "table, background and mug", lambda *a: shows_mug(run(mug, *a)))
+    yield row(names[1], "the table is one plane", lambda *a: shows_one_table(run(table, *a)))
+    yield row(
+        names[2],
+        "five surfaces in the first ten",
+        lambda *a: shows_room(run(room, *a, "plane"), room),
+    )
+
+
+def crowd_rows(seeds=20):
+    yield "Shape", "Three that may cross: all found, none extra", "Random points: nothing found"
+    for name in SHAPES:
+        right = empty = 0
+        for seed in range(seeds):
+            points, labels, _ = crowds.make_crowd([name] * 3, 100 + seed)
+            right += crowds.score(sf.detect(name, points), labels, [name] * 3) == (3, 0)
+            for count in (30, 100, 300, 1000, 3000):
+                loose = np.random.default_rng([seed, count, 1]).random((count, points.shape[1]))
+                empty += not sf.detect(name, loose)
+        yield name, f"{right} of {seeds}", f"{empty} of {5 * seeds}"
+
+
+def line_race():
+    import cv2
+
+    image, ends = crowds.make_edge_map(0)
+
+    def ours(found):
+        lines = np.array([(one.model.a, one.model.b, -one.model.c) for one in found])
+        return np.median(crowds.line_errors(ends, lines[:, :2], lines[:, 2]))
+
+    def theirs(found):
+        distances, angles = found.reshape(-1, 2).T
+        normals = np.column_stack([np.cos(angles), np.sin(angles)])
+        return np.median(crowds.line_errors(ends, normals, distances))
+
+    return Race(
+        "`hough` lines, 1920 x 1080, 20 lines, 2% salt",
+        "`cv2.HoughLines`",
+        2,
+        lambda: sf.detect("line", image, method="hough"),
+        lambda: cv2.HoughLines(image, 1, np.pi / 180, 150),
+        ours,
+        theirs,
+    )
+
+
+def plane_race():
+    import open3d
+
+    points, labels, models = make_room(0)
+    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
+    exact = [points[labels == k][:200] for k in range(6)]
+    exact = [p - np.outer(m.residuals(p), m.normal) for p, m in zip(exact, models, strict=False)]
+
+    def peer():
+        left, planes = cloud, []
+        for _ in range(6):
+            plane, inliers = left.segment_plane(0.015, 3, 100_000, 0.99)
+            left = left.select_by_index(inliers, invert=True)
+            planes.append(sf.Plane(plane[:3], plane[3]))
+        return planes
+
+    def error(planes):
+        return max(min(np.abs(one.residuals(p)).mean() for one in planes) for p in exact) / 0.005
+
+    work = "the made room's planes"
+    ours = lambda: sf.detect("plane", points)  # noqa: E731
+    return Race(work, "Open3D `segment_plane` in a loop", 10, ours, peer, error, error)
+
+
+def speed_rows():
+    yield HEADING
+    yield from (run_race(make()) for make in (line_race, plane_race))
+
+
+def room_time_rows():
+    points = make_room(0)[0]
+    yield "Method", "Time for all 11 shapes"
+    for method in ("auto", "hough"):
+        sf.detect(ROOM, points, method=method)
+        yield method, duration(best_time(lambda m=method: sf.detect(ROOM, points, method=m), 1))
+
+
+def size_rows():
+    yield "Shape", "30 points", "3,000", "1,000,000"
+    for name in SHAPES:
+        cells = []
+        for n in (30, 3000, 1_000_000):
+            count, rng = 1 + 2 * (n > 30), np.random.default_rng(0)
+            points = crowds.make_crowd([name] * count, 11, int(0.7 * n / count), noise=0.001)[0]
+            sf.detect(name, points[:3000])
+            forms = points[points[:, 0].argsort()], points.astype(np.float32)
+            forms += points[rng.integers(max(n // 10, 15), size=n)], rng.random(points.shape)
+            times = []
+            for form in forms:
+                start = time.process_time()
+                sf.detect(name, form, threads=1)
+                times.append(time.process_time() - start)
+            cells.append(f"{duration(min(times))} to {duration(max(times))}")
+        yield name, *cells
+
+
+def tables():
+    yield "Detection among points", accuracy_rows()
+    yield "Each shape, under `auto`", crowd_rows()
+    yield "Detection: speed", speed_rows()
+    yield "The made room", room_time_rows()
+    yield "Sorted, float32, duplicated and random points: CPU time, one thread", size_rows()
