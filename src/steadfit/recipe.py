@@ -17,15 +17,16 @@ from steadfit.selection import PER_ROW
 Arrays = dict[str, Any]
 
 
-def split_options(options: Mapping[str, Any]) -> tuple[Arrays, dict[str, Any]]:
-    """The options that hold values for rows, and the others. Those that are None are dropped."""
-    given = {name: value for name, value in options.items() if value is not None}
+def split_options(options: Mapping[str, Any], columns: int = 1) -> tuple[Arrays, dict[str, Any]]:
+    """The options that hold values for rows, and the others, where x has so many columns."""
     per_row = {
         name: value
-        for name, value in given.items()
+        for name, value in options.items()
         if name in PER_ROW and (isinstance(value, list | tuple) or np.ndim(value))
     }
-    return per_row, {name: value for name, value in given.items() if name not in per_row}
+    if columns > 1 and np.shape(per_row.get("x_sigma")) == (columns,):
+        del per_row["x_sigma"]
+    return per_row, {name: value for name, value in options.items() if name not in per_row}
 
 
 def taken(arrays: Arrays, index: Any) -> Arrays:

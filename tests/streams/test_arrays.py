@@ -81,6 +81,12 @@ def test_a_penalty_is_chosen_on_the_sample(mapped, assert_same):
     assert_same(found, sf.fit("linear", x, y, l2=found.l2, method="lsq"))
 
 
+def test_a_deviation_for_each_column_of_x(mapped, assert_same):
+    points = make_scene("plane", 0, ROWS).points
+    x, y, options = points[:, :2], points[:, 2], {"x_sigma": [0.01, 0.02], "sigma": 0.01}
+    assert_same(sf.fit("linear", mapped(x), y, **options), sf.fit("linear", x, y, **options))
+
+
 def test_hough(mapped, assert_same):
     _, (points,) = sorted_scene("line", 0.5)
     found = sf.fit("line", mapped(points), method="hough")

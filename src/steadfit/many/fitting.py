@@ -136,7 +136,7 @@ def _find_problems(
         chosen = select(
             model, x, y, data=table, columns=columns, where=where, options=options, taken=by
         )
-        per_row, options = split_options(chosen.options)
+        per_row, options = split_options(chosen.options, len(chosen.names) - 1)
         return recipe._replace(options=options), from_groups(chosen, per_row, by), chosen.facts()
     per_row, options = split_options(options)
     is_list = is_ragged(x if y is None else y)

@@ -20,12 +20,12 @@ from steadfit.io.rows import NoRowsError
 from steadfit.many.choice import choose_family, fit_problems
 from steadfit.many.problems import Stack, from_groups
 from steadfit.many.singles import options_of, own_values
-from steadfit.recipe import Arrays, Recipe, split_options, taken
+from steadfit.recipe import Arrays, Recipe, taken
 from steadfit.results.fit import Fit
 from steadfit.results.fits import Fits, Roster
-from steadfit.selection import Selection, option_keys
+from steadfit.selection import Selection
 from steadfit.streams.lazy import head_of, opaque, with_columns
-from steadfit.streams.opening import choose
+from steadfit.streams.opening import choose, unnamed_options
 from steadfit.streams.pieces import Chooser
 
 _PLACE = "steadfit row"  # a column that keeps the rows' order through a shuffle
@@ -175,11 +175,14 @@ def fit_frame(
     threads: int,
 ) -> Fits:
     """Fit the groups of a Dask frame, which a shuffle first brings together."""
-    named, head = option_keys(recipe.options), as_table(head_of(frame))
-    per_row, options = split_options({k: v for k, v in recipe.options.items() if k not in named})
-    if per_row or not (where is None or isinstance(where, dict)):
+    head, is_mask = as_table(head_of(frame)), not (where is None or isinstance(where, dict))
+    conditions = None if is_mask else where
+    chooser, needed, facts = choose(
+        recipe.model, head, x, y, columns, conditions, recipe.options, by
+    )
+    per_row, options = unnamed_options(recipe.options, chooser)
+    if per_row or is_mask:
         raise InputError(f"With a Dask frame, {next(iter(per_row), 'where')} must name columns.")
-    chooser, needed, facts = choose(recipe.model, head, x, y, columns, where, recipe.options, by)
     keys = [head._name(key) for key in by]
     stored = [frame.columns[head.names.index(key)] for key in keys]
     frame = with_columns(frame, list(dict.fromkeys(needed + keys)))

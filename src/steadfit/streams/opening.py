@@ -58,6 +58,12 @@ def choose(
     return Chooser(model, dims, len(names), keys, conditions), list(needed), chosen.facts()
 
 
+def unnamed_options(options: dict[str, Any], chooser: Chooser) -> tuple[Arrays, dict[str, Any]]:
+    """The options that name no column of the table: those for each row, and the others."""
+    unnamed = {name: value for name, value in options.items() if name not in chooser.columns}
+    return split_options(unnamed, len(chooser.columns["x"]))
+
+
 def _check_rows(arrays: Arrays, rows: int) -> Arrays:
     """The arrays, with lists and series converted so that their rows can be sliced."""
     for name, value in arrays.items():
@@ -130,24 +136,22 @@ def open_stream(
     width = len(first.dtype.names or "x") if _is_mapped(first) else 0
     if not (is_file or is_lazy or (width and width * first.size > files.LARGE_VALUES)):
         return None
-    named = option_keys(options) if data is not None else {}
-    arrays, others = split_options({k: v for k, v in options.items() if k not in named})
-    if where is not None and not isinstance(where, Mapping):
-        arrays["where"], where = where, None
+    arrays = {} if where is None or isinstance(where, Mapping) else {"where": where}
+    where = None if arrays else where
     if is_lazy:
         from steadfit.streams import lazy
     if data is not None:
         head = data.head if is_file else lazy.head_of(data) if is_lazy else data[: files.HEAD_ROWS]
         chooser, needed, facts = choose(model, as_table(head), x, y, columns, where, options)
-        arrays = arrays if is_file else {"data": data} | arrays
+        per_row, others = unnamed_options(options, chooser)
+        arrays = ({} if is_file else {"data": data}) | arrays | per_row
     else:
-        dims, needed, facts = shape_dims(model), [], {}
+        dims, count = shape_dims(model), np.shape(x)[-1] if np.ndim(x) > 1 else 1
         if columns is not None or (dims is None) == (y is None):
             return None  # the ordinary checks say what is wrong
-        chooser = Chooser(
-            model, dims, (y is not None) + (np.shape(x)[-1] if np.ndim(x) > 1 else 1), {}, where
-        )
-        rows = _as_rows(x, dims, {"x": x} | ({} if y is None else {"y": y}) | arrays)
+        chooser, needed = Chooser(model, dims, count + (y is not None), {}, where), []
+        per_row, others = split_options(options, count)
+        rows = _as_rows(x, dims, {"x": x} | ({} if y is None else {"y": y}) | arrays | per_row)
         if rows is None:
             return None
         arrays, facts = rows, {} if y is None else {"_names": _array_names(x, y)}
