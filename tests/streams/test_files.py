@@ -166,6 +166,13 @@ def test_large_row_groups_are_read_in_any_order(frame, tmp_path):
         assert pieces.read(k)["a.b"].to_list() == frame["x"][edges[k] : edges[k + 1]].to_list()
 
 
+def test_parquet_is_streamed_where_polars_cannot_run(frame, tmp_path, monkeypatch, assert_same):
+    frame.write_parquet(tmp_path / "a.parquet")
+    whole = sf.fit("plane", frame)
+    monkeypatch.setattr("steadfit.streams.parquet.has_working_polars", lambda: False)
+    assert_same(sf.fit("plane", tmp_path / "a.parquet"), whole)
+
+
 def test_a_misspelt_column(frame, tmp_path):
     frame.write_parquet(tmp_path / "a.parquet")
     with pytest.raises(sf.InputError, match="Did you mean 'intensity'"):

@@ -11,7 +11,7 @@ from steadfit.errors import InputError
 from steadfit.io.cells import Options
 from steadfit.io.cloud import make_cloud, own_column
 from steadfit.io.delimited import check_separator
-from steadfit.io.frames import MOST_ARRAY_COLUMNS, from_object, scan_parquet
+from steadfit.io.frames import MOST_ARRAY_COLUMNS, from_object
 from steadfit.io.las import las_fields, las_reader
 from steadfit.io.ply import find_vertices
 from steadfit.io.reading import format_of
@@ -84,19 +84,14 @@ def _by_rows(
 
 
 def _parquet(source: Source, options: Options) -> LargeFile | None:
-    import polars as pl
-
-    with decoding("Parquet"):
-        frame = scan_parquet(source)
-        stored, rows = frame.collect_schema().names(), frame.select(pl.len()).collect().item()
-
-    if rows * len(stored) <= LARGE_VALUES:
-        return None
-    from steadfit.streams.parquet import ParquetPieces
+    from steadfit.streams.parquet import ParquetPieces, describe
 
     assert source.path is not None
     path = source.path
     with decoding("Parquet"):
+        stored, rows = describe(path)
+        if rows * len(stored) <= LARGE_VALUES:
+            return None
         head = ParquetPieces(path, None, HEAD_ROWS).read(0)
 
     def cut(names: Collection[str]) -> Pieces:

@@ -5,11 +5,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
+
+from steadfit.forking import has_working_polars
 
 BUFFER_BYTES = 1 << 20  # for each column: about a page, in place of all its pages in a group
 AHEAD = 4  # batches of a large group that are kept for threads that ask out of turn
+
+
+def describe(path: Path) -> tuple[list[str], int]:
+    """A file's columns and its number of rows."""
+    with pq.ParquetFile(path) as file:
+        return file.schema_arrow.names, file.metadata.num_rows
 
 
 class ParquetPieces:
@@ -55,11 +63,17 @@ class ParquetPieces:
         self._ready = {at: rows for at, rows in self._ready.items() if abs(at - k) < AHEAD}
         return self._ready.pop(k)
 
-    def read(self, k: int) -> pl.DataFrame:
-        """A piece."""
+    def read(self, k: int) -> Any:
+        """A piece, as the kind of frame that reading the whole file would give."""
         groups, batch = self._places[k]
         if batch is None:
             with self._open() as file:
-                return pl.DataFrame(file.read_row_groups(groups, self._columns, use_threads=False))
-        with self._lock:
-            return pl.DataFrame(self._in_turn(k, groups[0], batch))
+                table = file.read_row_groups(groups, self._columns, use_threads=False)
+        else:
+            with self._lock:
+                table = pa.table(self._in_turn(k, groups[0], batch))
+        if not has_working_polars():
+            return table
+        import polars as pl
+
+        return pl.DataFrame(table)
