@@ -24,7 +24,7 @@ def split_options(options: Mapping[str, Any], columns: int = 1) -> tuple[Arrays,
         for name, value in options.items()
         if name in PER_ROW and (isinstance(value, list | tuple) or np.ndim(value))
     }
-    if columns > 1 and np.shape(per_row.get("x_sigma")) == (columns,):
+    if columns > 1 and np.shape(per_row.get("x_sigma", 0.0)) == (columns,):
         del per_row["x_sigma"]
     return per_row, {name: value for name, value in options.items() if name not in per_row}
 
