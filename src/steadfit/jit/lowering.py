@@ -218,7 +218,8 @@ def _locate(context: Any, builder: Any, sig: Any, view: Any, index: Any) -> tupl
             left.append(builder.sub(stop, start))
         if config.BOUNDSCHECK:
             with cgutils.if_unlikely(builder, outside):
-                context.call_conv.return_user_exc(builder, IndexError, ("index out of bounds",))
+                message = f"index out of bounds in {context.fndesc.qualname.rpartition('_')[0]}"
+                context.call_conv.return_user_exc(builder, IndexError, (message,))
         pointer = builder.gep(pointer, [builder.mul(start, step)], inbounds=True)
     return pointer, left + sizes[len(parts) :]
 
