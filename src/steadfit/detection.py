@@ -56,10 +56,24 @@ def _families(shapes: Any) -> list[Family]:
         families += [family] * (family not in families)
     if not families:
         raise InputError(f"Name at least one shape to detect: {', '.join(SHAPES)}.")
-    if len({family.kernels.dims for family in families}) > 1:
+    _check_alike(families)
+    return families
+
+
+def _check_alike(families: list[Family]) -> None:
+    if len({family.kernels.dims for family in families} - {0}) > 1:
         names = ", ".join(f"{family.name} ({family.kernels.dims}D)" for family in families)
         raise InputError(f"The shapes must all be 2D or all 3D, but these are {names}.")
-    return families
+
+
+def _for_data(request: Request, x: Any) -> Request:
+    """With any shapes of the user's own made ready: they learn their form from the points."""
+    if all(family.is_compiled for family in request.families):
+        return request
+    points = images.edges(x).points if np.ndim(x) == 2 and images.is_image(x) else x
+    families = [family.for_points(points) for family in request.families]
+    _check_alike(families)
+    return dataclasses.replace(request, families=families)
 
 
 def _keep_points(x: Floats, numbers: Any) -> Preview:
@@ -299,7 +313,7 @@ def detect(
             return _in_stream(opened[0], request, min_size, max_count)
         selection = select(model, x, data=data, columns=columns, where=where, options=options)
         x, options = selection.x, selection.options
-    request = Request(families, chosen, options, seed, _count_threads(threads))
+    request = _for_data(Request(families, chosen, options, seed, _count_threads(threads)), x)
     found = _find(request, x, features)
     return _result(request, found, _limit(found, request.fewest, min_size, max_count), selection)
 
@@ -321,6 +335,7 @@ def fit_image(
     can_search = method.name in METHOD_NAMES
     search = method if can_search else Auto()
     request = Request(_families([model]), search, options, seed, _count_threads(threads))
+    request = _for_data(request, image)
     found, family = _in_image(request, image, features), request.families[0]
     groups = _limit(found, request.fewest, None, 1)
     if not groups.tasks:

@@ -143,4 +143,5 @@ def piece_sizes(links: Mat, members: Vec, parents: Vec, counts: Vec, sizes: Vec)
     for j in range(members.size):
         counts[_root(parents, int(members[j]))] += 1.0
     for j in range(members.size):
-        sizes[j] = counts[_root(parents, int(members[j]))]
+        root = _root(parents, int(members[j]))
+        sizes[j] = counts[root] + root / links.rows  # so that no two pieces tie

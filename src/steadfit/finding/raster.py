@@ -23,6 +23,7 @@ from steadfit.jit import (
     Vec,
     filled,
     hot,
+    inline,
     kernel,
     matrix,
     release,
@@ -30,11 +31,12 @@ from steadfit.jit import (
     stack_vector,
     vector,
 )
-from steadfit.methods.votes import BACKGROUND_BINS, count_votes, row_peak
+from steadfit.methods.votes import BACKGROUND_BINS, count_votes, peak_heights
 from steadfit.numerics.order import sort
-from steadfit.numerics.vectors import combine, fill
+from steadfit.numerics.vectors import fill
 
-VOTERS = 1536, 4096  # in a round of marks in strokes, and in one of all marks
+# In a round of marks in strokes; in one of all marks; and once that has found a dotted line.
+VOTERS = 1280, 4096, 32768
 ANGLES = 180
 BINS = 512  # across the diagonal: turning by half a step then moves its ends by about two
 FINEST_BIN = 1.0  # pixels
@@ -75,7 +77,7 @@ def _eligible(table: Mat, least_linked: float, numbers: Vec) -> int:
     return count
 
 
-@kernel
+@hot
 def _tilt_to_votes(marks: Marks, strip: Mat, least_linked: float, reach: float, run: Run) -> None:
     """The finer vote, for a line's offset and slope within a strip."""
     arena, top, count = marks.arena, marks.arena.top, 0
@@ -87,7 +89,7 @@ def _tilt_to_votes(marks: Marks, strip: Mat, least_linked: float, reach: float, 
     voters, offsets, votes = matrix(arena, 2, size), vector(arena, size), filled(arena, size, 1.0)
     middle, best = 0.0, 0.0
     for j in range(size):
-        i = int(numbers[j * count // size])
+        i = int(numbers[int(j * (count / size))])
         voters[0, j], voters[1, j] = strip[0, i], strip[1, i]
         middle += strip[0, i] / size
     for j in range(size):
@@ -98,7 +100,7 @@ def _tilt_to_votes(marks: Marks, strip: Mat, least_linked: float, reach: float, 
             ((turn + 1) >> 1) * (1 - 2 * (turn & 1)) * math.pi / (ANGLES * TILTS),
             1.0,
         )
-        combine(offsets, normal, voters)
+        _project(offsets, voters, normal[0], 1.0)
         fill(counts, 0.0)
         count_votes(offsets, votes, 0.5 * counts.size, counts)
         for k in range(1, counts.size - 2):
@@ -109,7 +111,7 @@ def _tilt_to_votes(marks: Marks, strip: Mat, least_linked: float, reach: float, 
     release(arena, top)
 
 
-@kernel
+@hot
 def _take(marks: Marks, ledger: Ledger, strip: Mat, run: Run, is_line: bool) -> None:
     """Give a run's marks to a new line. Those of an arc are only kept from voting again."""
     count = int(ledger.notes[ledger.lines - 1, END]) if ledger.lines else 0
@@ -182,11 +184,31 @@ def _follow(marks: Marks, ledger: Ledger, line: Vec, least_linked: float, reach:
     return is_line
 
 
+@inline
+def _is_peak(pair: float, height: float, fewest: float) -> bool:
+    """Whether a pair of bins with these votes, so many more than those beside, is no chance."""
+    return (height - fewest) * abs(height - fewest) > DEVIATIONS * DEVIATIONS * (pair - height)
+
+
+@hot
+def _count_peaks(counts: Vec, heights: Vec, fewest: float) -> int:
+    count = 0
+    for k in range(counts.size - 1):
+        count += _is_peak(counts[k] + counts[k + 1], heights[k], fewest)
+    return count
+
+
+@hot
+def _project(offsets: Vec, voters: Mat, a: float, b: float) -> None:
+    x, y = voters[0], voters[1]
+    for i in range(offsets.size):
+        offsets[i] = a * x[i] + b * y[i]
+
+
 @hot
 def _list_peaks(counts: Vec, heights: Vec, fewest: float, row: int, keys: Vec, count: int) -> int:
     for k in range(BACKGROUND_BINS + 1, counts.size - BACKGROUND_BINS - 2):
-        excess, beside = heights[k] - fewest, counts[k] + counts[k + 1] - heights[k]
-        if excess * abs(excess) > DEVIATIONS * DEVIATIONS * beside:
+        if _is_peak(counts[k] + counts[k + 1], heights[k], fewest):
             keys[count] = -float((int(heights[k]) << CELL_BITS) + row * counts.size + k)
             count += heights[k - 1] < heights[k] >= heights[k + 1] and count < keys.size - 1
     return count
@@ -201,8 +223,7 @@ def _stands_out(voters: Mat, normal: Vec, offset: float, width: float, fewest: f
         distance = abs(a * x[i] + b * y[i] - offset)
         inside += votes[i] if distance <= width else 0.0
         around += votes[i] if distance <= (BACKGROUND_BINS + 1) * width else 0.0
-    beside = (around - inside) / BACKGROUND_BINS
-    return inside - beside - fewest > DEVIATIONS * math.sqrt(beside)
+    return _is_peak(inside, inside - (around - inside) / BACKGROUND_BINS, fewest)
 
 
 @kernel
@@ -211,11 +232,12 @@ def _round(marks: Marks, ledger: Ledger, least_linked: float, turn: int) -> bool
     arena, table, line = marks.arena, marks.table, stack_vector(3)
     numbers = vector(arena, table.cols + 1)
     count = _eligible(table, least_linked, numbers)
-    size = min(count, VOTERS[int(least_linked == 0.0)])
+    size = min(count, VOTERS[0] if least_linked else VOTERS[1 + (turn > 0)])
     voters, offsets, chosen = matrix(arena, 3, size), vector(arena, size), vector(arena, size)
     across, down = 0.5 * (marks.width - 1), 0.5 * (marks.height - 1)
+    stride = count / size
     for j in range(size):
-        chosen[j] = numbers[(j * count // size + turn) % count]
+        chosen[j] = numbers[min(int(j * stride) + turn, count - 1)]
         voters[0, j], voters[1, j] = (
             table[X, int(chosen[j])] - across,
             table[Y, int(chosen[j])] - down,
@@ -230,11 +252,13 @@ def _round(marks: Marks, ledger: Ledger, least_linked: float, turn: int) -> bool
         vector(arena, 16 * ANGLES),
     )
     for row in range(ANGLES if size else 0):
-        line[0], line[1] = math.cos(math.pi * row / ANGLES), math.sin(math.pi * row / ANGLES)
-        combine(offsets, line[:2], voters[:2])
+        _project(
+            offsets, voters, math.cos(math.pi * row / ANGLES), math.sin(math.pi * row / ANGLES)
+        )
         fill(counts, 0.0)
         count_votes(offsets, voters[2], 0.5 * bins * width, counts)
-        if heights[row_peak(counts, heights)] > fewest:
+        peak_heights(counts, heights)
+        if _count_peaks(counts, heights, fewest):
             peaks = _list_peaks(counts, heights, fewest, row, keys[: peaks + 64], peaks)
     sort(keys[:peaks])
     misses, reach = 0, max(STRIP_BINS * width, width + STRIP_MARGIN)

@@ -15,6 +15,7 @@ SHELL_SHARE = 0.25  # of the marks in one pixel across, that make the next part 
 FILLS = 0.95, 0.5, 0.15  # the shares of their length that solid, dashed and dotted lines cover
 HOPELESS = 8.0  # nats: clutter alone gives as much along most lines
 CERTAIN = 300.0  # nats, from which no sparser reading of a line is tried
+STILL = 0.3  # pixels: a refit that moves a thin run less leaves it the same marks
 SHARED = 0.1  # of what a free mark gains: the price of each step along another line
 SHORTEST = 12.0  # pixels: any curve is straight for nearly so long
 BEYOND, GOES_ON = 0.25, 0.7  # of a run's length, and the share of that which an arc fills
@@ -133,13 +134,20 @@ def find_run(strip: Mat, run: Run, density: float, first: float, step: float, ce
     if run.evidence < HOPELESS:
         return
     length = run.stop - run.start
-    for _ in range(2):
+    offset, slope = run.offset, run.slope
+    for _ in range(3):
+        half = run.half
         _refit(strip, run)
         _widen(strip, run, density * length)
-    _refit(strip, run)
+        if run.half == half:
+            break
     below = _count_between(strip, run, -run.half - FLANK, -run.half)
     above = _count_between(strip, run, run.half, run.half + FLANK)
-    _find_ends(strip, run, max(density, max(below, above) / (FLANK * length)), first, step, cells)
+    beside = max(density, max(below, above) / (FLANK * length))
+    moved = abs(run.offset - offset + (run.slope - slope) * run.start)
+    moved = max(moved, abs(run.offset - offset + (run.slope - slope) * run.stop))
+    if moved > STILL or run.half > THINNEST or beside > 3.0 * density or run.evidence < CERTAIN:
+        _find_ends(strip, run, beside, first, step, cells)
     _refit(strip, run)
 
 

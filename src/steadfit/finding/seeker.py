@@ -15,6 +15,7 @@ from steadfit.finding.records import Field, Patch
 from steadfit.finding.scene import Numbers, Scene, make_tree
 from steadfit.finding.seeds import Sweep, next_seed
 from steadfit.finding.territory import Territory
+from steadfit.finding.tree import CHILD
 from steadfit.finding.trials import TRIAL_POINTS, Shape, try_on
 from steadfit.jit import Array, Flags, Mat, Pool, Vec, kernel, release, stack
 from steadfit.methods.consensus import find_consensus
@@ -51,6 +52,7 @@ LEAST_SEEN, NEARLY_ALL = 0.6, 0.9  # of a template's outline: any corner matches
 MOST_PARTS = 32  # in which that is judged
 FINE_STEP = 0.03  # of half the extent: coarser steps are slices, taken on purpose
 LEAST_CORE = 3.0  # deviations of the noise: a shape whose pieces are shorter is a row of blobs
+EXACT = 1e-9  # of half the extent
 _JOBS = Pool(Job)
 
 
@@ -318,6 +320,10 @@ class Find:
         seeker, job = self.seeker, self.seeker.job
         nodes, store = make_tree((self.coords - seeker.origin) / seeker.unit, footprint.LEAF_SIZE)
         covered = footprint.measure_leaves(nodes, store[:-1], seeker.span)
+        if (
+            not seeker.is_flat and self.threshold < EXACT * seeker.unit
+        ):  # no point is on it by chance
+            nodes[nodes[:, CHILD] == 0, footprint.MARGIN] = math.inf
         return Territory(
             State(
                 seeker.task.family,

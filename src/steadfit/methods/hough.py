@@ -10,6 +10,7 @@ from steadfit.methods.consensus import Search, find_consensus, significant_contr
 from steadfit.methods.job import DEGENERATE, OK, Job
 from steadfit.methods.least_squares import initialise
 from steadfit.methods.mixture import separate
+from steadfit.methods.passes import residuals_of
 from steadfit.methods.ransac import fit_consensus, ransac
 from steadfit.methods.setup import residual_unit, take_sample
 from steadfit.methods.structure import NOISE_POINTS
@@ -26,7 +27,7 @@ from steadfit.numerics.chance import trials_needed
 from steadfit.numerics.vectors import clamp, copy, scale, total
 
 VOTERS = 2048  # points of a fit's sample: 5% of them still make a peak beyond doubt
-FEWEST_VOTERS = 50  # with fewer, the sharpest peak is a lucky part of the shape one time in eight
+FEWEST_VOTERS = 100  # with fewer, the sharpest peak is too often a lucky part of the shape
 RANGE_POINTS = 128  # from which the grid's centre and reach are found
 STEPS = 12, 360, 48  # the fewest along a swept axis, and the most for one axis and for two
 STEPS_PER_TRIAL = 8  # orientations that cost about as much as the trials of a random search
@@ -40,6 +41,7 @@ MOST_LIMITED = 10_000  # under fixed= or bounds=, when a vote takes 20 microseco
 FIRST_PAIRS, MOST_PAIRS, TRIALS_PER_PAIR = 20, 768, 64  # for a rule that casts its own votes
 VOTES_PER_TRIAL = 4  # a peak needs several clean samples, but no vote is scored against the points
 WIDEST_BAND = 0.06  # of the points' half range; its flanks then fit in
+SHARPENERS, SHARPENING_TRIALS = 256, 40  # points of a peak, and samples of them
 NOISE_IN_BAND = 0.6  # of the band with the most contrast
 
 
@@ -151,6 +153,31 @@ def voting_sample(job: Job, search: Search) -> None:
 
 
 @kernel
+def _sharpen(job: Job, search: Search, params: Vec) -> None:
+    """Look again among a peak's own points, since a cell may hold two shapes side by side."""
+    top, inner, points = job.arena.top, stack(Search), search.points
+    z, trial, count = vector(job.arena, search.votes.size), vector(job.arena, params.size), 0
+    residuals_of(job, points, params, z)
+    coords, votes = matrix(job.arena, points.coords.rows, SHARPENERS), vector(job.arena, SHARPENERS)
+    for i in range(z.size):
+        if count < SHARPENERS and abs(z[i]) <= search.threshold:
+            for k in range(coords.rows):
+                coords[k, count] = points.coords[k, i]
+            votes[count], count = search.votes[i], count + 1
+    inner.points.coords, inner.votes = coords[:, :count], votes[:count]
+    inner.width, inner.is_open, inner.enough_share = 0.25 * search.threshold, True, 2.0
+    inner.most_trials, inner.least_share = SHARPENING_TRIALS, 0.5
+    copy(trial, params)
+    find_consensus(job, inner, trial)
+    if inner.score > significant_contrast(job, count):
+        assign(inner, search)
+        inner.width, inner.threshold = 0.25 * search.threshold, 0.0
+        _check(job, inner, trial, 0.0, params)
+        search.support, search.threshold = inner.support, inner.threshold
+    release(job.arena, top)
+
+
+@kernel
 def _by_majority(job: Job, params: Vec) -> int:
     job.loss.threshold, job.trials = math.inf, 0
     return ransac(job, params)
@@ -177,6 +204,8 @@ def hough(job: Job, params: Vec) -> int:
     if not search.score > (significant_contrast(job, size) if search.is_open else 0.0):
         return _by_majority(job, params)
     if search.is_open:
+        _sharpen(job, search, params)
+        job.inlier_share = search.support / size
         take_sample(job, NOISE_POINTS, sample)
         job.loss.noise = NOISE_IN_BAND * search.threshold
         separate(job, sample, params, job.inlier_share, vector(job.arena, sample.coords.cols))

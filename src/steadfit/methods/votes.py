@@ -20,7 +20,7 @@ from steadfit.jit import (
     stack_vector,
     vector,
 )
-from steadfit.jit.intrinsics import shift_right, wrapping_product
+from steadfit.jit.intrinsics import from_bits, shift_right, to_bits, wrapping_product
 from steadfit.methods.candidates import Proposer, make_proposer, propose
 from steadfit.methods.casting import cast_pair
 from steadfit.methods.constraints import enforce, publish
@@ -58,9 +58,9 @@ def count_votes(offsets: Vec, votes: Vec, half_range: float, counts: Vec) -> Non
     """Histogram offsets, which are spoilt. The two end bins take all that lie beyond."""
     gain, middle, last = 0.5 * counts.size / half_range, 0.5 * counts.size, counts.size - 1.0
     for i in range(offsets.size):
-        offsets[i] = max(min(offsets[i] * gain + middle, last), 0.0)
+        offsets[i] = from_bits(int(max(min(offsets[i] * gain + middle, last), 0.0)))
     for i in range(offsets.size):
-        counts[int(offsets[i])] += votes[i]
+        counts[to_bits(offsets[i])] += votes[i]
 
 
 @kernel
@@ -77,18 +77,14 @@ def sweep_row(job: Job, ballot: Ballot, index: int, counts: Vec) -> None:
 
 
 @hot
-def row_peak(counts: Vec, heights: Vec) -> int:
-    """Fill in how far each pair of bins stands above those beside it. Returns the highest."""
-    share, best = 1.0 / BACKGROUND_BINS, BACKGROUND_BINS
+def peak_heights(counts: Vec, heights: Vec) -> None:
+    """Fill in how far each pair of bins stands above those beside it, but for the outermost."""
+    share, inner = 1.0 / BACKGROUND_BINS, heights[BACKGROUND_BINS:]
     for i in range(counts.size - 2 * BACKGROUND_BINS - 1):
         beside = 0.0
         for k in range(BACKGROUND_BINS):
             beside += counts[i + k] + counts[i + BACKGROUND_BINS + 2 + k]
-        pair = counts[i + BACKGROUND_BINS] + counts[i + BACKGROUND_BINS + 1]
-        heights[i + BACKGROUND_BINS] = pair - share * beside
-    for i in range(BACKGROUND_BINS, counts.size - BACKGROUND_BINS - 1):
-        best = i if heights[i] > heights[best] else best
-    return best
+        inner[i] = counts[i + BACKGROUND_BINS] + counts[i + BACKGROUND_BINS + 1] - share * beside
 
 
 @kernel
@@ -122,7 +118,10 @@ def swept_peaks(job: Job, ballot: Ballot, peaks: Mat) -> int:
     width = 2.0 * rule.breadth * ballot.reach / ballot.bins
     for index in range(rows):
         sweep_row(job, ballot, index, counts)
-        place = row_peak(counts, heights)
+        peak_heights(counts, heights)
+        place = BACKGROUND_BINS + highest(
+            heights[BACKGROUND_BINS : counts.size - BACKGROUND_BINS - 1]
+        )
         best[index], offsets[index] = heights[place], (place + 1.0 - 0.5 * ballot.bins) * width
         if job.constraints.forms.rows:  # a peak that breaks them comes after all that do not
             orientation(job, ballot, index, offsets[index], peaks[0])
@@ -134,7 +133,7 @@ def swept_peaks(job: Job, ballot: Ballot, peaks: Mat) -> int:
         count += job.constraints.forms.rows == 0 or enforce(job, peaks[count])
         for row in range(-1, 2 if rule.swept == 2 else 0):
             middle = index + (row * ballot.steps if rule.swept == 2 else 0)
-            fill(best[max(middle - 1, 0) : max(middle + 2, 0)], -math.inf)
+            fill(best[min(max(middle - 1, 0), rows) : max(middle + 2, 0)], -math.inf)
     release(job.arena, top)
     return count
 

@@ -67,6 +67,19 @@ def nearest(context: Vec, x: float, y: float) -> tuple[int, float]:
     return SEGMENTS_AT + SEGMENT * best, share
 
 
+@inline
+def beyond_vertex(context: Vec, at: int, share: float, x: float, y: float) -> float:
+    """Positive if an offset from the vertex at one end of a segment leads outside."""
+    other = at + (SEGMENT if share > 0.5 else -SEGMENT)
+    other = SEGMENTS_AT if other >= context.size else other
+    other = context.size - SEGMENT if other < SEGMENTS_AT else other
+    outward = 0.0
+    for place in (at, other):  # along the sum of the two segments' unit normals
+        dx, dy = context[place + 2], context[place + 3]
+        outward += (dy * x - dx * y) / math.sqrt(dx * dx + dy * dy)
+    return outward
+
+
 @hot
 def _fill_cells(context: Vec) -> None:
     for index in range(SIDE * SIDE):

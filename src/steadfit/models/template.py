@@ -17,7 +17,7 @@ from steadfit.jit import Mat, Vec, hot, kernel
 from steadfit.models import polyline, poses
 from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.family import Family, Parameter
-from steadfit.models.polyline import CENTER, PERIOD, RADIUS, nearest
+from steadfit.models.polyline import CENTER, PERIOD, RADIUS, beyond_vertex, nearest
 from steadfit.models.shape import Shape, with_normals
 from steadfit.models.state import State
 
@@ -38,7 +38,7 @@ def _evaluate(model: Kernels, params: Vec, coords: Mat, residuals: Vec, jacobian
         u, v = context[at] + share * context[at + 2], context[at + 1] + share * context[at + 3]
         nx, ny = context[at + 3], -context[at + 2]
         if not 0.0 < share < 1.0 and (x - u) ** 2 + (y - v) ** 2 > 1e-24:  # off a vertex
-            side = math.copysign(1.0, nx * (x - u) + ny * (y - v))
+            side = math.copysign(1.0, beyond_vertex(context, at, share, x - u, y - v))
             nx, ny = side * (x - u), side * (y - v)
         length = math.sqrt(nx * nx + ny * ny)
         nx, ny = nx / length, ny / length
