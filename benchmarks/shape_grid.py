@@ -136,8 +136,19 @@ def structureless(n=SIZES[-1], **options):
         yield name, *(duration(times[method]) if method in times else "" for method in OUTLIERS)
 
 
+def against_memory(n=SIZES[-1]):
+    yield "Shape", "One pass", "`lsq`", "`auto`, 30% outliers"
+    for name in SHAPES:
+        clean, dirty = (in_form("plain", name, method, n)[0].points for method in ("lsq", "auto"))
+        one_pass = best_time(clean.max, 10 * SECONDS)
+        cases = (clean, "lsq"), (dirty, "auto")
+        times = (time_of(name, p, 20 * SECONDS, method=m, threads=1) for p, m in cases)
+        yield name, duration(one_pass), *(f"{seconds / one_pass:.0f}" for seconds in times)
+
+
 def tables():
     for n in SIZES:
         yield f"Every shape and method, {n:,} points", races(n)
     yield "Hopeless input of up to 3,000 points", slowest_hopeless()
     yield f"{SIZES[-1]:,} uniform points", structureless()
+    yield f"{SIZES[-1]:,} points on one thread, in passes over memory", against_memory()
