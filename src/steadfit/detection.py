@@ -6,16 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from steadfit import images
-from steadfit.data.arrays import Floats, Rows, as_points, skip_reasons
+from steadfit.data.arrays import Floats, Rows
 from steadfit.errors import FitError, InputError
 from steadfit.finding.groups import Groups
-from steadfit.finding.outlines import fit_outlines
-from steadfit.finding.points import find_among_points
-from steadfit.finding.raster import find_marked_lines
 from steadfit.finding.request import Request
+from steadfit.finding.sources import Found, find_in, in_image, in_points
 from steadfit.finding.territory import Share
 from steadfit.methods import drivers, report
 from steadfit.methods.choices import Auto, Hough, Method, check_number, resolve_method
@@ -37,8 +35,6 @@ from steadfit.streams.pieces import Stream
 METHOD_NAMES = "auto", "ransac", "hough"
 BACKDROP_POINTS = 60_000  # more would only hide one another
 BACKDROP_SIDE = 2048  # pixels: about what a screen shows
-EDGE_GRAIN = 1.0  # pixels by which an edge point may miss its outline, however clean the image
-LINKED_SHARE = 0.1  # of a binary image's points: if fewer lie on outlines, it is made of dots
 
 
 def _families(shapes: Any) -> list[Family]:
@@ -87,78 +83,7 @@ def _keep_points(x: Floats, numbers: Any) -> Preview:
     return Preview(points, None, numbers)
 
 
-@dataclasses.dataclass
-class _Found:
-    """The shapes in some data, before they are limited and dressed as results."""
-
-    groups: Groups
-    points: Floats
-    used: int
-    facts: dict[str, Any]  # that all the fits share
-    image: NDArray[Any] | None = None
-    rows: Rows | None = None  # the points with their weights
-
-
-def _in_points(request: Request, x: Any) -> _Found:
-    first = request.families[0]
-    points = as_points(x, first.kernels.dims, first.name)
-    if len(points) > 2 * streamed.SEARCHED_ROWS:
-        groups, skipped = streamed.find_in_pieces(request, points)
-        return _Found(groups, points, len(points) - sum(skipped.values()), {"_skipped": skipped})
-    groups, rows, used = find_among_points(request, points)
-    given = x, request.options.get("weights"), request.options.get("sigma")
-    skipped = skip_reasons(rows, given) if used < len(points) else {}
-    return _Found(groups, points, used, {"_skipped": skipped}, rows=rows)
-
-
-def _is_dotted(image: NDArray[Any], outlines: images.Outlines) -> bool:
-    if len(outlines.members) >= LINKED_SHARE * len(outlines.edges):
-        return False
-    if np.mean(outlines.edges.normals.any(axis=1)) < 0.5:  # a dot has no normal
-        return True
-    return bool(np.all((image == image.min()) | (image == image.max())))
-
-
-def _suits_raster(request: Request, image: Any, features: str | None) -> bool:
-    """Whether lines may be voted for by an image's own pixels, if it has only two values."""
-    method, names = request.method, [family.name for family in request.families]
-    is_plain = isinstance(method, Hough) and method.resolution is method.threshold is None
-    return is_plain and names == ["line"] and features != "edges" and not np.ma.is_masked(image)
-
-
-def _in_image(request: Request, image: Any, features: str | None) -> _Found:
-    for name, value in request.options.items():
-        if name in ("weights", "normals") or (name == "sigma" and np.ndim(value)):
-            raise InputError(
-                f"An image has no rows for {name}= to follow. Take its points with "
-                f"edges(image).points, and pass those."
-            )
-    names, pixels = [family.name for family in request.families], np.asarray(image)
-    if marked := _suits_raster(request, image, features) and find_marked_lines(pixels):
-        points, members, ends = marked
-        groups = fit_outlines(request, points, members, ends, names * len(ends))
-        return _Found(groups, points, len(points), {}, pixels)
-    if isinstance(request.method, Auto) and set(names) <= set(images.SHAPES):
-        outlines = images.find_outlines(image, names, features, request.threads)
-        edges = outlines.edges
-        if not _is_dotted(pixels, outlines):
-            groups = fit_outlines(request, edges.points, *outlines[1:4])
-            return _Found(groups, edges.points, len(edges), {}, pixels)
-    else:
-        edges = images.edges(image, features, request.threads)
-    groups = find_among_points(request, edges.points, edges.normals, EDGE_GRAIN)[0]
-    return _Found(groups, edges.points, len(edges), {}, pixels)
-
-
-def _find(request: Request, x: Any, features: str | None) -> _Found:
-    if request.families[0].kernels.dims == 2 and images.is_image(x):
-        return _in_image(request, x, features)
-    if features is not None:
-        raise InputError("features= is for images, and these are points. Leave it out.")
-    return _in_points(request, x)
-
-
-def _limit(found: _Found, fewest: float, min_size: float | None, max_count: int | None) -> Groups:
+def _limit(found: Found, fewest: float, min_size: float | None, max_count: int | None) -> Groups:
     groups = found.groups
     fewest *= found.used if fewest < 1 else 1
     chosen = np.flatnonzero(groups.stops - groups.starts >= fewest).tolist()
@@ -169,7 +94,7 @@ def _limit(found: _Found, fewest: float, min_size: float | None, max_count: int 
     )
 
 
-def _backdrop(found: _Found, selection: Selection | None) -> Backdrop:
+def _backdrop(found: Found, selection: Selection | None) -> Backdrop:
     if found.image is not None:
         step = (max(found.image.shape) - 1) // BACKDROP_SIDE + 1
         found.points.flags.writeable = False
@@ -184,7 +109,7 @@ def _backdrop(found: _Found, selection: Selection | None) -> Backdrop:
 
 
 def _result(
-    request: Request, found: _Found, groups: Groups, selection: Selection | None
+    request: Request, found: Found, groups: Groups, selection: Selection | None
 ) -> Detections:
     count, points, labels = (
         len(groups.tasks),
@@ -194,7 +119,7 @@ def _result(
     labels[groups.members] = np.repeat(
         np.arange(count, dtype=np.int32), groups.stops - groups.starts
     )
-    shared = found.facts | {"_rows": len(labels), "_all_labels": labels}
+    shared: dict[str, Any] = found.facts | {"_rows": len(labels), "_all_labels": labels}
     if isinstance(request.method, Hough):
         rows = found.rows or Rows(points)
         keep = Poll.of if found.image is None else Poll  # an image's points are the result's own
@@ -227,10 +152,10 @@ def _in_stream(
 ) -> Detections:
     def limit(points: Floats, groups: Groups, share: float) -> Groups:
         fewest = request.fewest if request.fewest < 1 else max(request.fewest * share, 1)
-        return _limit(_Found(groups, points, len(points), {}), fewest, min_size, max_count)
+        return _limit(Found(groups, points, len(points), {}), fewest, min_size, max_count)
 
     def result(request: Request, points: Floats, groups: Groups | None) -> Detections:
-        found = _in_points(request, points) if groups is None else _Found(groups, points, 0, {})
+        found = in_points(request, points) if groups is None else Found(groups, points, 0, {})
         if groups is None:
             groups = _limit(found, request.fewest, min_size, max_count)
         return _result(request, found, groups, None)
@@ -314,7 +239,7 @@ def detect(
         selection = select(model, x, data=data, columns=columns, where=where, options=options)
         x, options = selection.x, selection.options
     request = _for_data(Request(families, chosen, options, seed, _count_threads(threads)), x)
-    found = _find(request, x, features)
+    found = find_in(request, x, features)
     return _result(request, found, _limit(found, request.fewest, min_size, max_count), selection)
 
 
@@ -336,7 +261,7 @@ def fit_image(
     search = method if can_search else Auto()
     request = Request(_families([model]), search, options, seed, _count_threads(threads))
     request = _for_data(request, image)
-    found, family = _in_image(request, image, features), request.families[0]
+    found, family = in_image(request, image, features), request.families[0]
     groups = _limit(found, request.fewest, None, 1)
     if not groups.tasks:
         raise FitError(

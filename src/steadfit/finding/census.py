@@ -3,25 +3,26 @@
 Thin shapes are so taken before a thick band can pass through several of them at once.
 """
 
-import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
 
 from steadfit.data.arrays import Floats
 from steadfit.finding.contest import ALIKE, challenge
+from steadfit.finding.find import CRISP, NEARLY_ALL, Find
 from steadfit.finding.merging import MOSTLY, SHADOW, is_shadow, merge
 from steadfit.finding.rivals import by_precedence, settle_kind
 from steadfit.finding.scene import Scene
+from steadfit.finding.scraps import is_real, without_scraps
 from steadfit.finding.seeds import MOST_TRIES, Sweep
-from steadfit.finding.seeker import CRISP, FINER, NEARLY_ALL, Find, Seeker
+from steadfit.finding.seeker import FINER, Seeker
 from steadfit.jit import Mat, Vec
 
 SMALLEST_NEIGHBOURHOOD = 96  # points at most, and half as many as a rule
 GROWTH = 3  # from one size of neighbourhood to the next
 TRIALS = 8000  # for each kind of shape and size of neighbourhood: about 10 ms
-FEWEST_TRIALS = 16
-FEW_NEIGHBOURHOODS = 4
+FEWEST_TRIALS = 16  # in a neighbourhood, which a shape fills for the most part or hardly at all
+FEW_NEIGHBOURHOODS = 4  # in more than this many, only shapes with no limits are searched for
 # For a neighbourhood, and for the whole scene: the points that a search looks at, the share of
 # them that it is sure to find, and the seeds that may fail.
 SEED_POINTS = 256, 2048
@@ -36,46 +37,11 @@ ROUNDS = 2  # of searching, if the shapes of the first have set points free
 SIZE_WEIGHT = 0.25  # five times the points make up for one and a half times the noise
 UNTOUCHED = 0.9  # of a waiting shape's points: with fewer still free it is grown again,
 SPENT = 0.3  # and with fewer than this it is dropped
-TOO_EXACT = 0.05  # of the scene's usual noise: range does not change the noise as much
-TOO_ROUGH = 3.5  # times it: a thick round shape can be laid through any tangle
-UNITY = 0.45  # of a real round shape's points, in one piece: its front and its back may be two
-FEWEST_REAL = 40, 120  # points on a flat and on a round shape
-SCRAP = 0.03  # of the points on shapes
-
-
-def is_real(finds: Sequence[Find]) -> bool:
-    """Whether most points are on warped shapes, as in a scan of real things."""
-    return sum(len(one.numbers) * (one.is_warped - 0.5) for one in finds) > 0
 
 
 def _is_plain(find: Find) -> bool:
     """Whether a shape is too thin and whole to be anything else."""
     return find.noise < CRISP * find.breadth and find.seen > NEARLY_ALL
-
-
-def _without_scraps(finds: list[Find]) -> list[Find]:
-    """Leave out small shapes that do not suit the scene.
-
-    Those far more exact are a scanner's sweeps or a camera's levels. In a real scene, neighbours
-    share their errors, so a few points prove little.
-    """
-    counts, real = [len(one.numbers) for one in finds], is_real(finds)
-    usual = np.median(np.repeat([one.noise for one in finds], counts)) if finds else 0.0
-
-    def is_scrap(find: Find) -> bool:
-        if find.noise < TOO_EXACT * usual:
-            return True
-        if not real or (find.is_closed and find.noise < CRISP * find.breadth):
-            return False
-        return not find.is_smooth or len(find.numbers) < FEWEST_REAL[not find.seeker.is_flat]
-
-    def is_tangle(find: Find) -> bool:
-        is_thick = find.noise > max(CRISP * find.breadth, TOO_ROUGH * usual)
-        return real and (is_thick or find.unity < UNITY) and not find.seeker.is_flat
-
-    few = SCRAP * sum(counts)
-    finds = [one for one in finds if len(one.numbers) > 3 * few or not is_tangle(one)]
-    return [one for one in finds if len(one.numbers) > few or not is_scrap(one)]
 
 
 class Census:
@@ -107,12 +73,12 @@ class Census:
             parts, self.finds = sorted(self.finds, key=lambda one: -len(one.numbers)), []
             for part in parts:
                 self._join(part, True)
-        self.finds = _without_scraps(self.finds)
+        self.finds = without_scraps(self.finds)
 
     def _scan(self, seeders: Sequence[Seeker]) -> None:
         size, waiting = SMALLEST_NEIGHBOURHOOD * (GROWTH if seeders[0].is_template else 1), []
         self.quietest = np.full(len(self.scene.numbers), np.inf)  # noise of a waiting shape there
-        while free := np.count_nonzero(self.scene.is_free):
+        while free := int(np.count_nonzero(self.scene.is_free)):
             order, bounds = self.scene.neighbourhoods(size)
             for widest in WIDEST_BANDS[: 1 + (size >= free)]:
                 waiting += self._visit(seeders, order, bounds, widest)
@@ -145,15 +111,12 @@ class Census:
             is_free = self.scene.is_free[find.members]
             if is_free.mean() < SPENT or (not find.is_smooth and is_real(self.finds)):
                 continue
-            if not (
-                is_last
-                or ((find.is_closed or _is_plain(find)) and is_held[find.members].mean() < MOSTLY)
-            ):
+            is_whole = find.is_closed or _is_plain(find)
+            if not (is_last or (is_whole and is_held[find.members].mean() < MOSTLY)):
                 held.append(find)
                 is_held[find.members] = True
             elif is_free.mean() > UNTOUCHED:
-                kept = {"numbers": find.numbers[is_free], "members": find.members[is_free]}
-                self._admit(dataclasses.replace(find, **kept))
+                self._admit(find.only(find.members[is_free]))
             else:
                 self._regrow(find)
         return held
@@ -174,11 +137,7 @@ class Census:
                 self.finds.remove(loser)
                 self.scene.is_free[loser.members] = True
             if winner is not None:
-                kept = self.scene.is_free[winner.members]
-                winner = dataclasses.replace(
-                    winner, numbers=winner.numbers[kept], members=winner.members[kept]
-                )
-                self._admit(winner)
+                self._admit(winner.only(winner.members[self.scene.is_free[winner.members]]))
                 for loser in losers[1:]:
                     self._regrow(loser)
                 is_changed = True
@@ -248,9 +207,7 @@ class Census:
         free = np.flatnonzero(scene.is_free)  # strays at its ends and crossings would seed others
         strays = free[find.territory.holds(find.seeker.rows.take(scene.numbers[free]))]
         scene.is_free[strays] = False
-        members = np.append(find.members, strays)
-        find = dataclasses.replace(find, numbers=scene.numbers[members], members=members)
-        self._join(find, is_real(self.finds))
+        self._join(find.only(np.append(find.members, strays)), is_real(self.finds))
 
     def _join(self, find: Find, real: bool) -> None:
         near = self._near(find)

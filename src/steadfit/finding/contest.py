@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from steadfit.finding.find import CRISP, Find
 from steadfit.finding.rivals import settle_kind
 from steadfit.finding.seeds import Sweep
-from steadfit.finding.seeker import CRISP, Find, Seeker
+from steadfit.finding.seeker import Seeker
 from steadfit.jit import Mat, Vec
 
 ALIKE = 1.5  # the most noise of a challenger, over that of a shape whose points it may take

@@ -5,23 +5,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from steadfit.data.arrays import Booleans
+from steadfit.data.arrays import Booleans, Floats
+from steadfit.finding.find import CRISP, Find
 from steadfit.finding.rivals import choose
-from steadfit.finding.seeker import CRISP, Find, Seeker, Trial
+from steadfit.finding.seeker import Seeker, Trial
 
 # How many times the noisier part's noise the whole may have on each part.
 TOLERANCE = 1.3
 WARPED_TOLERANCE = 2.2  # a real surface departs from its shape the more, the more is seen of it
 NOISIER = 1.5  # than the larger part: a rougher scrap gets no more leeway
-ROUGHER = 3.0
+ROUGHER = 3.0  # times another's noise, from which a shape is of another make
 BENT = 0.015  # of the parts' size: how far one that the larger runs into may bend away,
 SLOPE = 0.12  # and at what angle, in radians
 SEAM = 1.25  # thresholds within which one part runs into another
-NEXT_TO = 3.0
+NEXT_TO = 3.0  # and within which it touches it
 SHADOW = 2.5  # thresholds: points this near a shape are its noise, however well they line up
 TAIL = 0.05  # of a shape's points: the most that a much thinner slice of its noise can have
 FRINGE, FRINGE_REACH = 0.12, 0.4  # of a round shape's points, and of its breadth
-MOSTLY = 0.6
+MOSTLY = 0.6  # of a shape's points: a clear majority, with room for its strays
 COVERED = 0.97  # of each part's points, that the whole's threshold takes in
 WIDEST = 3.0  # times the residual of most of a part, whatever strays it has
 SHOWN = 48  # the fewest points of the smaller part in a trial of the whole
@@ -119,7 +120,7 @@ def merge(first: Find, second: Find, seekers: Sequence[Seeker], is_real: bool) -
     both = np.random.default_rng(0).permutation(np.append(large.probes, small.probes[:count]))
     trials = []
     for seeker in (one for one in seekers if one.span == large.seeker.span):
-        starts = [one.params for one in (large, small) if one.seeker is seeker]
+        starts: list[Floats | None] = [one.params for one in (large, small) if one.seeker is seeker]
         starts += [None] * (not starts or not seeker.is_flat)
         trials.append(min((seeker.try_on(both, one) for one in starts), key=lambda one: one.noise))
     best = choose(trials)

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from steadfit.data.arrays import Floats, Rows
-from steadfit.finding.census import Census, is_real
+from steadfit.finding.census import Census
+from steadfit.finding.find import Find
 from steadfit.finding.groups import Groups
 from steadfit.finding.request import Request
 from steadfit.finding.scene import Numbers, Scene, in_parts
-from steadfit.finding.seeker import Find, Seeker
+from steadfit.finding.scraps import is_real
+from steadfit.finding.seeker import Seeker
 from steadfit.finding.territory import Share
 from steadfit.methods import report
 from steadfit.models.shapes import SHAPES
@@ -68,7 +70,7 @@ def _fit_shares(finds: Sequence[Find], rows: Rows, labels: Floats, is_image: boo
         is_stray_arc = is_image and not find.seeker.is_flat and find.turning < LEAST_ARC
         if find.seeker.is_wanted and not is_stray_arc and len(numbers) > find.seeker.model.dof:
             own = Rows._make(None if a is None else a.take(numbers, axis=0) for a in rows)
-            found, is_inlier = find.conclude(own)
+            found, is_inlier = find.seeker.conclude(find, own)
             if found[report.STATUS] == 0:
                 ranked.append((label, (find.seeker.task, found, numbers[is_inlier])))
     few = FEW_POINTS if is_real(finds) and rows.x.shape[1] == 3 else 0

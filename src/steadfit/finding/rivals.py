@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from steadfit.finding.seeker import CLOSED, Find, Seeker, Trial
+from steadfit.finding.find import CLOSED, Find
+from steadfit.finding.seeker import Seeker, Trial
 
 # The noise that a shape must come under, as a share of that of one that takes precedence.
 CLOSER = 0.8  # a surface that is a little warped gains less

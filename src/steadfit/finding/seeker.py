@@ -1,23 +1,19 @@
-"""One kind of shape in a search: its job, which lasts for the whole search, and what it finds."""
+"""One kind of shape in a search, with its job, which lasts for the whole search."""
 
-import dataclasses
-import functools
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from steadfit.data.arrays import Booleans, Floats, Rows
 from steadfit.data.blocks import Points
-from steadfit.finding import footprint
-from steadfit.finding.growth import LEAST_BREADTH, grow
+from steadfit.finding.find import Find
+from steadfit.finding.growth import grow
 from steadfit.finding.records import Field, Patch
-from steadfit.finding.scene import Numbers, Scene, make_tree
+from steadfit.finding.scene import Numbers, Scene
 from steadfit.finding.seeds import Sweep, next_seed
-from steadfit.finding.territory import Territory
-from steadfit.finding.tree import CHILD
-from steadfit.finding.trials import TRIAL_POINTS, Shape, try_on
+from steadfit.finding.trials import Shape, try_on
 from steadfit.jit import Array, Flags, Mat, Pool, Vec, kernel, release, stack
+from steadfit.methods.choices import Hough
 from steadfit.methods.consensus import find_consensus
 from steadfit.methods.hough import find_peak, open_ballot
 from steadfit.methods.job import NOT_CONVERGED, OK, Job
@@ -29,7 +25,6 @@ from steadfit.methods.report import N_TRIALS, STATUS, Layout, write_report
 from steadfit.methods.run import Plan, Source, run_one
 from steadfit.methods.setup import allocate_workspace
 from steadfit.methods.votes import Ballot
-from steadfit.models.state import State
 from steadfit.models.template import TemplateFamily
 from steadfit.planning import Task
 
@@ -38,21 +33,13 @@ OPEN = -1  # the status of a job that is ready for a search
 MOST_LOPSIDED = 0.25  # a flat band against a curved surface has 0.5 or more
 LEAST_AGREEMENT = 0.7  # on a true surface only the points at a corner disagree
 UNEVEN = 4.5  # deviations: a threshold beyond this had to take in noisier points
-CRISP = 0.03  # noise over breadth, below which a shape is surely not several
-CLOSED = 2.6  # radians of turning: about half a circle
 WARPED = 0.15  # the share of the residuals' variance that neighbours have in common
 FINER = 3.0  # a neighbourhood this many times thinner than a shape's noise is a structure within it
 FINE_SHARE = 0.3
-# The most noise, over the breadth, of a flat and of a round shape whose residuals are not random.
-# A flat over an arc of 0.5 radians has the first.
-ROUGHEST = 0.065, 0.11
 LIMITED_TRIAL = 4  # trials that one under fixed= or bounds= counts as
 SLOW_TRIAL = 16  # trials that one of a shape written in Python counts as
-LEAST_SEEN, NEARLY_ALL = 0.6, 0.9  # of a template's outline: any corner matches a part of most
-MOST_PARTS = 32  # in which that is judged
+LEAST_SEEN = 0.6  # of a template's outline: any corner matches a part of most
 FINE_STEP = 0.03  # of half the extent: coarser steps are slices, taken on purpose
-LEAST_CORE = 3.0  # deviations of the noise: a shape whose pieces are shorter is a row of blobs
-EXACT = 1e-9  # of half the extent
 _JOBS = Pool(Job)
 
 
@@ -211,11 +198,8 @@ class Seeker:
         """The next candidate of a sweep, with its threshold."""
         params = np.zeros(self.model.size)
         patch = Patch(params=Vec.of(params))
-        sweep.search = (
-            find_peak.slot
-            if self.job.settings.voting.is_length.size or self.job.settings.voting.swept
-            else find_consensus.slot
-        )  # type: ignore[assignment]
+        has_rule = isinstance(self.task.method, Hough) or self.is_template
+        sweep.search = (find_peak if has_rule else find_consensus).slot  # type: ignore[assignment]
         is_found = next_seed(self.job, self.field, sweep, patch)
         return (params, patch.threshold * self.unit) if is_found else None
 
@@ -234,6 +218,16 @@ class Seeker:
         sizes = shape.noise * self.unit, shape.breadth * self.unit
         return Trial(self, fitted, *sizes, shape.turning, z * self.unit)
 
+    def conclude(self, find: Find, rows: Rows) -> tuple[Floats, Booleans]:
+        """Fit the rows that a shape was given. Returns the report, and which rows are inliers."""
+        job = self.job
+        job.loss.kind, job.is_uneven = TRIMMED, find.threshold > UNEVEN * find.noise
+        job.loss.tuning = job.loss.threshold = find.threshold / self.unit
+        out, labels = np.empty(self.task.report_size), np.ones(len(rows.x), bool)
+        layout = self.task.plan.layout
+        _conclude(job, layout, rows.x, rows.weights, rows.sigma, find.params.copy(), labels, out)
+        return out, labels
+
 
 class Trial(NamedTuple):
     """How well a shape suits some rows. Lengths are in the user's units."""
@@ -244,112 +238,3 @@ class Trial(NamedTuple):
     breadth: float
     turning: float
     residuals: Floats
-
-
-@dataclasses.dataclass(eq=False)
-class Find:
-    """A shape that has been grown. `params` are in its seeker's frame; all else is the user's."""
-
-    seeker: Seeker
-    params: Floats
-    noise: float
-    threshold: float
-    breadth: float
-    core: float
-    is_warped: bool  # its residuals are not just noise
-    numbers: Numbers  # of its rows
-    members: Numbers  # those of them that are in the present scene, by their place in it
-    evidence: float = math.inf
-    unity: float = 1.0  # the share of its points in its largest connected piece
-    is_sound: bool = True
-
-    @property
-    def is_smooth(self) -> bool:
-        """Whether it is thin enough to be a shape even if its residuals are not noise."""
-        return self.noise < ROUGHEST[not self.seeker.is_flat] * min(self.breadth, self.core)
-
-    @property
-    def is_thin(self) -> bool:
-        """Whether it is thin enough, for its breadth, to be a shape."""
-        if self.is_warped:
-            return self.is_smooth
-        return LEAST_BREADTH * self.noise < self.breadth and LEAST_CORE * self.noise < self.core
-
-    @functools.cached_property
-    def coords(self) -> Floats:
-        """Its points, with a row for each axis."""
-        return np.ascontiguousarray(self.seeker.rows.x.take(self.numbers, axis=0).T, float)
-
-    @functools.cached_property
-    def probes(self) -> Numbers:
-        """Some of its rows, in random order."""
-        count = len(self.numbers)
-        return np.random.default_rng(0).choice(self.numbers, min(count, TRIAL_POINTS), False)
-
-    @functools.cached_property
-    def seen(self) -> float:
-        """The share of a template's outline that has points; 1 for other shapes."""
-        seeker, family = self.seeker, self.seeker.task.family
-        if not isinstance(family, TemplateFamily):
-            return 1.0
-        parts = min(max(len(self.numbers) // 4, 4), MOST_PARTS)
-        shares = family.along(self.params, ((self.coords - seeker.origin) / seeker.unit).T)
-        counts = np.histogram(shares, parts, (0, 1))[0]
-        return float(np.mean(counts > 0.15 * np.median(counts[counts > 0])))
-
-    @functools.cached_property
-    def is_closed(self) -> bool:
-        """Whether it turns so far that it cannot be a part of something else."""
-        if self.seeker.is_template:
-            return self.seen > NEARLY_ALL
-        return not self.seeker.is_flat and self.turning > CLOSED
-
-    @functools.cached_property
-    def turning(self) -> float:
-        """The angle of an arc whose normals vary as much as its own do."""
-        return self.seeker.try_on(self.probes, self.params, False).turning
-
-    @functools.cached_property
-    def probe_rows(self) -> Rows:
-        """Those rows themselves."""
-        return self.seeker.rows.take(self.probes)
-
-    @functools.cached_property
-    def territory(self) -> Territory:
-        """Where it lies."""
-        seeker, job = self.seeker, self.seeker.job
-        nodes, store = make_tree((self.coords - seeker.origin) / seeker.unit, footprint.LEAF_SIZE)
-        covered = footprint.measure_leaves(nodes, store[:-1], seeker.span)
-        if (
-            not seeker.is_flat and self.threshold < EXACT * seeker.unit
-        ):  # no point is on it by chance
-            nodes[nodes[:, CHILD] == 0, footprint.MARGIN] = math.inf
-        return Territory(
-            State(
-                seeker.task.family,
-                self.params,
-                seeker.origin[:, 0],
-                np.full(len(store) - 1, seeker.unit),
-            ),
-            nodes.copy(),
-            store[:-1],
-            seeker.unit * covered ** (1 / seeker.span),
-            self.noise,
-            self.threshold,
-            (job.data.typical_weight, job.data.typical_sigma, job.settings.by_weight),
-        )
-
-    @functools.cached_property
-    def box(self) -> Floats:
-        """The least and the greatest of each coordinate."""
-        return np.array([self.coords.min(axis=1), self.coords.max(axis=1)])
-
-    def conclude(self, rows: Rows) -> tuple[Floats, Booleans]:
-        """Fit the rows that it was given. Returns the report, and which rows are inliers."""
-        seeker, job = self.seeker, self.seeker.job
-        job.loss.kind, job.is_uneven = TRIMMED, self.threshold > UNEVEN * self.noise
-        job.loss.tuning = job.loss.threshold = self.threshold / seeker.unit
-        out, labels = np.empty(seeker.task.report_size), np.ones(len(rows.x), bool)
-        layout = seeker.task.plan.layout
-        _conclude(job, layout, rows.x, rows.weights, rows.sigma, self.params.copy(), labels, out)
-        return out, labels

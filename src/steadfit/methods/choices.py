@@ -235,9 +235,7 @@ def resolve_method(method: Any) -> Method:
     return METHODS[name]()
 
 
-def as_run(
-    method: Method, loss: int, tuning: float, threshold: float, family: Family | None = None
-) -> Method:
+def as_run(method: Method, loss: int, tuning: float, threshold: float, family: Family) -> Method:
     """The method that ran, with its settings filled in, from a report's fields."""
     if isinstance(method, _Loss):
         return method if method.settings()["threshold"] else type(method)(tuning)  # type: ignore[call-arg]
@@ -253,7 +251,7 @@ def as_run(
             method,
             threshold=method.threshold or found,
             confidence=method.confidence or CONFIDENCE,
-            max_trials=most_trials(method, family) if family else method.max_trials or MAX_TRIALS,
+            max_trials=most_trials(method, family),
         )
     return method
 

@@ -22,10 +22,10 @@ from steadfit.models.shape import Shape, with_normals
 from steadfit.models.state import State
 
 PARAMETERS = Parameter("position", 2), Parameter("rotation"), Parameter("scale", is_positive=True)
-MOST_VERTICES = 100_000
+MOST_VERTICES = 100_000  # far more than the outline of any image
 LONGEST = 40.0  # radii of length: a spiral of six turns has as much, and points in no order more
 LINKED = 2.5  # pixels: edge points further apart are on different edges
-FEWEST_LINKED = 8
+FEWEST_LINKED = 8  # points of an edge: fewer are a speck
 
 
 @hot
@@ -71,7 +71,11 @@ def _traced(image: Any) -> Floats:
     chains = np.split(points, np.flatnonzero(np.hypot(*np.diff(points, axis=0).T) > LINKED) + 1)
     parts = [np.empty((0, 2))]
     for chain in (chain for chain in chains if len(chain) >= FEWEST_LINKED):
-        parts += [chain, chain[: math.dist(chain[0], chain[-1]) <= LINKED], [[math.nan] * 2]]
+        parts += [
+            chain,
+            chain[: math.dist(chain[0], chain[-1]) <= LINKED],
+            np.full((1, 2), math.nan),
+        ]
     return np.vstack(parts)
 
 

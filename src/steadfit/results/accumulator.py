@@ -122,7 +122,7 @@ def _swept(job: Job, ballot: Ballot, rule: Rule, fits: Sequence["Fit"]) -> Accum
 
 def _sampled(job: Job, ballot: Ballot, rule: Rule, fits: Sequence["Fit"]) -> Accumulator:
     shown = list(rule.shown)
-    size = CAST_VOTES if rule.voting.cast else SAMPLED_VOTES
+    size = CAST_VOTES if "rotation" in rule.axes else SAMPLED_VOTES
     values, votes = np.empty((size, job.model.n_public)), np.empty(size)
     count = _sample(job, ballot, values, votes)
     values = values[:count, shown]

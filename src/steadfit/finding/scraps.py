@@ -1,0 +1,43 @@
+"""Judge small shapes against the scene that they are in."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from steadfit.finding.find import CRISP, Find
+
+TOO_EXACT = 0.05  # of the scene's usual noise: range does not change the noise as much
+TOO_ROUGH = 3.5  # times it: a thick round shape can be laid through any tangle
+UNITY = 0.45  # of a real round shape's points, in one piece: its front and its back may be two
+FEWEST_REAL = 40, 120  # points on a flat and on a round shape
+SCRAP = 0.03  # of the points on shapes
+
+
+def is_real(finds: Sequence[Find]) -> bool:
+    """Whether most points are on warped shapes, as in a scan of real things."""
+    return sum(len(one.numbers) * (one.is_warped - 0.5) for one in finds) > 0
+
+
+def without_scraps(finds: list[Find]) -> list[Find]:
+    """Leave out small shapes that do not suit the scene.
+
+    Those far more exact are a scanner's sweeps or a camera's levels. In a real scene, neighbours
+    share their errors, so a few points prove little.
+    """
+    counts, real = [len(one.numbers) for one in finds], is_real(finds)
+    usual = np.median(np.repeat([one.noise for one in finds], counts)) if finds else 0.0
+
+    def is_scrap(find: Find) -> bool:
+        if find.noise < TOO_EXACT * usual:
+            return True
+        if not real or (find.is_closed and find.noise < CRISP * find.breadth):
+            return False
+        return not find.is_smooth or len(find.numbers) < FEWEST_REAL[not find.seeker.is_flat]
+
+    def is_tangle(find: Find) -> bool:
+        is_thick = find.noise > max(CRISP * find.breadth, TOO_ROUGH * usual)
+        return real and (is_thick or find.unity < UNITY) and not find.seeker.is_flat
+
+    few = SCRAP * sum(counts)
+    finds = [one for one in finds if len(one.numbers) > 3 * few or not is_tangle(one)]
+    return [one for one in finds if len(one.numbers) > few or not is_scrap(one)]

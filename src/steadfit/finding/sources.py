@@ -1,0 +1,92 @@
+"""Send points, edge maps and other images each to their own search."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadfit import images
+from steadfit.data.arrays import Floats, Rows, as_points, skip_reasons
+from steadfit.errors import InputError
+from steadfit.finding.groups import Groups
+from steadfit.finding.outlines import fit_outlines
+from steadfit.finding.points import find_among_points
+from steadfit.finding.raster import find_marked_lines
+from steadfit.finding.request import Request
+from steadfit.methods.choices import Auto, Hough
+from steadfit.streams import detection as streamed
+
+EDGE_GRAIN = 1.0  # pixels by which an edge point may miss its outline, however clean the image
+LINKED_SHARE = 0.1  # of a binary image's points: if fewer lie on outlines, it is made of dots
+
+
+@dataclasses.dataclass
+class Found:
+    """The shapes in some data, before they are limited and dressed as results."""
+
+    groups: Groups
+    points: Floats
+    used: int
+    facts: dict[str, Any]  # that all the fits share
+    image: NDArray[Any] | None = None
+    rows: Rows | None = None  # the points with their weights
+
+
+def in_points(request: Request, x: Any) -> Found:
+    first = request.families[0]
+    points = as_points(x, first.kernels.dims, first.name)
+    if len(points) > 2 * streamed.SEARCHED_ROWS:
+        groups, skipped = streamed.find_in_pieces(request, points)
+        return Found(groups, points, len(points) - sum(skipped.values()), {"_skipped": skipped})
+    groups, rows, used = find_among_points(request, points)
+    given = x, request.options.get("weights"), request.options.get("sigma")
+    skipped = skip_reasons(rows, given) if used < len(points) else {}
+    return Found(groups, points, used, {"_skipped": skipped}, rows=rows)
+
+
+def _is_dotted(image: NDArray[Any], outlines: images.Outlines) -> bool:
+    if len(outlines.members) >= LINKED_SHARE * len(outlines.edges):
+        return False
+    if np.mean(outlines.edges.normals.any(axis=1)) < 0.5:  # a dot has no normal
+        return True
+    return bool(np.all((image == image.min()) | (image == image.max())))
+
+
+def _suits_raster(request: Request, image: Any, features: str | None) -> bool:
+    """Whether lines may be voted for by an image's own pixels, if it has only two values."""
+    method, names = request.method, [family.name for family in request.families]
+    is_plain = isinstance(method, Hough) and method.resolution is method.threshold is None
+    return is_plain and names == ["line"] and features != "edges" and not np.ma.is_masked(image)
+
+
+def in_image(request: Request, image: Any, features: str | None) -> Found:
+    for name, value in request.options.items():
+        if name in ("weights", "normals") or (name == "sigma" and np.ndim(value)):
+            raise InputError(
+                f"An image has no rows for {name}= to follow. Take its points with "
+                f"edges(image).points, and pass those."
+            )
+    names, pixels = [family.name for family in request.families], np.asarray(image)
+    if marked := _suits_raster(request, image, features) and find_marked_lines(pixels):
+        points, members, ends = marked
+        groups = fit_outlines(request, points, members, ends, names * len(ends))
+        return Found(groups, points, len(points), {}, pixels)
+    if isinstance(request.method, Auto) and set(names) <= set(images.SHAPES):
+        outlines = images.find_outlines(image, names, features, request.threads)
+        edges = outlines.edges
+        if not _is_dotted(pixels, outlines):
+            groups = fit_outlines(request, edges.points, *outlines[1:4])
+            return Found(groups, edges.points, len(edges), {}, pixels)
+    else:
+        edges = images.edges(image, features, request.threads)
+    groups = find_among_points(request, edges.points, edges.normals, EDGE_GRAIN)[0]
+    return Found(groups, edges.points, len(edges), {}, pixels)
+
+
+def find_in(request: Request, x: Any, features: str | None) -> Found:
+    if request.families[0].kernels.dims == 2 and images.is_image(x):
+        return in_image(request, x, features)
+    if features is not None:
+        raise InputError("features= is for images, and these are points. Leave it out.")
+    return in_points(request, x)
