@@ -20,7 +20,8 @@ from steadfit.numerics.chance import log_choose, trials_needed
 from steadfit.numerics.vectors import copy, dot, fill, multiply, total
 
 FIRST_LOOK = 256  # points on which most candidates are rejected
-LOOK_TRIALS = 64  # trials after which others take their place: often enough, and at no cost
+PLAIN_SHARE = 0.2  # from which half of them hold 25 inliers, as all do of a tenth
+LOOK_TRIALS = 16  # trials after which others take their place: often enough, and at no cost
 OCTAVES = 16  # values of t, each half the last; anything narrower counts as the narrowest
 BINS = OCTAVES + 3  # two more octaves for the flanks, and one for all beyond
 LANES = 4  # copies of the histogram, so that a run of points in one bin need not wait for it
@@ -121,14 +122,16 @@ def _judge(job: Job, search: Search, params: Vec, z: Vec, out: Search) -> None:
 
 
 @kernel
-def _move_look(search: Search, turn: int, first: Search) -> tuple[float, float]:
+def _move_look(search: Search, turn: int, share: float, first: Search) -> tuple[float, float]:
     """Give the first look its points. Returns their share of the votes, and a typical vote.
 
-    They change from time to time, since any one set may by chance hide the structure.
+    They change from time to time, since any one set may by chance hide the structure. Half as
+    many do once a structure with a large `share` has been found, which any better one must match.
     """
-    start = FIRST_LOOK * (turn % max(search.votes.size // FIRST_LOOK, 1))
-    view_points(first.points, search.points, start, start + FIRST_LOOK)
-    votes = first.votes = search.votes[start : start + FIRST_LOOK]
+    size = FIRST_LOOK >> (share >= PLAIN_SHARE and search.votes.size > FIRST_LOOK)
+    start = size * (turn % max(search.votes.size // size, 1))
+    view_points(first.points, search.points, start, start + size)
+    votes = first.votes = search.votes[start : start + size]
     first.width, first.is_open = search.width, search.is_open
     return total(votes) / total(search.votes), dot(votes, votes) / total(votes)
 
@@ -166,13 +169,13 @@ def find_consensus(job: Job, search: Search, params: Vec) -> None:
     arena, top, size, points = job.arena, job.arena.top, sample_size(job), search.points
     first, proposer, result = stack(Search), stack(Proposer), stack(Search)
     everything, z = total(search.votes), vector(arena, points.coords.cols)
-    look, heft = _move_look(search, 0, first)
+    look, heft = _move_look(search, 0, 0.0, first)
     make_proposer(job, params, proposer)
     confidence = job.settings.confidence
     findable = everything * math.pow(LONG_SHOT / max(search.most_trials, 1), 1.0 / size)
     convincing = significant_contrast(job, points.coords.cols) if search.is_open else 0.0
     can_wait = job.constraints.forms.rows > 0 and is_set(job.model.candidates)
-    found, record, trials, spent = proposer.found[:1], 0.0, 0, 0
+    found, record, share, trials, spent = proposer.found[:1], 0.0, 0.0, 0, 0
     needed = min(trials_needed(confidence, search.least_share, size), search.most_trials)
     copy(found[0], params)
     search.score = search.support = 0.0
@@ -213,5 +216,5 @@ def find_consensus(job: Job, search: Search, params: Vec) -> None:
         found = propose(job, points, proposer)
         trials += 1
         if trials % LOOK_TRIALS == 0:
-            look, heft = _move_look(search, trials // LOOK_TRIALS, first)
+            look, heft = _move_look(search, trials // LOOK_TRIALS, share, first)
     release(arena, top)
