@@ -3,6 +3,7 @@
 Nonlinear curves start 10% from the truth on both sides. Robust peers are told the noise.
 """
 
+import contextlib
 import itertools
 import warnings
 
@@ -98,10 +99,8 @@ def _peer(model, method, x, y):
 
 def _time(model, data, **options):
     def call():
-        try:
+        with contextlib.suppress(sf.FitError):
             sf.fit(model, *data, **options)
-        except sf.FitError:
-            pass
 
     return min(best_time(call, 0), best_time(call, SECONDS))
 

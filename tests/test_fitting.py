@@ -40,6 +40,7 @@ POINTS = np.column_stack([K, K**2])
         (("linear", K, K), {"fixed": {"slop": 1}}, "Did you mean 'slope'"),
         (("linear", K, K), {"start": {"slop": 1}}, "Did you mean 'slope'"),
         (("linear", K, K), {"bounds": {"slope": (2, 1)}}, "lower limit"),
+        (("linear", K, K), {"fixed": {"slope": np.nan}}, "NaN"),
         (("gaussian", K, K), {"start": [1, 2, 3, 4]}, "dict"),
         (("gaussian", K, K), {"start": {"width": np.inf}}, "finite"),
         (("gaussian", K, K), {"fixed": {"width": -1}}, "positive"),

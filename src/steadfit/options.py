@@ -7,6 +7,7 @@ import numpy as np
 
 from steadfit.data.arrays import Rows, as_floats, as_per_point
 from steadfit.errors import InputError
+from steadfit.jit import Vec
 from steadfit.methods import shifts
 from steadfit.methods.choices import Method
 from steadfit.methods.limits import Limits, as_mapping, find_parameter, spread_over, starting_limits
@@ -47,6 +48,9 @@ def make_task(
         task = PenalisedTask(family, method, seed, noise, limits, options)
     else:
         task = Task(family, method, seed, noise, limits)
+        if limits is not None and family.kernels.is_linear:
+            penalty = task.plan.settings.penalty
+            penalty.lower, penalty.upper = Vec.of(limits.lower), Vec.of(limits.upper)
     task.plan.settings.counts = is_counts
     if "start" in options and not isinstance(family, Nonlinear):
         task.start = starting_limits(family, options["start"])

@@ -17,6 +17,11 @@ from steadfit.methods.run import Plan, Source, run_many, run_one
 from steadfit.models.family import Family
 
 _JOBS = Pool(job.Job)
+_TOO_STRICT = {
+    "ransac": "Raise the threshold or max_trials, or lower min_inliers",
+    "hough": "Raise the threshold or the resolution, or lower min_votes",
+    "auto": "The model does not suit the data",
+}
 _IN_THIS_THREAD = Source()
 
 
@@ -129,8 +134,8 @@ class Task:
             job.DEGENERATE: self.family.degenerate,
             job.NOT_CONVERGED: "the search did not converge. The model may not suit the data; "
             "otherwise give start=, or bounds= that keep a parameter from running away",
-            job.NO_CONSENSUS: "no consensus is large enough. Raise the threshold or max_trials, "
-            "or lower min_inliers",
+            job.NO_CONSENSUS: "no consensus is large enough. "
+            + _TOO_STRICT.get(self.method.name, "The method's constant is too small for the noise"),
             job.INFEASIBLE: "no model satisfies fixed= and bounds= together. Loosen one of them",
             job.UNDEFINED: f"it is infinite or undefined on these data. {self.family.undefined}",
         }

@@ -94,7 +94,7 @@ def test_a_branch_that_is_not_taken_may_be_undefined():
         ("a*x1 + b*x2", "takes 2 columns"),
         ("gausian", "Did you mean 'gaussian'"),
         ("gaussian + lineer", "Did you mean 'linear'"),
-        ("a*exp(-k*t)", "no model.*formulas in x"),
+        ("a*exp(-k*t)", "no variable. Call it x"),
         ("gaussian + a*x", "not to a formula"),
         ("fourier2", "period"),
         ("(" * (MOST_NESTING + 1) + "a*x" + ")" * (MOST_NESTING + 1), "nested"),

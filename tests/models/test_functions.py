@@ -163,6 +163,12 @@ def test_a_start_is_never_passed_off_as_an_answer():
         sf.fit(lambda x, a: np.full(len(x), np.nan), X, X, start={"a": 1})
 
 
+def test_lambdas_pickle():
+    for model in (lambda x, a, b: a * (x - x.mean()) + b, sf.Basis([1, lambda x: x**2])):
+        fit = sf.fit(model, X, 3 * X + NOISE)
+        assert np.array_equal(fit.predict(X), pickle.loads(pickle.dumps(fit)).predict(X))
+
+
 def line(x, a, b):
     return a + b * x
 

@@ -45,7 +45,9 @@ def cluster():
     settings = {"n_workers": 2, "threads_per_worker": 1, "silence_logs": 50, "host": "127.0.0.1"}
     with (
         distributed.LocalCluster(
-            dashboard_address=None, scheduler_kwargs={"dashboard": False}, **settings
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            **settings,
         ) as workers,
         distributed.Client(workers, set_as_default=False) as client,
     ):

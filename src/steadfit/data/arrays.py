@@ -49,6 +49,8 @@ def as_floats(value: Any, name: str) -> Floats:
         return value
     if isinstance(value, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(value), np.nan, as_floats(value.data, name))
+    if hasattr(value, "iter_columns"):  # Polars would turn dates into ticks beside other columns
+        return np.column_stack([as_floats(column, name) for column in value.iter_columns()])
     try:
         array = np.asarray(value)
     except ValueError:

@@ -5,6 +5,7 @@ from steadfit.jit.intrinsics import rint
 from steadfit.numerics.order import sort
 
 CLEAR_MARGIN = 200.0  # a step must be this many times its own uncertainty, or it may be chance
+LIKE = 1.35  # the ratio of two gaps that are one step, printed to a third of it
 TIED_SHARE = 0.3  # with this share of repeats, values are rounded even if some lie between steps
 
 
@@ -30,17 +31,24 @@ def lattice_step(values: Vec, error: float, zero: float) -> float:
     `error` is the floating-point error of a difference, and `zero` where the caller's 0 lies.
     """
     sort(values)
-    levels, repeats, least_gap, last_repeated = 1, 0, 0.0, 0.0
+    levels, repeats, least_gap, last_repeated, like_gaps = 1, 0, 0.0, 0.0, 0
     for i in range(1, values.size):
         if values[i] - values[i - 1] > error:
             levels += 1
             continue
         gap = values[i] - last_repeated
-        if repeats and gap > error and (least_gap == 0.0 or gap < least_gap):
-            least_gap = gap
+        if repeats and gap > error:
+            like_gaps = (
+                1
+                if gap * LIKE < least_gap
+                else like_gaps + (gap < LIKE * least_gap or not least_gap)
+            )
+            least_gap = min(gap, least_gap) if least_gap else gap
         repeats, last_repeated = repeats + 1, values[i]
     if levels == 2:  # rounding, unless one level is a stray or a code such as 999
         steps = (values[0] - zero) / least_gap
         return least_gap if abs(steps - rint(steps)) < 1e-3 else 0.0
     step = _common_divisor(values, error)
-    return least_gap if step == 0.0 and repeats > TIED_SHARE * values.size else step
+    # A sensor's steps, printed to a few decimals, are uneven multiples of the last decimal.
+    is_coarser = step == 0.0 or like_gaps > 1
+    return least_gap if is_coarser and repeats > TIED_SHARE * values.size else step

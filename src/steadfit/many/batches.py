@@ -87,7 +87,7 @@ def _finish(task: Task, rows: Rows, edges: NDArray[np.intp], labels: Booleans, o
             doubts = build_fit(task, out[k], labels[own], rows.take(own), warn=False).warnings
         else:
             doubts = tuple(family.doubts(family.split(values[k]), rows.take(own)))
-        out[k, report.NEEDS_NOTICE] = bool(doubts)
+        out[k, report.NEEDS_NOTICE] = max(out[k, report.NEEDS_NOTICE], 1.0) if doubts else 0.0
     errors[out[:, report.STATUS] != 0] = np.nan
 
 

@@ -77,7 +77,8 @@ def fit_singly(
                 built[k] = whole if is_kept else Undrawn.of(whole, keeps_rows)
                 reports[k, : found._report.size] = found._report[:size]
                 labels[roster.rows(k, k + 1)] = found.inliers
-                reports[k, report.NEEDS_NOTICE] = bool(found.warnings)
+                flag = max(reports[k, report.NEEDS_NOTICE], 1.0)
+                reports[k, report.NEEDS_NOTICE] = flag if found.warnings else 0.0
             tell(k + 1, roster.size)
     inliers = functools.partial(roster.arrange, labels)
     # A value that is fixed has no error, so only the bounds that all problems share matter.

@@ -1,4 +1,4 @@
-"""A robust start for a nonlinear curve.
+"""A robust start for a nonlinear curve, or for counts.
 
 The tightest half of the points is no guide here: for a narrow peak that is the baseline alone.
 Instead least squares is searched on all the points, and then on those that agree with their
@@ -11,11 +11,12 @@ import math
 from steadfit.data.blocks import Points, view_points
 from steadfit.jit import Mat, Struct, Vec, kernel, matrix, release, stack, stack_vector, vector
 from steadfit.methods.job import OK, Job, Loss
-from steadfit.methods.losses import CAUCHY, CAUCHY_SCALE, GAUSSIAN_MAD, TUKEY, TUKEY_CUTOFF
+from steadfit.methods.least_squares import initialise
+from steadfit.methods.losses import CAUCHY, CAUCHY_SCALE, GAUSSIAN_MAD, TUKEY, TUKEY_CUTOFF, weigh
 from steadfit.methods.noise import least_noise, measure
 from steadfit.methods.passes import COST, NO_MATRIX, residuals_of, run_pass
-from steadfit.methods.refine import ROUGH, refine
-from steadfit.methods.starts import find_start, search_sample
+from steadfit.methods.refine import MOST_STEPS, ROUGH, refine
+from steadfit.methods.starts import search_sample
 from steadfit.numerics.order import index_at, median, select, sort_indices
 from steadfit.numerics.vectors import HUGE, copy, dot
 
@@ -27,6 +28,7 @@ NARROW = 0.1  # of half the range of y: with more noise than this it may need on
 WRECKED = 1.5  # annealing that makes the mean residual this much larger has let go of a feature
 STAGES, SHRINK, STAGE_STEPS = 60, 0.5, 3
 FINAL_STEPS = 10
+CLEAR = 1.0  # points' worth of loss for each parameter, which fitting noise does not gain
 SAME = 0.5  # points' worth of loss: starts that end this close have found the same curve
 
 
@@ -127,6 +129,26 @@ def _enter(job: Job, points: Points, trial: Vec, share: float, best: _Best) -> f
 
 
 @kernel
+def _fit_kept(job: Job, kept: Points, params: Vec) -> int:
+    if job.model.guide.roles.size:
+        return search_sample(job, kept, params)
+    return refine(job, kept, stack(Loss), params, ROUGH, FINAL_STEPS)
+
+
+@kernel
+def _beats_constant(job: Job, points: Points, best: _Best) -> bool:
+    """Starts that wild points have misled all end at a constant. That is no agreement."""
+    y, z = points.coords[job.model.dims - 1], best.work[1]
+    copy(z, y)
+    level, loss = median(z), stack(Loss)
+    for i in range(z.size):
+        z[i] = (y[i] - level) * points.gain[i]
+    loss.kind, loss.tuning = TUKEY, TUKEY_CUTOFF * best.noise
+    constant = 3.0 * weigh(loss, z, points.weight, best.work[0])[0] / loss.tuning**2
+    return constant - _unexplained(job, points, best.params, best.noise) > CLEAR * job.model.dof
+
+
+@kernel
 def _find(job: Job, points: Points, status: int, best: _Best) -> int:
     arena, size, kept, trial = (
         job.arena,
@@ -150,10 +172,10 @@ def _find(job: Job, points: Points, status: int, best: _Best) -> int:
         kept.coords, kept.weight = store, weight
         _keep_agreeable(points, job.model.dims, order, window, best.work, kept)
         copy(trial, job.searched)
-        is_found = kept.coords.cols > job.model.dof and search_sample(job, kept, trial) == OK
+        is_found = kept.coords.cols > job.model.dof and _fit_kept(job, kept, trial) == OK
         gain = _enter(job, points, trial, 0.7, best) if is_found else -math.inf
         agreeing = 0 if gain > SAME else agreeing + (gain >= -SAME)
-        if agreeing >= job.model.guide.n_parts:
+        if agreeing >= job.model.guide.n_parts and _beats_constant(job, points, best):
             break
     return OK if best.noise < HUGE else status
 
@@ -161,7 +183,10 @@ def _find(job: Job, points: Points, status: int, best: _Best) -> int:
 @kernel
 def anneal_starts(job: Job, points: Points, params: Vec) -> int:
     """Set `params` to a fit that outliers have not moved, and `job.loss.noise` to its noise."""
-    status = find_start(job, params)
+    status = initialise(job, points, params)
+    if status == OK and job.model.guide.roles.size == 0:
+        refine(job, points, stack(Loss), params, ROUGH, MOST_STEPS)
+        copy(job.searched, params)
     best, top = stack(_Best), job.arena.top
     best.params, best.noise, best.distance = params, HUGE, math.inf
     best.start, best.work = vector(job.arena, params.size), matrix(job.arena, 2, points.coords.cols)

@@ -84,6 +84,7 @@ class Loss(Struct):
     clutter_below: float
     threshold: float
     spread: Spread
+    is_weighted: bool  # by the spread, which otherwise only scales the threshold
     judge: Vec  # if not empty, the parameters whose residuals say which points count
     region: Mat  # a point pulls on the fit only if row[:-1] @ point >= row[-1] for every row
 

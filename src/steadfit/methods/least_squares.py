@@ -8,11 +8,12 @@ from steadfit.methods.candidates import choose_start
 from steadfit.methods.constraints import enforce, move_to
 from steadfit.methods.job import DEGENERATE, INFEASIBLE, NOT_CONVERGED, OK, Job, Loss
 from steadfit.methods.losses import SQUARES, TRIMMED
-from steadfit.methods.passes import COST, KEPT, KEPT_SQUARES
+from steadfit.methods.passes import COST, KEPT, KEPT_SQUARES, WEIGHT
 from steadfit.methods.refine import CLOSE, FULL, MOST_STEPS, SHORT, linearise_at, refine
 from steadfit.methods.setup import is_everything, take_sample
 from steadfit.methods.starts import find_start
 from steadfit.methods.streamed import MANY_ROWS, MANY_SLOW_ROWS, finish_on_sample
+from steadfit.models.guesses import LINEAR
 from steadfit.numerics.vectors import copy, dot, fill
 
 SAMPLE = 1024  # points that a method first looks at; its errors are then 3% of the noise
@@ -56,6 +57,18 @@ def initialise(job: Job, points: Points, params: Vec) -> int:
 
 
 @kernel
+def _drop_vanished(job: Job, params: Vec) -> None:
+    """In an exact fit, a term that is only rounding error is none, and has no centre or rate."""
+    solver, roles, is_changed = job.solver, job.model.guide.roles, False
+    rounding = job.resolution * math.sqrt(solver.tally[WEIGHT])
+    for k in range(roles.size if solver.triangle[roles.size, roles.size] <= rounding else 0):
+        if roles[k] == LINEAR and 0.0 < abs(params[k]) * solver.norms[k] <= rounding:
+            params[k], is_changed = 0.0, True
+    if is_changed:
+        linearise_at(job, job.whole, job.loss, params)
+
+
+@kernel
 def _follow_valley(job: Job, params: Vec, tolerance: float) -> int:
     """A curve's minimum may lie at infinity, as a midpoint does that the doses never reached.
 
@@ -64,6 +77,8 @@ def _follow_valley(job: Job, params: Vec, tolerance: float) -> int:
     solver, before = job.solver, math.inf
     for _ in range(MOST_STEPS // STRETCH):
         status = refine(job, job.whole, job.loss, params, tolerance, STRETCH)
+        if status == OK and job.constraints.forms.rows == 0:
+            _drop_vanished(job, params)
         if status != NOT_CONVERGED:
             return status
         linearise_at(job, job.whole, job.loss, params)
@@ -112,6 +127,8 @@ def least_squares(job: Job, params: Vec) -> int:
     if model.guide.roles.size:
         job.is_searched &= not job.is_converged  # a quick search is repeated for its last pass
         if find_start(job, params) == OK and job.is_converged:
+            if job.constraints.forms.rows == 0:
+                _drop_vanished(job, params)
             return OK
     has_choice = model.has_false_minima or (job.constraints.forms.rows > 0 and not model.is_curve)
     if has_choice or is_set(model.estimate) or not (model.is_linear or is_set(model.jump)):

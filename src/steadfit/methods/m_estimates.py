@@ -51,7 +51,9 @@ def m_estimate(job: Job, params: Vec) -> int:
     constant = HUBER_DELTA if kind == HUBER else (CAUCHY_SCALE if kind == CAUCHY else TUKEY_CUTOFF)
     loss.kind = kind
     if kind != HUBER:
-        rounds = 0 if job.model.guide.roles.size else SCALE_ROUNDS  # half may be a mere baseline
+        rounds = SCALE_ROUNDS
+        if job.model.guide.roles.size or job.settings.counts:
+            rounds = 0  # the tightest half may be a mere baseline
         loss.noise = improve(job, sample, params, loss.noise, tolerance, rounds)
         measure(job, sample, loss, params, residuals, z)
         loss.noise = least_noise(job, z, loss.noise)

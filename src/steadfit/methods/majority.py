@@ -12,7 +12,7 @@ from steadfit.methods.annealing import anneal_starts
 from steadfit.methods.candidates import Proposer, make_proposer, propose, sample_size
 from steadfit.methods.job import OK, Job, Loss
 from steadfit.methods.least_squares import initialise
-from steadfit.methods.losses import TUKEY
+from steadfit.methods.losses import HUBER, TUKEY
 from steadfit.methods.noise import measure, moments_within
 from steadfit.methods.refine import CLOSE, ROUGH, refine
 from steadfit.numerics.chance import trials_needed
@@ -29,6 +29,7 @@ CRISP = 0.05  # noise over half the extent, under which a candidate is no band o
 FEWEST_TRIALS = 16  # then, so that the finalists are from well spread points
 FINALISTS = 10  # candidates that are improved before the choice; a small sample needs fewer
 IMPROVEMENTS = 3  # reweighted steps that each gets
+SOFTENINGS = 4
 START_STEPS = 30  # for the least-squares fits that are the two fixed starts
 
 
@@ -125,9 +126,24 @@ def _enter(job: Job, z: Vec, params: Vec, finalists: Mat, noises: Vec) -> float:
 
 
 @kernel
+def _soften(job: Job, points: Points, params: Vec, residuals: Vec, z: Vec) -> None:
+    """Move least squares towards the least absolute residuals.
+
+    A column that few rows use, such as a group's, is otherwise lost with one outlier among them.
+    """
+    loss = stack(Loss)
+    for _ in range(SOFTENINGS if job.model.is_linear else 0):
+        measure(job, points, loss, params, residuals, z)
+        for i in range(z.size):
+            z[i] = abs(z[i])
+        loss.kind, loss.tuning = HUBER, max(median(z), job.resolution)
+        refine(job, points, loss, params, ROUGH, 1)
+
+
+@kernel
 def fit_majority(job: Job, sample: Points, params: Vec) -> int:
     """Set `params` to the S-estimate, roughly, and `job.loss.noise` to its scale."""
-    if job.model.guide.roles.size:
+    if job.model.guide.roles.size or job.settings.counts:
         return anneal_starts(job, sample, params)
     model, arena, size = job.model, job.arena, sample_size(job)
     judges, central, proposer, plain = stack(Points), stack(Points), stack(Proposer), stack(Loss)
@@ -148,6 +164,7 @@ def fit_majority(job: Job, sample: Points, params: Vec) -> int:
             copy(finalists[noises.size + starts], params)
             refine(job, points, plain, finalists[noises.size + starts], ROUGH, START_STEPS)
             starts += 1
+        _soften(job, judges, finalists[noises.size], residuals, z)
     make_proposer(job, finalists[noises.size] if starts else params, proposer)
     done, least = 0, CRISP * job.extent
     while done < trials and count >= size:

@@ -87,6 +87,8 @@ def rounding_limit(job: Job, noise: float) -> float:
 @kernel
 def least_noise(job: Job, z: Vec, noise: float) -> float:
     """`noise`, or if it is more, the RMS of the residuals that rounding explains."""
+    if job.settings.counts:  # most may be 0, and then say nothing of the noise
+        return max(noise, known_noise(job))
     count, squares = moments_within(z, rounding_limit(job, noise))
     return max(math.sqrt(squares / count), max(noise, job.resolution))
 

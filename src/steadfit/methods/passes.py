@@ -278,6 +278,11 @@ def _tally_weighted(
     if prior.size == 0:
         prior = work[1]
         fill(prior, 1.0)
+    if loss.is_weighted:
+        relative_noise(job.model, loss.spread, points, residuals, work[4])
+        multiply(work[4], work[4], work[4])
+        _divide_into(work[4], prior)
+        prior = work[4]
     given = prior
     if job.settings.counts:
         prior = work[4]

@@ -8,7 +8,16 @@ from steadfit.methods.elastic_net import Net, net_objective, net_root, solve_net
 from steadfit.methods.job import Job
 from steadfit.methods.losses import CAUCHY, HUBER, TUKEY
 from steadfit.numerics.factor import invert
-from steadfit.numerics.vectors import apply, clamp, combine, copy, dot, fill_matrix, norm
+from steadfit.numerics.vectors import (
+    add_scaled,
+    apply,
+    clamp,
+    combine,
+    copy,
+    dot,
+    fill_matrix,
+    norm,
+)
 
 ROUNDINGS = 1e-13  # of an objective
 REACHED = 1e-9  # of the objective: a move that changes it by less is one that has been made
@@ -90,9 +99,10 @@ def penalised_step(job: Job, params: Vec, triangle: Mat, delta: Vec) -> float:
     copy(change, net.values)
     for j in range(moves.rows):  # the parameters meet their bounds only to within rounding
         net.values[j] = clamp(net.values[j], net.lower[j], net.upper[j])
+        add_scaled(net.residual, net.columns[j], net.values[j] - change[j])
     before = net_objective(net)
     solve_net(job.arena, net, 0.0)
-    copy(job.shrunk, net.values)
+    copy(job.shrunk, net.values)  # which is empty with no penalty
     gain = 0.0
     for j in range(moves.rows):
         change[j] = net.values[j] - change[j]

@@ -31,7 +31,7 @@ from steadfit.methods.passes import (
     tally_matrix,
 )
 from steadfit.methods.penalty import penalty_cost
-from steadfit.methods.solver import add_equalities, factorise, settle_rank, solve_step
+from steadfit.methods.solver import add_equalities, factorise, has_box, settle_rank, solve_step
 from steadfit.models.contract import RAW, take_step
 from steadfit.numerics.factor import cholesky
 from steadfit.numerics.vectors import EPSILON, clamp, copy, copy_matrix, scale
@@ -154,7 +154,8 @@ def _descend(
         is_short = loss.kind != SQUARES and loss.spread.knots.size > 0
         is_short &= promise < SHORT * squares / kept
         is_trusted = is_short and solver.condition < ONE_STEP_CONDITION
-        if (promise <= blur or is_trusted) and promise >= previous:
+        is_stalled = is_quadratic(job) and loss.kind == SQUARES and promise <= STALLED * cost
+        if (promise <= blur or is_trusted or is_stalled) and promise >= previous:
             return OK  # steps too small for the cost to judge have stopped shrinking
         is_last = promise <= tolerance * tolerance * squares / kept + rounding
         if loss.kind != SQUARES and points.coords.cols == 0 and tolerance > CLOSE:
@@ -174,7 +175,8 @@ def _descend(
                 expected = solve_step(job, params, scales, damping, delta)
             scale(delta, delta, reach)
             take_step(model, params, delta, trial)
-            is_allowed = job.constraints.forms.rows == 0 or enforce(job, trial)
+            is_allowed = job.constraints.forms.rows == 0 or (has_box(job) and reach == 1.0)
+            is_allowed = is_allowed or enforce(job, trial)
             if is_allowed and (is_last or (is_quadratic(job) and steps == 0)):
                 copy(params, trial)
                 return OK if is_last else NOT_CONVERGED

@@ -47,6 +47,7 @@ INFLATION = 20  # of the errors, by correlated neighbours; 0 if there are none
 FITTED = 21  # the effective number of free parameters
 L1, L2 = 22, 23  # the penalties
 FIELDS = 24
+WEIGHTED = 2  # the value of IS_UNEVEN where the points were weighted by the noise
 ADRIFT = 2  # the value of NEEDS_NOTICE for a fit that ended in a level valley
 
 
@@ -109,6 +110,7 @@ def _write_fields(job: Job, freedom: float, out: Vec) -> None:
     variation = summary[Y_SQUARES] - y_sum * y_sum / summary[INLIER_WEIGHT]
     out[R2] = 1.0 - summary[INLIER_SQUARES] / variation if variation > 0.0 else math.nan
     out[IS_UNEVEN], out[IS_VAGUE], out[RIVAL_SHARE] = job.is_uneven, job.is_vague, job.rival_share
+    out[IS_UNEVEN] = WEIGHTED if loss.is_weighted else out[IS_UNEVEN]
     out[HAS_LABELS] = summary[INLIERS] < job.rows
     out[NEEDS_NOTICE] = job.solver.rank < job.model.dof or job.rival_share >= RIVAL
 
@@ -128,13 +130,13 @@ def write_report(job: Job, params: Vec, layout: Layout, out: Vec) -> int:
     """Fill a report from a job that has been summarised, and return its status."""
     model, dof, rank = job.model, job.model.dof, job.solver.rank
     out[RANK] = rank
+    if job.summary[INLIERS] < max(min(job.summary[USED], 2.0 - job.constraints.freedom_taken), 1.0):
+        return NO_CONSENSUS
     is_built_in_shape = not (model.is_curve or is_set(model.callback))
     if rank < dof and (is_built_in_shape or (model.is_linear and rank <= model.least_rank)):
         return DEGENERATE
     if rank < dof and model.is_curve and not has_varying_x(job):
         return DEGENERATE
-    if job.summary[INLIERS] == 0.0:
-        return NO_CONSENSUS
     if model.uses_anchor:
         scale(model.anchor, job.summary[CENTROID:], 1.0 / job.summary[INLIER_WEIGHT])
     values = out[layout.values : layout.errors]

@@ -19,7 +19,7 @@ from steadfit.jit import (
     vector,
 )
 from steadfit.jit.intrinsics import array_rows
-from steadfit.methods.constraints import enforce
+from steadfit.methods.constraints import DEPENDENT, Limits, linearise
 from steadfit.methods.job import NOT_CONVERGED, OK, Constraints, Job, Settings
 from steadfit.methods.least_squares import finish
 from steadfit.methods.losses import TRIMMED
@@ -91,9 +91,14 @@ def _solve(job: Job, plan: Plan, earlier: Vec, out: Vec) -> int:
     if status != OK:
         return status
     if model.is_linear and job.solver.rank < model.dof:
+        found = vector(job.arena, params.size)
+        copy(found, params)
         shortest_solution(job, params)
-        if given.forms.rows > given.equalities:  # the bounds decide, not the norm
-            enforce(job, params)
+        if (
+            given.forms.rows > given.equalities
+            and linearise(job, params, stack(Limits)) > DEPENDENT
+        ):
+            copy(params, found)  # the bounds decide, not the norm
     if job.summary.size == 0:
         summarise(job, params)
     return write_report(job, params, plan.layout, out)

@@ -2,7 +2,7 @@
 
 import math
 
-from steadfit.jit import Mat, Vec, filled, kernel, matrix, release, stack, vector
+from steadfit.jit import Mat, Vec, filled, inline, kernel, matrix, release, stack, vector
 from steadfit.methods.constraints import Limits, linearise, nearest_feasible, whiten
 from steadfit.methods.job import SVD, Job, Solver
 from steadfit.methods.passes import WEIGHT
@@ -111,13 +111,17 @@ def add_equalities(job: Job, params: Vec) -> None:
     dof, top, limits = job.model.dof, job.arena.top, stack(Limits)
     linearise(job, params, limits)
     block, triangle = matrix(job.arena, dof + 1, limits.equalities), job.solver.triangle
+    sizes = filled(job.arena, dof, 0.0)
+    least = 0.0 if job.model.framing == RAW else math.sqrt(job.solver.tally[WEIGHT])
+    for j in range(dof):
+        for i in range(j + 1):
+            sizes[j] = math.hypot(sizes[j], triangle[i, j])
+        sizes[j] = max(sizes[j], least) if sizes[j] + least > 0.0 else 1.0
     for k in range(limits.equalities):
-        row, weight = limits.rows[k], 0.0
-        for i in range(dof):
-            weight = max(weight, abs(dot(row, triangle[i])))
-        weight = weight if weight > 0.0 else 1.0
-        if job.model.framing != RAW:
-            weight = max(weight, math.sqrt(job.solver.tally[WEIGHT]))
+        row, length = limits.rows[k], 0.0
+        for j in range(dof):  # among the scaled columns it has unit length, and so swamps none
+            length = math.hypot(length, row[j] / sizes[j])
+        weight = 1.0 / length if length > 0.0 else 1.0
         for j in range(dof):
             block[j, k] = weight * row[j]
         block[dof, k] = -weight * limits.lower[k]
@@ -148,6 +152,13 @@ def _constrain(job: Job, params: Vec, whitener: Mat, u: Vec) -> None:
     nearest_feasible(job.arena, whitened, u)
 
 
+@inline
+def has_box(job: Job) -> bool:
+    """Whether a linear model has bounds. The elastic net's solver bears any number of them."""
+    is_bounded = job.constraints.forms.rows > job.constraints.equalities
+    return job.model.is_linear and is_bounded and job.settings.penalty.lower.size > 0
+
+
 @kernel
 def solve_step(job: Job, params: Vec, scales: Vec, damping: float, delta: Vec) -> float:
     """Fill `delta` with the best step within the constraints. Returns its damped |J delta|^2."""
@@ -155,7 +166,7 @@ def solve_step(job: Job, params: Vec, scales: Vec, damping: float, delta: Vec) -
     if damping > 0.0:
         solver = stack(Solver)
         _damp(job, scales, damping, solver)
-    if job.is_penalised:
+    if job.is_penalised or has_box(job):
         size = penalised_step(job, params, solver.triangle, delta)
         release(job.arena, top)
         return size

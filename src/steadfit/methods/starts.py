@@ -36,6 +36,7 @@ from steadfit.models.guesses import (
     LOW_X,
     LOWER,
     MIDDLE_X,
+    MOST_POINTS,
     NOTES,
     RATE,
     START,
@@ -51,7 +52,7 @@ from steadfit.numerics.vectors import HUGE, add_scaled, copy, copy_matrix, dot, 
 
 FIRST_POINTS = 256  # on which the search begins, for each part
 # It goes on to four times as many while they show something new, up to a sixteenth of the rows:
-LEAST_POINTS, MOST_POINTS = 1 << 12, 1 << 16
+LEAST_POINTS = 1 << 12
 SCREENED = 24  # guesses in a round, for each unit of the model's effort
 ROUNDS = 12  # the most rounds, for each part and unit of effort
 AGREEING = 2  # rounds that must reach the best minimum, with one more for each part and effort

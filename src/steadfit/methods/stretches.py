@@ -32,6 +32,7 @@ ROUNDED_STEP = 2.5  # steps of rounding; rounding alone makes residuals differ b
 WIDEST_GAP = 0.25  # of the range of x: points beyond such a gap are a group of their own
 MEDIAN_EFFICIENCY = 0.37  # of a median size, as an estimate of the noise
 MOST_KEPT = 0.99  # plain least squares that keeps this share, with no feature, is a fair start
+MAJORITY = 0.55
 ROUNDS = 8
 KNOT_ROUNDS = 12
 
@@ -254,10 +255,11 @@ def _allocate(job: Job, x: Vec, row: _Row) -> Mat:
 
 
 @kernel
-def is_slightly_wrong(job: Job, sample: Points, params: Vec) -> bool:
+def is_slightly_wrong(job: Job, sample: Points, params: Vec, share: float) -> bool:
     """Whether all the points are one smooth run about their least squares, which is then taken.
 
     Among few points, the stretch where a slightly wrong line touches them passes for a structure.
+    But if `params` fit a large `share` of them, the rest may not drift far from it.
     """
     row, x, plain = stack(_Row), sample.coords[0], job.loose
     work, gap = _allocate(job, x, row), 0.0
@@ -265,6 +267,10 @@ def is_slightly_wrong(job: Job, sample: Points, params: Vec) -> bool:
         gap = max(gap, x[index_at(row.order, k)] - x[index_at(row.order, k - 1)])
     if gap > WIDEST_GAP * (x[index_at(row.order, x.size - 1)] - x[index_at(row.order, 0)]):
         return False
+    _line_up(job, sample, params, work[0], work[1], row)
+    for k in range(x.size if share > MAJORITY else 0):
+        if abs(row.residuals[k]) > SLIGHT * row.height:
+            return False
     copy(plain, params)
     refine(job, sample, stack(Loss), plain, ROUGH, 10)
     _line_up(job, sample, plain, work[0], work[1], row)

@@ -20,6 +20,7 @@ from steadfit.methods.majority import fit_majority
 from steadfit.methods.misfit import SHEET, is_misfit, is_sheet, join_runs
 from steadfit.methods.mixture import separate
 from steadfit.methods.noise import known_noise, measure
+from steadfit.methods.noise_law import fit_noise_law
 from steadfit.methods.setup import take_sample
 from steadfit.methods.spread import relative_noise
 from steadfit.methods.stretches import fit_by_stretches, is_slightly_wrong
@@ -42,6 +43,7 @@ RAREST_SAMPLE = 4e-5  # the least chance of a clean sample that a search waits f
 DESCENTS = 3  # what is thin beside a few wild points may itself be nothing but clutter
 SHALLOW_TRIALS = 100
 NONLINEAR_TRIALS = 500
+LEAST_WITHIN_TREND = 0.06  # of the points, to displace a curve that explains most of y
 CURVE_TRIALS = 30_000  # enough for a cubic among 87% outliers, or five columns among 75%
 FEWEST_IN_RUN, MOST_IN_RUN = 12, 150  # points; with more, `is_misfit` has the power to tell
 WIDE_SAMPLE = 8  # larger samples are hopeless in heavy clutter: only the majority's fit is tried
@@ -135,6 +137,7 @@ def _find_thinner(job: Job, search: Search, is_gaussian: bool, params: Vec, memb
     is_whole = not is_wide and total(member) == member.size  # then even sparse flanks tell
     if (
         (is_wide or apart < ALONGSIDE)
+        and (share > LEAST_WITHIN_TREND or job.is_vague or not job.model.is_curve)
         and not (is_whole and is_sheet(job, sample, residuals, z, 3.0 * loss.noise, SHEET))
         and loss.noise < NARROWER * majority.noise * dot(weight, local) / count
         and not is_misfit(job, sample, residuals, z, 3.0 * loss.noise)
@@ -189,9 +192,12 @@ def find_structure(job: Job, params: Vec) -> int:
         share, is_separated = thinner_share, True
         measure(job, sample, loss, params, residuals, z)
     is_few = job.model.is_curve and job.model.dims == 2 and FEWEST_IN_RUN <= size <= MOST_IN_RUN
-    if is_few and share * size < size - 1.5 and is_slightly_wrong(job, sample, params):
+    if is_few and share * size < size - 1.5 and is_slightly_wrong(job, sample, params, share):
         return OK
     job.inlier_share = share
+    is_plain = job.model.is_linear and job.model.dims == 2 and not known_noise(job)
+    if is_plain and size >= FEWEST_IN_RUN and share < 1.0 and fit_noise_law(job, sample, params):
+        return OK
     if share == 1.0:
         loss.kind = SQUARES
     elif not is_separated or job.rows > job.sample.coords.cols:

@@ -15,6 +15,7 @@ from steadfit.models.curve import Curve
 from steadfit.models.family import Family, Parameter
 from steadfit.models.function import function_family
 from steadfit.models.nonlinear import publish_as_they_are
+from steadfit.models.pickling import reduce_with_functions
 from steadfit.models.state import State
 from steadfit.numerics.vectors import add_scaled, copy, scale
 
@@ -100,7 +101,7 @@ class BasisFamily(Family):
         return {"functions": len(self.functions)}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return BasisFamily, (self.functions, self.kernels.dims - 1)
+        return reduce_with_functions(BasisFamily, self.functions, self.kernels.dims - 1)
 
 
 class _MovingBasis(BasisFamily):

@@ -23,6 +23,7 @@ from steadfit.models.family import Family, Parameter
 from steadfit.models.formula import ValuesByName
 from steadfit.models.guesses import ANY_PERIODIC, LINEAR
 from steadfit.models.nonlinear import MOST_PARAMETERS, Nonlinear
+from steadfit.models.pickling import reduce_with_functions
 from steadfit.models.state import State
 
 PROBES = 12  # random parameters at which a function is checked, or tested for linearity
@@ -214,12 +215,8 @@ class _Called(FunctionFamily):
         return _restore_called(self.function, self.name, tuple(self.places), self.kernels.dims - 1)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore_called, (
-            self.function,
-            self.name,
-            tuple(self.places),
-            self.kernels.dims - 1,
-        )
+        names, columns = tuple(self.places), self.kernels.dims - 1
+        return reduce_with_functions(_restore_called, self.function, self.name, names, columns)
 
 
 _called = functools.lru_cache(maxsize=256)(_Called)

@@ -33,7 +33,9 @@ LARGEST_EXPONENT = 300.0  # an amplitude that is e to more than this would overf
 LEVEL_POINTS = 15  # for the median of y, which need only be roughly right
 SURVEYED = 256  # points from which the periodogram is taken
 OVERSAMPLING = 4.0  # frequencies tried in the width of a periodogram's peak
-MOST_CYCLES = 20_000.0
+USUAL_CYCLES = 20_000.0
+# A search comes to so many points only if it has found nothing. It then tries more frequencies.
+MOST_POINTS, MOST_CYCLES = 1 << 16, 500_000.0
 CLEAR_PEAK = 0.6  # of the variance: no higher frequency need be tried after such a peak
 TOURNAMENT = 12  # the most random points, of which the worst fitted gives a centre
 
@@ -51,7 +53,7 @@ def _advance(cosine: Vec, sine: Vec, step_cosine: Vec, step_sine: Vec, y: Vec) -
 
 
 @kernel
-def _find_frequencies(x: Vec, given: Vec, middle: float, notes: Vec) -> None:
+def _find_frequencies(x: Vec, given: Vec, middle: float, cycles: float, notes: Vec) -> None:
     """The periodogram's highest peaks up to the mean Nyquist frequency, with outliers clipped."""
     work = stack_matrix(5, SURVEYED)[:, : x.size]
     y, heights = work[4], stack_vector(PEAK_COUNT)
@@ -70,7 +72,7 @@ def _find_frequencies(x: Vec, given: Vec, middle: float, notes: Vec) -> None:
     fill(notes[PEAKS : PEAKS + PEAK_COUNT], 2.0 * step)
     before = last = 0.0
     clear, end = CLEAR_PEAK * 0.5 * y.size * dot(y, y), math.inf
-    for k in range(1, int(OVERSAMPLING * min(0.5 * (notes[ROWS] - 1.0), MOST_CYCLES)) + 1):
+    for k in range(1, int(OVERSAMPLING * min(0.5 * (notes[ROWS] - 1.0), cycles)) + 1):
         power = _advance(work[0], work[1], work[2], work[3], y)
         if last > max(before, power) and last > heights[PEAK_COUNT - 1]:
             j = PEAK_COUNT - 1
@@ -111,9 +113,9 @@ def _is_periodic(model: Kernels) -> bool:
 
 @kernel
 def survey_misfit(model: Kernels, points: Points, misfit: Vec, notes: Vec) -> None:
-    """Note the frequencies that a fit has left, which a trend or a stronger wave may have hidden."""
+    """Note the frequencies that a fit has left, which a trend or a stronger wave may hide."""
     if _is_periodic(model):
-        _find_frequencies(points.coords[0], misfit, 0.0, notes)
+        _find_frequencies(points.coords[0], misfit, 0.0, USUAL_CYCLES, notes)
 
 
 @kernel
@@ -142,7 +144,8 @@ def survey(model: Kernels, points: Points, rows: int, notes: Vec, params: Vec) -
     else:
         notes[Y_SPAN] = 2.0 * tame_range(scratch[0], scratch[1])[1]
     if _is_periodic(model):
-        _find_frequencies(x, points.coords[model.dims - 1], notes[Y_MIDDLE], notes)
+        cycles = MOST_CYCLES if x.size >= MOST_POINTS else max(USUAL_CYCLES, 0.5 * x.size)
+        _find_frequencies(x, points.coords[model.dims - 1], notes[Y_MIDDLE], cycles, notes)
     return missing == 0
 
 

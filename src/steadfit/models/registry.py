@@ -53,7 +53,10 @@ def _by_name(text: str) -> Family | Curve:
         raise _unknown(text)
     formula = Formula(text.strip())
     if not formula.columns:
-        raise _unknown(text)
+        raise InputError(
+            f"The formula {text!r:.200} has no variable. Call it x, or x1, x2, ... if there are "
+            f"several.{suggestion(name, [*SHAPES, *CURVES])}"
+        )
     if named:
         raise InputError(
             f"{named[0]} is a model, and can be added to other models but not to a formula. "

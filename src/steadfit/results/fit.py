@@ -79,6 +79,10 @@ class Fit:
 
     __delattr__ = __setattr__
 
+    def __getstate__(self) -> dict[str, Any]:
+        # The model is made again on demand, from a family that knows how to pickle its functions.
+        return {name: value for name, value in vars(self).items() if name != "model"}
+
     def _with(self, **facts: Any) -> "Fit":
         return Fit(self._family, self._method, self._report, vars(self) | facts)
 

@@ -20,7 +20,11 @@ def find_warnings(fit: Fit) -> tuple[str, ...]:
     found, family = [], fit._family
     if fit._report[report.RANK] < family.kernels.dof:
         names = [fit.param_names[k] for k in np.flatnonzero(np.isnan(fit._part("errors")))]
-        chosen = "the minimum-norm answer" if family.kernels.is_linear else "one answer of many"
+        chosen = (
+            "the minimum-norm answer"
+            if family.kernels.is_linear and not fit._bounded
+            else "one answer of many"
+        )
         found.append(
             f"The data do not determine {listed(names)}: this is {chosen}, and the errors are "
             "NaN. Remove or fix what is redundant, or add data that tell them apart."
@@ -45,7 +49,9 @@ def find_notes(fit: Fit) -> list[str]:
     notes = []
     if fit._report[report.IS_VAGUE]:
         notes.append("No clear structure: the residuals are nearly as wide as the data.")
-    if fit._report[report.IS_UNEVEN]:
+    if fit._report[report.IS_UNEVEN] == report.WEIGHTED:
+        notes.append("The noise grows in proportion along x, and the points are weighted by it.")
+    elif fit._report[report.IS_UNEVEN]:
         notes.append("The noise varies across the data, and the errors allow for that.")
     if inflation := fit._report[report.INFLATION]:
         notes.append(

@@ -1,0 +1,153 @@
+"""Kinds of real data that a default fit must get right."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import optimize
+
+import steadfit as sf
+
+RNG = np.random.default_rng
+X = np.linspace(0, 10, 200)
+
+
+@pytest.mark.parametrize("method", ["auto", "huber", "cauchy", "tukey", "ransac"])
+@pytest.mark.parametrize(
+    ("model", "mean"),
+    [
+        ("gaussian", 20 * np.exp(-((X - 4) ** 2) / 0.18)),
+        ("gaussian", 0.05 + 50 * np.exp(-((X - 4) ** 2) / 0.18)),
+        ("exponential", 100 * np.exp(-3 * X)),
+        ("linear", 0.02 + 0.05 * X),
+    ],
+)
+def test_counts_on_no_background_keep_their_signal(model, mean, method):
+    for seed in range(8):
+        fit = sf.fit(model, X, RNG(seed).poisson(mean), sigma="poisson", method=method)
+        assert fit.n_inliers >= 194
+        assert abs(fit.predict(X) - mean).max() < 0.3 * mean.max() + 0.2
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        np.repeat([0.1, 0.3, 1, 3, 10, 30, 100, 300], 3),
+        np.repeat([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000], 3),
+        np.geomspace(1, 1e4, 20),
+        np.geomspace(1, 1e4, 3000),
+    ],
+    ids=len,
+)
+@pytest.mark.parametrize("spoilt", [0, 1])
+def test_a_calibration_over_decades_keeps_its_points(x, spoilt):
+    kept, covered = [], []
+    for seed in range(200):
+        y = 2 * x * RNG(seed).normal(1, 0.05, x.size)
+        y[8] *= 1 + 2 * spoilt
+        fit = sf.fit("linear", x, y)
+        low, high = fit.interval()["slope"]
+        kept.append((fit.n_inliers + spoilt) / x.size)
+        covered.append(low <= 2 <= high)
+    assert np.mean(kept) >= 0.97
+    assert np.mean(covered) >= 0.89
+
+
+@pytest.mark.filterwarnings("ignore::steadfit.FitWarning")
+@pytest.mark.parametrize("shape", [(30, 10), (30, 25), (20, 30), (200, 60)])
+@pytest.mark.parametrize("is_collinear", [True, False])
+def test_non_negative_least_squares(shape, is_collinear):
+    for seed in range(5):
+        rng, t = RNG(seed), np.linspace(0, 10, shape[0])
+        columns, y = rng.normal(size=shape), rng.normal(size=t.size)
+        if is_collinear:
+            columns = np.exp(-t[:, None] / np.geomspace(0.1, 10, shape[1]))
+            y = np.exp(-t) + 0.5 * np.exp(-t / 4) + 0.01 * y
+        for fixed, free in (({"intercept": 0}, []), (None, [t**0, -(t**0)])):
+            fit = sf.fit(
+                "linear", columns, y, method="lsq", fixed=fixed, bounds={"slope": (0, None)}
+            )
+            least = optimize.nnls(np.column_stack([columns, *free]), y)[1]
+            assert np.linalg.norm(fit.residuals(columns, y)) <= least * (1 + 1e-7) + 1e-10
+            assert (fit.model.slope >= 0).all()
+
+
+@pytest.mark.parametrize("degree", [3, 6, 9])
+def test_a_polynomial_with_no_negative_coefficient(degree):
+    x = X / 5
+    y = np.exp(x) + np.sin(5 * x) / 5
+    fit = sf.fit(sf.Polynomial(degree), x, y, method="lsq", bounds={"coef": (0, None)})
+    assert fit.model.coef == pytest.approx(
+        optimize.nnls(np.vander(x, degree + 1, True), y)[0], abs=1e-7
+    )
+
+
+@pytest.mark.parametrize(
+    ("model", "truth"),
+    [
+        ("sine", 5 * np.sin(3 * X[::2]) + 15),
+        ("logistic", 10 / (1 + np.exp(5 - X[::2]))),
+        ("gaussian", 2 + 8 * np.exp(-((X[::2] - 6) ** 2))),
+    ],
+)
+def test_codes_for_missing_values_are_outliers(model, truth):
+    for seed in range(40):
+        rng = RNG(seed)
+        y = rng.normal(truth, 0.3)
+        y[rng.choice(100, 10, replace=False)] = -9999
+        assert np.std(sf.fit(model, X[::2], y).predict(X[::2]) - truth) < 0.3
+
+
+@pytest.mark.parametrize("step", [0.0625, 5 / 9])
+def test_a_sensors_steps_printed_to_two_decimals_are_rounding(step):
+    for seed in range(10):
+        y = np.round(step * np.round(RNG(seed).normal(300 + 0.2 * X, 0.3)), 2)
+        assert sf.fit("linear", X, y).n_inliers >= 198
+
+
+def test_dates_in_a_polars_frame_count_in_seconds():
+    k = np.arange(41)
+    frame = pl.DataFrame({"day": k.astype("M8[D]"), "z": np.sin(k)})
+    assert sf.fit("linear", frame, 86400.0 * k + np.sin(k)).model.slope == pytest.approx([1, 1])
+
+
+@pytest.mark.parametrize("method", ["auto", "ransac", "tukey"])
+@pytest.mark.parametrize("rows", [120, 1200])
+def test_a_few_outliers_cost_no_group_its_place(method, rows):
+    group = np.arange(rows) % 12
+    for seed in range(15):
+        rng = RNG(seed)
+        y = rng.normal(20.0 * group)
+        y[rng.choice(rows, rows // 20, replace=False)] += 30
+        fit = sf.fit("linear", np.eye(12)[group][:, 1:], y, method=method)
+        assert fit.model.slope == pytest.approx(20.0 * np.arange(1, 12), abs=2)
+
+
+def test_skewed_noise_holds_no_structure():
+    x = np.linspace(0, 10, 300)
+    for seed in range(130, 150):
+        assert sf.fit("linear", x, 2 * x + RNG(seed).lognormal(0, 0.5, 300)).n_inliers > 240
+
+
+def test_a_sensor_that_sticks_is_set_aside():
+    x, slopes = X[::2], []
+    for seed in range(20):
+        y = RNG(seed).normal(2 * x + 5, 0.3)
+        y[70:] = y[70]
+        slopes.append(sf.fit("linear", x, y).model.slope)
+    assert np.median(slopes) == pytest.approx(2, abs=0.06)
+
+
+def test_a_long_recording_of_a_high_tone():
+    t = np.arange(200_000) / 48_000
+    y = RNG(0).normal(np.sin(2 * np.pi * 9000 * t), 0.1)
+    assert sf.fit("sine", t, y).model.frequency == pytest.approx(9000)
+
+
+@pytest.mark.parametrize(
+    ("model", "name"), [("gaussian", "center"), ("sine", "frequency"), ("exponential", "rate")]
+)
+def test_a_constant_does_not_determine_a_curve(model, name):
+    with pytest.warns(sf.FitWarning):
+        fit = sf.fit(model, np.arange(20.0), np.full(20, 7.0))
+    assert np.isnan(fit.stderr[name])
+    assert fit.predict(3.5) == pytest.approx(7)
