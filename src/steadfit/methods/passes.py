@@ -317,6 +317,26 @@ def _tally_weighted(
             multiply(system[k], system[k], weights)
 
 
+@hot
+def _tally_moments(coords: Mat, tally: Vec, gram: Mat) -> None:
+    """`MOMENTS` of two or three coordinates when all weights are 1, with no copy."""
+    x, y, z, one = coords[0], coords[1], coords[coords.rows - 1], coords.rows
+    sx = sy = sz = xx = xy = xz = yy = yz = zz = 0.0
+    for i in range(x.size):
+        u, v = x[i], y[i]
+        sx, sy, xx, xy, yy = sx + u, sy + v, xx + u * u, xy + u * v, yy + v * v
+    for i in range(x.size if one == 3 else 0):
+        w = z[i]
+        sz, xz, yz, zz = sz + w, xz + x[i] * w, yz + y[i] * w, zz + w * w
+    for j, k, value in ((0, 0, xx), (0, 1, xy), (1, 1, yy), (0, 2, xz), (1, 2, yz), (2, 2, zz)):
+        gram[j, k] += value
+    for j, value in ((0, sx), (1, sy), (2, sz)):
+        gram[j, one] += value
+    gram[one, one] += x.size
+    for k in (USED, WEIGHT, KEPT, CURVATURE):
+        tally[k] += x.size
+
+
 @inline
 def _add_system(form: int, square: Mat, system: Mat) -> None:
     if form == GRAM:
@@ -330,6 +350,9 @@ def _tally_block(job: Job, work: Workspace, points: Points, labels: Flags, tally
     model, request, size = job.model, job.request, points.coords.cols
     system, spare, form = work.system[:, :size], work.spare[:, :size], request.form
     jacobian = system[: 0 if form == NO_MATRIX else model.dof]
+    if form == MOMENTS and points.weight.size == 0:
+        _tally_moments(points.coords[: model.dims], tally, tally_matrix(model, tally))
+        return
     if form == MOMENTS:
         copy_matrix(system[: model.dims], points.coords)
         fill_matrix(system[model.dims :], 1.0)

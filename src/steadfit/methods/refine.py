@@ -97,8 +97,8 @@ def linearise_at(job: Job, points: Points, loss: Loss, params: Vec) -> bool:
 @kernel
 def _jump(job: Job, points: Points, loss: Loss, params: Vec) -> bool:
     """Go straight to the model's own least-squares answer. True if nothing is left to do."""
-    model, form = job.model, MOMENTS if is_set(job.model.sideways) else GRAM
-    model.jump(model, params, tally_matrix(model, run_pass(job, points, loss, params, form)))
+    model = job.model
+    model.jump(model, params, tally_matrix(model, run_pass(job, points, loss, params, MOMENTS)))
     if job.constraints.forms.rows:
         enforce(job, params)
         return False

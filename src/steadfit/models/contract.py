@@ -45,9 +45,8 @@ class Kernels(Struct):
     step(model, params, delta, out)
         Move by local coordinates. Without it they are added to the first of `params`.
     jump(model, params, gram)
-        For a model whose least-squares answer follows from the Gram matrix of (jacobian,
-        residuals) at any `params`: move both there. A model with `sideways` is given the Gram
-        matrix of (coordinates, 1) instead.
+        For a shape whose least-squares answer follows from the Gram matrix of (coordinates, 1):
+        set `params` to it, and `gram` to the Gram matrix of (jacobian, residuals) there.
     sideways(model, params, coords, jacobian)
         For a curve in space, which a point can miss in two directions: the derivatives of the
         offset at right angles to the residual. The sign of such a model's residuals is arbitrary.

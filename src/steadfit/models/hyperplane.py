@@ -8,7 +8,7 @@ from steadfit.jit import Mat, Vec, kernel, stack_matrix, stack_vector
 from steadfit.models.contract import Kernels
 from steadfit.models.directions import perpendiculars, tilt
 from steadfit.numerics.factor import weakest_direction
-from steadfit.numerics.vectors import apply, combine, copy, dot, fill_matrix
+from steadfit.numerics.vectors import apply, copy, dot, fill_matrix
 
 
 @kernel
@@ -21,39 +21,28 @@ def step(model: Kernels, params: Vec, delta: Vec, out: Vec) -> None:
 
 @kernel
 def jump(model: Kernels, params: Vec, gram: Mat) -> None:
-    """The normal is the weakest direction of the scatter matrix, which the Gram matrix holds.
+    """The normal is the weakest direction of the scatter matrix; see `Kernels`.
 
-    The Gram matrix's variables are the point's components along the perpendiculars, 1, and the
-    residual. Those at the new parameters are linear in them.
+    The new Gram matrix's variables are the point's components along the perpendiculars, 1, and the
+    residual, which are all linear in the old one's.
     """
-    dims = model.dims
-    one, size = dims - 1, dims + 1
-    basis, after = stack_matrix(3, 3)[:dims, :dims], stack_matrix(3, 3)[:dims, :dims]
+    dims, size = model.dims, model.dims + 1
     scatter, turn = stack_matrix(3, 3)[:dims, :dims], stack_matrix(3, 3)[:dims, :dims]
-    change, half = stack_matrix(4, 4)[:size, :size], stack_vector(4)[:size]
-    before = stack_matrix(4, 4)[:size, :size]
+    moments, change = stack_matrix(4, 4)[:size, :size], stack_matrix(4, 4)[:size, :size]
     for j in range(size):
         for k in range(size):
-            before[j, k] = gram[min(j, k), max(j, k)]
+            moments[j, k] = gram[min(j, k), max(j, k)]
+    mass, sums, half = moments[dims, dims], moments[dims], stack_vector(4)[:size]
     for j in range(dims):
         for k in range(dims):
-            a, b = j + (j == one), k + (k == one)
-            scatter[j, k] = before[a, b] - before[a, one] * before[b, one] / before[one, one]
-    perpendiculars(params[:dims], basis)
-    copy(basis[one], params)
-    combine(after[one], weakest_direction(scatter, turn), basis)
-    perpendiculars(after[one], after)
+            scatter[j, k] = moments[j, k] - sums[j] * sums[k] / mass
+    copy(params[:dims], weakest_direction(scatter, turn))
+    params[dims] = -dot(params[:dims], sums) / mass  # through the centroid
 
     fill_matrix(change, 0.0)
-    change[one, one] = 1.0
-    for j in range(dims):
-        row = change[j + (j == one)]
-        for k in range(dims):
-            row[k + (k == one)] = dot(after[j], basis[k])
-        row[one] = -row[dims] * params[dims]
-    params[dims] = -dot(change[dims], before[one]) / before[one, one]  # through the centroid
-    change[dims, one] += params[dims]
-    copy(params[:dims], after[one])
+    perpendiculars(params[:dims], change)
+    change[dims - 1, dims] = 1.0
+    copy(change[dims], params)
     for j in range(size):
-        apply(half, before, change[j])
+        apply(half, moments, change[j])
         apply(gram[j], change, half)
