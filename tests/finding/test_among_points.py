@@ -164,3 +164,13 @@ def test_real_scans(reference_data):
     assert detection.shows_room(sf.detect("plane", room), room)
     (staircase,) = sf.detect("plane", clouds / "plane.laz")
     assert staircase.n_inliers > 0.99 * staircase.n
+
+
+def test_curves_side_by_side_are_two():
+    rng = np.random.default_rng(0)
+    along, across = rng.uniform(0, 7, 600), 0.045 * (np.arange(600) % 2) + rng.normal(0, 0.005, 600)
+    rings = np.column_stack([np.cos(along), np.sin(along)]) * (1 + across[:, None])
+    assert [one.model.radius for one in sf.detect("circle", rings)] == pytest.approx(
+        [1.045, 1], abs=0.002
+    )
+    assert len(sf.detect("line", np.column_stack([along, across]))) == 2

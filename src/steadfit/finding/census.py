@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from steadfit.data.arrays import Floats
-from steadfit.finding.contest import ALIKE, challenge
+from steadfit.finding.contest import ALIKE, challenge, strands
 from steadfit.finding.find import CRISP, NEARLY_ALL, Find
 from steadfit.finding.merging import MOSTLY, SHADOW, is_shadow, merge
 from steadfit.finding.rivals import by_precedence, settle_kind
@@ -201,6 +201,10 @@ class Census:
         return sorted(near, key=lambda one: -len(one.numbers))
 
     def _admit(self, find: Find) -> None:
+        for strand in strands(find):
+            self._take(strand)
+
+    def _take(self, find: Find) -> None:
         """Take a sound shape's points. It joins any that it is part of, or else the list."""
         scene = self.scene
         scene.is_free[find.members] = False

@@ -9,6 +9,7 @@ import numpy as np
 
 from steadfit.finding.find import CRISP, Find
 from steadfit.finding.rivals import settle_kind
+from steadfit.finding.scene import Numbers
 from steadfit.finding.seeds import Sweep
 from steadfit.finding.seeker import Seeker
 from steadfit.jit import Mat, Vec
@@ -18,23 +19,47 @@ LOSS = 0.25  # of a shape's points: one that loses more is dissolved
 NEARLY = 2.0  # thresholds from a shape, within which its growth may reach other shapes' points
 GAIN = 1.1  # times the points of every shape that it dissolves, or takes the place of
 TRIALS, POINTS, WIDEST_BAND = 600, 384, 0.05  # of a search in two shapes' points
-MOST_PARTNERS = 4
+MOST_PARTNERS = 4  # that a shape is searched with, the open ones first
+STRAND_TRIALS, THINNER = 150, 0.55  # for a curve within a band, and its noise over the band's
+WIDEST_STRAND = 5.0  # deviations: a wider threshold is that of rounding, which has no strands
 
 
-def _reseed(seeker: Seeker, find: Find, partner: Find) -> Find | None:
-    """The best shape of a kind through the points of two, grown over all that are free."""
-    order = np.append(find.members, partner.members).astype(float)
+def _reseed(seeker: Seeker, members: Numbers, trials: int, widest: float) -> Find | None:
+    """The best shape of a kind through some points, grown over all that are free."""
+    order = members.astype(float)
     bounds, tries = np.array([[0.0, len(order)]]), np.zeros(len(seeker.scene.numbers))
     sweep = Sweep(
         order=Vec.of(order),
         bounds=Mat.of(bounds),
         tries=Vec.of(tries),
-        widest=WIDEST_BAND,
+        widest=widest,
         most_points=POINTS,
-        trials=seeker.trials(TRIALS),
+        trials=seeker.trials(trials),
     )
     seed = seeker.seed(sweep)
     return seed and seeker.grow(*seed)
+
+
+def strands(find: Find) -> list[Find]:
+    """The thinner curves that lie side by side in a band, if there are any; else the band."""
+    seeker, found = find.seeker, list[Find]()
+    if seeker.span > 1 or seeker.is_template or find.threshold > WIDEST_STRAND * find.noise:
+        return [find]
+    is_free, before = seeker.scene.is_free, seeker.scene.is_free.copy()
+    for _ in range(2):
+        thin = _reseed(
+            seeker,
+            find.members[is_free[find.members]],
+            STRAND_TRIALS,
+            0.5 * find.noise / find.breadth,
+        )
+        if not (thin and thin.is_sound and thin.noise < THINNER * find.noise):
+            break
+        found.append(thin)
+        is_free[thin.members] = False
+    is_left = is_free[find.members]
+    is_free[:] = before
+    return found if len(found) == 2 and is_left.mean() < 2 * LOSS else [find]
 
 
 def _reaches(find: Find, other: Find) -> bool:
@@ -65,7 +90,10 @@ def challenge(
     for one in (find, *others):
         is_free[one.members] = True
     grown = [find.seeker.grow(find.params, find.threshold)]
-    grown += [_reseed(kinds[-1], find, partner) for partner in partners]
+    grown += [
+        _reseed(kinds[-1], np.append(find.members, partner.members), TRIALS, WIDEST_BAND)
+        for partner in partners
+    ]
     sound = [one for one in grown if one and one.is_sound and one.noise < ALIKE * find.noise]
     best = max(sound, key=lambda one: len(one.members), default=None)
     if best is not None and len(best.members) > len(find.members):

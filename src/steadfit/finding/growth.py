@@ -39,7 +39,7 @@ from steadfit.numerics.order import select
 from steadfit.numerics.vectors import clamp, combine
 
 ROUNDS = 16  # a patch about doubles in each
-GRACE, QUICK_GROWTH = 2, 1.3  # after so many, one that is not yet sound must grow by this factor
+GRACE, QUICK_GROWTH = 2, 1.3  # after so many, one in space that is not sound must grow so much
 FIT_POINTS = 1024  # the fit's own error is then a small part of the noise
 SETTLED = 0.02, 0.12  # the changes in the count and in the threshold at which growth ends
 BAND_DEVIATIONS = 2.0  # the band that tells a shape from clutter best holds 95% of it
@@ -255,7 +255,12 @@ def grow(job: Job, field: Field, patch: Patch) -> None:
         goes_on = _grow_once(job, field, residuals, z, patch)
         release(arena, mark)
         is_failing = patch.evidence < patch.doubt or patch.breadth < LEAST_BREADTH * patch.noise
-        is_stuck = turn >= GRACE and is_failing and patch.count < QUICK_GROWTH * before
+        is_stuck = (
+            turn >= GRACE
+            and job.model.dims > 2
+            and is_failing
+            and patch.count < QUICK_GROWTH * before
+        )
         if is_stuck or not goes_on:
             break
     release(arena, top)

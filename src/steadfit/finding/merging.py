@@ -15,7 +15,8 @@ TOLERANCE = 1.3
 WARPED_TOLERANCE = 2.2  # a real surface departs from its shape the more, the more is seen of it
 NOISIER = 1.5  # than the larger part: a rougher scrap gets no more leeway
 ROUGHER = 3.0  # times another's noise, from which a shape is of another make
-BENT = 0.015  # of the parts' size: how far one that the larger runs into may bend away,
+# Of the parts' size, for curves and for surfaces: how far the smaller may bend away,
+BENT = 0.003, 0.015
 SLOPE = 0.12  # and at what angle, in radians
 SEAM = 1.25  # thresholds within which one part runs into another
 NEXT_TO = 3.0  # and within which it touches it
@@ -106,7 +107,10 @@ def _limits(large: Find, small: Find, is_real: bool) -> tuple[float, float] | No
     )
     is_step = is_touching and not lies_by(small, large, SEAM).any()
     if is_level and is_fine and not is_step:
-        limit = max(limit, BENT * math.hypot(large.territory.size, small.territory.size))
+        limit = max(
+            limit,
+            BENT[large.seeker.span - 1] * math.hypot(large.territory.size, small.territory.size),
+        )
     return max(limit, TOLERANCE * large.noise), max(limit, min(large.noise, ROUGHER**2 * quiet))
 
 

@@ -56,7 +56,8 @@ def _is_dotted(image: NDArray[Any], outlines: images.Outlines) -> bool:
 def _suits_raster(request: Request, image: Any, features: str | None) -> bool:
     """Whether lines may be voted for by an image's own pixels, if it has only two values."""
     method, names = request.method, [family.name for family in request.families]
-    is_plain = isinstance(method, Hough) and method.resolution is method.threshold is None
+    # Their last vote is at one pixel, and their width is their own.
+    is_plain = isinstance(method, Hough) and (method.resolution or 1) >= 1 and not method.threshold
     return is_plain and names == ["line"] and features != "edges" and not np.ma.is_masked(image)
 
 
