@@ -30,7 +30,7 @@ def shape_family(shape: Any) -> Family:
     if kind is Template:
         if shape is Template:
             raise InputError("A Template needs its outline: pass Template(outline).")
-        return shape.family  # type: ignore[no-any-return]
+        return shape.family
     if issubclass(kind, CompiledShape):
         return kind.family
     from steadfit.models.own_shape import OwnShape
