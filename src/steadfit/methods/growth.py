@@ -31,6 +31,7 @@ ENDLESS = 1e6  # the degrees of freedom of a noise that is known
 GROSS = 0.25  # of half the extent: no slight misfit leaves points this far from a shape,
 GROSS_SHARE = 0.03  # and more than this share of them are more than strays
 JOINED = 0.45  # the share of neighbours that go together. Noise gives 0.3, and scanned rims 0.7.
+UNDETERMINED = 1e16  # the leverage of a point that the members say nothing of, as in a new group
 ROUNDS = 80
 SPREAD_ROUNDS = 4  # the least that the knots get, since each moves them only part of the way
 
@@ -80,9 +81,9 @@ def _allow_for_leverage(job: Job, points: Points, params: Vec, member: Vec, dist
         )
         model.evaluate(model, params, block.coords, system[model.dof], system[: model.dof])
         fill(spare[1], 0.0)
-        for j in range(solver.rank):
+        for j in range(model.dof if model.is_curve else solver.rank):
             combine(spare[0], solver.whitener[j], system[: model.dof])
-            add_squares(spare[1], spare[0], 1.0)
+            add_squares(spare[1], spare[0], 1.0 if j < solver.rank else UNDETERMINED)
         _studentise(distance[first : first + system.cols], spare[1], block.weight, member[first:])
 
 
@@ -148,7 +149,9 @@ def grow(job: Job, sample: Points, params: Vec, member: Vec) -> None:
     _sizes(distance, z)
     copy(scratch, distance)
     limit = max(select(scratch, min((size + dof + 1) >> 1, size) - 1), job.resolution)
-    if size > 2 * FEW_PER_PARAMETER * dof:
+    if job.settings.counts:
+        limit = max(limit, 3.0 * known_noise(job))
+    elif size > 2 * FEW_PER_PARAMETER * dof:
         limit = _widen(z, limit)
     _admit(member, distance, limit, limit)
 
@@ -165,7 +168,8 @@ def grow(job: Job, sample: Points, params: Vec, member: Vec) -> None:
         freedom = max(count - dof, 1.0)
         noise = loss.noise = min(math.sqrt(member_squares(z, member) / freedom), HUGE)
         _sizes(distance, z)
-        if count < size and (count < FEW_PER_PARAMETER * dof or size - count < FEW_LEFT * size):
+        is_few = count < FEW_PER_PARAMETER * dof or size - count < FEW_LEFT * size
+        if count < size and (is_few or job.solver.rank < job.model.dof):
             _allow_for_leverage(job, sample, params, member, distance)
         slack = rounding_limit(job, noise) if job.grain >= 0.0 else job.resolution
         floor = stated * outlier_limit(size, 1.0, ENDLESS) if stated else 0.0

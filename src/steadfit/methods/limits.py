@@ -89,6 +89,8 @@ def as_mapping(given: Any, option: str) -> Mapping[str, Any]:
 def spread_over(value: Any, count: int, label: str) -> Floats:
     """A number for each of a parameter's values, with NaN for None."""
     values = as_floats(value, label).astype(float)
+    if np.isnan(values).sum() > np.equal(np.asarray(value, object), None).sum():  # type: ignore[call-overload]
+        raise InputError(f"{label} holds NaN. To leave a value open, give None.")
     if values.shape not in ((), (count,)):
         raise InputError(f"{label} needs {count} value{'s' * (count > 1)}, not {value!r}.")
     return np.broadcast_to(values, count)
