@@ -5,7 +5,6 @@ theme:
   font: false
   features: [content.code.copy, navigation.sections, navigation.footer]
 exclude_docs: "*.py"
-not_in_nav: /performance/*
 validation:
   omitted_files: warn
   anchors: warn
@@ -55,4 +54,11 @@ nav:
       - architecture.md
   - Accuracy and speed:
       - performance.md
+      - performance/core.md
+      - performance/linear.md
+      - performance/curves.md
+      - performance/shapes.md
+      - performance/detection.md
+      - performance/images.md
+      - performance/scale.md
       - performance/command-line.md

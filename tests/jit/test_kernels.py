@@ -147,7 +147,7 @@ def shifted_left(values: Vec) -> None:
 
 @pytest.mark.skipif("NUMBA_BOUNDSCHECK" not in os.environ, reason="indices are not checked")
 def test_this_run_would_catch_an_overrun():
-    with pytest.raises(IndexError, match="in .*shifted_left"):
+    with pytest.raises(IndexError, match=r"in .*shifted_left"):
         shifted_left(np.zeros(200)[:100])
 
 
