@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.jit import Arena, Flags, Mat, Struct, Vec, filled, hot, inline, kernel, vector
-from steadfit.jit.intrinsics import load_double, to_bits
+from steadfit.jit.intrinsics import from_bits, load_double, to_bits
 
 WORD = 8  # pixels that are tested at once
 RUN_BITS = 5  # the first mark is noted for every run of 32 pixels
@@ -26,7 +26,7 @@ class Marks(Struct):
     width: int
     height: int
     table: Mat  # each mark's place, whether it has two neighbours or more, and whether it is free
-    firsts: Vec
+    firsts: Vec  # as integer bits
 
 
 def as_mask(image: NDArray[Any]) -> tuple[NDArray[np.bool_], int] | None:
@@ -80,11 +80,11 @@ def _describe(marks: Marks, places: Vec, points: Mat) -> None:
     for i in range(x.size):
         place = int(places[i])
         points[i, 0], points[i, 1], linked[i] = x[i], y[i], _around(marks, place, 1) >= 2
-        firsts[(place >> RUN_BITS) + 1] = i + 1.0
+        firsts[(place >> RUN_BITS) + 1] = from_bits(i + 1)
     latest = 0
     for run in range(firsts.size):
-        latest = max(latest, int(firsts[run]))
-        firsts[run] = latest
+        latest = max(latest, to_bits(firsts[run]))
+        firsts[run] = from_bits(latest)
 
 
 @kernel
@@ -100,26 +100,38 @@ def list_marks(marks: Marks, points: Mat) -> bool:
     return inside < MOST_INSIDE * PROBES
 
 
+@inline
+def _list_runs(marks: Marks, line: Vec, reach: float, numbers: Vec) -> int:
+    """List, as integer bits, the marks of the runs that a strip meets. `numbers` has WORD spare."""
+    inverse, last = 1.0 / (line[0] if abs(line[0]) > 1e-9 else 1e-9), marks.width - 1.0
+    slope, offset, half = -line[1] * inverse, -line[2] * inverse, reach * abs(inverse)
+    firsts, width, count, done = marks.firsts, marks.width, 0, 0
+    for row in range(marks.height):
+        left, right = max(slope * row + offset - half, 0.0), min(slope * row + offset + half, last)
+        if left > right:
+            continue
+        start = max(to_bits(firsts[(row * width + int(left)) >> RUN_BITS]), done)
+        done = to_bits(firsts[((row * width + int(right)) >> RUN_BITS) + 1])
+        while True:  # a fixed number at a time, since a loop of varying length is mispredicted
+            for k in range(WORD):
+                numbers[count + k] = from_bits(start + k)
+            count, start = count + min(done - start, WORD), start + WORD
+            if start >= done:
+                break
+    return count
+
+
 @hot
 def gather_strip(marks: Marks, line: Vec, reach: float, strip: Mat) -> int:
     """List the marks within reach of a line a x + b y + c = 0, and count them.
 
     The rows of `strip` get their distances along it and across it, and their numbers.
     """
-    a, b, c, x, count = line[0], line[1], line[2], marks.table[X], 0
-    y, along, across, numbers = marks.table[Y], strip[0], strip[1], strip[2]
-    inverse, last, done = 1.0 / (a if abs(a) > 1e-9 else 1e-9), marks.width - 1.0, 0
-    half = reach * abs(inverse)
-    for row in range(marks.height):
-        middle = -(b * row + c) * inverse
-        left, right = max(middle - half, 0.0), min(middle + half, last)
-        if left > right:
-            continue
-        start = int(marks.firsts[(row * marks.width + int(left)) >> RUN_BITS])
-        stop = int(marks.firsts[((row * marks.width + int(right)) >> RUN_BITS) + 1])
-        for i in range(max(start, done), stop):
-            distance = a * x[i] + b * y[i] + c
-            along[count], across[count], numbers[count] = b * x[i] - a * y[i], distance, i
-            count += abs(distance) <= reach
-        done = stop
+    a, b, c, x, y = line[0], line[1], line[2], marks.table[X], marks.table[Y]
+    along, across, numbers, count = strip[0], strip[1], strip[2], 0
+    for j in range(_list_runs(marks, line, reach, numbers)):
+        i = to_bits(numbers[j])
+        distance = a * x[i] + b * y[i] + c
+        along[count], across[count], numbers[count] = b * x[i] - a * y[i], distance, i
+        count += abs(distance) <= reach
     return count

@@ -11,7 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.data.arrays import Floats
-from steadfit.finding.marks import FREE, LINKED, Marks, X, Y, as_mask, gather_strip, list_marks
+from steadfit.finding.marks import (
+    FREE,
+    LINKED,
+    WORD,
+    Marks,
+    X,
+    Y,
+    as_mask,
+    gather_strip,
+    list_marks,
+)
 from steadfit.finding.runs import HOPELESS, SHORTEST, THINNEST, Run, find_run, is_straight
 from steadfit.finding.scene import Numbers
 from steadfit.finding.support import gather
@@ -35,7 +45,7 @@ from steadfit.methods.votes import BACKGROUND_BINS, count_votes, peak_heights
 from steadfit.numerics.order import sort
 from steadfit.numerics.vectors import fill
 
-# In a round of marks in strokes; in one of all marks; and once that has found a dotted line.
+# Marks in strokes begin with the first and all marks with the second. Later rounds take the next.
 VOTERS = 1280, 4096, 32768
 ANGLES = 180
 BINS = 512  # across the diagonal: turning by half a step then moves its ends by about two
@@ -48,7 +58,7 @@ FINE_VOTERS = 384
 PASSES = 4  # along a line, while it keeps turning
 MOST_ROUNDS = 40
 CROWD = 4  # lines in a round, which may have hidden others
-MOST_MISSES = 8, 1500  # peaks in a row that are no line, in a round of all marks and of strokes
+MOST_MISSES = 5, 300  # peaks in a row that are no line, in a round of all marks and of strokes
 CELL_BITS = 24  # of a sort key, that hold a peak's cell
 WIDEST_GAP = 0.25  # of a line's length, across which it goes on
 # A run's note has its two ends, and then these. END is that of its marks among the members.
@@ -115,12 +125,22 @@ def _tilt_to_votes(marks: Marks, strip: Mat, least_linked: float, reach: float, 
 def _take(marks: Marks, ledger: Ledger, strip: Mat, run: Run, is_line: bool) -> None:
     """Give a run's marks to a new line. Those of an arc are only kept from voting again."""
     count = int(ledger.notes[ledger.lines - 1, END]) if ledger.lines else 0
+    along, across, numbers, free, members, first = (
+        strip[0],
+        strip[1],
+        strip[2],
+        strip[3],
+        ledger.members,
+        count,
+    )
+    offset, slope, half, start, stop = run.offset, run.slope, run.half, run.start, run.stop
     for i in range(strip.cols):
-        distance, number = strip[1, i] - run.offset - run.slope * strip[0, i], int(strip[2, i])
-        if abs(distance) <= run.half and run.start <= strip[0, i] < run.stop and strip[3, i] > 0.0:
-            marks.table[FREE if is_line else LINKED, number] -= 1.0
-            ledger.members[count] = number
-            count += 1
+        is_near = (abs(across[i] - offset - slope * along[i]) <= half) & (free[i] > 0.0)
+        members[count] = numbers[i]
+        count += is_near & (along[i] >= start) & (along[i] < stop)
+    flags = marks.table[FREE if is_line else LINKED]
+    for j in range(first, count):
+        flags[int(members[j])] -= 1.0
     ledger.notes[ledger.lines, END] = count
 
 
@@ -232,7 +252,7 @@ def _round(marks: Marks, ledger: Ledger, least_linked: float, turn: int) -> bool
     arena, table, line = marks.arena, marks.table, stack_vector(3)
     numbers = vector(arena, table.cols + 1)
     count = _eligible(table, least_linked, numbers)
-    size = min(count, VOTERS[0] if least_linked else VOTERS[1 + (turn > 0)])
+    size = min(count, VOTERS[int(least_linked == 0.0) + int(turn > 0)])
     voters, offsets, chosen = matrix(arena, 3, size), vector(arena, size), vector(arena, size)
     across, down = 0.5 * (marks.width - 1), 0.5 * (marks.height - 1)
     stride = count / size
@@ -286,7 +306,11 @@ def _find_lines(marks: Marks, points: Mat, members: Vec, notes: Mat) -> int:
     marks.table = matrix(arena, 4, points.rows)
     if not list_marks(marks, points):
         return -1
-    ledger.members, ledger.notes, ledger.strip = members, notes, matrix(arena, 4, points.rows + 1)
+    ledger.members, ledger.notes, ledger.strip = (
+        members,
+        notes,
+        matrix(arena, 4, points.rows + WORD),
+    )
     ledger.radius = 0.5 * math.hypot(marks.width, marks.height)
     ledger.cells, ledger.density = (
         vector(arena, int(2.0 * ledger.radius) + 2),
@@ -311,7 +335,7 @@ def find_marked_lines(image: NDArray[Any]) -> tuple[Floats, Numbers, Numbers] | 
         return None
     (mask, count), marks = masked, _MARKS.take()
     marks.mask, (marks.height, marks.width) = Flags(mask.ctypes.data, mask.size), mask.shape
-    points, members = np.empty((count, 2)), np.empty(count)
+    points, members = np.empty((count, 2)), np.empty(count + 1)
     notes = np.empty((count // 4 + 2, NOTE_SIZE))
     lines = _find_lines(marks, points, members, notes)
     _MARKS.give(marks)
