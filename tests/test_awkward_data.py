@@ -151,3 +151,39 @@ def test_a_constant_does_not_determine_a_curve(model, name):
         fit = sf.fit(model, np.arange(20.0), np.full(20, 7.0))
     assert np.isnan(fit.stderr[name])
     assert fit.predict(3.5) == pytest.approx(7)
+
+
+@pytest.mark.parametrize("method", ["auto", "ransac", "tukey", sf.Ransac(0.01)])
+@pytest.mark.parametrize("zeros", [1300, 2100, 15_000])
+def test_a_depth_cameras_zeros_are_no_plane(zeros, method):
+    floor = np.column_stack([RNG(0).uniform(-1, 1, (2000, 2)), RNG(1).normal(2, 0.003, 2000)])
+    for points in (floor, floor.round(3)):
+        fit = sf.fit("plane", np.vstack([points, np.zeros((zeros, 3))]), method=method)
+        assert fit.model.offset == pytest.approx(-2, abs=0.001)
+        assert not fit.inliers[2000:].any()
+
+
+@pytest.mark.parametrize(("count", "copies"), [(8, 3), (12, 10), (20, 20), (50, 20)])
+def test_copies_of_clean_points_are_clean(count, copies):
+    turns, same = np.exp(2j * np.pi * np.arange(count) / count), 0
+    for seed in range(40):
+        points = np.repeat(RNG(seed).normal(np.c_[turns.real, turns.imag], 0.01), copies, axis=0)
+        same += sf.fit("circle", points).model == sf.fit("circle", points, method="lsq").model
+    assert same >= 38
+
+
+@pytest.mark.filterwarnings("ignore:.*another plane")
+def test_a_face_of_a_cube_of_voxels():
+    solid = np.ones((20, 20, 20), bool)
+    solid[1:-1, 1:-1, 1:-1] = False
+    fit = sf.fit("plane", np.argwhere(solid))
+    assert fit.n_inliers == 400
+    assert round(abs(fit.model.offset), 9) in (0, 19)
+
+
+@pytest.mark.parametrize("code", [2**32 - 1, -3.4e38, 1e7])
+def test_a_dead_pixel_does_not_blind_detection(code):
+    y, x = np.mgrid[:80, :80]
+    image = 100 + 140 * np.clip(25.5 - np.hypot(x - 40.3, y - 39.6), 0, 1)
+    image[5, 5] = code
+    assert sf.detect("circle", image)[0].model.radius == pytest.approx(25, abs=0.05)

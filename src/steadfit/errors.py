@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The data, a file or an option cannot be used as given."""
 
 
+class MissingError(InputError, AttributeError):
+    """A result was asked for something that it does not have."""
+
+
 class FitError(RuntimeError):
     """The input is well formed, but the model cannot be fitted to it."""
 

@@ -96,7 +96,8 @@ def fit(
     y : array_like or str, optional
         A curve's n values or, with `data`, the name of their column.
     method : str or method object
-        "auto", "lsq", "huber", "cauchy", "tukey" or "ransac", or an object such as `Huber(0.1)`.
+        "auto", "lsq", "huber", "cauchy", "tukey", "ransac" or "hough", or an object such as
+        `Huber(0.1)`.
     weights : array_like, optional
         The relative weight of each point's term. 0 leaves the point out.
     sigma : float, array_like or "poisson", optional

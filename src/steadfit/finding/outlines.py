@@ -56,7 +56,7 @@ def _fit_each(task: Task, rows: Rows, edges: Floats, threads: int) -> Floats:
     return found
 
 
-def _allow_for_smoothing(task: Task, found: Floats) -> None:
+def allow_for_smoothing(task: Task, found: Floats) -> None:
     """Widen the errors: neighbouring edge points share their pixels, and so their noise."""
     layout, dof = task.plan.layout, task.family.kernels.dof
     freedom = np.maximum(found[:, report.N] / CORRELATED_POINTS - dof, 1.0)
@@ -83,7 +83,7 @@ def fit_outlines(
         if task.limits is not None:
             free = _fit_each(plain_task(family, request.method, 0), Rows(rows.x), edges, 1)
             is_good &= found[:, report.RMSE] <= np.hypot(free[:, report.RMSE], LEEWAY)
-        _allow_for_smoothing(task, found)
+        allow_for_smoothing(task, found)
         is_kept[is_own], tasks[is_own] = is_good, task
         reports[is_own] = np.fromiter(found, object, len(found))
     groups = Groups(tasks.tolist(), reports.tolist(), members, ends - sizes, ends)

@@ -12,6 +12,9 @@ from steadfit.io.image import check_size, pixels_of, without_alpha
 
 Pixels = NDArray[Any]
 WHITE = 255.0  # float32 pixels are scaled to run from 0 to this
+# A few pixels that are this many times the others' range away do not set the scale.
+EXTREME, FARTHEST = 1e3, 1e9  # and they are held within this many, so that their squares fit
+GLANCE, RARE = 2048, 50  # of so many pixels, one in so many at either end may be extreme
 ORDINARY = 1e30  # a range of values within this factor of 1 fits in float32
 
 
@@ -80,6 +83,14 @@ def _rescaled(array: Pixels) -> Pixels:
         values = np.where(is_known, values, np.nan)
         low, high = np.nanmin(values), np.nanmax(values)
     half_range = float(high) / 2 - float(low) / 2 or 1.0
+    some = values.reshape(-1)[:: values.size // GLANCE | 1]
+    some = np.sort(some[some == some])
+    if some.size:
+        bottom, top = float(some[some.size // RARE]), float(some[-1 - some.size // RARE])
+        if 0 < (top / 2 - bottom / 2) * EXTREME < half_range:  # a code for a dead pixel, say
+            reach = FARTHEST * (top - bottom)
+            values = np.clip(values.astype(float), bottom - reach, top + reach)
+            low, half_range = np.float64(bottom), top / 2 - bottom / 2
     if not 1 / ORDINARY < half_range < ORDINARY:
         return _rescaled(values.astype(float) / half_range)
     scaled, exact = np.empty(values.shape, np.float32), np.result_type(values, np.float32)

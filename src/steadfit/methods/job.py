@@ -145,6 +145,7 @@ class Job(Struct):
     loose: Vec  # its fit to all but the gross outliers, after a robust start
     sample: Points
     is_all_sampled: bool
+    repeats: int  # points that were drawn, and left out of the sample as copies of others
     whole: Points  # empty, and stands for all rows
     extent: float  # half the data's range, in the residuals' units
     magnitude: float  # the size of the numbers whose difference is a residual

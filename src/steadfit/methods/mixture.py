@@ -11,7 +11,13 @@ from steadfit.data.blocks import Points
 from steadfit.jit import Vec, hot, is_set, kernel, release, stack_matrix, stack_vector, vector
 from steadfit.methods.job import OK, Job
 from steadfit.methods.losses import MIXTURE, TRIMMED, weigh
-from steadfit.methods.noise import known_noise, measure, outlier_limit, rounding_limit
+from steadfit.methods.noise import (
+    known_noise,
+    measure,
+    moments_within,
+    outlier_limit,
+    rounding_limit,
+)
 from steadfit.methods.refine import ROUGH, refine
 from steadfit.numerics.order import sort
 from steadfit.numerics.vectors import HUGE, clamp, fill_matrix, total
@@ -29,6 +35,7 @@ LOPSIDED = 3.0  # standard errors by which the flanks must differ to be told apa
 CROWDED = 8  # points in a flank from which their density means something
 LEAST_DEVIATIONS = 2.5  # the narrowest threshold, which keeps 98.8% of the inliers
 COARSE = 0.7  # of the noise: a step of rounding from which the steps show
+LAYERED = 0.6  # of a layer's points: the next has about as many above this, and far fewer below
 GAP_POINTS = 64
 ROUNDS = 30
 SETTLED = 0.01  # the change in the noise at which the rounds end
@@ -74,6 +81,18 @@ def _widest_gap(z: Vec, low: float, high: float) -> float:
 
 
 @kernel
+def _is_layered(z: Vec, step: float) -> bool:
+    """Whether points lie as thickly two steps off as one: on other faces of a gridded solid.
+
+    Noise of less than a step would thin out from one to the other.
+    """
+    (inside, squares), first = moments_within(z, 0.5 * step), moments_within(z, 1.5 * step)[0]
+    second = moments_within(z, 2.5 * step)[0] - first
+    is_flat = squares < inside * (0.1 * step) ** 2  # a sloping staircase has 0.29 of a step
+    return is_flat and max(LAYERED * (first - inside), float(CROWDED)) < second < LAYERED * inside
+
+
+@kernel
 def _choose_loss(job: Job, z: Vec, inliers: float) -> None:
     """Set `job.loss` for these residuals, given its noise and the number of inliers."""
     loss, counts = job.loss, stack_matrix(2, COUNTS)
@@ -96,7 +115,11 @@ def _choose_loss(job: Job, z: Vec, inliers: float) -> None:
     reach = min(limit, 0.5 * min(onset_above or BINS, onset_below or BINS))
     step, floor = rounding_limit(job, loss.noise), known_noise(job) * LEAST_DEVIATIONS
     loss.kind, threshold = TRIMMED, noise * reach
-    if step > COARSE * noise:  # a few steps wide, the noise is no Gaussian and has no clear flanks
+    if step > COARSE * noise and _is_layered(z, step):
+        threshold = 0.5 * step
+    elif (
+        step > COARSE * noise
+    ):  # a few steps wide, the noise is no Gaussian and has no clear flanks
         threshold = noise * (limit if above + below == 0.0 else LEAST_DEVIATIONS) + step
     elif onset_above == 0 or onset_below == 0:
         loss.kind, loss.noise = MIXTURE, noise

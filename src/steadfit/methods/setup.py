@@ -3,6 +3,7 @@
 import math
 
 from steadfit.data.blocks import BLOCK, SPARE_ROWS, Points, view_points, weigh_rows, width
+from steadfit.data.repeats import drop_repeats
 from steadfit.data.sampling import IN_ORDER, draw_rows, tame_range
 from steadfit.jit import Arena, Mat, filled, kernel, matrix, stack, stack_vector, vector
 from steadfit.methods.job import OK, TOO_FEW, Job, Workspace
@@ -99,10 +100,11 @@ def prepare(job: Job, fewest: int) -> int:
 def take_sample(job: Job, count: int, out: Points) -> None:
     """Make `out` show the first `count` points of the job's sample, or all if there are fewer."""
     sample, frame = job.sample, job.model.frame
-    if sample.coords.cols < count and not job.is_all_sampled:
+    if sample.coords.cols + job.repeats < count and not job.is_all_sampled:
         store = _draw(job, count)
         job.is_all_sampled = store.cols < count or store.cols == job.data.x.rows
-        columns = store.rows - SPARE_ROWS
+        job.repeats = store.cols - drop_repeats(job.arena, store, job.model.dims, job.model.dof + 2)
+        store, columns = store[:, : store.cols - job.repeats], store.rows - SPARE_ROWS
         for k in range(columns):
             values, origin, gain = store[k], frame.origin[k], 1.0 / frame.unit[k]
             for i in range(values.size):
@@ -117,7 +119,7 @@ def take_sample(job: Job, count: int, out: Points) -> None:
 @kernel
 def is_everything(job: Job, points: Points) -> bool:
     """Whether these points of the sample are all the usable rows."""
-    is_all = job.is_all_sampled and job.data.x.rows == job.rows
+    is_all = job.is_all_sampled and job.data.x.rows == job.rows and job.repeats == 0
     return is_all and points.coords.cols == job.sample.coords.cols
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from steadfit.data.arrays import Booleans, Floats, as_predictors
-from steadfit.errors import InputError
+from steadfit.errors import InputError, MissingError
 from steadfit.methods import report
 from steadfit.methods.choices import Method, as_run
 from steadfit.models.curve import Curve
@@ -159,7 +159,7 @@ class Fit:
     def inliers(self) -> Booleans:
         """For each input row, whether it was used and lies within the threshold."""
         if self._preview is None:
-            raise InputError(
+            raise MissingError(
                 "A fit from JSON holds no rows. Compare abs(fit.residuals(...)) with fit.threshold."
             )
         labels = np.ones(self._rows, bool) if self._labels is None else self._labels.view()
@@ -313,7 +313,7 @@ class Fit:
     def accumulator(self) -> "Accumulator":
         """Under `hough`, the votes on named axes, with this fit as the peak."""
         if self._poll is None:
-            raise InputError('Only a fresh fit by method="hough" has an accumulator.')
+            raise MissingError('Only a fresh fit by method="hough" has an accumulator.')
         return self._poll([self])[self._family.name]
 
     def _curve(self, wanted: str) -> Curve:

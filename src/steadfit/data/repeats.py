@@ -1,0 +1,66 @@
+"""Find the points of a sample that are copies of others.
+
+A copy adds no evidence of a structure, and its residual is no second look at the noise. Depth
+cameras write the origin for every missing return, and merged files repeat whole scans.
+"""
+
+from steadfit.jit import Arena, Mat, Vec, filled, hot, kernel, release
+from steadfit.jit.intrinsics import to_bits
+from steadfit.numerics.chance import scramble
+
+GLANCE = 32  # points among which copies show if there are enough of them to matter
+JUDGED, REPEATED = 256, 0.1  # copies are dropped if they are this share of so many points
+TIED = 0.25  # if every coordinate has this share of ties, points are on a grid and meet by chance
+
+
+@hot
+def _ties(values: Vec) -> int:
+    count = 0
+    for i in range(1, values.size):
+        for j in range(i):
+            count += values[i] == values[j]
+    return count
+
+
+@kernel
+def _mark_first(arena: Arena, coords: Mat, is_first: Vec) -> int:
+    """Mark each distinct point where it first appears, by a hash table. Returns their number."""
+    top, size, count = arena.top, 4, 0
+    while size < 2 * coords.cols:
+        size *= 2
+    table = filled(arena, size, -1.0)
+    for i in range(coords.cols):
+        bits = 0
+        for k in range(coords.rows):
+            bits = scramble(bits, to_bits(coords[k, i] + 0.0))
+        is_new = True
+        while is_new and table[bits & (size - 1)] >= 0.0:
+            other, is_new = int(table[bits & (size - 1)]), False
+            for k in range(coords.rows):
+                is_new |= coords[k, i] != coords[k, other]
+            bits += is_new
+        table[bits & (size - 1)] = i if is_new else table[bits & (size - 1)]
+        is_first[i], count = is_new, count + is_new
+    release(arena, top)
+    return count
+
+
+@kernel
+def drop_repeats(arena: Arena, store: Mat, dims: int, fewest: int) -> int:
+    """Keep in `store` the first of each point, if `fewest` are left. Returns how many it holds."""
+    for k in range(dims):
+        if _ties(store[k][:GLANCE]) < 2:
+            return store.cols
+    top, is_first, some = arena.top, filled(arena, store.cols, 0.0), store[:dims, :JUDGED]
+    distinct, is_gridded = _mark_first(arena, some, is_first), True
+    for k in range(dims):
+        is_gridded &= _mark_first(arena, some[k : k + 1], is_first) < (1.0 - TIED) * distinct
+    count, is_repeated = store.cols, distinct < (1.0 - REPEATED) * some.cols and not is_gridded
+    if is_repeated and _mark_first(arena, store[:dims], is_first) >= fewest:
+        count = 0
+        for i in range(store.cols):
+            for k in range(store.rows):
+                store[k, count] = store[k, i]
+            count += is_first[i] > 0.0
+    release(arena, top)
+    return count
