@@ -68,7 +68,7 @@ def test_derive_for_each_shape_that_has_the_parameter(run, documents):
     by_model = {shape["model"]: shape["derived"] for shape in found["shapes"]}
     assert by_model["plane"] == {}
     assert np.isclose(pl.read_csv("t.csv")["d"].drop_nulls(), 0.5, atol=0.003).any()
-    assert "'radius'" in run("detect circle coins.png --derive 2*radios", status=2).stderr
+    assert "'radius'?" in run("detect plane,sphere scan.xyz --derive 2*radus", status=2).stderr
 
 
 def test_period_and_origin(documents):

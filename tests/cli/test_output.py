@@ -2,6 +2,7 @@ import csv
 import os
 from pathlib import Path
 
+import laspy
 import numpy as np
 import polars as pl
 import pytest
@@ -78,6 +79,22 @@ def test_a_cloud_keeps_survey_precision_and_is_coloured(documents, suffix):
     np.testing.assert_allclose(np.asarray(cloud), points, rtol=0, atol=1e-7)
     assert cloud["inlier"].sum() == found["n_inliers"]
     assert len(set(zip(cloud["red"], cloud["inlier"], strict=True))) == len(set(cloud["red"])) == 2
+
+
+@pytest.mark.parametrize(("version", "form", "place"), [("1.2", 1, "vlrs"), ("1.4", 6, "evlrs")])
+def test_las_keeps_its_crs_scale_and_offset(run, version, form, place):
+    cloud = laspy.create(point_format=form, file_version=version)
+    cloud.header.scales, cloud.header.offsets = np.full(3, 0.001), np.array([10.0, 20, 0])
+    cloud.x, cloud.y, cloud.z = np.loadtxt("scan.xyz").T
+    crs = laspy.vlrs.known.WktCoordinateSystemVlr('LOCAL_CS["site"]')
+    setattr(cloud, place, laspy.vlrs.vlrlist.VLRList([crs]))
+    cloud.write("in.las")
+    run("fit plane in.las --out o.laz")
+    copy = laspy.read("o.laz")
+    assert copy.vlrs.get("WktCoordinateSystemVlr")[0].string == crs.string
+    assert (str(copy.header.version), list(copy.header.scales)) == (version, [0.001] * 3)
+    np.testing.assert_array_equal([copy.X, copy.Y, copy.Z], [cloud.X, cloud.Y, cloud.Z])
+    assert 0 < copy.inlier.sum() < len(copy.inlier)
 
 
 def test_las_fields_survive(run, reference_data):

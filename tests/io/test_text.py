@@ -108,6 +108,12 @@ def test_numbers_as_spreadsheets_show_them(load, cells, values, note):
     assert table.to_frame()["y"].to_list() == cells
 
 
+def test_remarks_after_the_first_and_last_of_spaced_rows(load):
+    table = load("x y note\n1 2 first run\n2 4\n3 5\n4 6\n5 7\n6 8 end\n")
+    assert (table.names, list(table["y"])) == (["x", "y"], [2, 4, 5, 6, 7, 8])
+    assert "first run" in table.notes[0]
+
+
 def test_units_and_notes(load):
     table = load("Title\nt;v\n[s];m/s\n1;2\n3;4\nThe end\n")
     assert table.units == {"t": "s", "v": "m/s"}

@@ -26,6 +26,7 @@ def ring(degrees, radius):
         (12345.6, 230, "12350"),
         (1.234e-7, 2e-9, "1.234e-7"),
         (2.5, 0, "2.5"),
+        (5.3002, 3.4e6, "5.3"),
     ],
 )
 def test_values_are_rounded_to_their_error(value, error, text):

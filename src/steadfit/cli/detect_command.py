@@ -54,7 +54,7 @@ def _answers(found: Sequence[Any], texts: Sequence[str]) -> list[list[Estimate]]
             except InputError as error:
                 errors.append(error)
         if errors and len(errors) == len(found):
-            raise errors[0]
+            raise max(errors, key=lambda error: "Did you mean" in str(error))
     return answers
 
 

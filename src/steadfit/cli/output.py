@@ -168,7 +168,9 @@ class Output:
                 name = unique_names([*frame.columns, "file"])[-1]
                 frame = frame.with_columns(pl.lit(file).alias(name))
             frames.append(frame)
-        write_table(pl.concat(frames, how="diagonal_relaxed"), path)
+        tables = [same[0].whole and same[0].whole.table for same in by_file.values()]
+        headers = [getattr(table, "las_header", None) for table in tables]
+        write_table(pl.concat(frames, how="diagonal_relaxed"), path, headers)
 
     def _plot(self, path: Path, cases: list[Case]) -> None:
         if len(cases) > MOST_PANELS:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
@@ -21,6 +22,8 @@ _PLY_TYPES |= {"u4": "uint", "f4": "float", "f8": "double"}
 LAS_STEPS = 2**31 - 1  # LAS stores a coordinate as a signed 32-bit number of steps
 LAS_NAME_LENGTH = 28  # an extra field's name has 32 bytes, some of them kept for numbering
 LAS_FORMAT = 7  # of LAS 1.4: the smallest with colours and all of the older formats' fields
+_WITH_COLOURS = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}  # the point formats that add them
+_CRS_OWNERS = "LASF_Projection", "liblas"  # the user IDs of records that hold a CRS
 
 
 def _fields(frame: pl.DataFrame, longest: int | None = None) -> dict[str, NDArray[Any]]:
@@ -51,17 +54,44 @@ def _fits_field(values: NDArray[Any], field: Any) -> bool:
     return bool(np.all((values >= field.min) & (values <= field.max) & (values % 1 == 0)))
 
 
-def write_las(frame: pl.DataFrame, stream: BinaryIO, is_compressed: bool) -> None:
-    """Write LAS 1.4, at the finest power of ten that the extent allows."""
+def _crs_records(header: Any) -> list[Any]:
+    records = [*header.vlrs, *(header.evlrs or ())]
+    return [record for record in records if record.user_id in _CRS_OWNERS]
+
+
+def _las_header(points: NDArray[np.float64], sources: Sequence[Any]) -> Any:
+    """What the sources' headers share: format, CRS, scale and offset. New values for the rest."""
+    laspy = cloud_extra("laspy")
+
+    def is_shared(part: Callable[[Any], Any]) -> bool:
+        return all(h is not None for h in sources) and len({repr(part(h)) for h in sources}) == 1
+
+    header = laspy.LasHeader(version="1.4", point_format=LAS_FORMAT)
+    if is_shared(lambda h: [record.record_data_bytes() for record in _crs_records(h)]):
+        first = sources[0]  # a CRS given as GeoTIFF keys is valid only in the older formats
+        colours = _WITH_COLOURS.get(first.point_format.id, first.point_format.id)
+        header = laspy.LasHeader(version=f"1.{max(first.version.minor, 2)}", point_format=colours)
+        header.vlrs.extend(_crs_records(first))
+        header.global_encoding.wkt = first.global_encoding.wkt
+        header.global_encoding.gps_time_type = first.global_encoding.gps_time_type
+    low, high = points.min(axis=0), points.max(axis=0)
+    step = 10.0 ** np.ceil(np.log10((np.max(high - low) or 1.0) / LAS_STEPS))
+    header.scales, header.offsets = np.full(3, step), np.round((low + high) / 2 / step) * step
+    if is_shared(lambda h: [*h.scales, *h.offsets]):
+        header.scales, header.offsets = sources[0].scales.copy(), sources[0].offsets.copy()
+    return header
+
+
+def write_las(
+    frame: pl.DataFrame, stream: BinaryIO, is_compressed: bool, sources: Sequence[Any] = ()
+) -> None:
+    """Write LAS like the headers of its `sources`; or as 1.4, in the finest steps that will do."""
     laspy = cloud_extra("laspy")
     fields = _fields(frame, LAS_NAME_LENGTH)
     points = np.column_stack([fields.pop(name) for name in POINT_NAMES]).astype(float)
     if not np.isfinite(points).all():
         raise InputError("LAS cannot hold points that lack a coordinate. Write PLY or Parquet.")
-    header = laspy.LasHeader(version="1.4", point_format=LAS_FORMAT)
-    low, high = points.min(axis=0), points.max(axis=0)
-    step = 10.0 ** np.ceil(np.log10((np.max(high - low) or 1.0) / LAS_STEPS))
-    header.scales, header.offsets = np.full(3, step), np.round((low + high) / 2 / step) * step
+    header = _las_header(points, sources)
     standard = {field.name: field for field in header.point_format.dimensions}
     for name in COLOUR_NAMES:
         if name in fields and fields[name].dtype == np.uint8:

@@ -86,7 +86,7 @@ def choose_columns(
     if len(table.numeric_names) < count:
         raise InputError(
             f"This model needs {count} numeric columns, and the table has: {listing}. "
-            + " ".join([*table.notes, "Check the model, or the separator (--separator)."])
+            + " ".join([*table.notes, "Check the model or, for text, the separator (--separator)."])
         )
     how = "x and y (--x, --y)" if roles else f"{count} columns (--columns)"
     raise InputError(f"Say which columns to fit: name {how} from {listing}.")

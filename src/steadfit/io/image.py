@@ -1,5 +1,8 @@
 """Read an image as a viewer shows it."""
 
+import io
+import re
+import sys
 import warnings
 from typing import Any
 
@@ -40,11 +43,49 @@ def read_image(source: Source) -> NDArray[Any]:
         return pixels_of(opened)
 
 
+def _raw_mode(tile: Any) -> Any:
+    return tile[3][0] if isinstance(tile[3], tuple) and tile[3] else tile[3]
+
+
+def _decoded_as(opened: Any, raw_mode: str) -> NDArray[np.uint16]:
+    """A file's pixels again, unpacked in another of Pillow's raw modes."""
+    from PIL import Image, ImageOps
+
+    opened.fp.seek(0)
+    again: Any = Image.open(io.BytesIO(opened.fp.read()))
+    again.seek(opened.tell())
+    again.tile = [
+        tile._replace(args=(raw_mode, *tile.args[1:]) if isinstance(tile.args, tuple) else raw_mode)
+        for tile in again.tile
+    ]
+    return np.asarray(ImageOps.exif_transpose(again)).astype(np.uint16)
+
+
+def _deep_colour(opened: Any) -> NDArray[Any] | None:
+    """The 16-bit channels of a file that is not yet loaded; None for any other image.
+
+    Pillow keeps only their high bytes. Told the opposite byte order, it keeps the low ones.
+    """
+    modes = {_raw_mode(tile) for tile in getattr(opened, "tile", None) or ()}
+    found = re.fullmatch(r"(RGB[AX]?|LA);16([BLN])", str(modes.pop())) if len(modes) == 1 else None
+    if found is None:
+        return None
+    if found[1] == "LA":  # four bytes to a pixel, high ones first
+        pairs = _decoded_as(opened, "RGBA")
+        return pairs[:, :, ::2] << 8 | pairs[:, :, 1::2]
+    is_big = found[2] == "B" or (found[2] == "N" and sys.byteorder == "big")
+    low = _decoded_as(opened, f"{found[1]};16{'L' if is_big else 'B'}")
+    return _decoded_as(opened, found[0]) << 8 | low
+
+
 def pixels_of(opened: Any) -> NDArray[Any]:
     """Return the same pixels for a Pillow image that is already open."""
     from PIL import ImageOps
 
     check_size(opened.height, opened.width)
+    if (deep := _deep_colour(opened)) is not None:
+        deep = without_alpha(deep) if deep.shape[2] in (2, 4) else deep
+        return np.array(deep[:, :, 0] if deep.shape[2] == 1 else deep)
     image = ImageOps.exif_transpose(opened)
     if image.mode.startswith(("I", "F")):  # 16 and 32 bits keep their depth.
         pixels = np.asarray(image)

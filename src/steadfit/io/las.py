@@ -3,7 +3,7 @@
 import struct
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ CHUNK_POINTS = 1_000_000
 # least size of one.
 _RECORD_COUNT_OFFSET = 100
 _RECORD_BYTES = 54
+_MOST_LATE_RECORDS = 100  # after the points; real files have a few
 
 
 def _check_chunk_table(source: Source, start: int) -> None:
@@ -88,7 +89,12 @@ def read_las(source: Source) -> Table:
         for chunk in reader.chunk_iterator(CHUNK_POINTS):
             for name, values in las_fields(chunk):
                 parts[name].append(values)
+        if 0 < reader.header.number_of_evlrs <= _MOST_LATE_RECORDS:  # One may hold the CRS.
+            with suppress(Exception):  # The points are sound without them.
+                reader.read_evlrs()
     require_points("LAS", reader.header.point_count, sum(map(len, parts["x"])))
     if not parts["x"]:
         raise damaged("LAS", "it has no points")
-    return make_cloud("LAS", {name: Column(np.concatenate(part)) for name, part in parts.items()})
+    cloud = make_cloud("LAS", {name: Column(np.concatenate(part)) for name, part in parts.items()})
+    cloud.las_header = reader.header
+    return cloud

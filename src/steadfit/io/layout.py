@@ -106,6 +106,7 @@ class _Pattern:
         self.numeric = [at for at, kind in enumerate(self.kinds) if kind is Kind.NUMBER]
         self.filled = [at for at, kind in enumerate(self.kinds) if kind is not Kind.GAP]
         self._fitting = {kinds for kinds in counts if self._fits(kinds)}
+        self.has_remarks = self.spaced and any(map(self.has_remark, numeric))
 
     def _fits(self, kinds: tuple[Kind, ...]) -> bool:
         return (
@@ -125,10 +126,16 @@ class _Pattern:
         """Whether a row starts with a word where the data start with a number."""
         return row.kinds[0] is Kind.WORD and self.kinds[0] is not Kind.WORD
 
+    def has_remark(self, row: Row) -> bool:
+        """Whether, between spaces, words follow a full row of two or more numbers."""
+        after = row.kinds[self.width : self.width + 1]
+        is_full = len(self.numeric) > 1 and row.kinds[: self.width] == self.kinds
+        return self.spaced and is_full and after == (Kind.WORD,)
+
     def resembles(self, row: Row) -> bool:
         """Whether a row could be data with gaps or stray words."""
         if self.spaced and len(row.kinds) != self.width:
-            return False
+            return self.has_remark(row)
         present = [at for at in self.numeric if at < len(row.kinds)]
         kinds = {row.kinds[at] for at in present if not _FAULT.fullmatch(row.cells[at].strip())}
         if Kind.WORD in kinds:
@@ -146,6 +153,8 @@ class _Pattern:
                 del cells[0]
             if len(cells) > self.width:  # Time (s) is one name.
                 cells = re.split(r" (?![(\[])", " ".join(cells))
+            if len(cells) == self.width + 1 and self.has_remarks:  # The last name is theirs.
+                del cells[-1]
             return cells if len(cells) == self.width else None
         if self.tabbed and len(cells) == len(self.filled) <= self.filled[-1]:  # Runs of tabs.
             by_position = dict(zip(self.filled, cells, strict=True))

@@ -74,6 +74,8 @@ class Table:
     (array([0., 1.]), ['Time'])
     """
 
+    las_header: Any = None  # of the file, if that was LAS or LAZ: what a copy must keep
+
     def __init__(
         self,
         columns: Mapping[str, Column],

@@ -58,4 +58,8 @@ def read_workbook(source: Source, sheet: str | int | None, options: Options) -> 
     name, layout = tables.popitem()
     if len(names) > 1:
         layout.notes.insert(0, f"Read sheet {name!r}; set sheet (--sheet) for another.")
+    for column, at in layout.columns.items():
+        if not any(row.cells[at].strip() for row in layout.rows):
+            advice = "If it holds formulas, open and save the workbook to compute them."
+            layout.notes.append(f"Column {column!r} is empty. {advice}")
     return layout.table(options)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from steadfit.errors import InputError
 
@@ -66,8 +66,8 @@ def _inert(cells: pl.Series) -> pl.Series:
     return ("'" + cells).zip_with(is_formula.fill_null(False), cells).alias(cells.name)
 
 
-def write_table(frame: pl.DataFrame, path: Path) -> None:
-    """Write rows in the format that the suffix names."""
+def write_table(frame: pl.DataFrame, path: Path, las_headers: Sequence[Any] = ()) -> None:
+    """Write rows in the format that the suffix names. `las_headers` has each input's, or None."""
     import polars as pl
 
     from steadfit.io.cloud_writing import write_las, write_ply
@@ -80,7 +80,7 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
         elif suffix == ".ply":
             write_ply(frame, stream)
         elif suffix in CLOUD_SUFFIXES:
-            write_las(frame, stream, is_compressed=suffix == ".laz")
+            write_las(frame, stream, suffix == ".laz", las_headers)
         else:
             safe = pl.DataFrame([_inert(c) if c.dtype == pl.String else c for c in frame])
             safe.columns = unique_names(_inert(pl.Series(frame.columns)))

@@ -18,6 +18,7 @@ from steadfit.results.shown import Shown, shown_rows
 
 MOST_VALUES = 40  # rows of the table
 EXACT_DIGITS = 12  # shown of a value whose error is zero or unknown
+SWAMPED = 10.0  # an error this many times its value leaves it no significant digit
 LISTED_RUNS = 8  # of rows set aside
 
 Row = tuple[str, ...]
@@ -25,6 +26,8 @@ Row = tuple[str, ...]
 
 def rounded(value: float, error: float, size: float | None = None) -> str:
     """A value to the second significant digit of an error, in the notation that suits `size`."""
+    if size is None and math.inf > error >= max(SWAMPED * abs(value), SWAMPED):
+        return f"{value:.3g}"  # it has no decimals to show, and would read as 0
     size = max(abs(value if size is None else size), error if error > 0 else 0.0)
     if not (math.isfinite(value) and 10.0**-EXACT_DIGITS * size < error < math.inf):
         return f"{value:.{EXACT_DIGITS if size != error and size == abs(value) else 2}g}"
