@@ -12,16 +12,17 @@ from steadfit import images
 from steadfit.data.arrays import Floats, Rows
 from steadfit.errors import FitError, InputError
 from steadfit.finding.groups import Groups
+from steadfit.finding.outlines import allow_for_smoothing
 from steadfit.finding.request import Request
 from steadfit.finding.sources import Found, find_in, in_image, in_points
 from steadfit.finding.territory import Share
-from steadfit.methods import drivers, report
+from steadfit.methods import report
 from steadfit.methods.choices import Auto, Hough, Method, check_number, resolve_method
 from steadfit.models.family import Family
 from steadfit.models.registry import resolve
 from steadfit.models.shapes import SHAPES
 from steadfit.outcome import build_fit
-from steadfit.planning import check_whole
+from steadfit.planning import check_whole, count_threads
 from steadfit.results.accumulator import Poll
 from steadfit.results.detections import Backdrop, Detection, Detections
 from steadfit.results.extent import span
@@ -234,17 +235,13 @@ def detect(
     if not (data is None and columns is None and where is None and is_plain(x)):
         model = shapes.split(",") if isinstance(shapes, str) else shapes
         if opened := open_stream(model, x, None, data, columns, where, options, threads, features):
-            request = Request(families, chosen, opened[1], seed, _count_threads(threads))
+            request = Request(families, chosen, opened[1], seed, count_threads(threads))
             return _in_stream(opened[0], request, min_size, max_count)
         selection = select(model, x, data=data, columns=columns, where=where, options=options)
         x, options = selection.x, selection.options
-    request = _for_data(Request(families, chosen, options, seed, _count_threads(threads)), x)
+    request = _for_data(Request(families, chosen, options, seed, count_threads(threads)), x)
     found = find_in(request, x, features)
     return _result(request, found, _limit(found, request.fewest, min_size, max_count), selection)
-
-
-def _count_threads(threads: int | None) -> int:
-    return drivers.available_threads() if threads is None else check_whole("threads", threads, 1)
 
 
 def fit_image(
@@ -259,10 +256,15 @@ def fit_image(
     """`fit` on an image: the best instance. A method that cannot search refits `auto`'s."""
     can_search = method.name in METHOD_NAMES
     search = method if can_search else Auto()
-    request = Request(_families([model]), search, options, seed, _count_threads(threads))
+    request = Request(_families([model]), search, options, seed, count_threads(threads))
     request = _for_data(request, image)
     found, family = in_image(request, image, features), request.families[0]
     groups = _limit(found, request.fewest, None, 1)
+    if found.groups.tasks and not groups.tasks:
+        raise FitError(
+            f"Cannot fit {family.name}: none in the image has enough points. Lower min_inliers "
+            "or min_votes."
+        )
     if not groups.tasks:
         raise FitError(
             f"Cannot fit {family.name}: the image shows none. Check fixed= and bounds=, or fit "
@@ -272,6 +274,8 @@ def fit_image(
         task, rows = request.task(family, found.points[groups.rows(0)], method)
         values, is_inlier = task.run(rows, threads)
         build_fit(task, values, is_inlier, rows)
+        if not values[report.INFLATION]:
+            allow_for_smoothing(task, values[None])
         members = groups.rows(0)[is_inlier] if values[report.HAS_LABELS] else groups.rows(0)
         groups = Groups.of([(task, values, members)])
     result = _result(dataclasses.replace(request, method=method), found, groups, None)

@@ -174,3 +174,26 @@ def test_curves_side_by_side_are_two():
         [1.045, 1], abs=0.002
     )
     assert len(sf.detect("line", np.column_stack([along, across]))) == 2
+
+
+@pytest.mark.parametrize("around", [30, 100, 400])
+@pytest.mark.parametrize("kinds", ["cylinder", "plane,cylinder,sphere"])
+def test_scan_lines_are_parts_of_a_surface(kinds, around):
+    angle, z = np.meshgrid(np.arange(around) * 2 * np.pi / around, np.linspace(0, 5, 10))
+    points = np.stack([np.cos(angle), np.sin(angle), z], axis=-1).reshape(-1, 3)
+    (found,) = sf.detect(kinds, points + np.random.default_rng(0).normal(0, 0.005, points.shape))
+    assert (found.shape, found.n_inliers) == ("cylinder", pytest.approx(len(points), rel=0.02))
+
+
+@pytest.mark.parametrize("side", [20, 40, 80])
+@pytest.mark.parametrize("kinds", [["line", "circle"], ["plane", "cylinder", "sphere"]])
+def test_a_box_on_a_grid_gives_its_sides(kinds, side):
+    dims = len(kinds)
+    is_set = np.ones((side,) * dims, bool)
+    is_set[(slice(1, -1),) * dims] = False
+    assert [one.shape for one in sf.detect(kinds, np.argwhere(is_set))] == kinds[:1] * 2 * dims
+
+
+@pytest.mark.parametrize(("name", "dims"), [("line", 2), ("plane", 3)])
+def test_random_cells_of_a_grid_hold_nothing(name, dims):
+    assert not sf.detect(name, np.argwhere(np.random.default_rng(0).random((20,) * dims) < 0.4))

@@ -146,3 +146,16 @@ def test_plots_show_each_shape_in_its_own_colour(rings, room):
     ax = sf.detect("plane", np.vstack([room, [(900, 0, 0)]])).plot()
     assert len(np.unique(ax.collections[0].get_facecolor(), axis=0)) == 7
     assert ax.get_xlim()[1] < 12
+
+
+def test_a_narrow_threshold_or_a_wide_sigma_hides_nothing(rings):
+    found = sf.detect("circle", rings, method=sf.Ransac(threshold=0.005))
+    assert (radii(found), found[0].n_inliers) == ([3, 2, 1], pytest.approx(80, abs=20))
+    assert radii(sf.detect("circle", rings, sigma=0.3)) == [3, 2, 1]
+
+
+def test_points_the_wrong_way_round_and_too_fine_a_grid_are_refused(rings):
+    with pytest.raises(sf.InputError, match="Transpose"):
+        sf.detect("circle", rings.T)
+    with pytest.raises(sf.InputError, match="cells"):
+        sf.fit("circle", rings, method=sf.Hough(resolution=1e-6))

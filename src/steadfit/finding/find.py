@@ -28,6 +28,10 @@ ROUGHEST = 0.065, 0.11
 NEARLY_ALL = 0.9  # of a template's outline,
 MOST_PARTS, EMPTY = 32, 0.15  # judged in so many parts, and by this share of the usual count
 LEAST_CORE = 3.0  # deviations of the noise: a shape whose pieces are shorter is a row of blobs
+THINNED, AROUND = 64, 6  # points of a surface, and neighbours of each, that show if it has area
+OFF_CURVE = 0.3  # of the variance across a flat patch, that a quartic along it must leave
+ABREAST = 2.5  # spacings along it, that the deviation which is left must reach
+LINEAR = 0.04  # the ratio of their variances along an arc of a radian
 EXACT = 1e-9  # of half the extent
 
 
@@ -86,6 +90,26 @@ class Find:
         shares = family.along(self.params, ((self.coords - seeker.origin) / seeker.unit).T)
         counts = np.histogram(shares, parts, (0, 1))[0]
         return float(np.mean(counts > EMPTY * np.median(counts[counts > 0])))
+
+    @property
+    def is_scan_line(self) -> bool:
+        """Whether a surface's points lie along a curve or two, even when they are thinned out."""
+        if self.seeker.span < 2 or len(self.probes) < 3 * AROUND:
+            return False
+        points = self.seeker.rows.x[self.probes[:THINNED]].astype(float)
+        if (
+            self.seeker.is_flat or self.turning < 1
+        ):  # a range's noise stays in the sheet of its beam
+            places, spreads, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
+            left = np.linalg.lstsq(np.vander(places[:, 0], 5), places[:, 1])[1].sum()
+            spacing = math.sqrt(12) * spreads[0] / len(self.numbers)
+            if left < OFF_CURVE or math.sqrt(left) * spreads[1] < ABREAST * spacing:
+                return True
+        offsets = points[None] - points[:, None]
+        nearest = np.argsort(np.square(offsets).sum(axis=2), axis=1)[:, :AROUND]
+        around = points[nearest] - points[nearest].mean(axis=1, keepdims=True)
+        _, narrow, long = np.linalg.eigvalsh(around.transpose(0, 2, 1) @ around / AROUND).T
+        return bool(np.mean(narrow < np.minimum(LINEAR * long, 0.1 * self.breadth**2)) > 0.6)
 
     @functools.cached_property
     def is_closed(self) -> bool:

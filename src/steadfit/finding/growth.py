@@ -46,8 +46,10 @@ BAND_DEVIATIONS = 2.0  # the band that tells a shape from clutter best holds 95%
 THRESHOLD_DEVIATIONS = 2.5, 4.0  # the range of the threshold, from heavy clutter to none
 BACKGROUND = 0.625  # of the slab's reach: beyond this, 5 deviations out, is only clutter
 SHELL = 1.25  # the factor by which a threshold widens to take in a heavy tail
+OVERSTATED = 3.0  # times the noise that is seen: a larger sigma= would only take in clutter
 TAIL_SHARE = 0.003  # of the members: a shell with fewer to spare is no tail
 SMALL_PIECE, LARGE_PIECE = 0.1, 24.0  # a piece under both this share and this count is chance
+PEER = 0.7  # of the largest piece: one as large is no scrap, but such as another scan line
 FARTHEST = 10.0  # deviations of a round shape's largest piece, within which the others lie
 LEAST_BREADTH = 4.0  # deviations of the noise: anything stubbier is a blob
 LEAST_NARROWNESS = 0.7  # of the breadth: wider flanks would reach out of the data
@@ -72,7 +74,8 @@ def _settle_noise(job: Job, z: Vec, reach: float, patch: Patch) -> None:
     squares = max(squares - (count - own) * limit * limit / 3.0, 0.3 * squares)
     spare = max(own - dof, 1.0)
     patch.noise = math.sqrt(squares / spare)
-    noise = max(patch.noise * (1.0 + 2.0 / spare), known_noise(job))  # as Student's t is wider
+    stated = min(known_noise(job), OVERSTATED * patch.noise)
+    noise = max(patch.noise * (1.0 + 2.0 / spare), stated)  # as Student's t is wider
     peak = own / (noise * math.sqrt(0.5 * math.pi))
     even = math.sqrt(2.0 * math.log(max(peak / clutter, 1.0)))
     limit = noise * clamp(even, THRESHOLD_DEVIATIONS[0], THRESHOLD_DEVIATIONS[1])
@@ -98,15 +101,15 @@ def _choose_members(job: Job, field: Field, support: Support, z: Vec, patch: Pat
     piece_sizes(field.links, members[:count], parents, counts, sizes)
     for i in range(count):
         largest = max(largest, sizes[i])
-    patch.count = core = 0
+    patch.count = core = peers = 0
     for i in range(count):
         counts[core] = members[i]
-        core += sizes[i] == largest
+        core, peers = core + (sizes[i] == largest), peers + (sizes[i] >= PEER * largest)
     dims, coords = job.model.dims, field.points.coords
     mean, variances, axes = stack_vector(3), stack_vector(3), stack_matrix(3, 3)[:dims, :dims]
     if core:
         principal_axes(coords[:dims], counts[:core], mean, variances, axes)
-        patch.core, patch.unity = math.sqrt(variances[0]), core / count
+        patch.core, patch.unity = math.sqrt(variances[0]), peers / count
     # A round shape bends to meet scraps far away. Those that are its own can merge with it later.
     reach = math.inf if field.is_flat or largest < LARGE_PIECE else FARTHEST * patch.core
     for i in range(count):
@@ -114,7 +117,7 @@ def _choose_members(job: Job, field: Field, support: Support, z: Vec, patch: Pat
         for k in range(dims):
             squares += (coords[k, int(members[i])] - mean[k]) ** 2
         members[patch.count] = members[i]
-        is_near = sizes[i] == largest or squares < reach * reach
+        is_near = sizes[i] >= PEER * largest or squares < reach * reach
         patch.count += is_near and sizes[i] >= min(SMALL_PIECE * largest, LARGE_PIECE)
 
 
@@ -218,7 +221,7 @@ def _grow_once(job: Job, field: Field, residuals: Vec, z: Vec, patch: Patch) -> 
     """One round. Returns whether the patch is worth another."""
     support, members, loss, plain = stack(Support), stack(Points), stack(Loss), stack(Loss)
     support.counts, before, threshold = stack_vector(KINDS), patch.count, patch.threshold
-    band = field.band or clamp(BAND_DEVIATIONS * patch.noise, 0.5 * threshold, threshold)
+    band = clamp(BAND_DEVIATIONS * patch.noise, 0.5 * threshold, threshold)
     find_support(job, field, patch.params, z, band, patch.purity, support)
     _choose_members(job, field, support, z, patch)
     if patch.count <= job.model.sample_size + 1 or support.counts[IN_BAND] == 0.0:
@@ -235,7 +238,7 @@ def _grow_once(job: Job, field: Field, residuals: Vec, z: Vec, patch: Patch) -> 
     near = vector(job.arena, support.numbers.size)
     gather(near, z, support.numbers)
     _settle_noise(job, near, SLAB * band, patch)
-    patch.threshold = field.band or patch.threshold
+    patch.threshold = max(patch.threshold, field.band)
     if patch.breadth < 0.5 * LEAST_BREADTH * patch.noise:
         return False
     is_settled = abs(patch.count - before) <= SETTLED[0] * before + 1.0
@@ -248,7 +251,7 @@ def grow(job: Job, field: Field, patch: Patch) -> None:
     arena, top, size = job.arena, job.arena.top, field.is_free.size
     residuals, z = vector(arena, size), vector(arena, size)
     measure(job, field.points, stack(Loss), patch.params, residuals, z)
-    patch.threshold = field.band or max(patch.threshold, rounding_limit(job, patch.threshold))
+    patch.threshold = max(max(patch.threshold, field.band), rounding_limit(job, patch.threshold))
     patch.count, patch.purity, patch.noise = 0, 0.8, 0.5 * patch.threshold
     for turn in range(ROUNDS):
         mark, before = arena.top, patch.count

@@ -65,7 +65,7 @@ def _whole(large: Find, small: Find, trial: Trial, parts: Sequence[np.ndarray]) 
     numbers = np.concatenate([large.numbers, small.numbers])
     squares = len(large.numbers) * _size(parts[0]) ** 2 + len(small.numbers) * _size(parts[1]) ** 2
     noise = max(math.sqrt(squares / len(numbers)), min(large.noise, small.noise))
-    threshold = trial.seeker.task.plan.settings.threshold or max(
+    threshold = max(
         large.threshold,
         small.threshold,
         *(min(SEAM * _size(z, COVERED), WIDEST * _size(z)) for z in parts),

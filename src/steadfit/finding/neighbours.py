@@ -11,6 +11,7 @@ NEIGHBOURS = 12  # with the point itself. Random ones pass for flat about once i
 DEEPEST = 2200  # levels of a tree: each halves a side, and a float has 2,100 binary orders
 FLAT = 0.08  # the most variance across a neighbourhood, over the least along it, to trust a normal
 SLIM = 0.04  # the least ratio of the variances along a surface; below it is a line, with no normal
+ON_ARC = 0.8  # of the variance across a neighbourhood: a parabola explains 0.1 of it by chance
 OFF_CENTRE = 2.0  # deviations from its neighbours' mean beyond which a point is not among them
 LONGEST_LINK = 2.0  # of a neighbour's own reach: a lone point is not joined to a far surface
 
@@ -78,6 +79,23 @@ def _scatter(coords: Mat, numbers: Vec, mean: Vec, scatter: Mat) -> None:
         scatter[1, 2] = scatter[2, 1] = (vw - sv * sw * share) * share
 
 
+@hot
+def _is_arc(coords: Mat, numbers: Vec, axes: Mat, variance: float) -> bool:
+    """Whether points in a plane lie on a parabola, so that the plane is only a scan line's."""
+    first, n = int(numbers[0]), float(numbers.size)
+    su = sv = uu = u3 = u4 = uuv = 0.0
+    for j in range(numbers.size):
+        u = v = 0.0
+        for k in range(3):
+            offset = coords[k, int(numbers[j])] - coords[k, first]
+            u, v = u + offset * axes[0, k], v + offset * axes[1, k]
+        su, sv, uu, u3, u4 = su + u, sv + v, uu + u * u, u3 + u * u * u, u4 + u * u * u * u
+        uuv += u * u * v
+    skew = u3 - uu * su / n
+    left = u4 - uu * uu / n - skew * skew / (uu - su * su / n)
+    return (uuv - uu * sv / n) ** 2 > ON_ARC * left * n * variance
+
+
 @kernel
 def survey(
     nodes: Mat, coords: Mat, start: int, stop: int, links: Mat, sizes: Mat, normals: Mat
@@ -101,6 +119,7 @@ def survey(
         is_flat = variances[dims - 1] < FLAT * variances[dims - 2]
         is_flat &= variances[dims - 2] > SLIM * variances[0] and links.cols == NEIGHBOURS
         is_flat &= dot(mean, mean) < OFF_CENTRE**2 * variances[0]
+        is_flat = is_flat and not (dims == 3 and _is_arc(coords, links[i], axes, variances[1]))
         for k in range(dims):
             normals[k, i] = axes[dims - 1, k] * (1.0 if is_flat else 0.5)
 

@@ -13,7 +13,7 @@ class Field(Struct):
     thickness: Vec  # of those, if they are thin
     is_free: Flags  # not yet given to a shape
     is_flat: bool  # the shape that is sought
-    band: float  # the threshold that the user gave, or 0
+    band: float  # the threshold that the user gave, or 0. A narrower one only trims the result
 
 
 class Patch(Struct):
@@ -31,5 +31,5 @@ class Patch(Struct):
     agreement: float  # the share of the points in the band whose normals do not contradict it
     breadth: float  # the members' deviation along the shape, the narrow way
     core: float  # the deviation, the long way, of their largest connected piece
-    unity: float  # that piece's share of them
+    unity: float  # their share that is in pieces about as large
     warp: float  # the correlation of neighbouring residuals, beyond what chance gives

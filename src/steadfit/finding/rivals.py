@@ -66,6 +66,18 @@ def _trials(find: Find, seekers: Sequence[Seeker]) -> list[Trial]:
     ]
 
 
+def _outgrown(find: Find, trials: Sequence[Trial]) -> Find | None:
+    """A round shape that is as close and has far more points: two rings suit a sphere too."""
+    own = next(one for one in trials if one.seeker is find.seeker)
+    for trial in () if find.seeker.is_flat else trials:
+        is_other = trial.seeker.model.dof > find.seeker.model.dof and not trial.seeker.is_flat
+        if is_other and find.seeker.span == 2 and CLOSER * trial.noise < own.noise:
+            rival = trial.seeker.grow(trial.params, find.threshold)
+            if rival and rival.is_sound and KEPT * len(rival.numbers) > len(find.numbers):
+                return rival
+    return None
+
+
 def settle_kind(first: Find, seekers: Sequence[Seeker]) -> Find | None:
     """Grow whichever kind suits a patch best, in turn. Returns the sound one that holds, if any."""
     grown, find = {}, first
@@ -76,6 +88,7 @@ def settle_kind(first: Find, seekers: Sequence[Seeker]) -> Find | None:
         # A part of a round shape may turn too little to tell, until it has grown.
         rivals = [one for one in (choose(trials, False), best) if one.seeker not in grown]
         rival = rivals and rivals[0].seeker.grow(rivals[0].params, DEVIATIONS * rivals[0].noise)
+        rival = rival if rivals else _outgrown(find, trials)
         if not rival:
             break
         find = rival

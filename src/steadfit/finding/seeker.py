@@ -39,6 +39,7 @@ FINE_SHARE = 0.3
 LIMITED_TRIAL = 4  # trials that one under fixed= or bounds= counts as
 SLOW_TRIAL = 16  # trials that one of a shape written in Python counts as
 LEAST_SEEN = 0.6  # of a template's outline: any corner matches a part of most
+UNDER_A_STEP = 0.97  # a threshold that leaves out the next layer of a grid
 FINE_STEP = 0.03  # of half the extent: coarser steps are slices, taken on purpose
 _JOBS = Pool(Job)
 
@@ -114,6 +115,10 @@ class Seeker:
             self.unit: float = frame.unit.numpy().item(0)
             if _is_depth_map(self.job):
                 self.job.grain = self.job.coarsest_grain
+            if self.job.grain > FINE_STEP * self.job.extent:  # a pitch: each layer stands alone
+                self.job.grain = self.job.coarsest_grain = UNDER_A_STEP * self.job.grain
+            elif self.job.coarsest_grain > FINE_STEP * self.job.extent:
+                self.job.coarsest_grain = self.job.grain
             self.job.grain = max(self.job.grain, grain / self.unit)
             self.job.coarsest_grain = max(self.job.coarsest_grain, self.job.grain)
 
@@ -191,6 +196,7 @@ class Seeker:
             and patch.breadth > patch.threshold
             and find.is_thin
             and find.seen >= LEAST_SEEN
+            and not find.is_scan_line
         )
         return find
 
@@ -222,7 +228,9 @@ class Seeker:
         """Fit the rows that a shape was given. Returns the report, and which rows are inliers."""
         job = self.job
         job.loss.kind, job.is_uneven = TRIMMED, find.threshold > UNEVEN * find.noise
-        job.loss.tuning = job.loss.threshold = find.threshold / self.unit
+        job.loss.tuning = job.loss.threshold = (
+            job.settings.threshold or find.threshold
+        ) / self.unit
         out, labels = np.empty(self.task.report_size), np.ones(len(rows.x), bool)
         layout = self.task.plan.layout
         _conclude(job, layout, rows.x, rows.weights, rows.sigma, find.params.copy(), labels, out)

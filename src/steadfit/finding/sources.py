@@ -10,7 +10,7 @@ from steadfit import images
 from steadfit.data.arrays import Floats, Rows, as_points, skip_reasons
 from steadfit.errors import InputError
 from steadfit.finding.groups import Groups
-from steadfit.finding.outlines import fit_outlines
+from steadfit.finding.outlines import allow_for_smoothing, fit_outlines
 from steadfit.finding.points import find_among_points
 from steadfit.finding.raster import find_marked_lines
 from steadfit.finding.request import Request
@@ -82,11 +82,21 @@ def in_image(request: Request, image: Any, features: str | None) -> Found:
     else:
         edges = images.edges(image, features, request.threads)
     groups = find_among_points(request, edges.points, edges.normals, EDGE_GRAIN)[0]
+    for task, values in (
+        zip(groups.tasks, groups.reports, strict=True) if edges.normals.any() else ()
+    ):
+        allow_for_smoothing(task, values[None])
     return Found(groups, edges.points, len(edges), {}, pixels)
 
 
+def _is_transposed(x: Any) -> bool:
+    """Two rows of floats are points the wrong way round, which are refused, rather than pixels."""
+    array = np.asarray(x)
+    return array.ndim == 2 and len(array) == 2 and array.dtype.kind == "f"
+
+
 def find_in(request: Request, x: Any, features: str | None) -> Found:
-    if request.families[0].kernels.dims == 2 and images.is_image(x):
+    if request.families[0].kernels.dims == 2 and images.is_image(x) and not _is_transposed(x):
         return in_image(request, x, features)
     if features is not None:
         raise InputError("features= is for images, and these are points. Leave it out.")

@@ -59,10 +59,11 @@ def open_ballot(job: Job, points: Points, votes: Vec, trials: int, ballot: Ballo
     ballot.reach = 1.1 * math.sqrt(squares) if squares else 1.0
     steps = math.pow(STEPS_PER_TRIAL * float(trials), 1.0 / max(rule.swept, 1))
     steps = clamp(min(steps, 8.0 * math.sqrt(votes.size)), STEPS[0], STEPS[max(rule.swept, 1)])
-    if job.settings.resolution and rule.swept:
+    if job.settings.resolution:
         steps = 2.0 * ballot.reach * residual_unit(job) / (BINS_PER_STEP * job.settings.resolution)
         steps = max(steps, 2.0)
-        if BINS_PER_STEP * rule.breadth * math.pow(steps, rule.swept + 1.0) > MOST_CELLS:
+        cells = BINS_PER_STEP * max(rule.breadth, 1.0) * math.pow(steps, max(rule.swept, 1) + 1.0)
+        if cells > MOST_CELLS:  # sampled votes fill few cells, so only two axes count
             call_python(rule.refuse)
     ballot.steps = 2 * math.ceil(0.5 * steps)
     ballot.bins = max(int(BINS_PER_STEP * rule.breadth * steps), 4 * BACKGROUND_BINS)

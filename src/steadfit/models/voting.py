@@ -169,7 +169,7 @@ def rule_of(family: Family) -> Rule:
             for _ in range(one.size or 1)
         ]
     )
-    voting = Voting(is_length=Vec.of(is_length))
+    voting = Voting(is_length=Vec.of(is_length), refuse=_refuse)
     if name == "template":
         voting.cast = cast_pose.slot  # type: ignore[assignment]
     voting.held = is_length

@@ -139,7 +139,9 @@ def _sampled(job: Job, ballot: Ballot, rule: Rule, fits: Sequence["Fit"]) -> Acc
     cells = np.full(len(shown), SAMPLED_CELLS[len(shown)])
     if job.settings.resolution:
         wanted = np.ceil((high - low) * lengths / job.settings.resolution)
-        cells = np.where(lengths, np.clip(wanted, 2, MOST_CELLS ** (1 / len(shown))), cells)
+        cells = np.where(lengths, np.maximum(wanted, 2), cells)
+        if cells.prod() > MOST_CELLS:
+            rule.voting.refuse()  # type: ignore[operator]
     counts, edges = np.histogramdd(
         values, cells.astype(int), list(zip(low, high, strict=True)), weights=votes
     )
