@@ -9,7 +9,7 @@ import steadfit as sf
 from benchmarks import crowds
 from benchmarks.rooms import make_room
 from benchmarks.timing import HEADING, Race, best_time, duration, run_race
-from steadfit.models.shapes import SHAPES
+from steadfit.models.shapes.by_name import SHAPES
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 ROOM = ["plane", "cylinder", "sphere"]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from steadfit.models.cylinder import Cylinder
-from steadfit.models.plane import Plane
-from steadfit.models.sphere import Sphere
+from steadfit.models.shapes.cylinder import Cylinder
+from steadfit.models.shapes.plane import Plane
+from steadfit.models.shapes.sphere import Sphere
 
 SIDES = np.array([8.0, 6.0, 3.0])
 

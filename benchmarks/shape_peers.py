@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import steadfit as sf
-from steadfit.models.shapes import SHAPES
+from steadfit.models.shapes.by_name import SHAPES
 
 
 def _about_axis(values, points):

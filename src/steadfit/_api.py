@@ -16,20 +16,13 @@ from steadfit.methods.choices import (
     Tukey,
     ransac_trials,
 )
-from steadfit.methods.limits import Within
-from steadfit.models.basis import Basis
-from steadfit.models.circle import Circle
-from steadfit.models.circle3d import Circle3d
-from steadfit.models.cone import Cone
-from steadfit.models.cylinder import Cylinder
-from steadfit.models.ellipse import Ellipse
-from steadfit.models.formula import Formula
-from steadfit.models.fourier import Fourier
-from steadfit.models.function import Function
-from steadfit.models.line import Line
-from steadfit.models.line3d import Line3d
-from steadfit.models.linear import Linear
-from steadfit.models.named import (
+from steadfit.methods.engine.limits import Within
+from steadfit.models.curves.basis import Basis
+from steadfit.models.curves.formula import Formula
+from steadfit.models.curves.fourier import Fourier
+from steadfit.models.curves.function import Function
+from steadfit.models.curves.linear import Linear
+from steadfit.models.curves.named import (
     Exponential,
     Gaussian,
     Hill,
@@ -39,12 +32,19 @@ from steadfit.models.named import (
     Sine,
     Sum,
 )
-from steadfit.models.plane import Plane
-from steadfit.models.polynomial import Polynomial
-from steadfit.models.rational import Rational
+from steadfit.models.curves.polynomial import Polynomial
+from steadfit.models.curves.rational import Rational
 from steadfit.models.shape import Shape
-from steadfit.models.sphere import Sphere
-from steadfit.models.template import Template
+from steadfit.models.shapes.circle import Circle
+from steadfit.models.shapes.circle3d import Circle3d
+from steadfit.models.shapes.cone import Cone
+from steadfit.models.shapes.cylinder import Cylinder
+from steadfit.models.shapes.ellipse import Ellipse
+from steadfit.models.shapes.line import Line
+from steadfit.models.shapes.line3d import Line3d
+from steadfit.models.shapes.plane import Plane
+from steadfit.models.shapes.sphere import Sphere
+from steadfit.models.shapes.template import Template
 from steadfit.paths import penalty_path
 from steadfit.results.accumulator import Accumulator
 from steadfit.results.comparison import Comparison

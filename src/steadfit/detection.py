@@ -16,11 +16,11 @@ from steadfit.finding.outlines import allow_for_smoothing
 from steadfit.finding.request import Request
 from steadfit.finding.sources import Found, find_in, in_image, in_points
 from steadfit.finding.territory import Share
-from steadfit.methods import report
 from steadfit.methods.choices import Auto, Hough, Method, check_number, resolve_method
+from steadfit.methods.engine import report
 from steadfit.models.family import Family
 from steadfit.models.registry import resolve
-from steadfit.models.shapes import SHAPES
+from steadfit.models.shapes.by_name import SHAPES
 from steadfit.outcome import build_fit
 from steadfit.planning import check_whole, count_threads
 from steadfit.results.accumulator import Poll

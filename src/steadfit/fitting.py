@@ -16,8 +16,8 @@ from steadfit.data.arrays import (
 from steadfit.errors import InputError
 from steadfit.flats import past_flats
 from steadfit.methods.choices import METHODS, Method, resolve_method
+from steadfit.models.curves.function import Function
 from steadfit.models.family import Family
-from steadfit.models.function import Function
 from steadfit.models.registry import resolve
 from steadfit.options import make_task
 from steadfit.outcome import build_fit

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from steadfit.data.arrays import Booleans, Floats, Rows
-from steadfit.methods import job, report
 from steadfit.methods.choices import Method, Ransac
-from steadfit.methods.losses import SQUARES, TRIMMED
-from steadfit.models.line import Line
-from steadfit.models.plane import Plane
+from steadfit.methods.engine import job, report
+from steadfit.methods.engine.losses import SQUARES, TRIMMED
 from steadfit.models.shape import ShapeFamily
+from steadfit.models.shapes.line import Line
+from steadfit.models.shapes.plane import Plane
 from steadfit.planning import Task
 from steadfit.results.fit import Fit
 

@@ -8,11 +8,17 @@ import numpy as np
 from steadfit.data.arrays import Rows, as_floats, as_per_point
 from steadfit.errors import InputError
 from steadfit.jit import Vec
-from steadfit.methods import shifts
 from steadfit.methods.choices import Method
-from steadfit.methods.limits import Limits, as_mapping, find_parameter, spread_over, starting_limits
+from steadfit.methods.engine import shifts
+from steadfit.methods.engine.limits import (
+    Limits,
+    as_mapping,
+    find_parameter,
+    spread_over,
+    starting_limits,
+)
+from steadfit.models.curves.nonlinear import Nonlinear
 from steadfit.models.family import Family
-from steadfit.models.nonlinear import Nonlinear
 from steadfit.penalties import PenalisedTask, make_limits, wants_penalised_task
 from steadfit.planning import Task, plain_task
 

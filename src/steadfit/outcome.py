@@ -5,8 +5,8 @@ from typing import Any
 
 from steadfit.data.arrays import Booleans, Floats, Rows, skip_reasons
 from steadfit.errors import FitWarning
-from steadfit.methods import report
 from steadfit.methods.choices import Hough
+from steadfit.methods.engine import report
 from steadfit.penalties import compact_preview
 from steadfit.planning import Task
 from steadfit.results.accumulator import Poll

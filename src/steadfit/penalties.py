@@ -12,15 +12,15 @@ import numpy as np
 from steadfit.data.arrays import Booleans, Floats, Rows
 from steadfit.errors import InputError
 from steadfit.jit import Vec
-from steadfit.methods import job, report
 from steadfit.methods.choices import Method
 from steadfit.methods.design import sparse_product
-from steadfit.methods.limits import Limits
+from steadfit.methods.engine import job, report
+from steadfit.methods.engine.limits import Limits
 from steadfit.methods.penalised import LEAST_SQUARES, SEARCHES, penalised
 from steadfit.methods.run import Plan
 from steadfit.methods.wide import Weighted, WideFit
+from steadfit.models.curves.linear import MANY_COLUMNS, LinearFamily
 from steadfit.models.family import Family
-from steadfit.models.linear import MANY_COLUMNS, LinearFamily
 from steadfit.planning import Task
 from steadfit.results.preview import MOST_ROWS, Preview, take_preview
 

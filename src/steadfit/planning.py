@@ -10,9 +10,10 @@ import numpy as np
 from steadfit.data.arrays import Booleans, Floats, Rows
 from steadfit.errors import FitError, InputError
 from steadfit.jit import Pool, Vec
-from steadfit.methods import drivers, job, report
+from steadfit.methods import drivers
 from steadfit.methods.choices import CONFIDENCE, MAX_TRIALS, Method
-from steadfit.methods.limits import Limits
+from steadfit.methods.engine import job, report
+from steadfit.methods.engine.limits import Limits
 from steadfit.methods.run import Plan, Source, run_many, run_one
 from steadfit.models.family import Family
 

@@ -11,17 +11,17 @@ import numpy as np
 from steadfit.data.arrays import Booleans, Floats, Rows
 from steadfit.errors import FitError, InputError
 from steadfit.jit import Mat, Vec, kernel
-from steadfit.methods import report
-from steadfit.methods.counts import FLOOR
 from steadfit.methods.design import Design
-from steadfit.methods.elastic_net import GRAM_PIVOT
-from steadfit.methods.job import OK
-from steadfit.methods.losses import MIXTURE, SQUARES, TRIMMED
+from steadfit.methods.engine import report
+from steadfit.methods.engine.counts import FLOOR
+from steadfit.methods.engine.elastic_net import GRAM_PIVOT
+from steadfit.methods.engine.job import OK
+from steadfit.methods.engine.losses import MIXTURE, SQUARES, TRIMMED
+from steadfit.methods.engine.penalty import loss_factor
 from steadfit.methods.penalised import LEAST_SQUARES, M_ESTIMATE
-from steadfit.methods.penalty import loss_factor
 from steadfit.methods.wide import Weighted
 from steadfit.models.contract import Kernels
-from steadfit.models.linear import LinearFamily
+from steadfit.models.curves.linear import LinearFamily
 from steadfit.models.state import State
 from steadfit.numerics.pseudo_inverse import lengths, triangle_of
 from steadfit.penalties import CV, PenalisedTask

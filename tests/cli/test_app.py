@@ -7,7 +7,7 @@ import pytest
 
 import steadfit
 from steadfit.models.registry import CURVES
-from steadfit.models.shapes import SHAPES
+from steadfit.models.shapes.by_name import SHAPES
 
 
 def process(*words, **options):

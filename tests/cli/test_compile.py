@@ -2,7 +2,7 @@
 
 from steadfit.cli import compile_command
 from steadfit.methods.run import run_one
-from steadfit.models.circle import Circle
+from steadfit.models.shapes.circle import Circle
 
 
 def test_it_lists_kernels_that_python_calls_and_those_that_only_kernels_do():

@@ -8,7 +8,7 @@ import pytest
 import steadfit as sf
 from benchmarks import crowds, detection
 from benchmarks.rooms import make_room
-from steadfit.models.shapes import SHAPES
+from steadfit.models.shapes.by_name import SHAPES
 
 METHODS = "auto", "ransac", "hough"
 

@@ -9,7 +9,7 @@ from scipy import optimize
 import steadfit as sf
 from benchmarks import shapes  # noqa: F401  (adds its scenes)
 from benchmarks.scenes import make_scene
-from steadfit.models.shapes import SHAPES
+from steadfit.models.shapes.by_name import SHAPES
 
 AXES = "line", "line3d", "cylinder"
 PARAMETERS = [(name, p.name) for name, shape in SHAPES.items() for p in shape.family.parameters]

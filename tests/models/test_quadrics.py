@@ -6,8 +6,8 @@ import pytest
 import steadfit as sf
 from benchmarks import shapes  # noqa: F401  (adds its scenes)
 from benchmarks.scenes import make_scene
-from steadfit.models.quadrics import candidates
-from steadfit.models.shapes import SHAPES
+from steadfit.models.shapes.by_name import SHAPES
+from steadfit.models.shapes.quadrics import candidates
 from steadfit.models.state import State
 
 

@@ -13,7 +13,7 @@ from benchmarks import accuracy
 from benchmarks.scenes import make_scene, unit_vector
 from benchmarks.shapes import LIMITS, around, nist_disagreement
 from steadfit.io import read
-from steadfit.models.shapes import SHAPES
+from steadfit.models.shapes.by_name import SHAPES
 
 SURFACES = [name for name in SHAPES if name not in ("line3d", "circle3d")]
 

@@ -10,7 +10,7 @@ import benchmarks.shapes  # noqa: F401  (adds the other shapes' scenes)
 import steadfit as sf
 from benchmarks.scale import stacked
 from benchmarks.scenes import make_scene, split
-from steadfit.methods.streamed import MANY_ROWS
+from steadfit.methods.engine.streamed import MANY_ROWS
 from steadfit.streams import pieces
 
 ROWS = 60_000

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from steadfit.models.fourier import Fourier
+from steadfit.models.curves.fourier import Fourier
 from steadfit.models.registry import CURVES, resolve
-from steadfit.models.shapes import SHAPES
+from steadfit.models.shapes.by_name import SHAPES
 
 _NUMBERED = ["poly2", "rational1_1", "fourier1"]
 _MORE = """

@@ -11,13 +11,13 @@ from steadfit.cli.flags import Curves, Reporting, Steering
 from steadfit.errors import InputError
 from steadfit.io import Table, read
 from steadfit.io.columns import choose_columns
-from steadfit.models.fourier import Fourier
+from steadfit.models.curves.fourier import Fourier
 from steadfit.models.registry import resolve
 from steadfit.selection import shape_dims
 
 
 def _template(steering: Steering) -> Any:
-    from steadfit.models.template import Template
+    from steadfit.models.shapes.template import Template
 
     if steering.outline is None:
         raise InputError("A template needs --outline: a table of its vertices, or an image of it.")

@@ -11,7 +11,7 @@ from steadfit.io import Table
 from steadfit.io.columns import Key
 from steadfit.io.rows import is_text
 from steadfit.methods.choices import METHODS, Hough, Method, resolve_method
-from steadfit.methods.limits import Within
+from steadfit.methods.engine.limits import Within
 from steadfit.models.registry import resolve
 from steadfit.selection import shape_dims
 

@@ -14,8 +14,8 @@ from steadfit.finding.scene import Numbers, make_tree
 from steadfit.finding.territory import Territory
 from steadfit.finding.tree import CHILD
 from steadfit.finding.trials import TRIAL_POINTS
+from steadfit.models.shapes.template import TemplateFamily
 from steadfit.models.state import State
-from steadfit.models.template import TemplateFamily
 
 if TYPE_CHECKING:
     from steadfit.finding.seeker import Seeker

@@ -30,11 +30,11 @@ from steadfit.jit import (
     stack_vector,
     vector,
 )
-from steadfit.methods.consensus import MARGIN, significant_contrast
-from steadfit.methods.job import Job, Loss
-from steadfit.methods.losses import TUKEY
-from steadfit.methods.noise import known_noise, measure, moments_within, rounding_limit
-from steadfit.methods.refine import ROUGH, refine
+from steadfit.methods.engine.job import Job, Loss
+from steadfit.methods.engine.losses import TUKEY
+from steadfit.methods.engine.noise import known_noise, measure, moments_within, rounding_limit
+from steadfit.methods.engine.refine import ROUGH, refine
+from steadfit.methods.search.consensus import MARGIN, significant_contrast
 from steadfit.numerics.order import select
 from steadfit.numerics.vectors import clamp, combine
 

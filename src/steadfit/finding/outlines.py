@@ -11,12 +11,12 @@ from steadfit.finding.groups import Groups
 from steadfit.finding.request import Request
 from steadfit.finding.scene import Numbers
 from steadfit.jit import Vec, is_set, kernel, stack
-from steadfit.methods import report
 from steadfit.methods.choices import LeastSquares
 from steadfit.methods.drivers import in_threads
-from steadfit.methods.job import OK, Job
+from steadfit.methods.engine import report
+from steadfit.methods.engine.job import OK, Job
+from steadfit.methods.engine.refine import MOST_STEPS, ROUGH, refine
 from steadfit.methods.least_squares import first_sample, initialise, least_squares
-from steadfit.methods.refine import MOST_STEPS, ROUGH, refine
 from steadfit.methods.run import Plan
 from steadfit.planning import Task, plain_task
 

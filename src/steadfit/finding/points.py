@@ -14,8 +14,8 @@ from steadfit.finding.scene import Numbers, Scene, in_parts
 from steadfit.finding.scraps import is_real
 from steadfit.finding.seeker import Seeker
 from steadfit.finding.territory import Share
-from steadfit.methods import report
-from steadfit.models.shapes import SHAPES
+from steadfit.methods.engine import report
+from steadfit.models.shapes.by_name import SHAPES
 
 SAMPLE = 30_000  # points in a scene: a shape with 0.2% of them is still beyond doubt
 PROGRESS = 0.6  # another scene is drawn from the rows left over, if they are under this share

@@ -41,7 +41,7 @@ from steadfit.jit import (
     stack_vector,
     vector,
 )
-from steadfit.methods.votes import BACKGROUND_BINS, count_votes, peak_heights
+from steadfit.methods.search.votes import BACKGROUND_BINS, count_votes, peak_heights
 from steadfit.numerics.order import sort
 from steadfit.numerics.vectors import fill
 

@@ -19,11 +19,11 @@ from steadfit.jit import (
     stack_vector,
     vector,
 )
-from steadfit.methods.consensus import Search
-from steadfit.methods.job import OK, Job, Loss
+from steadfit.methods.engine.job import OK, Job, Loss
+from steadfit.methods.engine.refine import ROUGH, refine
 from steadfit.methods.least_squares import initialise
-from steadfit.methods.refine import ROUGH, refine
-from steadfit.methods.structure import stop_share
+from steadfit.methods.search.consensus import Search
+from steadfit.methods.search.structure import stop_share
 
 SEED_MARGIN = 4.0  # nats over the logarithm of the trials, which is about what chance gives
 SPARE_POINTS = 4  # beyond a minimal sample, the fewest in which a seed is looked for

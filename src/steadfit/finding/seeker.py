@@ -14,18 +14,18 @@ from steadfit.finding.seeds import Sweep, next_seed
 from steadfit.finding.trials import Shape, try_on
 from steadfit.jit import Array, Flags, Mat, Pool, Vec, kernel, release, stack
 from steadfit.methods.choices import Hough
-from steadfit.methods.consensus import find_consensus
+from steadfit.methods.engine.job import NOT_CONVERGED, OK, Job
+from steadfit.methods.engine.losses import TRIMMED
+from steadfit.methods.engine.noise import rounding_limit
+from steadfit.methods.engine.passes import summarise
+from steadfit.methods.engine.report import N_TRIALS, STATUS, Layout, write_report
+from steadfit.methods.engine.setup import allocate_workspace
 from steadfit.methods.hough import find_peak, open_ballot
-from steadfit.methods.job import NOT_CONVERGED, OK, Job
 from steadfit.methods.least_squares import finish, first_sample
-from steadfit.methods.losses import TRIMMED
-from steadfit.methods.noise import rounding_limit
-from steadfit.methods.passes import summarise
-from steadfit.methods.report import N_TRIALS, STATUS, Layout, write_report
 from steadfit.methods.run import Plan, Source, run_one
-from steadfit.methods.setup import allocate_workspace
-from steadfit.methods.votes import Ballot
-from steadfit.models.template import TemplateFamily
+from steadfit.methods.search.consensus import find_consensus
+from steadfit.methods.search.votes import Ballot
+from steadfit.models.shapes.template import TemplateFamily
 from steadfit.planning import Task
 
 FLAT_SHAPES = "line", "plane", "line3d"

@@ -12,8 +12,8 @@ from steadfit.data.blocks import Points
 from steadfit.finding.records import Field
 from steadfit.finding.tree import CHILD, NODE_SIZE, START, STOP, build_tree
 from steadfit.jit import Mat, Struct, Vec, hot, kernel, matrix, release, stack, vector
-from steadfit.methods.job import Job
-from steadfit.methods.passes import residuals_of
+from steadfit.methods.engine.job import Job
+from steadfit.methods.engine.passes import residuals_of
 from steadfit.numerics.chance import shuffled
 from steadfit.numerics.vectors import clamp, copy, copy_matrix
 

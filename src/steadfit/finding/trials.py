@@ -6,11 +6,11 @@ from steadfit.data.blocks import Points
 from steadfit.finding.growth import breadth_of
 from steadfit.finding.support import shape_normals
 from steadfit.jit import Struct, Vec, kernel, matrix, release, stack, vector
-from steadfit.methods.job import OK, Job, Loss
+from steadfit.methods.engine.job import OK, Job, Loss
+from steadfit.methods.engine.losses import TUKEY
+from steadfit.methods.engine.noise import measure
+from steadfit.methods.engine.refine import ROUGH, refine
 from steadfit.methods.least_squares import initialise
-from steadfit.methods.losses import TUKEY
-from steadfit.methods.noise import measure
-from steadfit.methods.refine import ROUGH, refine
 from steadfit.numerics.order import select
 from steadfit.numerics.vectors import dot, fill, total
 

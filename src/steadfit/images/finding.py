@@ -26,8 +26,8 @@ from steadfit.jit.arena import KEPT_BYTES
 from steadfit.jit.intrinsics import from_bits
 from steadfit.methods.choices import check_number
 from steadfit.methods.drivers import available_threads
-from steadfit.models.circle import Circle
-from steadfit.models.ellipse import Ellipse
+from steadfit.models.shapes.circle import Circle
+from steadfit.models.shapes.ellipse import Ellipse
 from steadfit.numerics.order import sort
 
 SHAPES = ("line", "circle", "ellipse")  # in the order of the kinds in `scene`

@@ -13,7 +13,7 @@ from steadfit.errors import InputError
 from steadfit.flats import past_flats, suspects
 from steadfit.many.problems import Problems, annotate
 from steadfit.many.rows import batch_rows
-from steadfit.methods import report
+from steadfit.methods.engine import report
 from steadfit.outcome import build_fit
 from steadfit.planning import Task
 from steadfit.progress import Tell, on_threads

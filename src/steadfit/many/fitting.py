@@ -13,8 +13,8 @@ from steadfit.io import as_table
 from steadfit.io.columns import Key
 from steadfit.many.choice import fit_problems
 from steadfit.many.problems import Problems, Stack, from_groups, from_lists, is_ragged
-from steadfit.methods import report
 from steadfit.methods.choices import Method, resolve_method
+from steadfit.methods.engine import report
 from steadfit.planning import count_threads
 from steadfit.progress import Tell, showing
 from steadfit.recipe import Recipe, split_options

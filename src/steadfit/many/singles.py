@@ -13,8 +13,8 @@ from steadfit.fitting import fit
 from steadfit.many import batches
 from steadfit.many.problems import Problems, annotate
 from steadfit.many.rows import refusal
-from steadfit.methods import job, report
-from steadfit.methods.limits import find_parameter
+from steadfit.methods.engine import job, report
+from steadfit.methods.engine.limits import find_parameter
 from steadfit.models.family import Family
 from steadfit.planning import Task
 from steadfit.progress import Tell

@@ -4,15 +4,16 @@ import math
 
 from steadfit.data.blocks import Points
 from steadfit.jit import Vec, kernel, stack, vector
-from steadfit.methods.job import OK, Job
+from steadfit.methods.engine.job import OK, Job
+from steadfit.methods.engine.losses import SQUARES, TRIMMED
+from steadfit.methods.engine.noise import known_noise, outlier_limit, rounding_limit
+from steadfit.methods.engine.passes import summarise
+from steadfit.methods.engine.setup import is_everything
+from steadfit.methods.engine.tally import INLIER_SQUARES, PEAK, USED
 from steadfit.methods.least_squares import finish, first_sample, least_squares
-from steadfit.methods.losses import SQUARES, TRIMMED
-from steadfit.methods.noise import known_noise, outlier_limit, rounding_limit
-from steadfit.methods.passes import INLIER_SQUARES, PEAK, USED, summarise
-from steadfit.methods.region import confine
-from steadfit.methods.rival import look_for_rival
-from steadfit.methods.setup import is_everything
-from steadfit.methods.structure import find_structure
+from steadfit.methods.search.region import confine
+from steadfit.methods.search.rival import look_for_rival
+from steadfit.methods.search.structure import find_structure
 from steadfit.numerics.vectors import copy
 
 NOISE_DOUBT = 1.1  # the whole's noise may exceed the sample's by this, four standard errors

@@ -6,8 +6,8 @@ import numbers
 from typing import Any, ClassVar
 
 from steadfit.errors import InputError, suggestion
-from steadfit.methods import job, losses
 from steadfit.methods.auto import auto
+from steadfit.methods.engine import job, losses
 from steadfit.methods.hough import hough
 from steadfit.methods.least_squares import least_squares
 from steadfit.methods.m_estimates import m_estimate

@@ -12,7 +12,7 @@ import numpy as np
 
 from steadfit.data.arrays import Booleans, Floats
 from steadfit.jit import Arena, Mat, Pool, Struct, Vec, kernel, release, stack
-from steadfit.methods.elastic_net import Net, net_root, solve_net
+from steadfit.methods.engine.elastic_net import Net, net_root, solve_net
 from steadfit.numerics.pseudo_inverse import least_squares
 from steadfit.numerics.vectors import EPSILON
 

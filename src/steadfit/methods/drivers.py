@@ -9,9 +9,10 @@ import numpy as np
 
 from steadfit.jit import Arena, Mat, Pool, Struct, Vec, kernel, release, stack
 from steadfit.jit.intrinsics import take_ticket
-from steadfit.methods.job import Job, Workspace
-from steadfit.methods.passes import chunk_rows, merge_tallies, tally_rows
-from steadfit.methods.setup import allocate_workspace
+from steadfit.methods.engine.job import Job, Workspace
+from steadfit.methods.engine.passes import chunk_rows, tally_rows
+from steadfit.methods.engine.setup import allocate_workspace
+from steadfit.methods.engine.tally import merge_tallies
 
 THREADED_VALUES = 550_000  # rows times columns and parameters from which waking a thread pays
 MOST_THREADS = 16  # a pass is then limited by memory

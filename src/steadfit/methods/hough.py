@@ -5,16 +5,16 @@ import math
 from steadfit.data.blocks import Points, view_points
 from steadfit.data.sampling import tame_range
 from steadfit.jit import Vec, assign, call_python, is_set, kernel, matrix, release, stack, vector
-from steadfit.methods.casting import settle
-from steadfit.methods.consensus import Search, find_consensus, significant_contrast
-from steadfit.methods.job import DEGENERATE, OK, Job
+from steadfit.methods.engine.job import DEGENERATE, OK, Job
+from steadfit.methods.engine.passes import residuals_of
+from steadfit.methods.engine.setup import residual_unit, take_sample
 from steadfit.methods.least_squares import initialise
-from steadfit.methods.mixture import separate
-from steadfit.methods.passes import residuals_of
 from steadfit.methods.ransac import fit_consensus, ransac
-from steadfit.methods.setup import residual_unit, take_sample
-from steadfit.methods.structure import NOISE_POINTS
-from steadfit.methods.votes import (
+from steadfit.methods.search.casting import settle
+from steadfit.methods.search.consensus import Search, find_consensus, significant_contrast
+from steadfit.methods.search.mixture import separate
+from steadfit.methods.search.structure import NOISE_POINTS
+from steadfit.methods.search.votes import (
     ANGLE_REACH,
     BACKGROUND_BINS,
     Ballot,

@@ -4,15 +4,15 @@ import math
 
 from steadfit.data.blocks import Points
 from steadfit.jit import Vec, is_set, kernel, stack
-from steadfit.methods.candidates import choose_start
-from steadfit.methods.constraints import enforce, move_to
-from steadfit.methods.job import DEGENERATE, INFEASIBLE, NOT_CONVERGED, OK, Job, Loss
-from steadfit.methods.losses import SQUARES, TRIMMED
-from steadfit.methods.passes import COST, KEPT, KEPT_SQUARES, WEIGHT
-from steadfit.methods.refine import CLOSE, FULL, MOST_STEPS, SHORT, linearise_at, refine
-from steadfit.methods.setup import is_everything, take_sample
-from steadfit.methods.starts import find_start
-from steadfit.methods.streamed import MANY_ROWS, MANY_SLOW_ROWS, finish_on_sample
+from steadfit.methods.engine.constraints import enforce, move_to
+from steadfit.methods.engine.job import DEGENERATE, INFEASIBLE, NOT_CONVERGED, OK, Job, Loss
+from steadfit.methods.engine.losses import SQUARES, TRIMMED
+from steadfit.methods.engine.refine import CLOSE, FULL, MOST_STEPS, SHORT, linearise_at, refine
+from steadfit.methods.engine.setup import is_everything, take_sample
+from steadfit.methods.engine.streamed import MANY_ROWS, MANY_SLOW_ROWS, finish_on_sample
+from steadfit.methods.engine.tally import COST, KEPT, KEPT_SQUARES, WEIGHT
+from steadfit.methods.search.candidates import choose_start
+from steadfit.methods.search.starts import find_start
 from steadfit.models.guesses import LINEAR
 from steadfit.numerics.vectors import copy, dot, fill
 

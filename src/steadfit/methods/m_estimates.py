@@ -2,9 +2,8 @@
 
 from steadfit.data.blocks import Points
 from steadfit.jit import Vec, kernel, stack, vector
-from steadfit.methods.job import OK, Job
-from steadfit.methods.least_squares import REWEIGHTED, finish, first_sample
-from steadfit.methods.losses import (
+from steadfit.methods.engine.job import OK, Job
+from steadfit.methods.engine.losses import (
     CAUCHY,
     CAUCHY_SCALE,
     GAUSSIAN_MAD,
@@ -13,10 +12,11 @@ from steadfit.methods.losses import (
     TUKEY,
     TUKEY_CUTOFF,
 )
-from steadfit.methods.majority import fit_majority, improve
-from steadfit.methods.noise import least_noise, measure
-from steadfit.methods.refine import CLOSE, refine
-from steadfit.methods.setup import is_everything, residual_unit, take_sample
+from steadfit.methods.engine.noise import least_noise, measure
+from steadfit.methods.engine.refine import CLOSE, refine
+from steadfit.methods.engine.setup import is_everything, residual_unit, take_sample
+from steadfit.methods.least_squares import REWEIGHTED, finish, first_sample
+from steadfit.methods.search.majority import fit_majority, improve
 from steadfit.numerics.order import median
 
 INLIER_DEVIATIONS = 3.0  # Huber and Cauchy reject nothing, so points are labelled by this

@@ -3,11 +3,9 @@
 from steadfit.data.blocks import Points
 from steadfit.jit import Vec, kernel, stack, vector
 from steadfit.methods.auto import auto
-from steadfit.methods.constraints import enforce
-from steadfit.methods.hough import hough
-from steadfit.methods.job import NOT_CONVERGED, OK, Job, is_quadratic
-from steadfit.methods.least_squares import finish, first_sample, least_squares
-from steadfit.methods.losses import (
+from steadfit.methods.engine.constraints import enforce
+from steadfit.methods.engine.job import NOT_CONVERGED, OK, Job, is_quadratic
+from steadfit.methods.engine.losses import (
     CAUCHY,
     CAUCHY_SCALE,
     GAUSSIAN_MAD,
@@ -19,13 +17,16 @@ from steadfit.methods.losses import (
     TUKEY,
     TUKEY_CUTOFF,
 )
+from steadfit.methods.engine.noise import measure
+from steadfit.methods.engine.passes import summarise
+from steadfit.methods.engine.penalty import penalised_step, penalty_cost, settle_covariance
+from steadfit.methods.engine.refine import CLOSE, refine
+from steadfit.methods.engine.setup import is_everything, residual_unit, take_sample
+from steadfit.methods.engine.tally import COST
+from steadfit.methods.hough import hough
+from steadfit.methods.least_squares import finish, first_sample, least_squares
 from steadfit.methods.m_estimates import INLIER_DEVIATIONS, SCALE_POINTS, m_estimate
-from steadfit.methods.noise import measure
-from steadfit.methods.passes import COST, summarise
-from steadfit.methods.penalty import penalised_step, penalty_cost, settle_covariance
 from steadfit.methods.ransac import ransac
-from steadfit.methods.refine import CLOSE, refine
-from steadfit.methods.setup import is_everything, residual_unit, take_sample
 from steadfit.models.guesses import LINEAR
 from steadfit.numerics.order import median
 from steadfit.numerics.vectors import copy

@@ -3,17 +3,18 @@
 from steadfit.data.blocks import Points, view_points
 from steadfit.jit import Vec, kernel, stack, vector
 from steadfit.methods.auto import clean_threshold
-from steadfit.methods.candidates import sample_size
-from steadfit.methods.consensus import Search, find_consensus
-from steadfit.methods.job import DEGENERATE, NO_CONSENSUS, OK, Job
+from steadfit.methods.engine.job import DEGENERATE, NO_CONSENSUS, OK, Job
+from steadfit.methods.engine.losses import SQUARES, TRIMMED
+from steadfit.methods.engine.noise import measure, rounding_limit
+from steadfit.methods.engine.passes import summarise
+from steadfit.methods.engine.setup import is_everything, residual_unit, take_sample
+from steadfit.methods.engine.tally import INLIERS, USED
 from steadfit.methods.least_squares import finish, initialise
-from steadfit.methods.losses import SQUARES, TRIMMED
-from steadfit.methods.majority import fit_majority
-from steadfit.methods.noise import measure, rounding_limit
-from steadfit.methods.passes import INLIERS, USED, summarise
-from steadfit.methods.rival import look_for_rival
-from steadfit.methods.setup import is_everything, residual_unit, take_sample
-from steadfit.methods.structure import NOISE_POINTS, find_structure, stop_share
+from steadfit.methods.search.candidates import sample_size
+from steadfit.methods.search.consensus import Search, find_consensus
+from steadfit.methods.search.majority import fit_majority
+from steadfit.methods.search.rival import look_for_rival
+from steadfit.methods.search.structure import NOISE_POINTS, find_structure, stop_share
 from steadfit.numerics.vectors import total
 
 CLEAR_SUPPORT = 50.0  # sample points in a consensus; with fewer, a larger sample is searched

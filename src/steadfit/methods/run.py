@@ -19,12 +19,11 @@ from steadfit.jit import (
     vector,
 )
 from steadfit.jit.intrinsics import array_rows
-from steadfit.methods.constraints import DEPENDENT, Limits, linearise
-from steadfit.methods.job import NOT_CONVERGED, OK, Constraints, Job, Settings
-from steadfit.methods.least_squares import finish
-from steadfit.methods.losses import TRIMMED
-from steadfit.methods.passes import summarise
-from steadfit.methods.report import (
+from steadfit.methods.engine.constraints import DEPENDENT, Limits, linearise
+from steadfit.methods.engine.job import NOT_CONVERGED, OK, Constraints, Job, Settings
+from steadfit.methods.engine.losses import TRIMMED
+from steadfit.methods.engine.passes import summarise
+from steadfit.methods.engine.report import (
     HAS_LABELS,
     IS_UNEVEN,
     N_TRIALS,
@@ -33,9 +32,10 @@ from steadfit.methods.report import (
     Layout,
     write_report,
 )
-from steadfit.methods.setup import prepare, residual_unit
-from steadfit.methods.shifts import Revision, revise_noise
-from steadfit.methods.uncertainty import shortest_solution
+from steadfit.methods.engine.setup import prepare, residual_unit
+from steadfit.methods.engine.shifts import Revision, revise_noise
+from steadfit.methods.engine.uncertainty import shortest_solution
+from steadfit.methods.least_squares import finish
 from steadfit.models.contract import Kernels
 from steadfit.numerics.vectors import copy, fill
 

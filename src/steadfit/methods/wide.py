@@ -10,11 +10,14 @@ import numpy as np
 
 from steadfit.data.arrays import Booleans, Floats, Rows
 from steadfit.data.lattice import lattice_step
-from steadfit.methods import job, report
 from steadfit.methods.design import Design
-from steadfit.methods.losses import GAUSSIAN_MAD, HUBER, SQUARES, TRIMMED, TUKEY, weigh
+from steadfit.methods.engine import job, report
+from steadfit.methods.engine.job import MOST_KNOTS
+from steadfit.methods.engine.losses import GAUSSIAN_MAD, HUBER, SQUARES, TRIMMED, TUKEY, weigh
+from steadfit.methods.engine.noise import LATTICE_POINTS, ONE_STEP, outlier_limit
+from steadfit.methods.engine.penalty import loss_factor
+from steadfit.methods.engine.setup import LEAST_RESOLUTION
 from steadfit.methods.m_estimates import INLIER_DEVIATIONS
-from steadfit.methods.noise import LATTICE_POINTS, ONE_STEP, outlier_limit
 from steadfit.methods.penalised import (
     AUTO,
     JUST_OVER,
@@ -24,9 +27,6 @@ from steadfit.methods.penalised import (
     SETTLED,
     tuning_constant,
 )
-from steadfit.methods.penalty import loss_factor
-from steadfit.methods.setup import LEAST_RESOLUTION
-from steadfit.methods.unevenness import MOST_KNOTS
 
 MAD_EFFICIENCY = 0.37  # the median size of n residuals is worth this many squares
 SATURATED = 0.9  # the mean leverage from which a fit leaves too little to judge the noise by

@@ -6,19 +6,19 @@ import re
 from typing import Any
 
 from steadfit.errors import InputError, suggestion
-from steadfit.models.basis import Basis
 from steadfit.models.curve import Curve
+from steadfit.models.curves.basis import Basis
+from steadfit.models.curves.formula import Formula
+from steadfit.models.curves.fourier import Fourier
+from steadfit.models.curves.function import Function
+from steadfit.models.curves.linear import Linear
+from steadfit.models.curves.named import NAMED, Sum
+from steadfit.models.curves.polynomial import Polynomial
+from steadfit.models.curves.rational import Rational
+from steadfit.models.curves.sums import find_term
 from steadfit.models.family import Family
-from steadfit.models.formula import Formula
-from steadfit.models.fourier import Fourier
-from steadfit.models.function import Function
-from steadfit.models.linear import Linear
-from steadfit.models.named import NAMED, Sum
-from steadfit.models.polynomial import Polynomial
-from steadfit.models.rational import Rational
 from steadfit.models.shape import Shape
-from steadfit.models.shapes import SHAPES, restore_shape, shape_family
-from steadfit.models.sums import find_term
+from steadfit.models.shapes.by_name import SHAPES, restore_shape, shape_family
 
 CURVES: dict[str, type[Curve]] = {"linear": Linear, **NAMED}
 

@@ -3,7 +3,7 @@
 A flat model is *swept*: at each of its orientations in turn, every point votes for the offset
 that would put it on the model. Any other has too many parameters to sweep, so a random minimal
 sample votes for the model through it (the randomised transform of Xu, Oja and Kultanen).
-A template has a vote of its own; see `steadfit.models.poses`.
+A template has a vote of its own; see `steadfit.models.shapes.poses`.
 """
 
 import functools
@@ -18,7 +18,7 @@ from steadfit.errors import InputError
 from steadfit.jit import Mat, Struct, Vec, kernel
 from steadfit.models.contract import Kernels
 from steadfit.models.family import Family
-from steadfit.models.poses import cast_pose
+from steadfit.models.shapes.poses import cast_pose
 
 MOST_CELLS = 1 << 25  # 270 MB if the accumulator is read; a 4K image at 1 pixel takes 20 million
 STEEPEST = math.radians(85)  # of a swept slope, with x and y scaled to the same range

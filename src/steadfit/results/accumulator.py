@@ -12,11 +12,11 @@ from steadfit.data.blocks import Points
 from steadfit.errors import InputError
 from steadfit.jit import Mat, Pool, Vec, filled, kernel, matrix, stack
 from steadfit.methods.choices import Method
+from steadfit.methods.engine.job import Job
+from steadfit.methods.engine.setup import take_sample
 from steadfit.methods.hough import MOST_VOTES, open_ballot
-from steadfit.methods.job import Job
 from steadfit.methods.run import Source, run_one
-from steadfit.methods.setup import take_sample
-from steadfit.methods.votes import Ballot, cast_samples, sweep_row
+from steadfit.methods.search.votes import Ballot, cast_samples, sweep_row
 from steadfit.models.family import Family
 from steadfit.models.voting import MOST_CELLS, Rule, rule_of
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from steadfit.errors import InputError
-from steadfit.methods import report
 from steadfit.methods.choices import METHODS
-from steadfit.methods.unevenness import MOST_KNOTS
+from steadfit.methods.engine import report
+from steadfit.methods.engine.job import MOST_KNOTS
 from steadfit.models.registry import restore
 from steadfit.results.fit import Fit
 

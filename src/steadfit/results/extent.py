@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from steadfit.data.arrays import Floats
-from steadfit.models.template import Template
+from steadfit.models.shapes.template import Template
 
 TURN = 2 * math.pi
 # Among n random points on a closed outline the widest gap is about log(n) mean gaps. One this many

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from steadfit.data.arrays import Booleans, Floats, as_predictors
 from steadfit.errors import InputError, MissingError
-from steadfit.methods import report
 from steadfit.methods.choices import Method, as_run
+from steadfit.methods.engine import report
 from steadfit.models.curve import Curve
 from steadfit.models.family import Family
 from steadfit.models.state import State

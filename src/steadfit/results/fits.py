@@ -14,8 +14,8 @@ from steadfit.data.arrays import Booleans, Floats
 from steadfit.errors import FitError, InputError
 from steadfit.io.notes import printable
 from steadfit.io.table import unique_names
-from steadfit.methods import report
 from steadfit.methods.choices import Method
+from steadfit.methods.engine import report
 from steadfit.models.family import Family
 from steadfit.results.fit import Fit
 from steadfit.results.intervals import Bounds, interval_ends, quantile

@@ -12,7 +12,7 @@ from steadfit.data.arrays import Booleans, Floats
 from steadfit.finding.groups import Groups
 from steadfit.finding.points import find_among_points
 from steadfit.finding.request import Request
-from steadfit.methods import report
+from steadfit.methods.engine import report
 from steadfit.recipe import Arrays, split_options, taken
 from steadfit.results.detections import Backdrop, Detection, Detections
 from steadfit.streams.opening import stream_of_points

@@ -12,11 +12,11 @@ from steadfit.data.arrays import Booleans, Floats, Rows, skip_reasons
 from steadfit.errors import InputError
 from steadfit.fitting import fit, prepare_rows
 from steadfit.flats import past_flats, suspects
-from steadfit.methods import report
 from steadfit.methods.choices import Method
 from steadfit.methods.drivers import merge_parts
-from steadfit.methods.job import Job
-from steadfit.methods.passes import USED
+from steadfit.methods.engine import report
+from steadfit.methods.engine.job import Job
+from steadfit.methods.engine.tally import USED
 from steadfit.models.family import Family
 from steadfit.models.state import State
 from steadfit.outcome import build_fit

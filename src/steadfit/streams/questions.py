@@ -8,9 +8,10 @@ import numpy as np
 from steadfit.data.arrays import Booleans, Floats, Rows
 from steadfit.jit import Array, Flags, Mat, Pool, Struct, Vec, kernel, release
 from steadfit.jit.views import View
-from steadfit.methods.job import Job
-from steadfit.methods.passes import MEAT, NO_MATRIX, tally_rows
-from steadfit.methods.setup import allocate_workspace
+from steadfit.methods.engine.job import Job
+from steadfit.methods.engine.passes import tally_rows
+from steadfit.methods.engine.setup import allocate_workspace
+from steadfit.methods.engine.tally import MEAT, NO_MATRIX
 from steadfit.models.contract import Kernels
 
 _READ = "model", "settings", "request", "data"  # the parts of a job that a pass reads

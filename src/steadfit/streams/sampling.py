@@ -13,7 +13,7 @@ import numpy as np
 from steadfit.data.arrays import Booleans, Rows, skip_reasons
 from steadfit.errors import InputError
 from steadfit.io.rows import NoRowsError
-from steadfit.methods.streamed import large_sample
+from steadfit.methods.engine.streamed import large_sample
 from steadfit.numerics.chance import shuffle_run
 from steadfit.planning import check_seed
 from steadfit.recipe import Arrays, taken

@@ -17,9 +17,9 @@ from steadfit.data.arrays import Floats, Rows
 from steadfit.finding.groups import Groups
 from steadfit.finding.request import Request
 from steadfit.finding.territory import Share
-from steadfit.methods import report
 from steadfit.methods.drivers import merge_parts
-from steadfit.methods.job import Job
+from steadfit.methods.engine import report
+from steadfit.methods.engine.job import Job
 from steadfit.recipe import Arrays, Recipe, taken
 from steadfit.streams.answers import Respondent
 from steadfit.streams.pieces import Maker, Numbers, Piece, Stream

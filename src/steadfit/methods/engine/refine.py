@@ -1,0 +1,214 @@
+"""The one optimiser: reweighted Gauss-Newton, damped when a step fails (Levenberg-Marquardt)."""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.jit import Vec, filled, is_set, kernel, release, vector
+from steadfit.methods.engine.constraints import enforce
+from steadfit.methods.engine.job import (
+    ANY_SOLVER,
+    NORMAL,
+    NOT_CONVERGED,
+    OK,
+    UNDEFINED,
+    Job,
+    Loss,
+    is_quadratic,
+)
+from steadfit.methods.engine.losses import SQUARES, TRIMMED
+from steadfit.methods.engine.passes import run_pass
+from steadfit.methods.engine.penalty import penalty_cost
+from steadfit.methods.engine.solver import (
+    add_equalities,
+    factorise,
+    has_box,
+    settle_rank,
+    solve_step,
+)
+from steadfit.methods.engine.tally import (
+    COST,
+    CURVATURE,
+    GRAM,
+    KEPT,
+    KEPT_SQUARES,
+    MOMENTS,
+    NO_MATRIX,
+    PULL,
+    TRIANGLE,
+    WEIGHT,
+    tally_matrix,
+)
+from steadfit.models.contract import RAW, take_step
+from steadfit.numerics.factor import cholesky
+from steadfit.numerics.vectors import EPSILON, clamp, copy, copy_matrix, scale
+
+# The normal equations lose about condition^2 * 1e-16 of a step, and of the standard errors.
+ONE_STEP_CONDITION = 1e2  # below this, one step of a linear problem is exact to 1e-12
+GRAM_CONDITION = 1e4  # above this, the standard errors would have fewer than 8 digits
+FIRST_DAMPING = 1e-3  # Marquardt's, relative to the columns' squared lengths
+STALLED = 1e-7  # of the cost: a step that promises less and cannot deliver is at the minimum
+SHORT = 9.0  # variances: a step of three standard errors
+MOST_STEPS = 2000
+SLOWEST_RATE = 0.8  # by which steps shrink; a higher ratio is points crossing a threshold
+
+# Tolerances: the length of the last step, in standard errors.
+ROUGH = 1e-1
+CLOSE = 1e-3
+FULL = 1e-10
+
+
+@kernel
+def _factorise_pass(job: Job, params: Vec, form: int) -> None:
+    solver = job.solver
+    square = tally_matrix(job.model, solver.tally)
+    if form == GRAM:
+        cholesky(solver.triangle, square)
+    else:
+        copy_matrix(solver.triangle, square)
+    if job.constraints.equalities:
+        add_equalities(job, params)
+    factorise(job, solver)
+
+
+@kernel
+def _form(job: Job) -> int:
+    is_forced = job.settings.solver != ANY_SOLVER and job.settings.solver != NORMAL
+    return TRIANGLE if job.solver.uses_qr or is_forced else GRAM
+
+
+@kernel
+def accept_pass(job: Job, points: Points, loss: Loss, params: Vec) -> bool:
+    """Factorise the pass just made, making it again by QR if need be. True if a step is exact."""
+    solver, form = job.solver, job.request.form
+    limit = GRAM_CONDITION
+    if job.settings.solver == NORMAL:  # until the Gram matrix cannot be told from a singular one
+        limit = 0.1 / (math.sqrt(EPSILON) * job.model.dof)
+    _factorise_pass(job, params, form)
+    if form == GRAM and solver.condition > limit:
+        form = TRIANGLE
+        run_pass(job, points, loss, params, form)
+        _factorise_pass(job, params, form)
+    solver.uses_qr = solver.condition > limit
+    settle_rank(job, solver)
+    return solver.condition < ONE_STEP_CONDITION
+
+
+@kernel
+def linearise_at(job: Job, points: Points, loss: Loss, params: Vec) -> bool:
+    """Make `job.solver` describe the problem at `params`. True if it is well conditioned."""
+    run_pass(job, points, loss, params, _form(job))
+    return accept_pass(job, points, loss, params)
+
+
+@kernel
+def _jump(job: Job, points: Points, loss: Loss, params: Vec) -> bool:
+    """Go straight to the model's own least-squares answer. True if nothing is left to do."""
+    model = job.model
+    model.jump(model, params, tally_matrix(model, run_pass(job, points, loss, params, MOMENTS)))
+    if job.constraints.forms.rows:
+        enforce(job, params)
+        return False
+    _factorise_pass(job, params, GRAM)
+    return job.solver.condition < ONE_STEP_CONDITION and _form(job) == GRAM
+
+
+@kernel
+def step_reach(job: Job, loss: Loss) -> float:
+    """Reweighting falls short by this factor: the ratio of the loss's weight to its curvature."""
+    kept, curvature = max(job.solver.tally[KEPT], 1.0), job.solver.tally[CURVATURE]
+    if is_set(job.model.sideways):  # across a distance, the curvature is the weight
+        curvature = 0.5 * (curvature + kept)
+    is_plain = loss.kind == TRIMMED or job.is_penalised  # it would overshoot a penalty's zeros
+    return 1.0 if is_plain else clamp(kept / curvature, 1.0, 1.9)
+
+
+@kernel
+def refine(job: Job, points: Points, loss: Loss, params: Vec, tolerance: float, steps: int) -> int:
+    """Lower the loss from `params`, in place, until a step is shorter than `tolerance`.
+
+    `points` are of the sample, or `job.whole`. `params` must satisfy the constraints, and stay so.
+    """
+    if is_set(job.model.jump) and loss.kind == SQUARES and _jump(job, points, loss, params):
+        return OK
+    top = job.arena.top
+    status = _descend(job, points, loss, params, tolerance, steps)
+    release(job.arena, top)
+    return status
+
+
+@kernel
+def _descend(
+    job: Job, points: Points, loss: Loss, params: Vec, tolerance: float, steps: int
+) -> int:
+    model, solver, tally = job.model, job.solver, job.solver.tally
+    delta, trial = vector(job.arena, model.dof), vector(job.arena, model.size)
+    scales = filled(job.arena, model.dof, 0.0)
+    is_exact = linearise_at(job, points, loss, params)
+    damping, growth, previous = 0.0, 2.0, math.inf
+    while steps > 0:
+        cost, squares, kept = tally[COST], tally[KEPT_SQUARES], max(tally[KEPT], 1.0)
+        cost += penalty_cost(job, params) if job.is_penalised else 0.0
+        if not cost + solver.triangle[model.dof, model.dof] < math.inf:
+            return UNDEFINED
+        rounding = 4.0 * EPSILON * EPSILON * job.magnitude * job.magnitude * tally[WEIGHT]
+        for j in range(model.dof if model.framing == RAW or model.is_linear else 0):
+            # A parameter cannot move by less than its last digit.
+            rounding += (EPSILON * params[j] * solver.norms[j]) ** 2
+        blur = 8.0 * (EPSILON * cost + math.sqrt(rounding * squares)) + rounding  # of the cost
+        promise = solve_step(job, params, scales, 0.0, delta)
+        # A spread that follows the fit moves the cost too, which then cannot judge a short step.
+        is_short = loss.kind != SQUARES and loss.spread.knots.size > 0
+        is_short &= promise < SHORT * squares / kept
+        is_trusted = is_short and solver.condition < ONE_STEP_CONDITION
+        is_stalled = is_quadratic(job) and loss.kind == SQUARES and promise <= STALLED * cost
+        if (promise <= blur or is_trusted or is_stalled) and promise >= previous:
+            return OK  # steps too small for the cost to judge have stopped shrinking
+        is_last = promise <= tolerance * tolerance * squares / kept + rounding
+        if loss.kind != SQUARES and points.coords.cols == 0 and tolerance > CLOSE:
+            # Reweighting's steps shrink by a steady rate, so this is about the way left to go.
+            rate = min(math.sqrt(promise / previous), SLOWEST_RATE)
+            left = math.sqrt(promise) / (1.0 - rate)
+            enough = tolerance * math.sqrt(tally[PULL] / kept) + math.sqrt(rounding)
+            is_last &= 2.0 * rate * left <= enough
+        is_last |= is_quadratic(job) and loss.kind == SQUARES and is_exact
+        reach = step_reach(job, loss)
+        for j in range(model.dof):
+            scales[j] = max(scales[j], solver.norms[j])
+        previous, expected = promise, promise
+        while True:
+            steps -= 1
+            if damping > 0.0 and not (is_last or is_trusted) and promise > blur:
+                expected = solve_step(job, params, scales, damping, delta)
+            scale(delta, delta, reach)
+            take_step(model, params, delta, trial)
+            is_allowed = job.constraints.forms.rows == 0 or (has_box(job) and reach == 1.0)
+            is_allowed = is_allowed or enforce(job, trial)
+            if is_allowed and (is_last or (is_quadratic(job) and steps == 0)):
+                copy(params, trial)
+                return OK if is_last else NOT_CONVERGED
+            gain = (
+                cost - run_pass(job, points, loss, trial, _form(job) if steps else NO_MATRIX)[COST]
+            )
+            gain -= penalty_cost(job, trial) if job.is_penalised else 0.0
+            if is_allowed and (
+                gain > -blur
+                or (is_trusted and gain > -math.inf)
+                or (is_quadratic(job) and loss.kind == TRIMMED)
+            ):
+                break
+            if expected <= blur or steps == 0:
+                is_minimum = promise <= STALLED * cost + blur or is_short
+                is_minimum |= job.constraints.forms.rows > 0
+                linearise_at(job, points, loss, params)
+                return OK if is_minimum else NOT_CONVERGED
+            damping, growth = max(damping * growth, FIRST_DAMPING * (damping == 0.0)), 2.0 * growth
+            reach, is_last = 1.0, False
+        copy(params, trial)
+        if steps:
+            is_exact = accept_pass(job, points, loss, params)
+        # Nielsen's rule: less damping the better the linear model foretold the gain.
+        fit = 2.0 * clamp(gain / expected, 0.0, 1.0) - 1.0
+        if expected > blur and (damping > 0.0 or fit < -0.5):
+            damping = (damping if damping else FIRST_DAMPING) * max(1.0 - fit * fit * fit, 0.1)
+        growth = 2.0
+    return NOT_CONVERGED

@@ -1,0 +1,102 @@
+"""End a robust fit of a stream, or of very many rows, in few passes: a large sample stands in.
+
+After a pass, the sample's tally is scaled up and offset so as to equal the whole's at those
+parameters (a control variate). Reweighting converges on that, and the next pass checks it.
+"""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.jit import Vec, filled, is_set, kernel, stack, vector
+from steadfit.methods.engine.constraints import enforce
+from steadfit.methods.engine.job import Job
+from steadfit.methods.engine.passes import run_pass
+from steadfit.methods.engine.refine import ROUGH, accept_pass, linearise_at, refine, step_reach
+from steadfit.methods.engine.setup import take_sample
+from steadfit.methods.engine.solver import solve_step
+from steadfit.methods.engine.tally import CENTROID, GRAM, KEPT, PULL, USED
+from steadfit.models.contract import take_step
+from steadfit.numerics.vectors import add_scaled, copy, scale
+
+# A fit that has had one pass is left about 4 sqrt(rows) / sample errors from its answer.
+PER_ROOT = 200.0  # rows for each unit of that root, which as a rule makes a third step needless
+MOST_SHARE = 16  # but no more than one row in this many,
+MOST_VALUES = 6_000_000  # nor more than 48 MB
+MANY_ROWS = 1 << 22  # in memory, from which the sample costs less than the passes that it saves
+MANY_SLOW_ROWS = 1 << 17  # the same for a fit as wide as the data, whose steps shrink slowly
+NEAR = 0.04  # standard errors: a shorter step is left out, so that its pass is also the last
+SETTLED = 0.005  # standard errors: the step at which the sample has no more to tell
+STEPS = 60  # on the sample: enough for steps that shrink by a tenth each
+ROUNDS = 4  # each takes about 99% off the distance; after that the optimiser goes pass by pass
+
+
+@kernel
+def large_sample(rows: int, width: int) -> int:
+    """The size of the sample that stands in for so many rows of so many values."""
+    return min(int(PER_ROOT * math.sqrt(rows)), min(rows // MOST_SHARE, MOST_VALUES // width))
+
+
+@kernel
+def _length(job: Job, params: Vec, scales: Vec, step: Vec) -> float:
+    """Solve for the step from the latest tally, and return its length in standard errors."""
+    tally = job.solver.tally
+    promise = solve_step(job, params, scales, 0.0, step)
+    equations = 2.0 if is_set(job.model.sideways) else 1.0  # for each point
+    return math.sqrt(promise * equations * tally[KEPT] / tally[PULL]) if promise != 0.0 else 0.0
+
+
+@kernel
+def _follow_sample(job: Job, sample: Points, params: Vec, scales: Vec, step: Vec) -> bool:
+    """Take steps on from the pass just made over all rows. False if they do not settle.
+
+    They are a few standard errors long, and so too short for damping to be needed.
+    """
+    loss, tally, offset = job.loss, job.solver.tally, vector(job.arena, job.solver.tally.size)
+    gain = tally[USED] / sample.coords.cols
+    reach = step_reach(job, loss)
+    copy(offset, tally)
+    add_scaled(offset, run_pass(job, sample, loss, params, GRAM), -gain)
+    for _ in range(STEPS):
+        scale(step, step, reach)
+        take_step(job.model, params, step, params)
+        if job.constraints.forms.rows and not enforce(job, params):
+            return False
+        scale(tally, run_pass(job, sample, loss, params, GRAM), gain)
+        add_scaled(tally, offset, 1.0)
+        accept_pass(job, sample, loss, params)
+        length = _length(job, params, scales, step)
+        if job.request.form != GRAM or not length > SETTLED:
+            break
+    return job.request.form == GRAM and length < NEAR
+
+
+@kernel
+def finish_on_sample(job: Job, params: Vec) -> bool:
+    """Move `params` towards the minimum of `job.loss` over all rows. True if they are there."""
+    arena, sample, checked = job.arena, stack(Points), vector(job.arena, params.size)
+    scales, step = filled(arena, job.model.dof, 0.0), vector(arena, job.model.dof)
+    take_sample(
+        job, job.data.x.rows if job.is_streamed else large_sample(job.rows, job.model.dims), sample
+    )
+    refine(job, sample, job.loss, params, ROUGH, STEPS)
+    job.foreseen = step[:0]
+    for turn in range(ROUNDS):
+        # From the second on, a pass is likely to be the last, so it also sums up and labels. That
+        # would lose the signs of a curve in space, and a judge may yet be dismissed.
+        is_final = turn > 0 and job.loss.judge.size == 0 and not is_set(job.model.sideways)
+        job.request.is_final = is_final
+        linearise_at(job, job.whole, job.loss, params)
+        job.request.is_final = False
+        if _length(job, params, scales, step) * step_reach(job, job.loss) <= NEAR:
+            if is_final:
+                job.foreseen = vector(arena, 1 + params.size + CENTROID + job.model.dims)
+                job.foreseen[0] = job.loss.threshold
+                copy(job.foreseen[1 : 1 + params.size], params)
+                copy(job.foreseen[1 + params.size :], job.solver.tally)
+            return True
+        copy(checked, params)
+        # The triangles of an ill-conditioned problem cannot be offset.
+        if job.request.form != GRAM or not _follow_sample(job, sample, params, scales, step):
+            copy(params, checked)
+            return False
+    return False

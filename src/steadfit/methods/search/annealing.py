@@ -1,0 +1,211 @@
+"""A robust start for a nonlinear curve, or for counts.
+
+The tightest half of the points is no guide here: for a narrow peak that is the baseline alone.
+Instead least squares is searched on all the points, and then on those that agree with their
+neighbours in x. Each result is drawn away from the outliers by a Cauchy loss whose scale shrinks
+(graduated non-convexity), and the one that leaves the fewest points unexplained is taken.
+"""
+
+import math
+
+from steadfit.data.blocks import Points, view_points
+from steadfit.jit import Mat, Struct, Vec, kernel, matrix, release, stack, stack_vector, vector
+from steadfit.methods.engine.job import OK, Job, Loss
+from steadfit.methods.engine.losses import (
+    CAUCHY,
+    CAUCHY_SCALE,
+    GAUSSIAN_MAD,
+    TUKEY,
+    TUKEY_CUTOFF,
+    weigh,
+)
+from steadfit.methods.engine.noise import least_noise, measure
+from steadfit.methods.engine.passes import residuals_of, run_pass
+from steadfit.methods.engine.refine import MOST_STEPS, ROUGH, refine
+from steadfit.methods.engine.tally import COST, NO_MATRIX
+from steadfit.methods.least_squares import initialise
+from steadfit.methods.search.starts import search_sample
+from steadfit.numerics.order import index_at, median, select, sort_indices
+from steadfit.numerics.vectors import HUGE, copy, dot
+
+WINDOWS = (5, 11, 3, 23, 7, 15)  # points in a running median, in the order tried
+WIDEST = 23
+AGREEABLE = 0.6  # the share of the points, nearest their running median, that a search sees
+CLEAN = 4.5  # deviations: a fit with no residual beyond this needs no rival
+NARROW = 0.1  # of half the range of y: with more noise than this it may need one all the same
+WRECKED = 1.5  # annealing that makes the mean residual this much larger has let go of a feature
+STAGES, SHRINK, STAGE_STEPS = 60, 0.5, 3
+FINAL_STEPS = 10
+CLEAR = 1.0  # points' worth of loss for each parameter, which fitting noise does not gain
+SAME = 0.5  # points' worth of loss: starts that end this close have found the same curve
+
+
+class _Best(Struct):
+    params: Vec
+    noise: float
+    distance: float  # the least sum of the residuals' sizes, which `job.loose` has
+    start: Vec
+    work: Mat
+
+
+@kernel
+def _sizes(job: Job, points: Points, params: Vec, work: Mat) -> Vec:
+    z = work[1]
+    measure(job, points, stack(Loss), params, work[0], z)
+    for i in range(z.size):
+        z[i] = abs(z[i])
+    return z
+
+
+@kernel
+def _noise(job: Job, sizes: Vec) -> float:
+    """The deviation from the median size, leaving out as many as the parameters can make 0."""
+    rank = min((sizes.size + job.model.dof - job.constraints.freedom_taken) >> 1, sizes.size - 1)
+    return least_noise(job, sizes, select(sizes, rank) / GAUSSIAN_MAD)
+
+
+@kernel
+def _anneal(job: Job, points: Points, params: Vec, reach: float, work: Mat) -> float:
+    """Shrink the loss's scale from `reach` to the noise, which is returned."""
+    loss, noise = stack(Loss), HUGE
+    loss.kind, loss.tuning = CAUCHY, reach / SHRINK
+    for _ in range(STAGES):
+        before, noise = noise, _noise(job, _sizes(job, points, params, work))
+        if loss.tuning <= CAUCHY_SCALE * noise / SHRINK and noise > 0.9 * before:
+            break
+        loss.tuning = max(SHRINK * loss.tuning, noise)
+        refine(job, points, loss, params, ROUGH, STAGE_STEPS)
+    loss.kind, loss.tuning = TUKEY, TUKEY_CUTOFF * noise
+    refine(job, points, loss, params, ROUGH, FINAL_STEPS)
+    return _noise(job, _sizes(job, points, params, work))
+
+
+@kernel
+def _keep_agreeable(
+    points: Points, dims: int, order: Vec, window: int, work: Mat, kept: Points
+) -> None:
+    """Fill `kept`, which has room for all, with the points that are near their running median."""
+    y, distance, size = points.coords[dims - 1], work[0], order.size
+    near = stack_vector(WIDEST)[: min(window, size)]
+    for k in range(size):
+        first = min(max(k - (near.size >> 1), 0), size - near.size)
+        for j in range(near.size):
+            near[j] = y[index_at(order, first + j)]
+        distance[index_at(order, k)] = abs(y[index_at(order, k)] - median(near))
+    copy(work[1], distance)
+    limit, count = select(work[1], int(AGREEABLE * size)), 0
+    for i in range(size):
+        for k in range(points.coords.rows):
+            kept.coords[k, count] = points.coords[k, i]
+        kept.weight[count] = points.weight[i]
+        count += distance[i] <= limit
+    view_points(kept, kept, 0, count)
+
+
+@kernel
+def _unexplained(job: Job, points: Points, params: Vec, noise: float) -> float:
+    """The bisquare loss, in points."""
+    loss = stack(Loss)
+    loss.kind, loss.tuning = TUKEY, TUKEY_CUTOFF * noise
+    return 3.0 * run_pass(job, points, loss, params, NO_MATRIX)[COST] / loss.tuning**2
+
+
+@kernel
+def _enter(job: Job, points: Points, trial: Vec, share: float, best: _Best) -> float:
+    """Anneal a start from the residual that this share is within. Returns what it gains."""
+    work, start = best.work, best.start
+    sizes = _sizes(job, points, trial, work)
+    noise, distance = _noise(job, sizes), dot(sizes, points.weight)
+    copy(start, trial)
+    if distance < best.distance:
+        best.distance = distance
+        copy(job.loose, trial)
+    annealed = _anneal(job, points, trial, select(sizes, int(share * sizes.size)), work)
+    if dot(_sizes(job, points, trial, work), points.weight) < WRECKED * distance:
+        noise = annealed
+    else:
+        copy(trial, start)
+    least, gain = min(noise, best.noise), math.inf
+    if best.noise < HUGE:
+        gain = _unexplained(job, points, best.params, least) - _unexplained(
+            job, points, trial, least
+        )
+    if gain > 0.0:
+        best.noise = noise
+        copy(best.params, trial)
+    return gain
+
+
+@kernel
+def _fit_kept(job: Job, kept: Points, params: Vec) -> int:
+    if job.model.guide.roles.size:
+        return search_sample(job, kept, params)
+    return refine(job, kept, stack(Loss), params, ROUGH, FINAL_STEPS)
+
+
+@kernel
+def _beats_constant(job: Job, points: Points, best: _Best) -> bool:
+    """Starts that wild points have misled all end at a constant. That is no agreement."""
+    y, z = points.coords[job.model.dims - 1], best.work[1]
+    copy(z, y)
+    level, loss = median(z), stack(Loss)
+    for i in range(z.size):
+        z[i] = (y[i] - level) * points.gain[i]
+    loss.kind, loss.tuning = TUKEY, TUKEY_CUTOFF * best.noise
+    constant = 3.0 * weigh(loss, z, points.weight, best.work[0])[0] / loss.tuning**2
+    return constant - _unexplained(job, points, best.params, best.noise) > CLEAR * job.model.dof
+
+
+@kernel
+def _find(job: Job, points: Points, status: int, best: _Best) -> int:
+    arena, size, kept, trial = (
+        job.arena,
+        points.coords.cols,
+        stack(Points),
+        vector(job.arena, best.params.size),
+    )
+    if status == OK:
+        copy(trial, job.searched)
+        sizes = _sizes(job, points, trial, best.work)
+        noise = _noise(job, sizes)
+        is_clean = select(sizes, size - 1) <= CLEAN * noise
+        _enter(job, points, trial, 0.9, best)
+        if is_clean and noise < NARROW * job.extent:
+            return OK
+    order, store = vector(arena, size), matrix(arena, points.coords.rows, size)
+    weight = vector(arena, size)
+    sort_indices(order, points.coords[0])
+    agreeing = 0
+    for window in WINDOWS:
+        kept.coords, kept.weight = store, weight
+        _keep_agreeable(points, job.model.dims, order, window, best.work, kept)
+        copy(trial, job.searched)
+        is_found = kept.coords.cols > job.model.dof and _fit_kept(job, kept, trial) == OK
+        gain = _enter(job, points, trial, 0.7, best) if is_found else -math.inf
+        agreeing = 0 if gain > SAME else agreeing + (gain >= -SAME)
+        if agreeing >= job.model.guide.n_parts and _beats_constant(job, points, best):
+            break
+    return OK if best.noise < HUGE else status
+
+
+@kernel
+def anneal_starts(job: Job, points: Points, params: Vec) -> int:
+    """Set `params` to a fit that outliers have not moved, and `job.loss.noise` to its noise."""
+    status = initialise(job, points, params)
+    if status == OK and job.model.guide.roles.size == 0:
+        refine(job, points, stack(Loss), params, ROUGH, MOST_STEPS)
+        copy(job.searched, params)
+    best, top = stack(_Best), job.arena.top
+    best.params, best.noise, best.distance = params, HUGE, math.inf
+    best.start, best.work = vector(job.arena, params.size), matrix(job.arena, 2, points.coords.cols)
+    status = _find(job, points, status, best)
+    job.loss.noise = best.noise
+    if status == OK:  # most values of y may be baseline, which says nothing of the curve's height
+        residuals_of(job, points, params, best.work[0])
+        low, high = math.inf, -math.inf
+        for i in range(points.coords.cols):
+            fitted = points.coords[job.model.dims - 1, i] - best.work[0, i]
+            low, high = min(fitted, low), max(fitted, high)
+        job.extent = max(0.5 * (high - low), job.extent) if high - low < HUGE else job.extent
+    release(job.arena, top)
+    return status

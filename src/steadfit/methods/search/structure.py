@@ -1,0 +1,213 @@
+"""Find the structure in a sample, and the noise around it, with no threshold given.
+
+1. Fit the majority and grow it to its natural extent. On most data that is the answer.
+2. If what has grown is wide, or is not Gaussian, it may be clutter with a thinner structure in
+   it. Search for one by contrast.
+3. Separate the inliers from whatever is left over.
+"""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.jit import Vec, assign, filled, hot, kernel, stack, vector
+from steadfit.methods.engine.job import OK, Job, Loss
+from steadfit.methods.engine.losses import SQUARES
+from steadfit.methods.engine.noise import known_noise, measure
+from steadfit.methods.engine.setup import take_sample
+from steadfit.methods.engine.spread import relative_noise
+from steadfit.methods.least_squares import VAGUE_SHAPE, first_sample
+from steadfit.methods.search.candidates import sample_size
+from steadfit.methods.search.consensus import Search, find_consensus, significant_contrast
+from steadfit.methods.search.growth import grow, member_squares, spread_driver
+from steadfit.methods.search.majority import fit_majority
+from steadfit.methods.search.misfit import SHEET, is_misfit, is_sheet, join_runs
+from steadfit.methods.search.mixture import separate
+from steadfit.methods.search.noise_law import fit_noise_law
+from steadfit.methods.search.stretches import fit_by_stretches, is_slightly_wrong
+from steadfit.methods.search.unevenness import begin_spread, find_driver, update_spread
+from steadfit.numerics.vectors import clamp, copy, dot, multiply, total
+
+SEARCH_POINTS = 2048  # 5% of them are still a structure beyond doubt
+NOISE_POINTS = 4096
+WIDE = 0.03  # noise over half the extent, from which a fit may be to clutter
+VAGUE_CURVE = 0.75  # noise over the deviation of y, from which a fit explains little
+NON_GAUSSIAN = 3.5  # standard errors of the skewness or the kurtosis
+BULK = 2.5  # deviations at which skewness is clipped, so that a few stragglers do not make it
+BULK_SKEW = 3.6  # its variance then, times the count, from simulated Gaussian samples
+GAUSSIAN_REACH = 4.0  # deviations
+THINNER = 0.25  # of the noise: the widest band in which a Gaussian's own peak has no contrast
+NARROWER = 0.7  # of the noise: what a structure must come under to replace the majority
+ALONGSIDE = 8.0  # of the noise: the edge of a flat band is 2 from its points, in the RMS
+SHALLOW, DEEP = 0.3, 0.06  # the least share of the points that a search is sure to find
+RAREST_SAMPLE = 4e-5  # the least chance of a clean sample that a search waits for
+DESCENTS = 3  # what is thin beside a few wild points may itself be nothing but clutter
+SHALLOW_TRIALS = 100
+NONLINEAR_TRIALS = 500
+LEAST_WITHIN_TREND = 0.06  # of the points, to displace a curve that explains most of y
+CURVE_TRIALS = 30_000  # enough for a cubic among 87% outliers, or five columns among 75%
+FEWEST_IN_RUN, MOST_IN_RUN = 12, 150  # points; with more, `is_misfit` has the power to tell
+WIDE_SAMPLE = 8  # larger samples are hopeless in heavy clutter: only the majority's fit is tried
+
+
+@hot
+def _shape(z: Vec, member: Vec, noise: float) -> tuple[float, float]:
+    """The members' skewness and excess kurtosis, each in its own standard errors."""
+    count = second = fourth = mean = square = cube = 0.0
+    for i in range(z.size):
+        u = z[i] / noise if member[i] > 0.0 else 0.0
+        count, second, fourth = count + member[i], second + u * u, fourth + u * u * u * u
+        u = clamp(u, -BULK, BULK)
+        mean, square, cube = mean + u, square + u * u, cube + u * u * u
+    mean, square, cube, variance = mean / count, square / count, cube / count, second / count
+    skewness = (cube - 3.0 * mean * square) / (square * math.sqrt(square))
+    kurtosis = fourth / (count * variance * variance) - 2.9  # 3, less what trimming takes off
+    return abs(skewness) * math.sqrt(count / BULK_SKEW), abs(kurtosis) * math.sqrt(count / 24.0)
+
+
+@kernel
+def _is_vague(job: Job, sample: Points, member: Vec, scratch: Vec) -> bool:
+    if not job.model.is_curve:
+        return job.loss.noise > VAGUE_SHAPE * job.extent
+    y, count = sample.coords[job.model.dims - 1], total(member)
+    mean = dot(member, y) / count
+    for i in range(y.size):
+        scratch[i] = (y[i] - mean) * sample.gain[i] if member[i] > 0.0 else 0.0
+    return job.loss.noise > VAGUE_CURVE * math.sqrt(dot(scratch, scratch) / count)
+
+
+@kernel
+def _plan_search(job: Job, z: Vec, member: Vec, search: Search) -> bool:
+    """Decide how hard to look for a thinner structure. Returns whether the majority is Gaussian."""
+    noise, size = job.loss.noise, sample_size(job)
+    skewness, kurtosis = _shape(z, member, noise)
+    is_wide = noise > WIDE * job.extent
+    is_gaussian = not max(skewness, kurtosis) > NON_GAUSSIAN
+    search.most_trials, search.least_share = job.settings.max_trials - job.trials, SHALLOW
+    search.enough_share = stop_share(job)
+    if skewness > NON_GAUSSIAN or (is_wide and (job.is_vague or not is_gaussian)):
+        fewest = significant_contrast(job, z.size) / math.log(4.0) + size
+        search.least_share = max(max(DEEP, fewest / z.size), math.pow(RAREST_SAMPLE, 1.0 / size))
+    elif not is_wide or total(member) == member.size:  # wide, with outliers, may hide blobs
+        search.most_trials = min(search.most_trials, SHALLOW_TRIALS)
+    if job.model.guide.roles.size:  # each trial is a fit of its own, and the start was a search
+        is_doubtful = is_wide and (job.is_vague or not is_gaussian)
+        search.most_trials = min(search.most_trials, NONLINEAR_TRIALS if is_doubtful else 0)
+    if job.model.is_curve and size > 3:
+        search.most_trials = min(search.most_trials, CURVE_TRIALS)
+    if size > WIDE_SAMPLE:
+        search.most_trials = 0
+    if (is_gaussian and not is_wide) or noise <= known_noise(job):
+        search.least_share = 1.0
+    return is_gaussian
+
+
+@kernel
+def _find_thinner(job: Job, search: Search, is_gaussian: bool, params: Vec, member: Vec) -> float:
+    """Look for a thinner structure. One that is found replaces the fit. Returns its share, or 0."""
+    size = member.size
+    arena, loss, sample, majority = job.arena, job.loss, stack(Points), stack(Loss)
+    is_brief = search.least_share == SHALLOW and search.most_trials <= SHALLOW_TRIALS
+    take_sample(job, size if is_brief else max(SEARCH_POINTS, size), sample)
+    size, thinner = sample.coords.cols, vector(arena, params.size)
+    residuals, z, local = vector(arena, size), vector(arena, size), filled(arena, size, 1.0)
+    measure(job, sample, loss, params, residuals, z)
+    if loss.spread.knots.size:  # judge against the local noise, or quiet stretches would stand out
+        relative_noise(job.model, loss.spread, sample, residuals, local)
+    gain, weight, votes = vector(arena, size), vector(arena, size), vector(arena, size)
+    # What lies outside a Gaussian majority is its outliers, however well they line up.
+    reach = GAUSSIAN_REACH * loss.noise if is_gaussian else math.inf
+    _weigh_locally(sample.gain, local, z, reach, gain, votes)
+    multiply(weight, gain, gain)
+    multiply(weight, weight, votes)
+    search.points.coords, search.points.weight, search.points.gain = sample.coords, weight, gain
+    search.votes, search.width, search.is_open = votes, THINNER * loss.noise, True
+    copy(thinner, params)
+    find_consensus(job, search, thinner)
+    if not search.score > significant_contrast(job, size):
+        return 0.0
+
+    assign(majority, loss)
+    loss.spread.knots, loss.noise = local[:0], 0.6 * search.threshold
+    separate(job, sample, thinner, search.support / size, weight)
+    measure(job, sample, loss, thinner, residuals, z)
+    count, share = total(weight), total(weight) / size
+    # Within a thin majority, a thinner structure runs along it. One line of a scan cuts across.
+    apart = math.sqrt(member_squares(z, member) / total(member)) / majority.noise
+    is_wide = majority.noise > WIDE * job.extent
+    is_whole = not is_wide and total(member) == member.size  # then even sparse flanks tell
+    if (
+        (is_wide or apart < ALONGSIDE)
+        and (share > LEAST_WITHIN_TREND or job.is_vague or not job.model.is_curve)
+        and not (is_whole and is_sheet(job, sample, residuals, z, 3.0 * loss.noise, SHEET))
+        and loss.noise < NARROWER * majority.noise * dot(weight, local) / count
+        and not is_misfit(job, sample, residuals, z, 3.0 * loss.noise)
+        and join_runs(job, sample, z, loss.noise, weight) < 0.5
+    ):
+        copy(params, thinner)
+        copy(member, weight)
+        job.is_uneven = find_driver(job, sample, residuals, weight) >= 0
+        return share
+    job.loss = majority
+    return 0.0
+
+
+@hot
+def _weigh_locally(given: Vec, local: Vec, z: Vec, reach: float, gain: Vec, votes: Vec) -> None:
+    for i in range(z.size):
+        gain[i], votes[i] = given[i] / local[i], 1.0 if abs(z[i]) <= reach else 0.0
+
+
+@kernel
+def find_structure(job: Job, params: Vec) -> int:
+    """Set `params` and `job.loss`, whose kind is `SQUARES` if the sample shows no outliers."""
+    arena, loss, sample, search = job.arena, job.loss, stack(Points), stack(Search)
+    first_sample(job, sample)
+    status = fit_majority(job, sample, params)
+    if status != OK:
+        return status
+    is_along_x = job.model.guide.roles.size > 0 and job.model.dims == 2
+    if is_along_x and fit_by_stretches(job, sample, params):
+        return OK
+    size = sample.coords.cols
+    member, residuals, z = filled(arena, size, 0.0), vector(arena, size), vector(arena, size)
+    grow(job, sample, params, member)
+    measure(job, sample, loss, params, residuals, z)
+    if loss.spread.knots.size == 0:
+        loss.spread.driver = spread_driver(job, sample, residuals, z, member)
+        if loss.spread.driver >= 0:
+            begin_spread(job, sample, residuals, member, loss.spread)
+            for _ in range(4):
+                update_spread(job, sample, residuals, member, loss.spread)
+            measure(job, sample, loss, params, residuals, z)
+    job.is_uneven = loss.spread.knots.size > 0
+    share, is_separated = total(member) / size, False
+    for _ in range(DESCENTS):
+        job.is_vague = _is_vague(job, sample, member, residuals)
+        is_gaussian, thinner_share = _plan_search(job, z, member, search), 0.0
+        if search.least_share < 1.0 and (job.is_vague or not is_separated):
+            thinner_share = _find_thinner(job, search, is_gaussian, params, member)
+        if thinner_share == 0.0:
+            job.is_vague &= not (job.model.is_curve and is_gaussian)  # a weak trend is a trend
+            break
+        share, is_separated = thinner_share, True
+        measure(job, sample, loss, params, residuals, z)
+    is_few = job.model.is_curve and job.model.dims == 2 and FEWEST_IN_RUN <= size <= MOST_IN_RUN
+    if is_few and share * size < size - 1.5 and is_slightly_wrong(job, sample, params, share):
+        return OK
+    job.inlier_share = share
+    is_plain = job.model.is_linear and job.model.dims == 2 and not known_noise(job)
+    if is_plain and size >= FEWEST_IN_RUN and share < 1.0 and fit_noise_law(job, sample, params):
+        return OK
+    if share == 1.0:
+        loss.kind = SQUARES
+    elif not is_separated or job.rows > job.sample.coords.cols:
+        take_sample(job, max(NOISE_POINTS, size), sample)
+        separate(job, sample, params, share, vector(arena, sample.coords.cols))
+    return OK
+
+
+@kernel
+def stop_share(job: Job) -> float:
+    """The share of inliers at which the user wants a search to end; above 1 if there is none."""
+    stop = job.settings.stop_inliers
+    return 2.0 if stop == 0.0 else (stop if stop < 1.0 else stop / job.rows)

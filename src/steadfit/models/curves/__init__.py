@@ -1,0 +1,1 @@
+"""The curves: y as a function of x."""

@@ -1,0 +1,1 @@
+"""The shapes, fitted by orthogonal distance, and the geometry that they share."""

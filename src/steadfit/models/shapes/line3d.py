@@ -1,0 +1,132 @@
+"""A straight line in space. Its parameters are an axis's."""
+
+import dataclasses
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from steadfit.data.arrays import Floats
+from steadfit.data.blocks import BLOCK, Points
+from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix
+from steadfit.models.contract import ISOTROPIC, Kernels
+from steadfit.models.family import Parameter
+from steadfit.models.shape import CompiledShape, ShapeFamily
+from steadfit.models.shapes import axis
+from steadfit.models.shapes.algebraic import centroid, principal_axes, sort_axes
+from steadfit.models.shapes.axis import axis_derivatives, axis_frame, cylindrical, offsets, side_of
+from steadfit.numerics.vectors import copy, fill, fill_matrix, norm, scale
+
+
+@hot
+def _evaluate(model: Kernels, params: Vec, coords: Mat, residuals: Vec, jacobian: Mat) -> None:
+    if jacobian.rows == 0:
+        frame, x, y, z = axis_frame(params), coords[0], coords[1], coords[2]
+        for i in range(x.size):
+            u, v, _ = offsets(frame, x[i], y[i], z[i])
+            residuals[i] = side_of(u, v) * math.sqrt(u * u + v * v)
+        return
+    local = stack_matrix(6, BLOCK)[:, : coords.cols]
+    cylindrical(params, coords, local)
+    cos, sin, distance, outward, upward = local[0], local[1], local[3], local[4], local[5]
+    for i in range(distance.size):
+        side = side_of(cos[i], sin[i])
+        residuals[i], outward[i], upward[i] = side * distance[i], side, 0.0
+    axis_derivatives(local, outward, upward, jacobian)
+
+
+@kernel
+def _sideways(model: Kernels, params: Vec, coords: Mat, jacobian: Mat) -> None:
+    local = stack_matrix(6, BLOCK)[:, : coords.cols]
+    cylindrical(params, coords, local)
+    copy(local[4], local[0])  # a quarter turn about the axis
+    scale(local[0], local[1], -1.0)
+    copy(local[1], local[4])
+    fill(local[4], 1.0)
+    fill(local[5], 0.0)
+    axis_derivatives(local, local[4], local[5], jacobian)
+
+
+@kernel
+def _candidates(model: Kernels, coords: Mat, out: Mat) -> int:
+    direction = out[0][3:]
+    for k in range(3):
+        out[0, k], direction[k] = 0.5 * (coords[k, 0] + coords[k, 1]), coords[k, 1] - coords[k, 0]
+    length = norm(direction)
+    scale(direction, direction, 1.0 / length)
+    return 1 if length > 0.0 else 0
+
+
+@kernel
+def _estimate(model: Kernels, points: Points, params: Vec) -> bool:
+    axes = stack_matrix(3, 3)
+    centroid(points.coords, points.weight, params[:3])
+    spread = principal_axes(points.coords, points.weight, params[:3], axes)
+    copy(params[3:], axes[0])
+    return spread > 0
+
+
+@kernel
+def _jump(model: Kernels, params: Vec, gram: Mat) -> None:
+    """Through the centroid, along the most spread. The local coordinates are then uncorrelated."""
+    scatter, axes, mass = stack_matrix(3, 3), stack_matrix(3, 3), gram[3, 3]
+    for j in range(3):
+        params[j] = gram[j, 3] / mass
+        for k in range(j + 1):
+            scatter[j, k] = scatter[k, j] = gram[k, j] - gram[k, 3] * params[j]
+    spread, along = scatter[0, 0] + scatter[1, 1] + scatter[2, 2], 0.0
+    sort_axes(scatter, axes)
+    for j in range(3):
+        along = max(norm(scatter[j]), along)
+    copy(params[3:], axes[0])
+    fill_matrix(gram, 0.0)
+    gram[0, 0] = gram[1, 1] = mass
+    gram[2, 2] = gram[3, 3] = along
+    gram[4, 4] = max(spread - along, 0.0)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Line3d(CompiledShape):
+    """The line in space through `point` along `direction`. Distances from it have no sign.
+
+    Examples
+    --------
+    >>> Line3d(point=(0, 0, 0), direction=(0, 0, 1)).residuals([(-3, -4, 9)])
+    array([5.])
+    """
+
+    point: Floats
+    direction: Floats
+
+    def own_parameters(self) -> tuple[Floats, ArrayLike]:
+        return self.point, (0.0, 0.0, 0.0, *self.direction)
+
+    def position(self, points: Floats) -> tuple[str, Floats]:
+        return "distance along the line", (points - self.point) @ self.direction
+
+    def outline(self, points: Floats) -> Floats:
+        along = self.position(points)[1]
+        return self.point + np.outer([along.min(), along.max()], self.direction)
+
+
+Line3d.family = ShapeFamily(
+    Line3d,
+    "line3d",
+    [Parameter("point", 3), Parameter("direction", 3, is_direction=True)],
+    Kernels(
+        dims=3,
+        size=6,
+        dof=4,
+        sample_size=2,
+        uses_anchor=True,
+        framing=ISOTROPIC,
+        evaluate=_evaluate,
+        sideways=_sideways,
+        publish=axis.publish,
+        candidates=_candidates,
+        estimate=_estimate,
+        jump=_jump,
+        step=axis.move_axis,
+    ),
+    degenerate="the points all coincide, so they give no direction",
+)
