@@ -126,6 +126,8 @@ def _grid(size, has_peers=True):
             theirs = best_time(_peer(model, method, x, y), SECONDS) if is_raced else None
             cells.append(duration(ours) + (f", {theirs / ours:.1f}x" if theirs else ""))
         yield model if isinstance(model, str) else "fourier2", *cells
+    if size > 100_000:
+        yield "one pass: `x @ y`", duration(best_time(lambda: x @ y, SECONDS)), *[""] * 5
 
 
 def _hopeless():

@@ -177,6 +177,9 @@ def fit_majority(job: Job, sample: Points, params: Vec) -> int:
                 needed = trials_needed(job.settings.confidence, share, size)
                 trials = min(trials, max(needed, FEWEST_TRIALS))
 
+    if noises.size == 2 and min(noises[0], noises[1]) < CRISP * job.extent:
+        noises[1 if noises[0] < noises[1] else 0] = HUGE  # so tight a majority has no rival
+
     best = HUGE
     for k in range(noises.size + starts):
         is_start = k >= noises.size

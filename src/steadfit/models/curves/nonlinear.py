@@ -112,7 +112,7 @@ class Nonlinear(Family):
         size, given = len(start), self._unstarted.copy()
         given[:size] = [new if new == new else old for new, old in zip(start, given, strict=False)]
         if bounds:
-            lower, upper = bounds
+            lower, upper = np.array(bounds)
             given[:size] = np.where(lower == upper, lower, np.clip(given[:size], lower, upper))
             given[size:] = [*lower, *upper]
         other = self._copy()

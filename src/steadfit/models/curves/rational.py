@@ -5,8 +5,6 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from steadfit.data.arrays import Floats
 from steadfit.errors import InputError
 from steadfit.expressions.graph import Graph
@@ -53,8 +51,7 @@ class RationalFamily(Nonlinear):
         place = self.degrees[0] + 1  # of the denominator's 1, which is not fitted
         if bounds and not bounds[0][place] <= 1 <= bounds[1][place]:
             raise InputError("A denominator begins with 1, whatever fixed= or bounds= say.")
-        own = [np.delete(row, place) for row in (start, *bounds)]
-        return super().guided(own[0].tolist(), *own[1:])
+        return super().guided(*([*row[:place], *row[place + 1 :]] for row in (start, *bounds)))
 
     def model(self, values: dict[str, Any]) -> "Rational":
         return Rational(*self.degrees, **values)

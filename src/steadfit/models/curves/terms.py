@@ -58,9 +58,8 @@ def _exponential(at: Place, first: Any, rate: Any) -> Built:
 
 
 def _power(at: Place, central: Any, exponent: Any) -> Built:
-    return Built(
-        central * (at.x / at.middle) ** exponent, (central / at.middle**exponent, exponent)
-    )
+    value = central * np.exp(exponent * np.log(at.x / at.middle))
+    return Built(value, (central / at.middle**exponent, exponent))
 
 
 def _step(rise: Any, midpoint: Any, slope: Any, distance: Any) -> Built:
