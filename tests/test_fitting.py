@@ -34,6 +34,8 @@ POINTS = np.column_stack([K, K**2])
         (("linear", K, K), {"weights": -K}, "negative"),
         (("linear", K, K), {"weights": K[1:]}, "10 rows"),
         (("linear", K, K), {"sigma": 0}, "positive"),
+        (("linear", K, K), {"by": K}, "fit_many"),
+        (("linear", K, K), {"threshold": 1}, "Ransac"),
         (("linear", K, K), {"seed": -1}, "seed"),
         (("linear", K, K), {"threads": 0}, "threads"),
         (("linear", K, K), {"normals": POINTS}, "for shapes"),
@@ -63,6 +65,14 @@ def test_an_x_that_does_not_vary_is_degenerate(model, method):
 @pytest.mark.filterwarnings("ignore::steadfit.FitWarning")
 def test_a_y_that_does_not_vary_is_predicted(model):
     assert sf.fit(model, K + 1, np.full(10, 3.0)).predict(K + 1) == pytest.approx(3)
+
+
+def test_a_misspelt_option_is_a_type_error_and_a_curves_is_refused_by_detect():
+    with pytest.raises(TypeError, match="wieghts"):
+        sf.fit("linear", K, K, wieghts=K)
+    with pytest.raises(sf.InputError, match="l1=: that is for curves"):
+        sf.detect("line", POINTS, l1=1)
+    assert not hasattr(sf.fit("linear", K, K), "accumulator")
 
 
 def test_ransac_obeys_its_threshold():

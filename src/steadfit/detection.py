@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +21,7 @@ from steadfit.methods.engine import report
 from steadfit.models.family import Family
 from steadfit.models.registry import resolve
 from steadfit.models.shapes.by_name import SHAPES
+from steadfit.options import refuse_others
 from steadfit.outcome import build_fit
 from steadfit.planning import check_whole, count_threads
 from steadfit.results.accumulator import Poll
@@ -183,6 +184,7 @@ def detect(
     where: Mapping[Any, Any] | None = None,
     seed: int = 0,
     threads: int | None = None,
+    **others: Never,
 ) -> Detections:
     """Find every instance of some shapes, among points or in an image.
 
@@ -223,6 +225,8 @@ def detect(
     >>> disc.model.center.round(1).tolist(), round(disc.model.radius, 1), disc.coverage
     ([40.0, 35.0], 20.0, 1.0)
     """
+    if others:
+        refuse_others("detect", others)
     families, chosen = _families(shapes), resolve_method(method)
     if chosen.name not in METHOD_NAMES:
         raise InputError(f"detect works by {', '.join(METHOD_NAMES)}, not by {chosen.name}.")

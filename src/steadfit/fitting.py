@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from types import FunctionType
-from typing import Any
+from typing import Any, Never
 
 from numpy.typing import ArrayLike
 
@@ -19,7 +19,7 @@ from steadfit.methods.choices import METHODS, Method, resolve_method
 from steadfit.models.curves.function import Function
 from steadfit.models.family import Family
 from steadfit.models.registry import resolve
-from steadfit.options import make_task
+from steadfit.options import make_task, refuse_others
 from steadfit.outcome import build_fit
 from steadfit.planning import check_whole
 from steadfit.results.fit import Fit
@@ -82,6 +82,7 @@ def fit(
     where: Mapping[Any, Any] | ArrayLike | None = None,
     seed: int = 0,
     threads: int | None = None,
+    **others: Never,
 ) -> Fit:
     """Fit a curve to x and y, or a shape to points.
 
@@ -145,6 +146,8 @@ def fit(
     >>> round(found.params["slope"], 9), found.n_inliers
     (2.0, 5)
     """
+    if others:
+        refuse_others("fit", others)
     chosen = _BY_NAME.get(method) if type(method) is str else None
     chosen = chosen or resolve_method(method)
     if threads is not None:

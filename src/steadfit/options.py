@@ -1,7 +1,8 @@
 """Apply the options of a call to its family and its rows."""
 
 import math
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -22,6 +23,13 @@ from steadfit.models.family import Family
 from steadfit.penalties import PenalisedTask, make_limits, wants_penalised_task
 from steadfit.planning import Task, plain_task
 
+_ELSEWHERE = {
+    "by": "fit_many fits each group",
+    **dict.fromkeys(("l1", "l2", "x_sigma"), "that is for curves"),
+    **dict.fromkeys(("max_count", "min_size"), "that is for detect"),
+    "threshold": "pass method=Ransac(threshold)",
+    "p0": "pass start=, a dict by parameter name",
+}
 _PER_ROW = {"weights", "sigma"}
 
 
@@ -64,6 +72,14 @@ def make_task(
     if "x_sigma" in options:
         rows = _add_x_errors(task, rows, options["x_sigma"], noise)
     return task, rows
+
+
+def refuse_others(call: str, others: Mapping[str, Any]) -> NoReturn:
+    """Refuse options that a call does not take, and say what does take them."""
+    name = next(iter(others))
+    if name not in _ELSEWHERE:
+        raise TypeError(f"{call}() got an unexpected keyword argument {name!r}")
+    raise InputError(f"{call} does not take {name}=: {_ELSEWHERE[name]}.")
 
 
 def _restarted(task: Task, family: Family) -> Task:

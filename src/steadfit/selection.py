@@ -150,7 +150,7 @@ def _predictors(model: Any) -> int | None:
     return None if type(curve).__name__ == "Linear" else getattr(curve, "columns", 1)
 
 
-def _array_names(x: Any, y: Any) -> tuple[str, ...]:
+def array_names(x: Any, y: Any) -> tuple[str, ...]:
     """The names that frames and series carry, with x and y for those that have none."""
     given = list(x.columns) if hasattr(type(x), "columns") else [getattr(x, "name", None)]
     given.append(getattr(y, "name", None))
@@ -166,13 +166,15 @@ def _array_names(x: Any, y: Any) -> tuple[str, ...]:
 def table_of_arrays(model: Any, x: Any, y: Any) -> Table:
     """Arrays as a table, so that `where` can name their columns."""
     if y is None:
+        if shape_dims(model) == 2 and np.ndim(x) > 1 and min(np.shape(x)[:2]) > 3:
+            raise InputError("where= chooses rows of a table or of points. Crop an image instead.")
         arrays = list(as_points(x, shape_dims(model) or np.shape(x)[-1], "shape").T)
         names: Sequence[str] = POINT_NAMES[: len(arrays)]
     else:
         columns = as_columns(x)
         arrays = [*np.atleast_2d(columns.T), as_response(y, len(columns))]
         many = [f"x{k}" for k in range(1, len(arrays))]
-        names = _array_names(x, y) or [*(many if len(many) > 1 else "x"), "y"]
+        names = array_names(x, y) or [*(many if len(many) > 1 else "x"), "y"]
     return Table(dict(zip(unique_names(names), map(Column, arrays), strict=True)))
 
 
@@ -290,7 +292,7 @@ def select(
         if columns is not None or any(isinstance(value, str) for value in (x, y)):
             raise InputError("Columns are named, but there is no table. Pass one as data=.")
         if where is None:
-            return Selection(x, y, options, () if y is None else _array_names(x, y))
+            return Selection(x, y, options, () if y is None else array_names(x, y))
         data, x, y = table_of_arrays(model, x, y), None, None
         columns = data.names
     table = as_table(data)

@@ -93,6 +93,17 @@ def test_errors_in_x_match_a_fit_of_every_true_x(model, function, truth):
     assert fit.predict(x) == pytest.approx(function(x, *expected.x[:count]), abs=1e-3)
 
 
+@pytest.mark.parametrize("method", ["cauchy", "tukey", "ransac", "auto"])
+@pytest.mark.parametrize("options", [{}, {"x_sigma": 0.003}, {"x_sigma": 0.003, "sigma": 0.03}])
+def test_wild_points_are_not_explained_by_a_cliff(method, options):
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform(0, 5, 700)
+        y = rng.normal(truth := 1 + 3 / (1 + np.exp(5 - 2 * x)), 0.03)
+        y[::8] += rng.uniform(1e6, 3e6, 88)
+        assert np.std(sf.fit("logistic", x, y, method=method, **options).predict(x) - truth) < 0.01
+
+
 def test_equal_errors_in_several_columns_give_total_least_squares():
     x, y = noisy(
         lambda x: x @ [2, -1], (), 0.3, 0.3, np.random.default_rng(0).normal(size=(700, 2))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.data.arrays import Booleans, Floats
-from steadfit.errors import InputError
+from steadfit.errors import InputError, MissingError
 from steadfit.io.notes import printable
 from steadfit.results import document
 from steadfit.results.extent import Extent, measure_extent
@@ -128,7 +128,7 @@ class Detections(Sequence[Detection]):
     def labels(self) -> Labels:
         """For each input point, or each of an image's `points`, its detection's index or -1."""
         if self._labels is None:
-            raise InputError("Detections from JSON hold no points. Run detect again to get them.")
+            raise MissingError("Detections from JSON hold no points. Run detect again to get them.")
         return self._labels
 
     @property
@@ -141,7 +141,7 @@ class Detections(Sequence[Detection]):
     def accumulators(self) -> dict[str, Any]:
         """Under `hough`, each shape's `Accumulator` by name, with the detections as its peaks."""
         if self._votes is None:
-            raise InputError('Only a Hough transform has an accumulator. Pass method="hough".')
+            raise MissingError('Only a Hough transform has an accumulator. Pass method="hough".')
         return self._votes(self)
 
     @property

@@ -99,9 +99,10 @@ def _axial_extent(model: Any, points: Floats) -> tuple[Extent, float | None]:
     """Of a line, a cylinder or a cone."""
     base = model.apex if hasattr(model, "apex") else model.point
     along = (points - base) @ model.direction
-    start, end = base + np.outer([along.min(), along.max()], model.direction)
+    low, high = along.item(along.argmin()), along.item(along.argmax())
+    start, end = base + low * model.direction, base + high * model.direction
     if not (hasattr(model, "radius") or hasattr(model, "apex")):
-        return Extent(float(np.ptp(along)), start, end), None
+        return Extent(high - low, start, end), None
     return Extent(span(points), start, end), _arc((points - base) @ _across(model.direction).T)[2]
 
 

@@ -13,7 +13,7 @@ from steadfit.io.columns import Key, name_of
 from steadfit.io.expressions import names_in
 from steadfit.planning import count_threads
 from steadfit.recipe import Arrays, split_options, taken
-from steadfit.selection import _array_names, option_keys, select, shape_dims, stands_for_data
+from steadfit.selection import array_names, option_keys, select, shape_dims, stands_for_data
 from steadfit.streams import files, pieces
 from steadfit.streams.pieces import Chooser, LocalStream, Stream
 
@@ -154,7 +154,7 @@ def open_stream(
         rows = _as_rows(x, dims, {"x": x} | ({} if y is None else {"y": y}) | arrays | per_row)
         if rows is None:
             return None
-        arrays, facts = rows, {} if y is None else {"_names": _array_names(x, y)}
+        arrays, facts = rows, {} if y is None else {"_names": array_names(x, y)}
     if features is not None:
         raise InputError("features= is for images, and these data are not one. Leave it out.")
     if is_lazy:

@@ -21,6 +21,7 @@ MEMORY = 8192
 DIFFERENCE = 0.01  # of the deviation in x: the step for the curve's slope and curvature
 MOST_SHIFTS = 40  # Newton steps, halved where they fail; a smooth curve needs three
 SETTLED = 1e-13  # of the squared distance: what a further step would gain
+FAR = 1e4  # deviations: shifting such an outlier would only draw the curve steeper
 REVISIONS = 12
 LEAST_SHARE = 1e-4  # of the scatter's variance, which is left to y when x explains all of it
 
@@ -65,8 +66,11 @@ def _differentiate(model: Kernels, params: Vec, coords: Mat, block: _Block) -> N
 
 
 @kernel
-def _advance(block: _Block, i: int) -> bool:
-    """Judge a point's last step and set its next. True if it has further to go."""
+def _advance(block: _Block, i: int, far: float) -> bool:
+    """Judge a point's last step and set its next. True if it has further to go.
+
+    A point beyond `far` stays where it is.
+    """
     shift, step, slope, rows = block.shift, block.step, block.slope, block.rows
     residual = rows[HERE, i]
     distance, reach, steepness, length = residual * residual, residual, 1.0, 0.0
@@ -74,6 +78,10 @@ def _advance(block: _Block, i: int) -> bool:
         tried = shift[k, i] + step[k, i]
         distance, reach = distance + tried * tried, reach + slope[k, i] * tried
         steepness += slope[k, i] * slope[k, i]
+    if reach * reach > far * far * steepness and rows[LEAST, i] == math.inf:
+        rows[LEAST, i], rows[SIGN, i], rows[SHRINK, i] = distance, residual, 1.0
+    if rows[SHRINK, i] == 1.0 and rows[LEAST, i] > far * far:
+        return False
     if not distance <= rows[LEAST, i]:
         for k in range(shift.rows):
             step[k, i] *= 0.4
@@ -117,7 +125,7 @@ def _project(model: Kernels, params: Vec, coords: Mat, block: _Block) -> None:
         _differentiate(model, params, coords, block)
         is_moving = False
         for i in range(coords.cols):
-            is_moving |= _advance(block, i)
+            is_moving |= _advance(block, i, FAR * in_y[i] / (model.shift_gain * unit[last]))
         if not is_moving:
             break
         _move(coords, block)
@@ -130,6 +138,9 @@ def evaluate_shifted(
     model: Kernels, params: Vec, coords: Mat, residuals: Vec, jacobian: Mat
 ) -> None:
     """Takes the place of `model.evaluate`, which moves to `model.unshifted`."""
+    if model.shift_gain == 0.0:
+        model.unshifted(model, params, coords, residuals, jacobian)
+        return
     memory, block, columns = stack_vector(MEMORY), stack(_Block), model.dims - 1
     height = model.dims + 5 * columns + ROWS
     width = min(MEMORY // height, 256) & -8

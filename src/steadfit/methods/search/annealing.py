@@ -28,7 +28,9 @@ from steadfit.methods.search.starts import search_sample
 from steadfit.numerics.order import index_at, median, select, sort_indices
 from steadfit.numerics.vectors import HUGE, copy, dot
 
-WINDOWS = (5, 11, 3, 23, 7, 15)  # points in a running median, in the order tried
+# The points in a running median, in the order tried, and whether wild values are left out too.
+WINDOWS = (5, True), (5, False), (11, True), (3, False), (23, True), (9, False)
+WILD = 10.0  # times the curve's height
 WIDEST = 23
 AGREEABLE = 0.6  # the share of the points, nearest their running median, that a search sees
 CLEAN = 4.5  # deviations: a fit with no residual beyond this needs no rival
@@ -45,6 +47,8 @@ class _Best(Struct):
     noise: float
     distance: float  # the least sum of the residuals' sizes, which `job.loose` has
     start: Vec
+    middle: float  # a point further than `reach` from this is wild, unless it is on a narrow peak
+    reach: float
     work: Mat
 
 
@@ -81,10 +85,27 @@ def _anneal(job: Job, points: Points, params: Vec, reach: float, work: Mat) -> f
 
 
 @kernel
+def _tame_band(y: Vec, order: Vec, scratch: Vec) -> tuple[float, float]:
+    """The middle of the curve that wide medians trace, and how far from it a point is wild."""
+    near, low, high = stack_vector(WIDEST)[: y.size], math.inf, -math.inf
+    for first in range(0, y.size, WIDEST >> 1):
+        for j in range(near.size):
+            near[j] = y[index_at(order, min(first, y.size - near.size) + j)]
+        level = median(near)
+        low, high = min(level, low), max(level, high)
+    middle = 0.5 * low + 0.5 * high
+    for i in range(y.size):
+        scratch[i] = abs(y[i] - middle)
+    reach = WILD * max(high - low, median(scratch))
+    return middle, reach if reach > 0.0 else math.inf
+
+
+@kernel
 def _keep_agreeable(
-    points: Points, dims: int, order: Vec, window: int, work: Mat, kept: Points
+    points: Points, dims: int, order: Vec, window: int, is_tamed: bool, best: _Best, kept: Points
 ) -> None:
     """Fill `kept`, which has room for all, with the points that are near their running median."""
+    work, reach = best.work, best.reach if is_tamed else math.inf
     y, distance, size = points.coords[dims - 1], work[0], order.size
     near = stack_vector(WIDEST)[: min(window, size)]
     for k in range(size):
@@ -98,7 +119,7 @@ def _keep_agreeable(
         for k in range(points.coords.rows):
             kept.coords[k, count] = points.coords[k, i]
         kept.weight[count] = points.weight[i]
-        count += distance[i] <= limit
+        count += distance[i] <= limit and abs(y[i] - best.middle) <= reach
     view_points(kept, kept, 0, count)
 
 
@@ -175,10 +196,11 @@ def _find(job: Job, points: Points, status: int, best: _Best) -> int:
     order, store = vector(arena, size), matrix(arena, points.coords.rows, size)
     weight = vector(arena, size)
     sort_indices(order, points.coords[0])
+    best.middle, best.reach = _tame_band(points.coords[job.model.dims - 1], order, weight)
     agreeing = 0
-    for window in WINDOWS:
+    for window, is_tamed in WINDOWS:
         kept.coords, kept.weight = store, weight
-        _keep_agreeable(points, job.model.dims, order, window, best.work, kept)
+        _keep_agreeable(points, job.model.dims, order, window, is_tamed, best, kept)
         copy(trial, job.searched)
         is_found = kept.coords.cols > job.model.dof and _fit_kept(job, kept, trial) == OK
         gain = _enter(job, points, trial, 0.7, best) if is_found else -math.inf
@@ -198,7 +220,9 @@ def anneal_starts(job: Job, points: Points, params: Vec) -> int:
     best, top = stack(_Best), job.arena.top
     best.params, best.noise, best.distance = params, HUGE, math.inf
     best.start, best.work = vector(job.arena, params.size), matrix(job.arena, 2, points.coords.cols)
+    gain, job.model.shift_gain = job.model.shift_gain, 0.0  # or a cliff would explain any outlier
     status = _find(job, points, status, best)
+    job.model.shift_gain = gain
     job.loss.noise = best.noise
     if status == OK:  # most values of y may be baseline, which says nothing of the curve's height
         residuals_of(job, points, params, best.work[0])

@@ -263,13 +263,14 @@ def search_sample(job: Job, sample: Points, params: Vec) -> int:
     search.params, search.cost = params, HUGE
     copy(search.trial, params)
     assign(guide, job.model.guide)
-    job.settings.counts = False  # only a sum of squares can be projected
+    gain = job.model.shift_gain  # only a plain sum of squares can be projected
+    job.settings.counts, job.model.shift_gain = False, 0.0
     count = MOST_POINTS if _is_started(guide) else FIRST_POINTS * guide.n_parts
     _show(job, sample, count if 2 * count < sample.coords.cols else MOST_POINTS, is_counts, search)
     is_whole = sample.coords.address == job.sample.coords.address and is_everything(
         job, search.points
     )
-    search.is_final = is_whole and job.model.tolerance > 0.0 and not is_counts
+    search.is_final = is_whole and job.model.tolerance > 0.0 and not (is_counts or gain)
     is_clear = _search_points(job, search)
     if is_whole:
         job.is_converged = search.is_final
@@ -293,7 +294,7 @@ def search_sample(job: Job, sample: Points, params: Vec) -> int:
         and not search.is_final
     ):
         _keep_order(job, search, guide.given[START])
-    job.model.guide, job.settings.counts = guide, is_counts
+    job.model.guide, job.settings.counts, job.model.shift_gain = guide, is_counts, gain
     job.solver.uses_qr &= search.is_final
     release(job.arena, top)
     if search.cost == HUGE:
