@@ -187,3 +187,14 @@ def test_a_dead_pixel_does_not_blind_detection(code):
     image = 100 + 140 * np.clip(25.5 - np.hypot(x - 40.3, y - 39.6), 0, 1)
     image[5, 5] = code
     assert sf.detect("circle", image)[0].model.radius == pytest.approx(25, abs=0.05)
+
+
+@pytest.mark.parametrize("options", [{}, {"x_sigma": 0.003}])
+def test_replicates_at_a_few_values_of_x_are_no_structure(options):
+    for seed in range(60):
+        rng = RNG(seed)
+        x = rng.integers(20, size=300) / 2
+        y = rng.normal(truth := 1 + x - 0.3 * x**2 + 0.02 * x**3, 0.03)
+        y[::8] += rng.uniform(1, 3, 38)
+        fit = sf.fit("poly3", x, y, weights=rng.choice([1, 2, 5], 300), **options)
+        assert np.std(fit.predict(x) - truth) < 0.02

@@ -102,6 +102,25 @@ def _plan_search(job: Job, z: Vec, member: Vec, search: Search) -> bool:
 
 
 @kernel
+def _is_on_few_levels(job: Job, sample: Points, member: Vec) -> bool:
+    """Where x has replicates, any wild curve through a few of its values looks like a structure."""
+    if not job.model.is_curve or job.model.dims != 2:
+        return False
+    x, seen, count, has_others = sample.coords[0], vector(job.arena, 2 * job.model.dof), 0, False
+    for wanted in (True, False):
+        for i in range(x.size):
+            is_new = (member[i] > 0.5) == wanted
+            for k in range(count):
+                is_new &= seen[k] != x[i]
+            if is_new and wanted:
+                if count == seen.size:
+                    return False
+                seen[count], count = x[i], count + 1
+            has_others |= is_new and not wanted
+    return has_others
+
+
+@kernel
 def _find_thinner(job: Job, search: Search, is_gaussian: bool, params: Vec, member: Vec) -> float:
     """Look for a thinner structure. One that is found replaces the fit. Returns its share, or 0."""
     size = member.size
@@ -137,6 +156,7 @@ def _find_thinner(job: Job, search: Search, is_gaussian: bool, params: Vec, memb
     is_whole = not is_wide and total(member) == member.size  # then even sparse flanks tell
     if (
         (is_wide or apart < ALONGSIDE)
+        and not _is_on_few_levels(job, sample, weight)
         and (share > LEAST_WITHIN_TREND or job.is_vague or not job.model.is_curve)
         and not (is_whole and is_sheet(job, sample, residuals, z, 3.0 * loss.noise, SHEET))
         and loss.noise < NARROWER * majority.noise * dot(weight, local) / count
