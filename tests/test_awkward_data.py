@@ -198,3 +198,72 @@ def test_replicates_at_a_few_values_of_x_are_no_structure(options):
         y[::8] += rng.uniform(1, 3, 38)
         fit = sf.fit("poly3", x, y, weights=rng.choice([1, 2, 5], 300), **options)
         assert np.std(fit.predict(x) - truth) < 0.02
+
+
+U = np.linspace(0, 1, 200)
+PEAK = np.exp(-0.5 * ((U - 0.5) / 0.07) ** 2)
+
+
+def celsius(rng):
+    return np.round(rng.normal(20 + 3 * U, 0.3))
+
+
+TIED_VALUES = {
+    "few counts": ("linear", lambda r: r.poisson(0.3 + U), {}),
+    "few counts, declared": ("linear", lambda r: r.poisson(0.3 + U), {"sigma": "poisson"}),
+    "a peak of counts": ("gaussian", lambda r: r.poisson(1 + 100 * PEAK), {"sigma": "poisson"}),
+    "a step of counts": ("logistic", lambda r: r.poisson(0.3 + 8 / (1 + np.exp(5 - 12 * U))), {}),
+    "converted degrees": ("linear", lambda r: np.round(1.8 * celsius(r) + 32), {}),
+    "volts": ("linear", lambda r: np.round((480 + celsius(r)) * 5 / 1023, 3), {}),
+    "logarithms": ("linear", lambda r: np.log(celsius(r)), {}),
+    "three digits": (
+        "linear",
+        lambda r: [float(f"{v:.3g}") for v in r.normal(9.98 + 0.3 * U, 0.02)],
+        {},
+    ),
+    "a clipped peak": ("gaussian", lambda r: np.maximum(r.normal(PEAK, 0.02), 0), {}),
+    "a clipped decay": ("exponential", lambda r: np.maximum(r.normal(1e-6**U, 0.02), 0), {}),
+    "roots of counts": ("gaussian", lambda r: np.sqrt(r.poisson(0.3 + 20 * PEAK)), {}),
+}
+
+
+@pytest.mark.parametrize("kind", TIED_VALUES)
+def test_rows_that_share_a_reading_are_no_structure(kind):
+    model, make, options = TIED_VALUES[kind]
+    kept = [sf.fit(model, U, make(RNG(seed)), **options).n_inliers / 200 for seed in range(40)]
+    assert np.mean(kept) >= 0.97
+    assert min(kept) > 0.8
+
+
+@pytest.mark.parametrize("n", [30, 100])
+def test_errors_allow_for_noise_that_grows_with_a_curve(n):
+    x, covered = np.linspace(0, 1, n), 0
+    for seed in range(200):
+        y = (10 + 250 * np.exp(-5 * x)) * RNG(seed).normal(1, 0.05, n)
+        low, high = sf.fit("exponential", x, y).interval()["amplitude"]
+        covered += low <= 250 <= high
+    assert 180 <= covered <= 198
+
+
+def test_a_noisy_circle_in_a_square_of_clutter():
+    for seed in range(20):
+        rng = RNG(seed)
+        turns = np.exp(2j * np.pi * rng.random(200))
+        points = rng.normal(np.c_[turns.real, turns.imag], 0.01), rng.uniform(-1.2, 1.2, (1800, 2))
+        assert sf.fit("circle", np.vstack(points)).model.radius == pytest.approx(1, abs=0.005)
+
+
+def test_an_exact_constant_is_still_found_in_clutter():
+    y = np.where(np.arange(200) % 4, RNG(0).uniform(0, 10, 200), 3.0)
+    assert sf.fit("linear", U, y).params == pytest.approx({"intercept": 3, "slope": 0}, abs=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::steadfit.FitWarning")
+def test_a_wave_among_outliers_with_few_points():
+    x, right = np.linspace(0, 1, 30), 0
+    for seed in range(60):
+        rng = RNG(seed)
+        y = rng.normal(truth := np.sin(6 * np.pi * x + 1), 0.01)
+        y[rng.permutation(30)[:9]] = rng.uniform(-2, 2, 9)
+        right += np.std(sf.fit("sine", x, y).predict(x) - truth) < 0.02
+    assert right >= 54

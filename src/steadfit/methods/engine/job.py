@@ -87,6 +87,7 @@ class Loss(Struct):
     clutter_below: float
     threshold: float
     spread: Spread
+    law_noise: float  # if not 0, the errors take each point's noise from the spread, times this
     is_weighted: bool  # by the spread, which otherwise only scales the threshold
     judge: Vec  # if not empty, the parameters whose residuals say which points count
     region: Mat  # a point pulls on the fit only if row[:-1] @ point >= row[-1] for every row

@@ -318,13 +318,19 @@ def tally_block(job: Job, work: Workspace, points: Points, labels: Flags, tally:
     is_plain &= not (request.is_final and request.loss.spread.knots.size > 0)
     for i in range(size if request.is_final and is_set(model.sideways) else 0):
         system[model.dof, i] = abs(system[model.dof, i])
+    has_law = form == MEAT and request.loss.law_noise > 0.0
+    if has_law:  # each residual gives way to its expected size
+        relative_noise(model, request.loss.spread, points, system[model.dof], spare[0])
+        for i in range(size):
+            gain = points.gain[i] if points.gain.size else 1.0
+            system[model.dof, i] = request.loss.law_noise * spare[0, i] / gain
     if not is_plain:
         _tally_weighted(job, spare, points, system, labels, tally)
     else:
         _tally_plain(job, points, system[model.dof], tally)
     square = tally_matrix(model, tally)
     if form == MEAT:
-        _add_meat(request.whitener, system, spare, square)
+        _add_meat(request.whitener[:0] if has_law else request.whitener, system, spare, square)
     elif form == MOMENTS:
         add_gram(square, system[: model.dims + 1])
     elif form != NO_MATRIX:

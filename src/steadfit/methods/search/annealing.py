@@ -25,11 +25,14 @@ from steadfit.methods.engine.refine import MOST_STEPS, ROUGH, refine
 from steadfit.methods.engine.tally import COST, NO_MATRIX
 from steadfit.methods.least_squares import initialise
 from steadfit.methods.search.starts import search_sample
+from steadfit.methods.search.through_few import guess_through_few
 from steadfit.numerics.order import index_at, median, select, sort_indices
 from steadfit.numerics.vectors import HUGE, copy, dot
 
 # The points in a running median, in the order tried, and whether wild values are left out too.
 WINDOWS = (5, True), (5, False), (11, True), (3, False), (23, True), (9, False)
+SPARSE = 3, 120  # from so many points for each parameter, up to so many points
+CRISP = 0.03  # of half the range of y: a fit with less noise than this has found the curve
 WILD = 10.0  # times the curve's height
 WIDEST = 23
 AGREEABLE = 0.6  # the share of the points, nearest their running median, that a search sees
@@ -178,6 +181,17 @@ def _beats_constant(job: Job, points: Points, best: _Best) -> bool:
 
 
 @kernel
+def _widen_extent(job: Job, points: Points, best: _Best) -> None:
+    """Most values of y may be baseline, which says nothing of the curve's height."""
+    residuals_of(job, points, best.params, best.work[0])
+    low, high = math.inf, -math.inf
+    for i in range(points.coords.cols):
+        fitted = points.coords[job.model.dims - 1, i] - best.work[0, i]
+        low, high = min(fitted, low), max(fitted, high)
+    job.extent = max(0.5 * (high - low), job.extent) if high - low < HUGE else job.extent
+
+
+@kernel
 def _find(job: Job, points: Points, status: int, best: _Best) -> int:
     arena, size, kept, trial = (
         job.arena,
@@ -207,6 +221,15 @@ def _find(job: Job, points: Points, status: int, best: _Best) -> int:
         agreeing = 0 if gain > SAME else agreeing + (gain >= -SAME)
         if agreeing >= job.model.guide.n_parts and _beats_constant(job, points, best):
             break
+    is_sparse = job.model.guide.roles.size > 0 and SPARSE[0] * job.model.dof <= size <= SPARSE[1]
+    if is_sparse and status == OK and not job.settings.counts:
+        extent = job.extent
+        _widen_extent(job, points, best)
+        is_loose, job.extent = best.noise > CRISP * job.extent, extent
+        if is_loose and guess_through_few(job, points, best.params, trial):
+            distance = dot(_sizes(job, points, trial, best.work), points.weight)
+            if distance < WRECKED * best.distance:
+                _enter(job, points, trial, 0.6, best)
     return OK if best.noise < HUGE else status
 
 
@@ -224,12 +247,7 @@ def anneal_starts(job: Job, points: Points, params: Vec) -> int:
     status = _find(job, points, status, best)
     job.model.shift_gain = gain
     job.loss.noise = best.noise
-    if status == OK:  # most values of y may be baseline, which says nothing of the curve's height
-        residuals_of(job, points, params, best.work[0])
-        low, high = math.inf, -math.inf
-        for i in range(points.coords.cols):
-            fitted = points.coords[job.model.dims - 1, i] - best.work[0, i]
-            low, high = min(fitted, low), max(fitted, high)
-        job.extent = max(0.5 * (high - low), job.extent) if high - low < HUGE else job.extent
+    if status == OK:
+        _widen_extent(job, points, best)
     release(job.arena, top)
     return status

@@ -86,7 +86,7 @@ def make_proposer(job: Job, guess: Vec, proposer: Proposer) -> None:
 
 
 @kernel
-def _draw_minimal(job: Job, points: Points, proposer: Proposer) -> None:
+def draw_minimal(job: Job, points: Points, proposer: Proposer) -> None:
     """Distinct points by Floyd's algorithm, which needs one random number for each."""
     picks, coords, minimal = proposer.picks, points.coords, proposer.minimal.coords
     for j in range(picks.size):
@@ -145,7 +145,7 @@ def propose(job: Job, points: Points, proposer: Proposer) -> Mat:
     job.trials += 1
     if points.coords.cols < proposer.picks.size:
         return found[:0]
-    _draw_minimal(job, points, proposer)
+    draw_minimal(job, points, proposer)
     count, steps = 1, CONSTRAINED_STEPS if job.constraints.forms.rows else 0
     proposer.first_oriented = 1
     if is_set(model.candidates):

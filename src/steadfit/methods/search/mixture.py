@@ -115,7 +115,7 @@ def _choose_loss(job: Job, z: Vec, inliers: float) -> None:
     reach = min(limit, 0.5 * min(onset_above or BINS, onset_below or BINS))
     step, floor = rounding_limit(job, loss.noise), known_noise(job) * LEAST_DEVIATIONS
     loss.kind, threshold = TRIMMED, noise * reach
-    if step > COARSE * noise and _is_layered(z, step):
+    if step > COARSE * noise and not job.model.is_curve and _is_layered(z, step):
         threshold = 0.5 * step
     elif (
         step > COARSE * noise

@@ -82,7 +82,7 @@ def _cost(job: Job, points: Points, params: Vec) -> float:
 
 
 @kernel
-def _project(job: Job, points: Points, params: Vec, keeps_given: bool) -> float:
+def project(job: Job, points: Points, params: Vec, keeps_given: bool) -> float:
     """Solve for the linear parameters, and return the cost."""
     model, top, loss, given = job.model, job.arena.top, stack(Loss), job.model.guide.given
     chosen, count = vector(job.arena, model.dof + 1), 0
@@ -158,7 +158,7 @@ def _keep_order(job: Job, search: _Search, start: Vec) -> None:
                 copy(trial, params)
                 copy(trial[j : j + span], params[k:])
                 copy(trial[k : k + span], params[j:])
-                if _project(job, search.points, trial, False) <= search.cost * (1.0 + SAME):
+                if project(job, search.points, trial, False) <= search.cost * (1.0 + SAME):
                     copy(params, trial)
                     break
 
@@ -193,7 +193,7 @@ def _run_rounds(job: Job, search: _Search, plain: Vec) -> None:
             copy(drawn, search.params)
             bits = scramble(job.settings.seed + 1, search.draws)
             guess(model, points, plain if is_fresh else misfit, notes, bits, part, drawn)
-            cost = _project(job, points, drawn, False)
+            cost = project(job, points, drawn, False)
             if cost < least:
                 least = cost
                 copy(trial, drawn)
@@ -223,12 +223,12 @@ def _search_points(job: Job, search: _Search) -> bool:
     plain, is_given = vector(job.arena, points.coords.cols), _is_started(model.guide)
     enough = (1.0 - EXPLAINED) * _centre(plain, points.coords[model.dims - 1], points.weight)
     if survey(model, points, job.rows, search.notes, trial):
-        if _project(job, points, trial, True) < HUGE:
+        if project(job, points, trial, True) < HUGE:
             _try(job, search, MOST_STEPS if is_given else STEPS)
         search.is_final &= search.is_sound and (is_given or search.cost < enough)
         if is_given and not search.is_sound:  # the given linear values may have led it astray
             copy(trial[: model.dof], model.guide.given[START])
-            if _project(job, points, trial, False) < HUGE:
+            if project(job, points, trial, False) < HUGE:
                 _try(job, search, MOST_STEPS)
         if search.is_sound and (is_given or search.cost < enough):
             return True

@@ -33,6 +33,7 @@ WIDEST_GAP = 0.25  # of the range of x: points beyond such a gap are a group of 
 MEDIAN_EFFICIENCY = 0.37  # of a median size, as an estimate of the noise
 MOST_KEPT = 0.99  # plain least squares that keeps this share, with no feature, is a fair start
 MAJORITY = 0.55
+HELD, CLOSE_ALONG = 0.9, 0.03  # of the curve's height
 ROUNDS = 8
 KNOT_ROUNDS = 12
 
@@ -201,8 +202,8 @@ def _choose_loss(
     """Set a spread and a threshold that take in the members."""
     loss, size, count = job.loss, member.size, total(member)
     loss.spread.driver = find_driver(job, sample, residuals, member)
-    job.is_uneven = loss.spread.driver >= 0
-    if job.is_uneven:
+    job.is_uneven |= loss.spread.driver >= 0
+    if loss.spread.driver >= 0:
         begin_spread(job, sample, residuals, member, loss.spread)
         for _ in range(KNOT_ROUNDS):
             update_spread(job, sample, residuals, member, loss.spread)
@@ -223,6 +224,17 @@ def _choose_loss(
     loss.kind = SQUARES
     if inliers < size:
         loss.kind, loss.tuning, loss.threshold = TRIMMED, threshold, threshold
+
+
+@kernel
+def _is_held(job: Job, row: _Row) -> bool:
+    """Whether kept points lie close along the curve's whole height, so that it has lost no peak."""
+    low, high = math.inf, -math.inf
+    for k in range(row.z.size):
+        if row.is_kept[k]:
+            low, high = min(row.fitted[k], low), max(row.fitted[k], high)
+    noise = max(row.noise, rounding_limit(job, row.noise))
+    return high - low > HELD * row.height and noise < CLOSE_ALONG * row.height
 
 
 @kernel
@@ -297,7 +309,7 @@ def fit_by_stretches(job: Job, sample: Points, params: Vec) -> bool:
     member = work[3]
     _line_up(job, sample, params, work[0], work[1], row)
     _excuse(job, row)
-    if not row.has_feature:
+    if not row.has_feature or _is_held(job, row):
         if _is_even(job, row):
             return False
         copy(start, params)
@@ -310,5 +322,6 @@ def fit_by_stretches(job: Job, sample: Points, params: Vec) -> bool:
     if _has_step(x, row, ROUNDED_STEP * rounding_limit(job, row.noise)):
         return False
     copy(params, start)
+    job.is_uneven = row.excused > 0
     _choose_loss(job, sample, params, member, work[0], work[1])
     return True

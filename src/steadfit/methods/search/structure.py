@@ -25,6 +25,7 @@ from steadfit.methods.search.mixture import separate
 from steadfit.methods.search.noise_law import fit_noise_law
 from steadfit.methods.search.stretches import fit_by_stretches, is_slightly_wrong
 from steadfit.methods.search.unevenness import begin_spread, find_driver, update_spread
+from steadfit.numerics.order import median, sort
 from steadfit.numerics.vectors import clamp, copy, dot, multiply, total
 
 SEARCH_POINTS = 2048  # 5% of them are still a structure beyond doubt
@@ -43,6 +44,8 @@ RAREST_SAMPLE = 4e-5  # the least chance of a clean sample that a search waits f
 DESCENTS = 3  # what is thin beside a few wild points may itself be nothing but clutter
 SHALLOW_TRIALS = 100
 NONLINEAR_TRIALS = 500
+TIED, TIE_POINTS = 0.7, 100  # of the members; and the other rows among which ties are counted
+COUNTING_DOUBT = 1.5  # counts whose noise is within this factor of Poisson's hold nothing thinner
 LEAST_WITHIN_TREND = 0.06  # of the points, to displace a curve that explains most of y
 CURVE_TRIALS = 30_000  # enough for a cubic among 87% outliers, or five columns among 75%
 FEWEST_IN_RUN, MOST_IN_RUN = 12, 150  # points; with more, `is_misfit` has the power to tell
@@ -96,7 +99,8 @@ def _plan_search(job: Job, z: Vec, member: Vec, search: Search) -> bool:
         search.most_trials = min(search.most_trials, CURVE_TRIALS)
     if size > WIDE_SAMPLE:
         search.most_trials = 0
-    if (is_gaussian and not is_wide) or noise <= known_noise(job):
+    stated = known_noise(job) * (COUNTING_DOUBT if job.settings.counts else 1.0)
+    if (is_gaussian and not is_wide) or noise <= stated:
         search.least_share = 1.0
     return is_gaussian
 
@@ -121,6 +125,46 @@ def _is_on_few_levels(job: Job, sample: Points, member: Vec) -> bool:
 
 
 @kernel
+def _is_one_reading(job: Job, sample: Points, member: Vec) -> bool:
+    """Whether a curve's members are rows that share a value of y, as counts and clipped values do.
+
+    That is a structure only amid clutter that shows no trend, and has no such ties of its own.
+    """
+    y, others = sample.coords[job.model.dims - 1], vector(job.arena, member.size)
+    inside, inliers, count = vector(job.arena, member.size), 0, 0
+    for i in range(y.size if job.model.is_curve else 0):
+        inside[inliers], others[count] = y[i], y[i]
+        inliers, count = inliers + (member[i] > 0.5), count + (member[i] <= 0.5)
+    if inliers == 0:
+        return False
+    level, tied = median(inside[:inliers]), 0
+    for i in range(inliers):
+        tied += inside[i] == level
+    if tied < TIED * inliers:
+        return False
+    others, ties = others[: min(count, TIE_POINTS)], 0
+    sort(others)
+    for i in range(1, others.size):
+        ties += others[i] == others[i - 1]
+    return not job.is_vague or ties > 0.5 * others.size
+
+
+@kernel
+def _narrow(job: Job, search: Search, params: Vec) -> None:
+    """Search again below the widest band, whose contrast may be that of the clutter's edges."""
+    again, trial = stack(Search), vector(job.arena, params.size)
+    assign(again, search)
+    again.width = 0.5 * search.width
+    again.least_share = max(search.least_share, 0.4 * search.support / total(search.votes))
+    again.most_trials = min(search.most_trials, job.settings.max_trials - job.trials)
+    copy(trial, params)
+    find_consensus(job, again, trial)
+    if again.score > significant_contrast(job, search.votes.size):  # if too narrow, it will widen
+        search.score, search.support, search.threshold = again.score, again.support, again.threshold
+        copy(params, trial)
+
+
+@kernel
 def _find_thinner(job: Job, search: Search, is_gaussian: bool, params: Vec, member: Vec) -> float:
     """Look for a thinner structure. One that is found replaces the fit. Returns its share, or 0."""
     size = member.size
@@ -142,6 +186,8 @@ def _find_thinner(job: Job, search: Search, is_gaussian: bool, params: Vec, memb
     search.votes, search.width, search.is_open = votes, THINNER * loss.noise, True
     copy(thinner, params)
     find_consensus(job, search, thinner)
+    if search.threshold > 0.75 * search.width and search.score > significant_contrast(job, size):
+        _narrow(job, search, thinner)
     if not search.score > significant_contrast(job, size):
         return 0.0
 
@@ -157,6 +203,7 @@ def _find_thinner(job: Job, search: Search, is_gaussian: bool, params: Vec, memb
     if (
         (is_wide or apart < ALONGSIDE)
         and not _is_on_few_levels(job, sample, weight)
+        and not _is_one_reading(job, sample, weight)
         and (share > LEAST_WITHIN_TREND or job.is_vague or not job.model.is_curve)
         and not (is_whole and is_sheet(job, sample, residuals, z, 3.0 * loss.noise, SHEET))
         and loss.noise < NARROWER * majority.noise * dot(weight, local) / count
