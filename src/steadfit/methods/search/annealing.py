@@ -30,7 +30,7 @@ from steadfit.numerics.order import index_at, median, select, sort_indices
 from steadfit.numerics.vectors import HUGE, copy, dot
 
 # The points in a running median, in the order tried, and whether wild values are left out too.
-WINDOWS = (5, True), (5, False), (11, True), (3, False), (23, True), (9, False)
+WINDOWS = (5, True), (11, False), (3, True), (23, True), (7, False), (15, True)
 SPARSE = 3, 120  # from so many points for each parameter, up to so many points
 CRISP = 0.03  # of half the range of y: a fit with less noise than this has found the curve
 WILD = 10.0  # times the curve's height
