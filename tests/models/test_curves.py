@@ -146,6 +146,15 @@ def test_a_weak_wave_is_found_under_a_trend_or_a_strong_one(frequency):
     )
 
 
+@pytest.mark.parametrize("name", ["gaussian", "lorentzian"])
+@pytest.mark.parametrize("center", [1.5, 2, 2.5, 8, 9])
+@pytest.mark.parametrize("width", [1.4, 1.7, 2.5])
+def test_a_broad_peak_at_one_end_is_not_taken_for_a_dip(name, center, width):
+    y = CURVES[name][0](X, 3, center, width, 1)
+    for seed in range(5):
+        assert sf.fit(name, X, y, method="lsq", seed=seed).model.height == pytest.approx(3)
+
+
 def test_a_needle_among_many_points_is_found():
     x = np.arange(20_000.0)
     y = peak(x, 1, 12_345, 1.5) + np.random.default_rng(0).normal(0, 0.02, x.size)

@@ -37,6 +37,7 @@ USUAL_CYCLES = 20_000.0
 # A search comes to so many points only if it has found nothing. It then tries more frequencies.
 MOST_POINTS, MOST_CYCLES = 1 << 16, 500_000.0
 CLEAR_PEAK = 0.6  # of the variance: no higher frequency need be tried after such a peak
+BROAD = 0.13  # of the range of x; a dip that mimics a peak at one end is 0.17 wide or more
 TOURNAMENT = 12  # the most random points, of which the worst fitted gives a centre
 
 
@@ -147,6 +148,15 @@ def survey(model: Kernels, points: Points, rows: int, notes: Vec, params: Vec) -
         cycles = MOST_CYCLES if x.size >= MOST_POINTS else max(USUAL_CYCLES, 0.5 * x.size)
         _find_frequencies(x, points.coords[model.dims - 1], notes[Y_MIDDLE], cycles, notes)
     return missing == 0
+
+
+@kernel
+def is_broad_peak(model: Kernels, notes: Vec, params: Vec) -> bool:
+    """Whether a width is so large that the data show little baseline."""
+    is_broad = False
+    for k in range(model.dof):
+        is_broad |= model.guide.roles[k] == WIDTH and abs(params[k]) > BROAD * notes[SPAN]
+    return is_broad
 
 
 @kernel

@@ -43,6 +43,7 @@ from steadfit.models.guesses import (
     START,
     UPPER,
     guess,
+    is_broad_peak,
     survey,
     survey_misfit,
 )
@@ -62,6 +63,7 @@ SAME = 1e-5  # costs this close, relatively, are one minimum
 EXPLAINED = 0.6  # of the variance: a fit that explains this has found the main feature
 SIGNIFICANT = 15.0  # variances explained by each parameter, which no search finds in mere noise
 FEATURE_POINTS, RAISED = 40.0, 0.2  # so many points are wanted above this part of a peak's height
+UNEXPLAINED = 0.02  # of the variance: a broad peak that leaves more may be the dip beside the peak
 SURPRISE = 1.5  # a larger sample whose mean cost is this much higher holds a feature of its own
 
 
@@ -221,16 +223,19 @@ def _search_points(job: Job, search: _Search) -> bool:
     """Improve on the best fit to `search.points`. True if it explains most of their variance."""
     model, points, trial = job.model, search.points, search.trial
     plain, is_given = vector(job.arena, points.coords.cols), _is_started(model.guide)
-    enough = (1.0 - EXPLAINED) * _centre(plain, points.coords[model.dims - 1], points.weight)
+    variation = _centre(plain, points.coords[model.dims - 1], points.weight)
+    enough = (1.0 - EXPLAINED) * variation
     if survey(model, points, job.rows, search.notes, trial):
         if project(job, points, trial, True) < HUGE:
             _try(job, search, MOST_STEPS if is_given else STEPS)
-        search.is_final &= search.is_sound and (is_given or search.cost < enough)
+        is_broad = is_broad_peak(model, search.notes, search.params)
+        is_found = is_given or search.cost < (UNEXPLAINED * variation if is_broad else enough)
+        search.is_final &= search.is_sound and is_found
         if is_given and not search.is_sound:  # the given linear values may have led it astray
             copy(trial[: model.dof], model.guide.given[START])
             if project(job, points, trial, False) < HUGE:
                 _try(job, search, MOST_STEPS)
-        if search.is_sound and (is_given or search.cost < enough):
+        if search.is_sound and is_found:
             return True
         given = matrix(job.arena, UPPER + 1, model.dof)
         copy_matrix(given, model.guide.given)
