@@ -31,8 +31,8 @@ from steadfit.numerics.vectors import HUGE, copy, dot
 
 # The points in a running median, in the order tried, and whether wild values are left out too.
 WINDOWS = (5, True), (11, False), (3, True), (23, True), (7, False), (15, True)
-SPARSE = 3, 120  # from so many points for each parameter, up to so many points
-CRISP = 0.03  # of half the range of y: a fit with less noise than this has found the curve
+SPARSE = 3, 80  # from so many points for each parameter, up to so many points
+CRISP = 0.1  # of half the range of y: a fit with less noise than this has found the curve
 WILD = 10.0  # times the curve's height
 WIDEST = 23
 AGREEABLE = 0.6  # the share of the points, nearest their running median, that a search sees

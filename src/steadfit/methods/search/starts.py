@@ -63,7 +63,7 @@ SAME = 1e-5  # costs this close, relatively, are one minimum
 EXPLAINED = 0.6  # of the variance: a fit that explains this has found the main feature
 SIGNIFICANT = 15.0  # variances explained by each parameter, which no search finds in mere noise
 FEATURE_POINTS, RAISED = 40.0, 0.2  # so many points are wanted above this part of a peak's height
-UNEXPLAINED = 0.02  # of the variance: a broad peak that leaves more may be the dip beside the peak
+UNEXPLAINED = 1e-3  # of the variance: a broad peak that leaves more may be the dip beside the peak
 SURPRISE = 1.5  # a larger sample whose mean cost is this much higher holds a feature of its own
 
 
