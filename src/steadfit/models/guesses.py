@@ -38,6 +38,7 @@ USUAL_CYCLES = 20_000.0
 MOST_POINTS, MOST_CYCLES = 1 << 16, 500_000.0
 CLEAR_PEAK = 0.6  # of the variance: no higher frequency need be tried after such a peak
 BROAD = 0.13  # of the range of x; a dip that mimics a peak at one end is 0.17 wide or more
+FLANK = 2.2  # widths from the centre, where the baseline begins
 TOURNAMENT = 12  # the most random points, of which the worst fitted gives a centre
 
 
@@ -152,10 +153,11 @@ def survey(model: Kernels, points: Points, rows: int, notes: Vec, params: Vec) -
 
 @kernel
 def is_broad_peak(model: Kernels, notes: Vec, params: Vec) -> bool:
-    """Whether a width is so large that the data show little baseline."""
-    is_broad = False
-    for k in range(model.dof):
-        is_broad |= model.guide.roles[k] == WIDTH and abs(params[k]) > BROAD * notes[SPAN]
+    """Whether a peak is so broad that, on one side, the data show no baseline."""
+    is_broad, low, span = False, notes[LOW], notes[SPAN]
+    for k in range(1, model.dof):
+        width, room = abs(params[k]), min(params[k - 1] - low, low + span - params[k - 1])
+        is_broad |= model.guide.roles[k] == WIDTH and width > max(BROAD * span, room / FLANK)
     return is_broad
 
 
