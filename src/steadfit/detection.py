@@ -25,10 +25,10 @@ from steadfit.options import refuse_others
 from steadfit.outcome import build_fit
 from steadfit.planning import check_whole, count_threads
 from steadfit.results.accumulator import Poll
-from steadfit.results.detections import Backdrop, Detection, Detections
+from steadfit.results.detections import Backdrop, Detections
 from steadfit.results.extent import span
 from steadfit.results.fit import Fit
-from steadfit.results.preview import Preview, take_preview
+from steadfit.results.sheaf import Sheaf
 from steadfit.selection import Selection, is_plain, select
 from steadfit.streams import detection as streamed
 from steadfit.streams.opening import open_stream
@@ -74,17 +74,6 @@ def _for_data(request: Request, x: Any) -> Request:
     return dataclasses.replace(request, families=families)
 
 
-def _keep_points(x: Floats, numbers: Any) -> Preview:
-    """A bounded copy of a shape's points, which includes the outermost along each axis."""
-    points = x.take(numbers, axis=0)
-    chosen = take_preview(Rows(points)).numbers
-    if chosen is not None:
-        ends = [(column.argmin(), column.argmax()) for column in points.T]
-        chosen = np.union1d(chosen, ends)
-        points, numbers = points[chosen], numbers[chosen]
-    return Preview(points, None, numbers)
-
-
 def _limit(found: Found, fewest: float, min_size: float | None, max_count: int | None) -> Groups:
     groups = found.groups
     fewest *= found.used if fewest < 1 else 1
@@ -110,6 +99,17 @@ def _backdrop(found: Found, selection: Selection | None) -> Backdrop:
     return Backdrop(found.points[shown], shown if kept is None else kept[shown], names=names)
 
 
+def _snap(groups: Groups) -> list[tuple[str, ...]]:
+    """Put the values that have reached a bound exactly on it. Returns each shape's names."""
+    reached: list[tuple[str, ...]] = [()] * len(groups.tasks)
+    for k, (task, values) in enumerate(zip(groups.tasks, groups.reports, strict=True)):
+        if task.limits is not None:
+            both = values[task.plan.layout.values : task.plan.layout.params].reshape(2, -1)
+            task.limits.snap(*both)
+            reached[k] = tuple(task.limits.reached(*both))
+    return reached
+
+
 def _result(
     request: Request, found: Found, groups: Groups, selection: Selection | None
 ) -> Detections:
@@ -128,20 +128,14 @@ def _result(
         shared["_poll"] = keep(request.families, request.method, request.seed, rows)
     shared["_is_absolute"] = "sigma" in request.options
 
-    def build(number: int) -> Detection:
-        task, values = groups.tasks[number], groups.reports[number]
-        values[report.N] = found.used
-        facts = shared | {"_number": number, "_preview": _keep_points(points, groups.rows(number))}
-        if task.limits is not None:
-            both = values[task.plan.layout.values : task.plan.layout.params].reshape(2, -1)
-            task.limits.snap(*both)
-            facts["_bounded"] = tuple(task.limits.reached(*both))
-        return Detection(task.family, request.method, values, facts)
-
+    bounded = _snap(groups) if request.constrained else None
     backdrop, votes = _backdrop(found, selection), shared.get("_poll")
+    shared |= {"_method": request.method}
+    families = [task.family for task in groups.tasks]
+    sheaf = Sheaf(families, groups.reports, points, *groups[2:5], found.used, shared, bounded)
     if found.image is not None:  # the edge points are the result's own, so the fits can wait
-        return Detections(count, build, labels, backdrop, votes)
-    built: list[Any] = [build(number) for number in range(count)]
+        return Detections(count, sheaf.detection, labels, backdrop, votes)
+    built: list[Any] = [sheaf.detection(number)._with() for number in range(count)]
     if selection is not None:
         built, labels = list(map(selection.annotate, built)), selection.spread(labels, -1)
     return Detections(

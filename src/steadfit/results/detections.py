@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from steadfit.data.arrays import Booleans, Floats
 from steadfit.errors import InputError, MissingError
 from steadfit.io.notes import printable
+from steadfit.methods.engine import report
 from steadfit.results import document
 from steadfit.results.extent import Extent, measure_extent
 from steadfit.results.fit import Fit
@@ -39,7 +40,7 @@ class Detection(Fit):
     @functools.cached_property
     def _measured(self) -> tuple[Extent, float | None]:
         assert self._preview is not None
-        return measure_extent(self.model, np.asarray(self._preview.x, float))
+        return measure_extent(self.model, self._preview.x)
 
     @property
     def shape(self) -> str:
@@ -97,31 +98,32 @@ class Detections(Sequence[Detection]):
         share: Callable[[Any], Labels] | None = None,
     ) -> None:
         self._share = share  # gives other rows of the same scene to these detections
-        self._built: list[Detection | None] = [None] * count
-        self._build, self._labels, self._backdrop, self._votes = build, labels, backdrop, votes
+        self._count, self._build = count, build
+        self._labels, self._backdrop, self._votes = labels, backdrop, votes
         if labels is not None:
             labels.flags.writeable = False
 
     def __len__(self) -> int:
-        return len(self._built)
+        return self._count
+
+    @functools.cached_property
+    def _items(self) -> list[Detection]:
+        return list(map(self._build, range(self._count)))
 
     @overload
     def __getitem__(self, index: int) -> Detection: ...
     @overload
     def __getitem__(self, index: slice) -> list[Detection]: ...
     def __getitem__(self, index: int | slice) -> Detection | list[Detection]:
-        if isinstance(index, slice):
-            return [self[k] for k in range(len(self))[index]]
-        if not -len(self) <= index < len(self):
+        if not isinstance(index, slice) and not -len(self) <= index < len(self):
             raise IndexError(f"There is no detection {index}: {len(self)} were found.")
-        built = self._built[index] = self._built[index] or self._build(index % len(self))
-        return built
+        return self._items[index]
 
     def __iter__(self) -> Iterator[Detection]:
-        return map(self.__getitem__, range(len(self)))
+        return iter(self._items)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        build = list(self).__getitem__
+        build = self._items.__getitem__
         return Detections, (len(self), build, self._labels, self._backdrop, self._votes)
 
     @property
@@ -159,16 +161,16 @@ class Detections(Sequence[Detection]):
 
     def records(self) -> list[dict[str, Any]]:
         """The rows of `to_frame`, as dicts with the same keys. None marks what does not apply."""
-        rows = [_record(detection) for detection in self]
-        keys = dict.fromkeys(key for row in rows for key in row)
-        return [{key: row.get(key) for key in keys} for row in rows]
+        columns = _columns(self._items)
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def to_frame(self) -> Any:
         """A table with a row for each detection: its shape, parameters, errors and extent."""
         import polars as pl
 
-        empty = {"shape": pl.String, "n_inliers": pl.Int64, "scale": pl.Float64}
-        return pl.DataFrame(self.records(), None if self else empty, infer_schema_length=None)
+        columns = _columns(self._items) or {"shape": [], "n_inliers": [], "scale": []}
+        kinds = {"shape": pl.String, "n_inliers": pl.Int64}
+        return pl.DataFrame([pl.Series(k, v, kinds.get(k, pl.Float64)) for k, v in columns.items()])
 
     def to_document(self) -> dict[str, Any]:
         """What `to_json` writes."""
@@ -222,16 +224,38 @@ def _restore(shape: dict[str, Any], model: Any) -> Detection:
     return Detection(fit._family, fit._method, fit._report, facts)
 
 
-def _record(found: Detection) -> dict[str, Any]:
-    extent, names = found.extent, found.param_names
-    row = {"shape": found.shape, "n_inliers": found.n_inliers, "scale": found.scale}
-    row |= {"size": extent.size, "coverage": found.coverage}
-    row |= zip(names, found._part("values").tolist(), strict=True)
-    row |= zip((f"{name}_stderr" for name in names), found._part("errors").tolist(), strict=True)
+def _own_columns(found: list[Detection], extents: list[Extent]) -> dict[str, list[Any]]:
+    """The table of some detections of one shape, whose extents have the same fields."""
+    names, reports = found[0].param_names, np.array([one._report for one in found]).T
+    columns = {
+        "shape": [found[0].shape] * len(found),
+        "n_inliers": reports[report.N_INLIERS].astype(int).tolist(),
+        "scale": reports[report.SCALE].tolist(),
+        "size": [extent.size for extent in extents],
+        "coverage": [one.coverage for one in found],
+    }
+    names += tuple(f"{name}_stderr" for name in names)
+    columns |= zip(names, reports[report.FIELDS :][: len(names)].tolist(), strict=True)
     for name in ("start", "end", "angles"):
-        if (values := getattr(extent, name)) is not None:
-            row |= {f"{name}[{k}]": float(value) for k, value in enumerate(values)}
-    return row
+        if getattr(extents[0], name) is not None:
+            values = np.array([getattr(extent, name) for extent in extents]).T.tolist()
+            columns |= {f"{name}[{k}]": column for k, column in enumerate(values)}
+    return columns
+
+
+def _columns(found: list[Detection]) -> dict[str, list[Any]]:
+    extents = [one.extent for one in found]
+    alike: dict[Any, list[int]] = {}
+    for k, (one, extent) in enumerate(zip(found, extents, strict=True)):
+        alike.setdefault((id(one._family), extent.start is None), []).append(k)
+    if len(alike) == 1:
+        return _own_columns(found, extents)
+    columns: dict[str, Any] = {}
+    for rows in alike.values():
+        own = _own_columns([found[k] for k in rows], [extents[k] for k in rows])
+        for name, values in own.items():
+            columns.setdefault(name, np.full(len(found), None))[rows] = values
+    return {name: values.tolist() for name, values in columns.items()}
 
 
 def _row(number: int, found: Detection) -> tuple[str, ...]:

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from steadfit.data.arrays import Floats
+from steadfit.jit import Mat, Vec, hot, kernel
 from steadfit.models.shapes.template import Template
+from steadfit.numerics.order import sort
 
 TURN = 2 * math.pi
+WHOLE = 0.0, TURN  # the angles of a closed outline
 # Among n random points on a closed outline the widest gap is about log(n) mean gaps. One this many
 # times wider than that is a part that is missing.
 GAP_FACTOR = 2.0
@@ -45,10 +48,91 @@ class Extent:
         return {name: value for name, value in vars(self).items() if value is not None}
 
 
-def span(points: Floats) -> float:
+@hot
+def _farthest(points: Mat, origin: Vec) -> tuple[int, float]:
+    """The point that is farthest from another, and its distance."""
+    best, most = 0, 0.0
+    for i in range(points.rows):
+        squares = 0.0
+        for k in range(points.cols):
+            squares += (points[i, k] - origin[k]) ** 2
+        best, most = i if squares > most else best, max(squares, most)
+    return best, math.sqrt(most)
+
+
+@hot
+def span_of(points: Mat, room: Vec) -> float:
     """The largest distance across points: from the outermost one to the farthest from it."""
-    outermost = points[np.square(points - points.mean(axis=0)).sum(axis=1).argmax()]
-    return math.sqrt(np.square(points - outermost).sum(axis=1).max())
+    for k in range(points.cols):
+        total = 0.0
+        for i in range(points.rows):
+            total += points[i, k]
+        room[k] = total / points.rows
+    return _farthest(points, points[_farthest(points, room)[0]])[1]
+
+
+def span(points: Floats) -> float:
+    """`span_of` an array of any type and layout."""
+    return span_of(np.ascontiguousarray(points, float), np.empty(points.shape[1]))
+
+
+@hot
+def stretch(points: Mat, base: Vec, direction: Vec, start: Vec, end: Vec) -> float:
+    """Fill in the ends of the part of a line that points lie along. Returns its length."""
+    low, high = math.inf, -math.inf
+    for i in range(points.rows):
+        along = 0.0
+        for k in range(points.cols):
+            along += (points[i, k] - base[k]) * direction[k]
+        low, high = min(along, low), max(along, high)
+    for k in range(points.cols):
+        start[k], end[k] = base[k] + low * direction[k], base[k] + high * direction[k]
+    return high - low
+
+
+@kernel
+def _missing(angles: Vec, least: float) -> float:
+    """The sum of the gaps between sorted angles that are wider than this."""
+    total = 0.0
+    for i in range(angles.size):
+        gap = angles[i] - (angles[i - 1] if i else angles[angles.size - 1] - TURN)
+        total += gap if gap > least else 0.0
+    return total
+
+
+@kernel
+def arc(flat: Mat, major: float, minor: float, tilt: float, room: Mat) -> tuple[int, int, float]:
+    """The first and last of points round an ellipse about the origin, and the share they cover.
+
+    It is stretched into a circle, so that the gaps compare. `room` has two rows to work in.
+    """
+    size, cosine, sine = flat.rows, math.cos(tilt), math.sin(tilt)
+    given, angles = room[0][:size], room[1][:size]
+    for i in range(size):
+        x, y = flat[i, 0], flat[i, 1]
+        angle = math.atan2((y * cosine - x * sine) * major, (x * cosine + y * sine) * minor)
+        given[i] = angles[i] = angle
+    sort(angles)
+    count, after, before, widest = 0, 0.0, 0.0, -1.0
+    for i in range(size):
+        following = angles[i + 1] if i + 1 < size else angles[0]
+        gap = following - angles[i] + (0.0 if i + 1 < size else TURN)
+        count += gap > 0.0
+        if gap > widest:
+            before, after, widest = angles[i], following, gap
+    first = last = 0
+    for i in range(size):
+        first, last = i if given[i] == after else first, i if given[i] == before else last
+    share = GAP_FACTOR * math.log(max(count, 3)) / max(count, 3)
+    missing = _missing(angles, share * (TURN - _missing(angles, share * TURN)))
+    return first, last, 1.0 - missing / TURN
+
+
+@kernel
+def arc_angles(flat: Mat, first: int, last: int) -> tuple[float, float]:
+    """The bearings of an arc's ends from the origin. The second is the larger."""
+    start = math.atan2(flat[first, 1], flat[first, 0]) % TURN
+    return start, start + (math.atan2(flat[last, 1], flat[last, 0]) - start) % TURN
 
 
 def _across(direction: Floats) -> Floats:
@@ -56,31 +140,20 @@ def _across(direction: Floats) -> Floats:
     return np.linalg.svd(direction[None])[2][1:]
 
 
-def _arc(flat: Floats) -> tuple[int, int, float]:
-    """The first and last of points about the origin, and the share of a turn that they cover."""
-    angles = np.arctan2(flat[:, 1], flat[:, 0])
-    order = np.argsort(angles)
-    gaps = np.diff(angles[order], append=angles[order[0]] + TURN)
-    count = max(int(np.count_nonzero(gaps)), 3)
-    is_missing = gaps > GAP_FACTOR * math.log(count) * TURN / count
-    is_missing = gaps > GAP_FACTOR * math.log(count) * gaps[~is_missing].sum() / count
-    widest = int(gaps.argmax())
-    return order[(widest + 1) % len(order)], order[widest], 1 - float(gaps[is_missing].sum()) / TURN
+def _coverage(flat: Floats) -> float:
+    """The share of a turn that points about the origin cover."""
+    return arc(flat, 1.0, 1.0, 0.0, np.empty((2, len(flat))))[2]
 
 
 def _round_extent(model: Any, points: Floats) -> tuple[Extent, float]:
     """Of a circle or an ellipse, in the plane or in space."""
     flat = points - model.center
     flat = flat @ _across(model.normal).T if points.shape[1] == 3 else flat
-    even = flat
-    if hasattr(model, "axes"):  # stretched into a circle, so that the gaps compare
-        cosine, sine = math.cos(model.angle), math.sin(model.angle)
-        even = flat @ np.array([[cosine, -sine], [sine, cosine]]) / model.axes
-    first, last, coverage = _arc(even)
+    major, minor, tilt = (*model.axes, model.angle) if hasattr(model, "axes") else (1.0, 1.0, 0.0)
+    first, last, coverage = arc(flat, major, minor, tilt, np.empty((2, len(flat))))
     if coverage == 1:
-        return Extent(span(points), angles=(0.0, TURN)), coverage
-    start, end = (math.atan2(flat[k, 1], flat[k, 0]) % TURN for k in (first, last))
-    angles = start, start + (end - start) % TURN
+        return Extent(span(points), angles=WHOLE), coverage
+    angles = arc_angles(flat, first, last)
     return Extent(span(points), points[first].copy(), points[last].copy(), angles), coverage
 
 
@@ -98,12 +171,12 @@ def _sphere_coverage(offsets: Floats) -> float:
 def _axial_extent(model: Any, points: Floats) -> tuple[Extent, float | None]:
     """Of a line, a cylinder or a cone."""
     base = model.apex if hasattr(model, "apex") else model.point
-    along = (points - base) @ model.direction
-    low, high = along.item(along.argmin()), along.item(along.argmax())
-    start, end = base + low * model.direction, base + high * model.direction
+    base, direction = np.array([base, model.direction], float)
+    start, end = np.empty_like(base), np.empty_like(base)
+    length = stretch(points, base, direction, start, end)
     if not (hasattr(model, "radius") or hasattr(model, "apex")):
-        return Extent(high - low, start, end), None
-    return Extent(span(points), start, end), _arc((points - base) @ _across(model.direction).T)[2]
+        return Extent(length, start, end), None
+    return Extent(span(points), start, end), _coverage((points - base) @ _across(direction).T)
 
 
 def _flat_extent(model: Any, points: Floats) -> Extent:
@@ -116,9 +189,10 @@ def _flat_extent(model: Any, points: Floats) -> Extent:
 
 def measure_extent(model: Any, points: Floats) -> tuple[Extent, float | None]:
     """The extent of a shape's points and, if the shape is closed, the share of it they cover."""
+    points = np.ascontiguousarray(points, float)
     if isinstance(model, Template):
         turns = TURN * model.along(points)
-        return Extent(span(points)), _arc(np.column_stack([np.cos(turns), np.sin(turns)]))[2]
+        return Extent(span(points)), _coverage(np.column_stack([np.cos(turns), np.sin(turns)]))
     if hasattr(model, "direction") and (hasattr(model, "point") or hasattr(model, "apex")):
         return _axial_extent(model, points)
     if hasattr(model, "center") and (hasattr(model, "radius") or hasattr(model, "axes")):
