@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.optimize import least_squares
 
 import benchmarks.shapes  # noqa: F401  (adds the other shapes' scenes)
 import steadfit as sf
@@ -235,3 +236,25 @@ def test_very_many_rows_in_memory_end_as_a_stream_does(method):
             else np.clip(residuals, -found.method.delta, found.method.delta)
         )
         assert abs(pulls.sum()) < 0.1 * np.linalg.norm(pulls)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_flat_loss_is_followed_to_its_minimum(seed, mapped, assert_same):
+    """The peak's noise exceeds the cutoff, so plain reweighting creeps."""
+    rng, x = np.random.default_rng(seed), np.linspace(0, 1, ROWS)
+
+    def peak(p):
+        return p[0] * np.exp(-0.5 * ((x - p[1]) / p[2]) ** 2) + p[3]
+
+    def bisquare(z):
+        rest = 1 - np.minimum(z, 1)
+        return np.array([(1 - rest**3) / 3, rest**2, 0 * rest])
+
+    y = peak([20, 0.4, 0.05, 1]) * rng.normal(1, 0.05, ROWS)
+    y[::7] = rng.uniform(0, 30, len(y[::7]))
+    whole = sf.fit("gaussian", x, y, method="tukey")
+    assert_same(sf.fit("gaussian", mapped(x), mapped(y), method="tukey"), whole)
+    found, errors = np.array([*whole.params.values()]), np.array([*whole.stderr.values()])
+    settings = {"f_scale": whole.method.cutoff, "x_scale": errors, "ftol": 1e-15, "xtol": None}
+    exact = least_squares(lambda p: peak(p) - y, found, loss=bisquare, **settings).x
+    assert np.all(np.abs(found - exact) < 0.05 * errors)

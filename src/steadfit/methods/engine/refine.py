@@ -3,7 +3,7 @@
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Vec, filled, is_set, kernel, release, vector
+from steadfit.jit import Vec, filled, is_set, kernel, release, stack, vector
 from steadfit.methods.engine.constraints import enforce
 from steadfit.methods.engine.job import (
     ANY_SOLVER,
@@ -18,6 +18,7 @@ from steadfit.methods.engine.job import (
 from steadfit.methods.engine.losses import SQUARES, TRIMMED
 from steadfit.methods.engine.passes import run_pass
 from steadfit.methods.engine.penalty import penalty_cost
+from steadfit.methods.engine.secants import Secants, begin_secants, lengthen
 from steadfit.methods.engine.solver import (
     add_equalities,
     factorise,
@@ -144,7 +145,9 @@ def _descend(
     delta, trial = vector(job.arena, model.dof), vector(job.arena, model.size)
     scales = filled(job.arena, model.dof, 0.0)
     is_exact = linearise_at(job, points, loss, params)
-    damping, growth, previous = 0.0, 2.0, math.inf
+    damping, growth, previous, secants = 0.0, 2.0, math.inf, stack(Secants)
+    if points.coords.cols == 0:
+        begin_secants(job, loss, secants)
     while steps > 0:
         cost, squares, kept = tally[COST], tally[KEPT_SQUARES], max(tally[KEPT], 1.0)
         cost += penalty_cost(job, params) if job.is_penalised else 0.0
@@ -162,8 +165,13 @@ def _descend(
         is_trusted = is_short and solver.condition < ONE_STEP_CONDITION
         is_stalled = is_quadratic(job) and loss.kind == SQUARES and promise <= STALLED * cost
         if (promise <= blur or is_trusted or is_stalled) and promise >= previous:
-            return OK  # steps too small for the cost to judge have stopped shrinking
-        is_last = promise <= tolerance * tolerance * squares / kept + rounding
+            if secants.count == 0 or promise <= blur:
+                return OK  # steps too small for the cost to judge have stopped shrinking
+            secants.moves, secants.count = secants.moves[:0], 0
+        reach = step_reach(job, loss)
+        length = lengthen(job, secants, reach, promise, delta)
+        is_trusted &= secants.count == 0 or length < reach * reach * SHORT * squares / kept
+        is_last = length <= tolerance * tolerance * squares / kept + rounding
         if loss.kind != SQUARES and points.coords.cols == 0 and tolerance > CLOSE:
             # Reweighting's steps shrink by a steady rate, so this is about the way left to go.
             rate = min(math.sqrt(promise / previous), SLOWEST_RATE)
@@ -171,7 +179,6 @@ def _descend(
             enough = tolerance * math.sqrt(tally[PULL] / kept) + math.sqrt(rounding)
             is_last &= 2.0 * rate * left <= enough
         is_last |= is_quadratic(job) and loss.kind == SQUARES and is_exact
-        reach = step_reach(job, loss)
         for j in range(model.dof):
             scales[j] = max(scales[j], solver.norms[j])
         previous, expected = promise, promise
@@ -179,7 +186,8 @@ def _descend(
             steps -= 1
             if damping > 0.0 and not (is_last or is_trusted) and promise > blur:
                 expected = solve_step(job, params, scales, damping, delta)
-            scale(delta, delta, reach)
+                scale(delta, delta, reach)
+                secants.count, secants.is_pending = 0, False
             take_step(model, params, delta, trial)
             is_allowed = job.constraints.forms.rows == 0 or (has_box(job) and reach == 1.0)
             is_allowed = is_allowed or enforce(job, trial)
@@ -196,6 +204,10 @@ def _descend(
                 or (is_quadratic(job) and loss.kind == TRIMMED)
             ):
                 break
+            if secants.count and steps:  # they misled: take the plain step
+                secants.count, secants.is_pending, is_last = 0, False, False
+                solve_step(job, params, scales, 0.0, delta)
+                continue
             if expected <= blur or steps == 0:
                 is_minimum = promise <= STALLED * cost + blur or is_short
                 is_minimum |= job.constraints.forms.rows > 0

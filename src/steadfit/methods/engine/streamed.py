@@ -7,11 +7,12 @@ parameters (a control variate). Reweighting converges on that, and the next pass
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Vec, filled, is_set, kernel, stack, vector
+from steadfit.jit import Vec, is_set, kernel, stack, vector
 from steadfit.methods.engine.constraints import enforce
 from steadfit.methods.engine.job import Job
 from steadfit.methods.engine.passes import run_pass
 from steadfit.methods.engine.refine import ROUGH, accept_pass, linearise_at, refine, step_reach
+from steadfit.methods.engine.secants import Secants, begin_secants, lengthen
 from steadfit.methods.engine.setup import take_sample
 from steadfit.methods.engine.solver import solve_step
 from steadfit.methods.engine.tally import CENTROID, GRAM, KEPT, PULL, USED
@@ -37,36 +38,35 @@ def large_sample(rows: int, width: int) -> int:
 
 
 @kernel
-def _length(job: Job, params: Vec, scales: Vec, step: Vec) -> float:
-    """Solve for the step from the latest tally, and return its length in standard errors."""
-    tally = job.solver.tally
-    promise = solve_step(job, params, scales, 0.0, step)
+def _length(job: Job, params: Vec, secants: Secants, step: Vec) -> float:
+    """Solve for the move from the latest tally, and return its length in standard errors."""
+    tally, promise = job.solver.tally, solve_step(job, params, step[:0], 0.0, step)
+    promise = lengthen(job, secants, step_reach(job, job.loss), promise, step)
     equations = 2.0 if is_set(job.model.sideways) else 1.0  # for each point
     return math.sqrt(promise * equations * tally[KEPT] / tally[PULL]) if promise != 0.0 else 0.0
 
 
 @kernel
-def _follow_sample(job: Job, sample: Points, params: Vec, scales: Vec, step: Vec) -> bool:
+def _follow_sample(job: Job, sample: Points, params: Vec, secants: Secants, step: Vec) -> bool:
     """Take steps on from the pass just made over all rows. False if they do not settle.
 
     They are a few standard errors long, and so too short for damping to be needed.
     """
     loss, tally, offset = job.loss, job.solver.tally, vector(job.arena, job.solver.tally.size)
     gain = tally[USED] / sample.coords.cols
-    reach = step_reach(job, loss)
     copy(offset, tally)
     add_scaled(offset, run_pass(job, sample, loss, params, GRAM), -gain)
     for _ in range(STEPS):
-        scale(step, step, reach)
         take_step(job.model, params, step, params)
         if job.constraints.forms.rows and not enforce(job, params):
             return False
         scale(tally, run_pass(job, sample, loss, params, GRAM), gain)
         add_scaled(tally, offset, 1.0)
         accept_pass(job, sample, loss, params)
-        length = _length(job, params, scales, step)
+        length = _length(job, params, secants, step)
         if job.request.form != GRAM or not length > SETTLED:
             break
+    secants.is_pending = False
     return job.request.form == GRAM and length < NEAR
 
 
@@ -74,7 +74,8 @@ def _follow_sample(job: Job, sample: Points, params: Vec, scales: Vec, step: Vec
 def finish_on_sample(job: Job, params: Vec) -> bool:
     """Move `params` towards the minimum of `job.loss` over all rows. True if they are there."""
     arena, sample, checked = job.arena, stack(Points), vector(job.arena, params.size)
-    scales, step = filled(arena, job.model.dof, 0.0), vector(arena, job.model.dof)
+    secants, step = stack(Secants), vector(arena, job.model.dof)
+    begin_secants(job, job.loss, secants)
     take_sample(
         job, job.data.x.rows if job.is_streamed else large_sample(job.rows, job.model.dims), sample
     )
@@ -87,7 +88,7 @@ def finish_on_sample(job: Job, params: Vec) -> bool:
         job.request.is_final = is_final
         linearise_at(job, job.whole, job.loss, params)
         job.request.is_final = False
-        if _length(job, params, scales, step) * step_reach(job, job.loss) <= NEAR:
+        if _length(job, params, secants, step) <= NEAR:
             if is_final:
                 job.foreseen = vector(arena, 1 + params.size + CENTROID + job.model.dims)
                 job.foreseen[0] = job.loss.threshold
@@ -96,7 +97,7 @@ def finish_on_sample(job: Job, params: Vec) -> bool:
             return True
         copy(checked, params)
         # The triangles of an ill-conditioned problem cannot be offset.
-        if job.request.form != GRAM or not _follow_sample(job, sample, params, scales, step):
+        if job.request.form != GRAM or not _follow_sample(job, sample, params, secants, step):
             copy(params, checked)
             return False
     return False
