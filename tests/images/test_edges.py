@@ -72,9 +72,9 @@ def test_converted_pixels_outlive_the_search(monkeypatch):
 def test_threads_do_not_change_a_bit():
     image = np.tile(pictures.pile(np.random.default_rng(1), 0.5)[0], (3, 3))
     shapes = ["line", "circle", "ellipse"]
-    one = sf.detect(shapes, image, threads=1)
+    one, points = sf.detect(shapes, image, threads=1), sf.edges(image, threads=1).points
     for threads in 2, 5:
-        np.testing.assert_array_equal(sf.edges(image, threads=threads), one.points)
+        np.testing.assert_array_equal(sf.edges(image, threads=threads), points)
         assert sf.detect(shapes, image, threads=threads).to_json() == one.to_json()
 
 

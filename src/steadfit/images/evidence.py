@@ -8,7 +8,7 @@ import math
 
 from steadfit.images.gradient import luminance
 from steadfit.images.scene import NX, NY, STRENGTH, Scene, X, Y
-from steadfit.jit import Vec, inline, kernel
+from steadfit.jit import Vec, inline, kernel, stack_vector
 from steadfit.jit.intrinsics import from_bits, to_bits
 from steadfit.numerics.vectors import clamp, scale
 
@@ -60,23 +60,31 @@ def faint_strength(scene: Scene) -> float:
 
 @kernel
 def _slope(scene: Scene, numbers: Vec) -> float:
-    """How fast the image brightens across some points, from well before them to well beyond."""
-    rise = run = 0.0
+    """How fast the image brightens across some points, on the side where it does so least."""
+    rises, runs = stack_vector(2), stack_vector(2)
+    rises[0] = rises[1] = runs[0] = runs[1] = 0.0
     for k in range(RAMP_PLACES):
         point = scene.points[int(numbers[(2 * k + 1) * numbers.size // (2 * RAMP_PLACES)])]
-        for reach in RAMP_REACH, -RAMP_REACH:
+        level = luminance(scene, point[X], point[Y])
+        for side in range(2):
+            reach = RAMP_REACH if side else -RAMP_REACH
             x = clamp(point[X] + reach * point[NX], 0.0, scene.width - 1.0)
             y = clamp(point[Y] + reach * point[NY], 0.0, scene.height - 1.0)
-            rise += math.copysign(1.0, reach) * luminance(scene, x, y)
-            run += abs((x - point[X]) * point[NX] + (y - point[Y]) * point[NY])
-    return rise / run
+            rises[side] += math.copysign(1.0, reach) * (luminance(scene, x, y) - level)
+            runs[side] += abs((x - point[X]) * point[NX] + (y - point[Y]) * point[NY])
+    return min(rises[0] / runs[0], rises[1] / runs[1])
 
 
 @kernel
-def is_significant(scene: Scene, numbers: Vec, length: float, share: float, dof: int) -> bool:
-    """Whether these points, covering a share of an outline's length, are more than chance."""
+def is_significant(
+    scene: Scene, numbers: Vec, length: float, share: float, dof: int, closeness: float
+) -> bool:
+    """Whether these points, covering a share of an outline's length, are more than chance.
+
+    `closeness` is the part of the band and of the angles in `MATCH` that they keep within.
+    """
     strength = typical_strength(scene, numbers)
-    chance = MATCH * scene.rarity[strength_bin(scene, strength)]
+    chance = MATCH * closeness * scene.rarity[strength_bin(scene, strength)]
     if not share > chance or (strength < faint_strength(scene) and share * length < SHORTEST_FAINT):
         return False
     share = min(share, 1.0 - 1e-9)

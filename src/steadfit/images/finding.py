@@ -20,7 +20,7 @@ from steadfit.images.scene import END, KIND, NX, NY, Scene, X, Y
 from steadfit.images.seeds import pack, unpack
 from steadfit.images.segments import find_segments
 from steadfit.images.shrinkage import undo_shrinkage
-from steadfit.images.strokes import merge_strokes
+from steadfit.images.strokes import judge_picture, merge_strokes
 from steadfit.jit import Mat, Pool, Vec, hot, inline, kernel, matrix, release, vector
 from steadfit.jit.arena import KEPT_BYTES
 from steadfit.jit.intrinsics import from_bits
@@ -84,7 +84,6 @@ def _trace(scene: Scene) -> None:
     vector(scene.arena, min(USUAL_VALUES * scene.width * scene.height, KEPT_BYTES // 8 - 64))
     release(scene.arena, 0)
     trace_at_best_scale(scene)
-    undo_shrinkage(scene)
 
 
 @kernel
@@ -126,7 +125,7 @@ def _list_outlines(scene: Scene, table: Mat, members: Vec) -> None:
 
 
 @contextlib.contextmanager
-def _traced(image: Any, features: str | None, threads: int | None) -> Iterator[tuple[Scene, Edges]]:
+def _traced(image: Any, features: str | None, threads: int | None) -> Iterator[Scene]:
     """Lend a scene that holds an image's edge points. Its pixels last as long as the loan."""
     if not isinstance(features, str | None) or features not in FEATURES:
         raise InputError(f'features must be "edges" or "strokes", or left out, not {features!r}.')
@@ -140,12 +139,16 @@ def _traced(image: Any, features: str | None, threads: int | None) -> Iterator[t
     scene.is_photograph, scene.counts_once = False, features is None
     _trace(scene)
     if features != "edges":
-        merge_strokes(scene, features is None)
-    points, normals = (np.empty((scene.points.rows - 1, 2)) for _ in range(2))
-    _export(scene, points, normals)
-    yield scene, Edges(points, normals)
+        judge_picture(scene, features is None)
+    yield scene
     scene.held = None
     _SCENES.give(scene)
+
+
+def _edges_of(scene: Scene) -> Edges:
+    points, normals = (np.empty((scene.points.rows - 1, 2)) for _ in range(2))
+    _export(scene, points, normals)
+    return Edges(points, normals)
 
 
 def edges(image: Any, features: str | None = None, threads: int | None = None) -> Edges:
@@ -175,8 +178,11 @@ def edges(image: Any, features: str | None = None, threads: int | None = None) -
     >>> edges(image).points[0].round(2)
     array([7.5, 1. ])
     """
-    with _traced(image, features, threads) as (_, found):
-        return found
+    with _traced(image, features, threads) as scene:
+        undo_shrinkage(scene)
+        if features != "edges":
+            merge_strokes(scene, features is None)
+        return _edges_of(scene)
 
 
 def find_outlines(
@@ -192,9 +198,14 @@ def find_outlines(
         wants_circles="circle" in shape_names,
         wants_ellipses="ellipse" in shape_names,
     )
-    with _traced(image, features, threads) as (scene, found):
+    with _traced(image, features, threads) as scene:
+        needs_ovals = search.wants_circles or search.wants_ellipses or not scene.is_photograph
+        if needs_ovals:  # a photograph's segments do not curve, and find their own hairlines
+            undo_shrinkage(scene)
+            if features != "edges":
+                merge_strokes(scene, features is None)
         _begin_outlines(scene)
-        if search.wants_circles or search.wants_ellipses or not scene.is_photograph:
+        if needs_ovals:
             find_ovals(scene, search)
         if "line" in shape_names:
             find_segments(scene)
@@ -203,4 +214,6 @@ def find_outlines(
             np.empty(scene.n_members, np.int64),
         )
         _list_outlines(scene, table.view(float), members.view(float))
-    return Outlines(found, members, table[END], np.take(SHAPES, table[KIND]).tolist())
+        return Outlines(
+            _edges_of(scene), members, table[END], np.take(SHAPES, table[KIND]).tolist()
+        )

@@ -111,15 +111,13 @@ def strongest_first(scene: Scene, seeds: Vec) -> Vec:
 
 
 @kernel
-def straight_seeds(scene: Scene, shortest: int) -> Vec:
-    """The straight pieces of all chains that have so many points, strongest first."""
+def straight_seeds(scene: Scene) -> Vec:
+    """The straight pieces of all chains, strongest first."""
     pending, seeds, found = seed_list(scene), seed_list(scene), 0
     count = whole_chains(scene, pending)
     while count:
         count -= 1
         start, stop = unpack(pending[count])
-        if stop - start < shortest:
-            continue
         cut = _farthest_from_chord(scene.points[start:stop])
         if cut:
             count = push_halves(pending, count, start, start + cut, stop)

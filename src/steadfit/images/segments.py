@@ -4,6 +4,7 @@ import math
 
 from steadfit.images.evidence import TEXTURE, is_significant
 from steadfit.images.gradient import luminance
+from steadfit.images.hairlines import centre_hairline
 from steadfit.images.noise import NOISE_MULTIPLE
 from steadfit.images.scene import (
     CLAIMED,
@@ -27,8 +28,9 @@ from steadfit.images.scene import (
     shade,
 )
 from steadfit.images.seeds import SHORTEST_SEED, straight_seeds, unpack
-from steadfit.jit import Struct, Vec, assign, hot, inline, kernel, stack, vector
+from steadfit.jit import Struct, Vec, hot, inline, kernel, stack, vector
 from steadfit.jit.intrinsics import prefetch
+from steadfit.numerics.vectors import clamp
 
 BAND = 1.1  # pixels to either side of the line
 ALIGNED = 0.87  # the cosine of 30 degrees, between a point's normal and the line's
@@ -36,16 +38,18 @@ AHEAD = 10  # pixels by which the map is fetched ahead of its use
 REFIT_EVERY = 8  # points
 LONGEST_GAP = 10.0  # pixels of bare ground: wider than the crossing of two strokes
 BEVEL = 3  # pixels: a weaker parallel edge this near is part of the same line
-BUSY_SEED = 10  # points: a photograph is full of shorter straight pieces that lead nowhere
 GAP_SHARE = 0.1  # of the length so far, by which a long line may jump further
-HIDDEN = 0.4  # what a pixel of gap counts for where other edges lie over the line
+HIDDEN = 0.5  # what a pixel of gap counts for where other edges lie over the line
 INKED = 0.05  # and where a stroke goes on, but has merged with another
-GAP_COST = 1.0  # points that it takes, beyond a gap, to pay for each pixel of it
+# In a photograph, a point pays for a gap by the log likelihood ratio of its distance from the line.
+BEST_GAIN, WOBBLE = 1.4, 0.5  # pixels of gap, for a point right on it; and pixels of deviation
+CHANCE_RUN = 2  # points in a row pay nothing: smoothing gives any edge that crosses it so many
 ROUNDED_END = 2  # points at either end that a corner may have bent
 MOST_TURN = 0.1  # radians from end to end; a lens bends straight edges by less
 LEAST_SAG = 0.45  # pixels from the chord: blurred corners and the grid bend a short side by less
 BEND_SHARE = 0.6  # of the squared residuals: a bend that explains less is noise or a staircase
 RAGGED = 0.25  # RMS sine; normals that are spread evenly within the 30 degrees give 0.29
+CLOSEST = 0.25  # of the band, and of the angles: smoothing alone keeps a short edge this close
 DOF = 4  # of a segment
 
 
@@ -78,12 +82,12 @@ def _is_usable(track: Track, point: Vec) -> bool:
 
 
 @inline
-def _add(track: Track, point: Vec) -> None:
+def _add(track: Track, point: Vec, weight: float) -> None:
     x, y = point[X] - track.origin_x, point[Y] - track.origin_y
-    track.count += 1.0
-    track.sum_x, track.sum_y = track.sum_x + x, track.sum_y + y
-    track.sum_xx, track.sum_yy = track.sum_xx + x * x, track.sum_yy + y * y
-    track.sum_xy += x * y
+    u, v = weight * x, weight * y
+    track.count, track.sum_x, track.sum_y = track.count + weight, track.sum_x + u, track.sum_y + v
+    track.sum_xx, track.sum_yy = track.sum_xx + u * x, track.sum_yy + v * y
+    track.sum_xy += u * y
 
 
 @inline
@@ -98,13 +102,6 @@ def _refit(track: Track) -> None:
     track.dx, track.dy = dx * inverse, dy * inverse
 
 
-@inline
-def _stray(scene: Scene, track: Track, point: Vec) -> float:
-    """The squared sine between a point's normal and the line's, less what noise explains."""
-    jitter = scene.least_strength / (NOISE_MULTIPLE * point[STRENGTH])
-    return (point[NX] * track.dx + point[NY] * track.dy) ** 2 - jitter * jitter
-
-
 @hot
 def _begin(scene: Scene, start: int, stop: int, track: Track) -> bool:
     """Start a track from a seed's free points, if enough are left."""
@@ -113,7 +110,7 @@ def _begin(scene: Scene, start: int, stop: int, track: Track) -> bool:
     track.count = track.sum_x = track.sum_y = track.sum_xx = track.sum_xy = track.sum_yy = 0.0
     for i in range(start + 1, stop - 1):
         if _is_usable(track, points[i]):
-            _add(track, points[i])
+            _add(track, points[i], 1.0)
     if track.count < max(SHORTEST_SEED - 2, (stop - start) >> 2):
         return False
     track.dx = points[stop - 1, X] - points[start, X]
@@ -146,14 +143,16 @@ def _course(track: Track, is_level: bool) -> tuple[float, float]:
 def _extend(scene: Scene, track: Track, start: int, stop: int, sense: int, out: Vec) -> int:
     """Follow the line one way from its origin, a row or a column at a time, listing its points.
 
+    Each pixel of a gap is a debt that points beyond it must pay off, or the line ends before it.
     The seed's points, from `start` to `stop`, are in the track's sums already.
     """
-    points, best, is_level = scene.points, stack(Track), abs(track.dx) >= abs(track.dy)
+    points, is_level = scene.points, abs(track.dx) >= abs(track.dy)
     along, across = (1, scene.stride) if is_level else (scene.stride, 1)
     length, width = (scene.width, scene.height) if is_level else (scene.height, scene.width)
     first = int((track.origin_x if is_level else track.origin_y) + 0.5) + (sense > 0)
     (intercept, slope), corner = _course(track, is_level), cell_at(scene, 0.0, 0.0)
     count, kept, debt, gap, support, side = 0, 0, 0.0, 0.0, track.count, track.side
+    run, was_missed, is_drawing = CHANCE_RUN, False, not scene.is_photograph
     for step in range(length - 1 - first if sense > 0 else first):
         place = first + sense * step
         aside = intercept + slope * place
@@ -168,34 +167,38 @@ def _extend(scene: Scene, track: Track, start: int, stop: int, sense: int, out: 
         if (i > 0) + (j > 0) + (k > 0) > 1:
             number = j if _offset(track, points[j]) < _offset(track, points[i]) else i
             number = k if _offset(track, points[k]) < _offset(track, points[number]) else number
-        if not _offset(track, points[number]) < BAND:
+        offset = _offset(track, points[number])
+        if not offset < BAND:
             number |= point_in(scene, cell - 2 * across) | point_in(scene, cell + 2 * across)
             cost = HIDDEN if number else 1.0
             x, y = (float(place), aside) if is_level else (aside, float(place))
             if side and side * (luminance(scene, x, y) - track.ink) > 0:
                 cost = INKED
-            if debt == 0.0:
-                assign(best, track)
-            gap, debt = gap + cost, debt + GAP_COST * cost
+            run, was_missed = 0 if was_missed else run, True
+            gap, debt = gap + cost, debt + cost
             continue
-        out[count], count = number, count + 1
-        debt, gap = max(debt - 1.0, 0.0), max(gap - 1.0, 0.0)
-        if not start <= number < stop:
-            _add(track, points[number])
+        out[count], count, run, was_missed = number, count + 1, run + 1, False
+        is_seed = start <= number < stop
+        gain = (BEST_GAIN - 0.5 * (offset / WOBBLE) ** 2) * (run > CHANCE_RUN)
+        gain = 1.0 if is_seed | is_drawing else gain
+        debt, gap = max(debt - gain, 0.0), max(gap - gain, 0.0)
+        if not is_seed:
+            _add(track, points[number], 1.0)
             if count % REFIT_EVERY == 0:
                 _refit(track)
                 intercept, slope = _course(track, is_level)
         if debt == 0.0:
             kept, support = count, track.count
-    if debt > 0.0:
-        assign(track, best)
+    for i in range(kept, count):
+        if not start <= out[i] < stop:
+            _add(track, points[int(out[i])], -1.0)
     _refit(track)
     return kept
 
 
 @hot
-def _shape(scene: Scene, track: Track, numbers: Vec) -> tuple[float, float, bool]:
-    """The ends of a track along its direction, and whether a parabola fits it far better."""
+def _shape(scene: Scene, track: Track, numbers: Vec) -> tuple[float, float, float, bool]:
+    """A track's ends along its direction, its scatter, and whether a parabola fits far better."""
     points, low, high = scene.points, math.inf, -math.inf
     for i in range(numbers.size):
         point = points[int(numbers[i])]
@@ -214,16 +217,27 @@ def _shape(scene: Scene, track: Track, numbers: Vec) -> tuple[float, float, bool
     qq, qr = t4 - t2 * t2 / n - tq * tq / tt, r2 - t2 * r0 / n - tq * tr / tt
     turn, squares = 2.0 * abs(qr / qq) * (high - low), rr - r0 * r0 / n - tr * tr / tt
     is_deep = turn * (high - low) > 8.0 * LEAST_SAG
-    return low, high, is_deep and turn > MOST_TURN and qr * qr / qq > BEND_SHARE * squares
+    is_bent = is_deep and turn > MOST_TURN and qr * qr / qq > BEND_SHARE * squares
+    return low, high, math.sqrt(abs(squares) / (n - 2.0)), is_bent
 
 
 @hot
-def _is_ragged(scene: Scene, track: Track, numbers: Vec) -> bool:
-    """Whether the normals stray from the line's, as they do along a twig or through foliage."""
-    squares = 0.0
+def _skew(scene: Scene, track: Track, numbers: Vec) -> tuple[float, bool]:
+    """The RMS sine between the normals and the line's, and whether it is ragged, like a twig."""
+    squares = jitter = 0.0
     for i in range(numbers.size):
-        squares += _stray(scene, track, scene.points[int(numbers[i])])
-    return squares > RAGGED**2 * numbers.size
+        point = scene.points[int(numbers[i])]
+        squares += (point[NX] * track.dx + point[NY] * track.dy) ** 2
+        jitter += 1.0 / point[STRENGTH] ** 2
+    jitter *= (scene.least_strength / NOISE_MULTIPLE) ** 2  # what noise explains
+    return math.sqrt(squares / numbers.size), squares - jitter > RAGGED**2 * numbers.size
+
+
+@inline
+def _closeness(scatter: float, skew: float) -> float:
+    """The part of the band, times that of the angles, that points with this spread fill."""
+    widths = math.sqrt(3.0) * scatter, math.sqrt(3.0) * skew / math.sin(math.pi / 8)
+    return clamp(widths[0], CLOSEST, 1.0) * clamp(widths[1], CLOSEST, 1.0)
 
 
 @hot
@@ -239,10 +253,7 @@ def _shade(scene: Scene, track: Track, low: float, high: float, half: float) -> 
 @kernel
 def find_segments(scene: Scene) -> None:
     """Add the scene's line segments to its outlines."""
-    seeds, track = (
-        straight_seeds(scene, BUSY_SEED if scene.is_photograph else SHORTEST_SEED),
-        stack(Track),
-    )
+    seeds, track = straight_seeds(scene), stack(Track)
     found = vector(scene.arena, scene.width + scene.height)
     track.least_strength = TEXTURE * scene.span if scene.is_photograph else 0.0
     for s in range(seeds.size):
@@ -253,16 +264,18 @@ def find_segments(scene: Scene) -> None:
         count += _extend(scene, track, start + 1, stop - 1, 1, found[count:])
         if count < SHORTEST_SEED or not is_new(scene, found[:count]):
             continue
-        low, high, is_bent = _shape(scene, track, found[:count])
+        low, high, scatter, is_bent = _shape(scene, track, found[:count])
         length = high - low + 1.0
         share = count / (length * max(abs(track.dx), abs(track.dy)))
-        if scene.is_photograph and _is_ragged(scene, track, found[:count]):
+        skew, is_ragged = _skew(scene, track, found[:count])
+        if scene.is_photograph and is_ragged:
             continue
         if is_bent:
             set_owner(scene, found[:count], CLAIMED)
-        elif is_significant(scene, found[:count], length, share, DOF):
+        elif is_significant(scene, found[:count], length, share, DOF, _closeness(scatter, skew)):
             add_outline(scene, found[:count], LINE)
             if scene.is_photograph:
+                centre_hairline(scene, found[:count])
                 claim_flanks(scene, found[:count], BEVEL)
             else:
                 _shade(scene, track, low, high, half_width(scene, found[:count]))

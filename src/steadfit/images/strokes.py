@@ -43,7 +43,7 @@ CLUTTER = 0.15  # a photograph has at least this share of weak points that belon
 INKED = 0.65  # and less than this share of its edges' energy in strokes
 TIP = 0.5  # pixels from the edge at a stroke's end to the centre of its last pixel
 OPPOSITE = -0.85  # the normals of a stroke's two sides are within 32 degrees of opposite
-BALANCE = 0.6  # the least ratio of their strengths: the ground is the same on both sides
+BALANCE = 0.5  # the least ratio of their strengths: the ground is much the same on both sides
 STROKE_SHARE = 0.5  # a chain with this share of its points paired runs along strokes
 LONG_RUN = 20  # points; elsewhere a stroke is this long, and as even as a gap between discs is not
 EVEN_WIDTH = 0.5  # pixels of deviation
@@ -68,7 +68,7 @@ class Pairing(Struct):
 
 
 @inline
-def _nearest_across(scene: Scene, point: Vec, reach: float) -> int:
+def nearest_across(scene: Scene, point: Vec, reach: float) -> int:
     """The nearest point in three cells of a row or a column, this far along a point's normal."""
     nx, ny = reach * point[NX], reach * point[NY]
     cell, is_level = cell_at(scene, point[X] + nx, point[Y] + ny), abs(nx) >= abs(ny)
@@ -78,12 +78,12 @@ def _nearest_across(scene: Scene, point: Vec, reach: float) -> int:
 
 
 @inline
-def _across(scene: Scene, point: Vec, side: float, widest: float) -> tuple[int, float]:
+def across(scene: Scene, point: Vec, side: float, widest: float) -> tuple[int, float]:
     """The point that faces this one across a light (side 1) or dark (-1) stroke, and the step."""
-    reach, j = FIRST_REACH, _nearest_across(scene, point, side * FIRST_REACH)
+    reach, j = FIRST_REACH, nearest_across(scene, point, side * FIRST_REACH)
     while reach + 0.5 * NEXT_REACH < widest and agreement(point, scene.points[j]) >= 0.0:
         reach += NEXT_REACH
-        j = _nearest_across(scene, point, side * reach)
+        j = nearest_across(scene, point, side * reach)
     other = scene.points[j]
     cosine, strength = agreement(point, other), point[STRENGTH]
     is_balanced = min(other[STRENGTH], strength) > BALANCE * max(other[STRENGTH], strength)
@@ -98,7 +98,7 @@ def _may_pair(scene: Scene, start: int, stop: int, side: float, widest: float) -
     """Whether two of a few points along a chain have a partner."""
     step, hits = min(max((stop - start) >> 2, 1), LONG_RUN >> 2), 0
     for i in range(start + (step >> 1), stop, step):
-        hits += _across(scene, scene.points[i], side, widest)[0] > 0
+        hits += across(scene, scene.points[i], side, widest)[0] > 0
     return hits >= 2
 
 
@@ -119,7 +119,7 @@ def _pair_chains(scene: Scene, part: int) -> None:
             out.partner[start] = NONE
             if stop - start >= fewest and _may_pair(scene, start, stop, side, widest):
                 for i in range(start, stop):
-                    out.partner[i], out.width[i] = _across(
+                    out.partner[i], out.width[i] = across(
                         scene, scene.points[i], side, widest + leeway
                     )
 
@@ -134,8 +134,8 @@ def _survey(scene: Scene, widest: float) -> tuple[bool, bool]:
     lightness = clutter = energy = inked = 0.0
     for i in range(1, points.rows, step):
         light, dark = (
-            _across(scene, points[i], 1.0, widest),
-            _across(scene, points[i], -1.0, widest),
+            across(scene, points[i], 1.0, widest),
+            across(scene, points[i], -1.0, widest),
         )
         strength, is_paired = points[i, STRENGTH], light[0] + dark[0] > 0
         is_weak = FAINT * scene.peak_strength < strength < WEAK * scene.peak_strength
@@ -259,16 +259,25 @@ def _rebuild(scene: Scene, role: Vec, shift: Vec, keeps_edges: bool) -> None:
     replace_points(scene, kept[:count], ends[:chains])
 
 
+@inline
+def _widest(scene: Scene, keeps_edges: bool) -> float:
+    return max((WIDEST if keeps_edges else WIDEST_ON_REQUEST) / scene.zoom, WIDEST_IN_PHOTOGRAPH)
+
+
+@kernel
+def judge_picture(scene: Scene, keeps_edges: bool) -> None:
+    """Tell a photograph from a drawing, and light ink from dark."""
+    scene.is_ink_light, is_photograph = _survey(scene, _widest(scene, keeps_edges))
+    scene.is_photograph = keeps_edges and is_photograph
+
+
 @kernel
 def merge_strokes(scene: Scene, keeps_edges: bool) -> None:
     """Count each stroke once. Without `keeps_edges`, nothing else is kept."""
     size, arena, pairing = scene.points.rows, scene.arena, stack(Pairing)
     role = pairing.role = filled(arena, size, EDGE)
-    shift, widest = filled(arena, size, 0.0), WIDEST if keeps_edges else WIDEST_ON_REQUEST
-    widest = max(widest / scene.zoom, WIDEST_IN_PHOTOGRAPH)
-    is_ink_light, is_photograph = _survey(scene, widest)
-    scene.is_photograph = keeps_edges and is_photograph
-    widest = scene.widest_stroke = WIDEST_IN_PHOTOGRAPH if scene.is_photograph else widest
+    widest = WIDEST_IN_PHOTOGRAPH if scene.is_photograph else _widest(scene, keeps_edges)
+    shift, scene.widest_stroke = filled(arena, size, 0.0), widest
     scene.scratch = matrix(arena, 4, size)
     share_out(scene, _pair_chains, count_parts(scene, POINT_TIME * size))
     for chain in range(scene.chain_ends.size):
@@ -281,7 +290,7 @@ def merge_strokes(scene: Scene, keeps_edges: bool) -> None:
                 max(DOT_RADIUS / scene.zoom, 0.5 * WIDEST_IN_PHOTOGRAPH),
             )
     # The commoner kind goes first, so that the gap between two strokes is not taken for one.
-    for is_light in is_ink_light, not is_ink_light:
+    for is_light in scene.is_ink_light, not scene.is_ink_light:
         _pairing(scene, is_light, pairing)
         for chain in range(scene.chain_ends.size):
             start, stop = chain_start(scene, chain), int(scene.chain_ends[chain])

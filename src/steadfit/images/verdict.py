@@ -43,7 +43,9 @@ def is_oval(scene: Scene, oval: Oval, dof: int) -> bool:
         needed = LEAST_SHARE if scene.is_photograph else 0.0
     else:
         needed = LEAST_SHARE + (SMALL_SHARE - LEAST_SHARE) * min(SMALL / radius, 1.0)
-    if not is_significant(scene, numbers, oval.seen, share, dof) or is_echo(scene, oval, strength):
+    if not is_significant(scene, numbers, oval.seen, share, dof, 1.0) or is_echo(
+        scene, oval, strength
+    ):
         return False
     oval.is_partial = share < needed
     needed = max(needed, UNHIDDEN_SHARE)
