@@ -159,3 +159,46 @@ def pile(rng, flatness=1.0, count=12, size=(300, 400)):
         level = rng.choice([rng.uniform(10, 80), rng.uniform(170, 215)])
         image += cover * (level + 40 * light + 3 * mottle[1] - image)
     return photograph((image - 60) / 140, rng, blur=0.7, noise=2.0), np.array(truth)
+
+
+def still_life(rng, size=(256, 256)):
+    """A small JPEG of coins, balls and washers that touch, overlap and cast soft shadows.
+
+    Returns the image, and x, y and twice over the radius of each outline. All show at least half.
+    """
+    y, x = np.indices(size)
+    z, phases = x + 1j * y, np.exp(2j * np.pi * np.arange(90) / 90)
+
+    def texture(grain):
+        values = ndimage.gaussian_filter(rng.normal(size=size), grain)
+        return values / values.std()
+
+    ground, largest = rng.uniform(60, 210), rng.uniform(16, 60)
+    image = ground + rng.uniform(0, 8) * texture(rng.uniform(1, 4)) + 10 * texture(40)
+    image -= rng.choice([0, 0, 50]) * ((x % 23 == 9) | (y % 23 == 9))
+    shadow, relief = rng.uniform(0, 0.15) * rng.choice(phases), texture(1.3)
+    truth, seen = [], []
+    for _ in range(int(400 / largest)):
+        radius = largest * rng.uniform(0.6, 1)
+        center = rng.uniform(0.7 * radius, np.array(size[::-1]) - 0.7 * radius) @ (1, 1j)
+        left = [outline[np.abs(outline - center) > radius + 2] for outline in seen]
+        if any(len(outline) < 0.55 * len(phases) for outline in left):
+            continue
+        kind, distance = rng.choice(["coin", "ball", "washer"]), np.abs(z - center)
+        cover, radii = np.clip(0.5 + radius - distance, 0, 1), [radius]
+        level = rng.choice([v for v in range(20, 240, 10) if abs(v - ground) > 30])
+        face = level + rng.uniform(2, 12) * relief * (distance < radius - 2) * (kind == "coin")
+        if kind == "ball":
+            lit = np.abs(z - center + 0.4 * radius * shadow / abs(shadow)) / radius
+            face = level * (1.15 - 0.35 * lit) + 70 * np.exp(-((lit / 0.2) ** 2))
+        if kind == "washer":
+            radii.append(radius * rng.uniform(0.4, 0.85))
+            inner = rng.uniform(25, 70) * (1 if level < 128 else -1)
+            face = face + inner * np.clip(0.5 + radii[1] - distance, 0, 1)
+        cast = np.clip(0.5 + radius - np.abs(z - center - shadow * radius), 0, 1)
+        image *= 1 - 0.35 * ndimage.gaussian_filter(cast, 0.5 + 0.3 * abs(shadow) * radius)
+        image += cover * (face - image)
+        seen = left + [center + one * phases for one in radii]
+        truth += [[center.real, center.imag, one, one] for one in radii]
+    photo = photograph((image - 60) / 140, rng, blur=rng.uniform(0.5, 1.1), noise=rng.uniform(1, 4))
+    return jpeg(photo, int(rng.uniform(60, 95))), np.array(truth)
