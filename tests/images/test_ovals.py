@@ -94,3 +94,23 @@ def test_shapes_that_hide_one_another_at_any_size(kind, flatness, zoom):
         found = pictures.as_rows(sf.detect(kind, ndimage.zoom(image, zoom, order=1)), kind)
         scores.append(pictures.f_score(found / zoom, truth, 2))
     assert np.mean(scores) > 0.9
+
+
+def test_still_lifes_with_shadows_and_highlights():
+    scenes = [pictures.still_life(np.random.default_rng(seed)) for seed in range(200, 212)]
+    scores = [
+        pictures.score(pictures.as_rows(sf.detect("circle", image), "circle"), truth, "circle")
+        for image, truth in scenes
+    ]
+    assert np.mean(scores) > 0.95
+
+
+@pytest.mark.parametrize("radius", [4, 7])
+def test_a_highlight_is_no_circle_but_a_hole_is(radius):
+    size = 120, 120
+    y, x = np.indices(size)
+    plate = 1 - 0.8 * pictures.disc(size, 60, 60, 45)
+    highlight = 0.8 * np.exp(-((x - 45) ** 2 + (y - 48) ** 2) / (2 * radius**2))
+    for spot, count in (highlight, 1), (0.8 * pictures.disc(size, 45, 48, radius), 2):
+        image = pictures.photograph(plate + spot, np.random.default_rng(0), blur=0.7, noise=2)
+        assert len(sf.detect("circle", image)) == count

@@ -1,10 +1,11 @@
 """Choose the arcs, and the pairs of arcs, from which circles and ellipses are grown."""
 
 from steadfit.images.chains import is_closed
+from steadfit.images.evidence import faint_strength
 from steadfit.images.growth import Search, try_seed
 from steadfit.images.neighbours import OVAL_COLUMNS
 from steadfit.images.ovals import fit_oval, scatter_of
-from steadfit.images.scene import CLAIMED, OWNER, Scene, X, Y, distance_squared
+from steadfit.images.scene import CLAIMED, OWNER, STRENGTH, Scene, X, Y, distance_squared
 from steadfit.images.seeds import (
     SHORTEST_SEED,
     is_curved,
@@ -19,7 +20,9 @@ from steadfit.images.seeds import (
 from steadfit.jit import Mat, Vec, inline, kernel, matrix, vector
 
 SEED_SCATTER = 0.45  # pixels: above the 0.29 of rounding to whole pixels
+FINE_SCATTER = 0.3  # in a photograph, which has no such rounding: more is two outlines that merge
 LOOP_SCATTER = 0.9  # for a closed chain: blur blunts the tips of a thin ellipse
+SHORTEST_FAINT_SEED = 16  # points: a photograph's texture is full of shorter arcs
 SHORTEST_PAIRED = 12  # points
 MOST_PAIRED = 48  # the strongest arcs that are left over; the cost grows with the square
 
@@ -36,7 +39,7 @@ def _free_points(scene: Scene, start: int, stop: int, out: Vec) -> Vec:
 @kernel
 def _is_arc(scene: Scene, search: Search, start: int, stop: int) -> bool:
     run, numbers = scene.points[start:stop], _free_points(scene, start, stop, search.seed)
-    oval, most = search.circle, SEED_SCATTER
+    oval, most = search.circle, FINE_SCATTER if scene.is_photograph else SEED_SCATTER
     for model in search.circle_model, search.ellipse_model:
         if fit_oval(scene, model, numbers, oval) and scatter_of(oval, run) < most:
             return True
@@ -45,14 +48,24 @@ def _is_arc(scene: Scene, search: Search, start: int, stop: int) -> bool:
 
 
 @kernel
+def _is_texture(run: Mat, faint: float) -> bool:
+    total = 0.0
+    for i in range(run.rows if run.rows < SHORTEST_FAINT_SEED else 0):
+        total += run[i, STRENGTH]
+    return 0.0 < total < faint * run.rows
+
+
+@kernel
 def _arc_seeds(scene: Scene, search: Search) -> Vec:
     """The pieces of chains that a circle or an ellipse fits, strongest first."""
     pending, seeds, found = seed_list(scene), seed_list(scene), 0
-    count = whole_chains(scene, pending)
+    count, faint = whole_chains(scene, pending), faint_strength(scene) * scene.is_photograph
     while count:
         count -= 1
         start, stop = unpack(pending[count])
         run = scene.points[start:stop]
+        if _is_texture(run, faint):
+            continue
         cut = sharpest_corner(run)  # the tip of a thin ellipse can pass for one
         if (cut == 0 or is_closed(run)) and is_curved(run) and _is_arc(scene, search, start, stop):
             seeds[found] = pack(start, stop)

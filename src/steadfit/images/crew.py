@@ -10,7 +10,7 @@ from steadfit.jit.intrinsics import take_ticket
 from steadfit.methods.drivers import in_threads
 
 PARTS_PER_THREAD = 4  # so that a thread that starts late still finds some
-LEAST_PART = 150_000  # nanoseconds of work: less is lost in moving data between the cores' caches
+LEAST_PART = 40_000  # nanoseconds of work: a thread's parts then outlast the time to wake it
 
 
 @kernel

@@ -114,6 +114,7 @@ def _fit_loop(scene: Scene, model: Kernels, numbers: Vec, oval: Oval) -> bool:
     if not fit_oval(scene, model, numbers, oval) or perimeter(oval) > SPARSEST * numbers.size:
         return False
     take_loop(oval, numbers)
+    take_after(scene, oval, numbers)
     measure(scene, oval)
     return oval.farthest < NARROWEST_BAND and is_oval(scene, oval, model.dof)
 

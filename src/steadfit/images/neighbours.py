@@ -3,9 +3,11 @@
 import math
 
 from steadfit.images.evidence import typical_strength
+from steadfit.images.gradient import luminance
 from steadfit.images.ovals import Oval, misfit, place
 from steadfit.images.scene import COLUMNS, FLANK, NX, NY, Scene, X, Y, is_inside
 from steadfit.jit import Vec, inline, kernel, stack, stack_vector
+from steadfit.numerics.vectors import clamp
 
 PLACES = 48  # round an oval, at which it is compared with another
 STEP = 2.0 * math.pi / PLACES
@@ -13,9 +15,26 @@ ALONGSIDE = 0.25  # of the minor axis: an oval that stays this near another may 
 CRESCENT = 0.5  # of its minor axis: an oval that sticks out by less may be a shadow
 TOUCHING = 1.5  # pixels; a shadow or a side face meets its outline somewhere, and a ring does not
 HALO, HALO_REACH = 0.3, 0.1  # of the other's strength and minor axis: ringing is weaker and nearer
+NEAR, WIDE = 1.0, 3.0  # pixels to either side of an edge, between which its rise is compared
+PROBES = 16  # places at which that is done
+GLINT, SOFTER = 0.3, 0.85  # of a ball's radius and sharpness: its highlight is smaller and softer
 
 # The columns of `scene.ovals`, after x, y, the semi-axes, and the angle's cosine and sine.
-IS_HOLLOW, CONTRAST, OVAL_COLUMNS = 6, 7, 8
+IS_HOLLOW, CONTRAST, SHARPNESS, OVAL_COLUMNS = 6, 7, 8, 9
+
+
+@kernel
+def _sharpness(scene: Scene, oval: Oval) -> float:
+    """The part of the rise across an oval's edge that is within a pixel of it."""
+    near = wide = 0.0
+    for k in range(PROBES):
+        point = scene.points[int(oval.numbers[k * oval.count // PROBES])]
+        for reach in NEAR, -NEAR, WIDE, -WIDE:
+            x = clamp(point[X] + reach * point[NX], 0.0, scene.width - 1.0)
+            y = clamp(point[Y] + reach * point[NY], 0.0, scene.height - 1.0)
+            level = math.copysign(luminance(scene, x, y), reach)
+            near, wide = near + level * (abs(reach) == NEAR), wide + level * (abs(reach) == WIDE)
+    return min(abs(near / wide), 1.0)
 
 
 @kernel
@@ -25,6 +44,7 @@ def remember(scene: Scene, oval: Oval, is_hollow: bool) -> None:
     row[0], row[1], row[2], row[3] = oval.x, oval.y, oval.major, oval.minor
     row[4], row[5], row[IS_HOLLOW] = oval.cosine, oval.sine, is_hollow
     row[CONTRAST] = typical_strength(scene, oval.numbers[: oval.count])
+    row[SHARPNESS] = _sharpness(scene, oval)
 
 
 @inline
@@ -67,6 +87,16 @@ def length_in_view(scene: Scene, oval: Oval) -> float:
     for k in range(PLACES):
         total += lengths[k]
     return total
+
+
+@kernel
+def is_glint(scene: Scene, oval: Oval) -> bool:
+    """Whether an oval is a highlight on one found: small, bright, and softer than a hole in it."""
+    for n in range(scene.n_outlines if scene.counts_once and oval.facing < 0.0 else 0):
+        row = scene.ovals[n]
+        if oval.major < GLINT * row[3] and _is_within(row, oval, row[3]):
+            return _sharpness(scene, oval) < SOFTER * row[SHARPNESS]
+    return False
 
 
 @kernel

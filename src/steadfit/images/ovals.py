@@ -72,7 +72,11 @@ class Oval(Struct):
 
 @kernel
 def fit_oval(scene: Scene, model: Kernels, numbers: Vec, oval: Oval) -> bool:
-    """Place the oval by a model's direct estimate from some points. False if there is none."""
+    """Place the oval by a model's direct estimate from some points. False if there is none.
+
+    Noise moves a point in inverse proportion to its strength, and they are weighted so. That also
+    keeps an outline on a rim, where the edge of its shadow leads away.
+    """
     size, local, sample = min(numbers.size, FITTED_POINTS), stack(Kernels), stack(Points)
     if size <= model.dof:
         return False
@@ -81,7 +85,7 @@ def fit_oval(scene: Scene, model: Kernels, numbers: Vec, oval: Oval) -> bool:
     for i in range(size):
         point = scene.points[int(numbers[i * numbers.size // size])]
         block[0, i], block[1, i] = (point[X] - first[X]) / unit, (point[Y] - first[Y]) / unit
-        block[2, i] = 1.0
+        block[2, i] = (point[STRENGTH] / first[STRENGTH]) ** 2
     frame[0, 0], frame[0, 1], frame[1, 0], frame[1, 1] = first[X], first[Y], unit, unit
     assign(local, model)
     local.frame.origin, local.frame.unit = frame[0], frame[1]

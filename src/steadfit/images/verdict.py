@@ -3,7 +3,7 @@
 import math
 
 from steadfit.images.evidence import SHORTEST_FAINT, is_significant, typical_strength
-from steadfit.images.neighbours import is_echo, length_in_view
+from steadfit.images.neighbours import is_echo, is_glint, length_in_view
 from steadfit.images.noise import NOISE_MULTIPLE
 from steadfit.images.ovals import Oval, perimeter
 from steadfit.images.scene import Scene, is_new
@@ -46,6 +46,8 @@ def is_oval(scene: Scene, oval: Oval, dof: int) -> bool:
     if not is_significant(scene, numbers, oval.seen, share, dof, 1.0) or is_echo(
         scene, oval, strength
     ):
+        return False
+    if is_glint(scene, oval):
         return False
     oval.is_partial = share < needed
     needed = max(needed, UNHIDDEN_SHARE)
