@@ -3,10 +3,12 @@
 import math
 
 from steadfit.data.blocks import Points
+from steadfit.images.chains import LOW
 from steadfit.images.scene import (
     CLAIMED,
     FAR,
     HALF_WIDTH,
+    MARGIN,
     NX,
     NY,
     OWNER,
@@ -31,6 +33,7 @@ from steadfit.jit import (
     stack_matrix,
     stack_vector,
 )
+from steadfit.jit.intrinsics import from_bits, to_bits
 from steadfit.models.contract import Kernels
 from steadfit.numerics.vectors import copy
 
@@ -40,8 +43,10 @@ ALIGNED = 0.94  # the cosine of 20 degrees, between a point's normal and the out
 STRAY = 0.12  # of a seed's strength: a weaker point is texture that lies in the outline's way
 REVERSED = 2.0  # times nearer, for a point that is bright on the other side, as a rim's is
 LIKENESS_POINTS = 16  # of a seed, that show its strength and its bright side
-UNRIVALLED = 0.8  # pixels: edges are two cells apart, so no other can be nearer
 SHORTEST_RUN = 3.5  # pixels: fewer matches in a row are a chance crossing
+BATCH = 96  # places round an oval that are searched together
+MOST_LISTED = 2 * MARGIN * BATCH  # points beside them
+SPEED, PLACE_ROWS = 4, 5  # the rows of a batch are X, Y, NX, NY and this
 
 
 class Oval(Struct):
@@ -146,60 +151,76 @@ def take_after(scene: Scene, oval: Oval, numbers: Vec) -> None:
     oval.facing = math.copysign(1.0, facing) if abs(facing) * step > 0.5 * numbers.size else 0.0
 
 
-@inline
-def _offset(oval: Oval, point: Vec, x: float, y: float, nx: float, ny: float) -> float:
-    """A point's distance from a place on an oval; far if it is taken, faint or lies another way."""
-    cosine, distance = (
-        point[NX] * nx + point[NY] * ny,
-        abs((point[X] - x) * nx + (point[Y] - y) * ny),
-    )
-    is_usable = (point[STRENGTH] > oval.least_strength) & (point[OWNER] != CLAIMED)
-    distance *= REVERSED if cosine * oval.facing < 0.0 else 1.0
-    return distance + FAR * (not (is_usable & (abs(cosine) > ALIGNED)))
-
-
-@inline
-def _nearest(
-    scene: Scene, oval: Oval, x: float, y: float, nx: float, ny: float, band: float
-) -> int:
-    """The free point nearest a place on an outline, along its row or column, that faces its way."""
-    cell, across = cell_at(scene, x, y), 1 if abs(nx) >= abs(ny) else scene.stride
-    best = point_in(scene, cell)
-    best = best if best else max(point_in(scene, cell - across), point_in(scene, cell + across))
-    if _offset(oval, scene.points[best], x, y, nx, ny) < min(band, UNRIVALLED):
-        return best
-    best, reach = 0, int(band / max(abs(nx), abs(ny)) + 0.9)
-    for k in range(-reach, reach + 1):
-        number = point_in(scene, cell + k * across)
-        if number:
-            distance = _offset(oval, scene.points[number], x, y, nx, ny)
-            best, band = number if distance < band else best, min(distance, band)
-    return best
+@hot
+def _lay_places(oval: Oval, first: int, step: float, out: Mat) -> None:
+    """Fill the columns of `out` with `place` at one phase after another."""
+    cosines, sines = out[NX], out[NY]
+    c, s = math.cos(first * step), math.sin(first * step)
+    along, aside = math.cos(step), math.sin(step)
+    for i in range(out.cols):
+        cosines[i], sines[i] = c, s
+        c, s = c * along - s * aside, s * along + c * aside
+    own = stack(Oval)  # which no store can change, so that the loop vectorises
+    assign(own, oval)
+    xs, ys, speeds = out[X], out[Y], out[SPEED]
+    for i in range(out.cols):
+        xs[i], ys[i], cosines[i], sines[i], speeds[i] = place(own, cosines[i], sines[i])
 
 
 @hot
+def _find_nearest(scene: Scene, oval: Oval, places: Mat, band: float, nearest: Vec) -> None:
+    """For each place, the nearest free point along its row or column that faces its way.
+
+    It goes in the low half of a word, under its distance. Most cells are empty and most points
+    unsuitable, so the points are listed first, and neither loop has a branch to mispredict.
+    """
+    points, listed, count = scene.points, stack_vector(MOST_LISTED), 0
+    reach = int(band * math.sqrt(2.0) + 0.9)
+    for i in range(places.cols):
+        x, y, nearest[i] = places[X, i], places[Y, i], from_bits(to_bits(band) & -LOW)
+        if is_inside(scene, x, y):
+            across = 1 if abs(places[NX, i]) >= abs(places[NY, i]) else scene.stride
+            cell = cell_at(scene, x, y)
+            for k in range(-reach, reach + 1):
+                number = point_in(scene, cell + k * across)
+                listed[count] = from_bits(i * LOW + number)
+                count += number > 0
+    for k in range(count):
+        i, number = to_bits(listed[k]) >> 32, to_bits(listed[k]) & (LOW - 1)
+        point, nx, ny = points[number], places[NX, i], places[NY, i]
+        cosine = point[NX] * nx + point[NY] * ny
+        distance = abs((point[X] - places[X, i]) * nx + (point[Y] - places[Y, i]) * ny)
+        is_usable = (point[STRENGTH] > oval.least_strength) & (point[OWNER] != CLAIMED)
+        distance *= 1.0 + (REVERSED - 1.0) * (cosine * oval.facing < 0.0)
+        distance += FAR * (not (is_usable & (abs(cosine) > ALIGNED)))
+        nearest[i] = from_bits(min(to_bits(nearest[i]), (to_bits(distance) & -LOW) | number))
+
+
+@kernel
 def gather(scene: Scene, oval: Oval, band: float, pace: float) -> None:
     """Walk round the oval, in steps of `pace` or less, listing the points within a band."""
-    a, b, out = oval.major, oval.minor, oval.numbers
-    steps = int(2.0 * math.pi * a / pace) + 1
+    area, out, room = oval.major * oval.minor, oval.numbers, stack_matrix(PLACE_ROWS, BATCH)
+    steps, nearest = int(2.0 * math.pi * oval.major / pace) + 1, stack_vector(BATCH)
     step = 2.0 * math.pi / steps
-    c, s, along, aside = 1.0, 0.0, math.cos(step), math.sin(step)
     length = seen = covered = turned = run = run_turn = 0.0
-    count, kept, last, is_counted = 0, 0, 0, True
-    for _ in range(steps):
-        x, y, nx, ny, speed = place(oval, c, s)
-        number, length = 0, length + speed
-        if is_inside(scene, x, y) and count < out.size:
-            number, seen = _nearest(scene, oval, x, y, nx, ny, band), seen + speed
-        if number:
-            out[count], run, run_turn = number, run + speed, run_turn + a * b / (speed * speed)
+    count, kept, last, shortest = 0, 0, 0, 0.0  # the first run may go on before the start
+    for first in range(0, steps, BATCH):
+        places = room[:, : min(BATCH, steps - first)]
+        _lay_places(oval, first, step, places)
+        _find_nearest(scene, oval, places, band, nearest)
+        for i in range(places.cols):
+            number, speed = to_bits(nearest[i]) & (LOW - 1), places[SPEED, i]
+            length += speed
+            seen += speed * is_inside(scene, places[X, i], places[Y, i])
+            if not (number > 0) & (count < out.size):
+                count, run, run_turn = kept, 0.0, 0.0
+                shortest = SHORTEST_RUN + 0.6 * (pace - 1.0)
+                continue
+            out[count], run, run_turn = number, run + speed, run_turn + area / (speed * speed)
             count, last = count + ((number != last) & ((count == 0) | (number != out[0]))), number
-            if is_counted or run * step >= SHORTEST_RUN + 0.6 * (pace - 1.0):
-                kept, is_counted = count, True
+            if run * step >= shortest:
+                kept, shortest = count, 0.0
                 covered, turned, run, run_turn = covered + run, turned + run_turn, 0.0, 0.0
-        else:
-            count, run, run_turn, is_counted = kept, 0.0, 0.0, False
-        c, s = c * along - s * aside, s * along + c * aside
     oval.count, oval.length, oval.seen = count, length * step, seen * step
     oval.covered, oval.turned = covered * step, turned / steps
 
