@@ -22,7 +22,7 @@ from steadfit.jit import Mat, Vec, inline, kernel, matrix, vector
 SEED_SCATTER = 0.45  # pixels: above the 0.29 of rounding to whole pixels
 FINE_SCATTER = 0.3  # in a photograph, which has no such rounding: more is two outlines that merge
 LOOP_SCATTER = 0.9  # for a closed chain: blur blunts the tips of a thin ellipse
-SHORTEST_FAINT_SEED = 16  # points: a photograph's texture is full of shorter arcs
+SHORTEST_OPEN, SHORTEST_FAINT_SEED = 10, 16  # points: a photograph is full of shorter arcs
 SHORTEST_PAIRED = 12  # points
 MOST_PAIRED = 48  # the strongest arcs that are left over; the cost grows with the square
 
@@ -52,19 +52,19 @@ def _is_texture(run: Mat, faint: float) -> bool:
     total = 0.0
     for i in range(run.rows if run.rows < SHORTEST_FAINT_SEED else 0):
         total += run[i, STRENGTH]
-    return 0.0 < total < faint * run.rows
+    return 0.0 < total < faint * run.rows or (run.rows < SHORTEST_OPEN and not is_closed(run))
 
 
 @kernel
 def _arc_seeds(scene: Scene, search: Search) -> Vec:
     """The pieces of chains that a circle or an ellipse fits, strongest first."""
     pending, seeds, found = seed_list(scene), seed_list(scene), 0
-    count, faint = whole_chains(scene, pending), faint_strength(scene) * scene.is_photograph
+    count, faint = whole_chains(scene, pending), faint_strength(scene)
     while count:
         count -= 1
         start, stop = unpack(pending[count])
         run = scene.points[start:stop]
-        if _is_texture(run, faint):
+        if scene.is_photograph and _is_texture(run, faint):
             continue
         cut = sharpest_corner(run)  # the tip of a thin ellipse can pass for one
         if (cut == 0 or is_closed(run)) and is_curved(run) and _is_arc(scene, search, start, stop):

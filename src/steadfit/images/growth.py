@@ -36,6 +36,7 @@ GROWTH = 1.03  # an outline that gains less than this in a round has settled
 PACES_TO_A_RADIAN = 24.0  # while an oval grows: more points than a fit takes would be wasted
 PROMISING = 0.25  # of its length: an oval that grows to less cannot pass
 SURE_ELLIPSE = 20  # points: fewer, on an arc that leads nowhere, cannot place five parameters
+RIVAL_ONLY = 0.6  # of its points count, where it matters only if it is nearly a circle
 SPARSEST = 1.5  # pixels between the points of a whole loop, on a diagonal
 COMPLETE = 0.95  # the coverage beyond which nothing is left to gain
 ROUND_ENOUGH = 0.82  # the ratio of the axes of a circle that is seen 35 degrees from head on
@@ -86,6 +87,8 @@ def _grow(scene: Scene, model: Kernels, numbers: Vec, oval: Oval) -> bool:
             return False
         if oval.covered < GROWTH * before or oval.covered > COMPLETE * oval.length:
             break
+        if scene.is_photograph and oval.covered < 0.5 * PROMISING * oval.length:
+            break
         before = oval.covered
     if oval.covered < PROMISING * oval.length:
         return False
@@ -131,7 +134,8 @@ def try_seed(scene: Scene, search: Search, numbers: Vec, is_loop: bool) -> None:
         if circle.covered > LONGER * numbers.size:
             numbers = circle.numbers[: circle.count]
         ellipse.is_partial = is_ellipse = False
-        if numbers.size >= SURE_ELLIPSE or circle.covered > PROMISING * circle.length:
+        ease = 1.0 if search.wants_ellipses or not scene.is_photograph else RIVAL_ONLY
+        if ease * numbers.size >= SURE_ELLIPSE or ease * circle.covered > PROMISING * circle.length:
             is_ellipse = _grow(scene, search.ellipse_model, numbers, ellipse)
     is_longer = is_ellipse and (not is_circle or ellipse.covered > LONGER * circle.covered)
     if not (search.wants_circles or search.wants_ellipses):  # only to keep lines off them
