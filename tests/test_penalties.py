@@ -67,6 +67,38 @@ def test_least_squares_matches_scikit_learn(shape, l1, l2):
     assert (fit.l1, fit.l2) == (l1, l2)
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("correlation", [0, 0.9, 1 - 1e-7])
+@pytest.mark.parametrize(("l1", "l2"), [(1e6, 0), (30, 0), (0.5, 0), (10, 4)])
+def test_a_tall_lasso_on_working_sets_is_that_by_passes(l1, l2, correlation, order):
+    x, y = scene(700, 150, correlation=correlation)
+    x, weights = np.asarray(x, order=order), np.linspace(0.5, 2, len(y))
+    options = {"l1": l1, "l2": l2, "weights": weights, "bounds": {"slope": (-1, None)}}
+    fit = sf.fit("linear", x, y, method="lsq", **options)
+    by_passes = sf.fit("linear", x, y, method=sf.LeastSquares("qr"), **options)
+    assert optimality_gap(fit, x, y, weights, np.append(-np.inf, np.full(150, -1))) < 1e-10
+    assert_allclose(fit.predict(x), by_passes.predict(x), atol=1e-7)
+    assert_allclose(fit.stderr["slope"], by_passes.stderr["slope"], rtol=1e-6)
+    assert fit.stderr["intercept"] == pytest.approx(by_passes.stderr["intercept"])
+    assert fit.degrees_of_freedom == pytest.approx(by_passes.degrees_of_freedom)
+
+
+@pytest.mark.parametrize("shape", [(500, 110), (2700, 132)])
+def test_clean_tall_data_give_the_bits_of_least_squares(shape):
+    x, y = scene(*shape)
+    auto, plain = (sf.fit("linear", x, y, method=method, l1=30) for method in ("auto", "lsq"))
+    assert (auto.params["slope"] == plain.params["slope"]).all()
+
+
+@pytest.mark.parametrize(("shape", "options"), [((200, 4000), {"l2": 5}), ((3000, 300), {})])
+def test_threads_do_not_change_a_fit_of_many_columns(shape, options):
+    x, y = scene(*shape)
+    one, many = (sf.fit("linear", x, y, method="lsq", threads=k, **options) for k in (1, 3))
+    assert (one.params["slope"] == many.params["slope"]).all()
+    theirs = Ridge(options.get("l2", 0), solver="svd").fit(x, y)
+    assert_allclose(one.params["slope"], theirs.coef_, atol=1e-11)
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("method", METHODS)

@@ -13,15 +13,16 @@ from steadfit.data.arrays import Booleans, Floats, Rows
 from steadfit.errors import InputError
 from steadfit.jit import Vec
 from steadfit.methods.choices import Method
-from steadfit.methods.design import sparse_product
+from steadfit.methods.design import FEW_TALL_COLUMNS, sparse_product
 from steadfit.methods.engine import job, report
 from steadfit.methods.engine.limits import Limits
-from steadfit.methods.penalised import LEAST_SQUARES, SEARCHES, penalised
+from steadfit.methods.engine.losses import SQUARES
+from steadfit.methods.penalised import AUTO, LEAST_SQUARES, SEARCHES, penalised
 from steadfit.methods.run import Plan
 from steadfit.methods.wide import Weighted, WideFit
 from steadfit.models.curves.linear import MANY_COLUMNS, LinearFamily
 from steadfit.models.family import Family
-from steadfit.planning import Task
+from steadfit.planning import Task, count_threads
 from steadfit.results.preview import MOST_ROWS, Preview, take_preview
 
 CV = "cv"
@@ -29,6 +30,8 @@ CV = "cv"
 # unpenalised search means little. From `HUNDREDS` of parameters the second applies, for speed.
 ROWS_PER_PARAMETER = 3, 20
 HUNDREDS = 100
+MANY_PARAMETERS = 700  # from which a ridge on few rows spends longer on its steps than its passes
+MOST_HELD = 1 << 26  # values of a tall matrix that a lasso may copy, for the sake of working sets
 MOST_WIDE_COUNTS = 500  # by passes, a wide fit takes the cube of this
 
 
@@ -168,19 +171,37 @@ class PenalisedTask(Task):
         with self.within_range(rows):
             return cross_validated(self, rows, threads)
 
-    def wide_fit(self, data: Weighted) -> WideFit:
+    def wide_fit(self, data: Weighted, threads: int | None) -> WideFit:
         """What fits these rows if they are wide."""
-        return WideFit(data, self.plan.settings, self.lower, self.upper)
+        return WideFit(data, self.plan.settings, self.lower, self.upper, count_threads(threads))
+
+    def _holds_matrix(self, rows: int) -> bool:
+        """Whether to fit on the whole matrix. With no search, that is a matter of speed alone."""
+        size, settings = self.family.kernels.dof, self.plan.settings
+        if settings.penalty.search != LEAST_SQUARES or rows < size * ROWS_PER_PARAMETER[0]:
+            return self.is_wide(rows)
+        is_sparse = self.l1 > 0 and size > FEW_TALL_COLUMNS + 1 and rows * size <= MOST_HELD
+        is_quicker = is_sparse or (size > MANY_PARAMETERS and self.is_wide(rows))
+        return is_quicker and settings.solver == job.ANY_SOLVER and self.is_wide(0)
 
     def run(self, rows: Rows, threads: int | None) -> tuple[Floats, Booleans]:
-        task = self.settled(rows, threads)
-        if not task.is_wide(len(rows.x)):
-            return Task.run(task, rows, threads)
-        data, status = Weighted(rows, task.plan.settings), job.TOO_FEW
-        if data.prior.size >= max(2 - task.plan.constraints.freedom_taken, 1):
-            wide = task.wide_fit(data)
-            with task.within_range(rows):
-                status = wide.run(task.l1, task.l2)
+        task, count = self.settled(rows, threads), len(rows.x)
+        found, labels = task._run_settled(rows, threads)
+        is_plain = not (found[report.STATUS] or found[report.IS_UNEVEN])
+        if is_plain and task.plan.settings.penalty.search == AUTO and found[report.LOSS] == SQUARES:
+            plain = task.as_least_squares() if task.family.kernels.dof > HUNDREDS else task
+            if plain._holds_matrix(count) != task._holds_matrix(count):
+                return plain._run_settled(rows, threads)  # for the same bits
+        return found, labels
+
+    def _run_settled(self, rows: Rows, threads: int | None) -> tuple[Floats, Booleans]:
+        if not self._holds_matrix(len(rows.x)):
+            return Task.run(self, rows, threads)
+        data, status = Weighted(rows, self.plan.settings), job.TOO_FEW
+        if data.prior.size >= max(2 - self.plan.constraints.freedom_taken, 1):
+            wide = self.wide_fit(data, threads)
+            with self.within_range(rows):
+                status = wide.run(self.l1, self.l2)
                 if status == job.OK:
                     return wide.write_report()
         failed = np.zeros(report.FIELDS)

@@ -25,6 +25,7 @@ from steadfit.models.curves.linear import LinearFamily
 from steadfit.models.state import State
 from steadfit.numerics.pseudo_inverse import lengths, triangle_of
 from steadfit.penalties import CV, PenalisedTask
+from steadfit.planning import count_threads
 
 FOLDS = 5
 FEWEST_ROWS = 4  # so that each fold leaves a line a point to spare
@@ -93,7 +94,7 @@ class Sweep:
         #: For wide data, the constant of the loss that gave the weights.
         self.tuning = 0.0
         if self.is_wide:
-            self.weights, self.tuning = task.wide_fit(data).outlook()
+            self.weights, self.tuning = task.wide_fit(data, threads).outlook()
         elif self.search != LEAST_SQUARES or not self.is_linear:
             self._weigh_by_plain_fit()
         self.x, self.y, self.constant = self._linearise()
@@ -123,7 +124,10 @@ class Sweep:
         """For wide data, take the weights of the fit with these penalties. True if they changed."""
         if not self.is_wide or self.search == LEAST_SQUARES:
             return False
-        wide, before = self.task.at(l1, l2, self.tuning).wide_fit(self.data), self.weights
+        wide, before = (
+            self.task.at(l1, l2, self.tuning).wide_fit(self.data, self.threads),
+            self.weights,
+        )
         if wide.run(l1, l2) == OK:
             wide.settings = self.task.plan.settings
             self.weights, self.tuning = wide.outlook()
@@ -198,9 +202,12 @@ class Sweep:
     def _whole_problem(self) -> tuple[Design, Floats]:
         """The problem on all rows, and its weights."""
         if self.is_wide or not self.is_linear:
-            return Design(self.x, self.y, self.constant, *self._bounds), self.weights
+            return self._on_rows(), self.weights
         table = triangle_of(np.vstack(self._triangles))
         return self._design(table), np.ones(len(table))
+
+    def _on_rows(self) -> Design:
+        return Design(self.x, self.y, self.constant, *self._bounds, count_threads(self.threads))
 
     def _design(self, table: Floats) -> Design:
         return Design(table[:, 1:-1], table[:, -1], table[:, 0], *self._bounds)
@@ -208,7 +215,7 @@ class Sweep:
     def _linear_folds(self, folds: list[Booleans]) -> Iterator[tuple[Design, Floats, Floats]]:
         """For each fold: the other rows' problem, their weights, and its own weighted rows."""
         if self.is_wide:
-            design = Design(self.x, self.y, self.constant, *self._bounds)
+            design = self._on_rows()
             for fold in folds:
                 yield design.fresh(), self.weights * ~fold, self._weighted_rows(fold)
             return

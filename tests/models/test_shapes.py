@@ -130,6 +130,19 @@ def test_a_line_through_a_round_cloud_is_its_first_singular_vector():
     assert np.abs(fit.model.direction) == pytest.approx(np.abs(direction), abs=1e-10)
 
 
+@pytest.mark.parametrize("noise", [1e-2, 1e-7])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_a_long_line_in_space_has_the_errors_of_each_way_across_it(noise, is_weighted):
+    rng, n = np.random.default_rng(0), 20_000
+    t, weights = rng.uniform(-1, 1, n), rng.uniform(0.2, 5, n) if is_weighted else np.ones(n)
+    turn = np.array([[0.8, 0.6], [-0.6, 0.8]])
+    across = noise * rng.normal(size=(n, 2)) * (1, 6) @ turn / np.sqrt(weights)[:, None]
+    fit = sf.fit("line3d", np.column_stack([across, t]), method="lsq", weights=weights)
+    expected = noise**2 * turn.T @ np.diag([1, 36]) @ turn
+    assert fit.covariance[:2, :2] == pytest.approx(expected / weights.sum(), rel=0.05, abs=0)
+    assert fit.covariance[3:5, 3:5] == pytest.approx(expected / (weights @ t**2), rel=0.05, abs=0)
+
+
 @pytest.mark.parametrize(
     ("name", "outliers", "kind", "seed"),
     [

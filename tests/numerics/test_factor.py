@@ -87,3 +87,26 @@ def test_jacobi_gives_the_singular_values(size):
     assert_allclose(turn.T @ rows, before, atol=1e-14)
     lengths = np.sort(np.linalg.norm(rows, axis=1))[::-1]
     assert_allclose(lengths, np.linalg.svd(before, compute_uv=False), rtol=1e-8)
+
+
+@pytest.mark.parametrize("size", [5, 8, 9, 13, 17, 64, 65, 131])
+@pytest.mark.parametrize("points", [3, 203])
+def test_tiles_cover_a_matrix_of_any_size(size, points):
+    block = np.random.default_rng(size).normal(size=(size, points))
+    gram, triangle, inverse = np.eye(size), np.empty((size, size)), np.empty((size, size))
+    factor.add_gram(gram, block)
+    whole = block @ block.T + np.eye(size)
+    assert_allclose(np.triu(gram), np.triu(whole), atol=1e-12)
+    factor.cholesky(triangle, gram)
+    assert_allclose(triangle, np.linalg.cholesky(whole).T, atol=1e-11)
+    factor.invert_transposed(inverse, triangle)
+    assert_allclose(inverse, np.linalg.inv(triangle).T, atol=1e-11)
+
+
+def test_an_empty_variable_among_many_changes_no_other_row():
+    block, triangle = np.random.default_rng(0).normal(size=(90, 200)), np.empty((90, 90))
+    block[70] = 0.0
+    factor.cholesky(triangle, block @ block.T)
+    others = np.arange(90) != 70
+    assert not triangle[70].any()
+    assert_allclose(triangle[others][:, others], triangle_of(block[others]), atol=1e-11)

@@ -3,10 +3,12 @@
 import math
 
 from steadfit.jit import Array, Mat, Struct, Vec, hot, inline, kernel, stack_vector
-from steadfit.jit.intrinsics import ALIGNMENT, load_double, load_single, prefetch
-from steadfit.numerics.vectors import fill, total
+from steadfit.jit.intrinsics import load_double, load_single, prefetch
+from steadfit.jit.lanes import LANES, double_columns, lane_sum, single_columns, splat, store
+from steadfit.numerics.vectors import fill
 
 BLOCK = 512  # the most points that a model's kernel is given at once
+STRIP = 32  # long rows that are read together
 SPARE_ROWS = 2  # rows of a block's storage after its coordinates: weight and gain
 
 
@@ -116,17 +118,36 @@ def _gather(out: Vec, start: int, step: int, is_single: bool, origin: float, uni
     return check
 
 
-@hot
-def _gather_four(out: Mat, start: int, step: int, origin: Vec, unit: Vec) -> float:
-    """The same for four neighbours in long rows of doubles, which share a cache line."""
-    a, b, c, d = out[0], out[1], out[2], out[3]
-    a0, b0, c0, d0 = origin[0], origin[1], origin[2], origin[3]
-    a1, b1, c1, d1 = 1.0 / unit[0], 1.0 / unit[1], 1.0 / unit[2], 1.0 / unit[3]
-    for i in range(out.cols):
-        at = start + i * step
-        p, q, r, s = load_double(at, 0), load_double(at, 1), load_double(at, 2), load_double(at, 3)
-        a[i], b[i], c[i], d[i] = (p - a0) * a1, (q - b0) * b1, (r - c0) * c1, (s - d0) * d1
-    return total(a) + total(b) + total(c) + total(d)
+@kernel
+def _gather_fours(
+    out: Mat, start: int, step: int, is_single: bool, origin: Vec, unit: Vec
+) -> float:
+    """The same for four or more neighbouring columns, in `LANES` rows or more."""
+    check, size, last = splat(0.0), 4 if is_single else 8, out.cols - LANES
+    for top in range(0, out.cols, STRIP):
+        ahead = start + (top + STRIP) * step
+        for first in range(0, out.rows, 4):
+            k = min(first, out.rows - 4)  # the last four, like the last rows, may overlap
+            a, b, c, d = out[k], out[k + 1], out[k + 2], out[k + 3]
+            a0, b0, c0, d0 = origin[k], origin[k + 1], origin[k + 2], origin[k + 3]
+            a1, b1 = 1.0 / unit[k], 1.0 / unit[k + 1]
+            c1, d1 = 1.0 / unit[k + 2], 1.0 / unit[k + 3]
+            for row in range(top, min(top + STRIP, out.cols), LANES):
+                i = min(row, last)
+                if is_single:
+                    p, q, r, s = single_columns(start + i * step + 4 * k, step)
+                else:
+                    p, q, r, s = double_columns(start + i * step + 8 * k, step)
+                for line in range(LANES >> 1):  # the next strip, at the pace of this one
+                    prefetch(ahead + line * size * 8)
+                ahead += LANES * size * 4
+                p, q, r, s = (p - a0) * a1, (q - b0) * b1, (r - c0) * c1, (s - d0) * d1
+                store(a, i, p)
+                store(b, i, q)
+                store(c, i, r)
+                store(d, i, s)
+                check = check + ((p + q) + (r + s))
+    return lane_sum(check)
 
 
 @inline
@@ -137,7 +158,7 @@ def value_at(array: Array, row: int, column: int) -> float:
 
 
 @kernel
-def _load_array(out: Mat, array: Array, row: int, origin: Vec, unit: Vec) -> bool:
+def load_array(out: Mat, array: Array, row: int, origin: Vec, unit: Vec) -> bool:
     """Fill a row of `out` from each column, from a row on. True if all is sure to be finite."""
     start, size, check = array.address + row * array.row_step, array.itemsize, 0.0
     is_packed = array.col_step == size and array.row_step == out.rows * size
@@ -145,10 +166,9 @@ def _load_array(out: Mat, array: Array, row: int, origin: Vec, unit: Vec) -> boo
         return math.isfinite(_unpack_pairs(out, start, size == 4, origin, unit))
     if is_packed and out.rows == 3:
         return math.isfinite(_unpack_triples(out, start, size == 4, origin, unit))
-    fours = out.rows & -4 if array.col_step == 8 == size else 0
-    for k in range(0, fours, 4):
-        check += _gather_four(out[k:], start + 8 * k, array.row_step, origin[k:], unit[k:])
-    for k in range(fours, out.rows):
+    if array.col_step == size and out.rows >= 4 and out.cols >= LANES:
+        return math.isfinite(_gather_fours(out, start, array.row_step, size == 4, origin, unit))
+    for k in range(out.rows):
         first = start + k * array.col_step
         if array.row_step == size:
             check += _unpack_column(out[k:], first, size == 4, origin[k:], unit[k:])
@@ -165,17 +185,7 @@ def _load_relative(out: Mat, array: Array, row: int, typical: float) -> None:
         return
     frame = stack_vector(2)
     frame[0], frame[1] = 0.0, typical
-    _load_array(out, array, row, frame, frame[1:])
-    _fetch_ahead(array, row + out.cols, out.cols)
-
-
-@kernel
-def _fetch_ahead(array: Array, first: int, count: int) -> None:
-    """Ask for the next block of densely packed rows, so that it arrives during work on this one."""
-    if 0 < array.row_step <= max(array.cols, 4) * array.itemsize:
-        start = array.address + first * array.row_step
-        for offset in range(0, min(count, array.rows - first) * array.row_step, ALIGNMENT):
-            prefetch(start + offset)
+    load_array(out, array, row, frame, frame[1:])
 
 
 @kernel
@@ -183,19 +193,25 @@ def load_block(
     data: Columns, frame: Frame, first: int, store: Mat, by_weight: bool, out: Points
 ) -> None:
     """Load as many rows as `store` has columns, from row `first` on, and make `out` show them."""
-    k, is_finite = 0, True
-    for array in (data.x, data.y, data.extra):
-        if array.cols:
-            rows = store[k : k + array.cols]
-            is_finite &= _load_array(rows, array, first, frame.origin[k:], frame.unit[k:])
-            _fetch_ahead(array, first + store.cols, store.cols)
-            k += array.cols
+    k, origin, unit = data.x.cols, frame.origin, frame.unit
+    is_finite = load_array(store[:k], data.x, first, origin, unit)
+    if data.y.cols:
+        is_finite &= load_array(store[k : k + 1], data.y, first, origin[k:], unit[k:])
+        k += 1
+    if data.extra.cols:
+        rows = store[k : k + data.extra.cols]
+        is_finite &= load_array(rows, data.extra, first, origin[k:], unit[k:])
+        k += rows.rows
     out.coords, out.weight, out.gain = store[:k], store[k][:0], store[k][:0]
     if is_finite and data.weights.rows == 0 and data.sigma.rows == 0:
         return
     _load_relative(store[k : k + 1], data.weights, first, data.typical_weight)
-    _load_relative(store[k + 1 : k + 2], data.sigma, first, data.typical_sigma)
-    weigh_rows(store, by_weight, out)
+    if data.sigma.rows or (by_weight and data.weights.rows):
+        _load_relative(store[k + 1 : k + 2], data.sigma, first, data.typical_sigma)
+        weigh_rows(store, by_weight, out)
+    else:
+        out.weight = store[k]
+        _drop_unweighted(out.weight)
     if not is_finite:
         _drop_undefined(out)
 
@@ -214,6 +230,12 @@ def weigh_rows(store: Mat, by_weight: bool, out: Points) -> None:
         weight[i] = value if is_used else 0.0
         gain[i] = (math.sqrt(value) if by_weight else inverse) if is_used else 0.0
     out.weight, out.gain = weight, gain
+
+
+@hot
+def _drop_unweighted(weight: Vec) -> None:
+    for i in range(weight.size):
+        weight[i] = weight[i] if (weight[i] > 0.0) & (weight[i] < math.inf) else 0.0
 
 
 @hot

@@ -80,6 +80,8 @@ def numba_type(hint: Any) -> types.Type:
         return SlotType(numba_type(result), tuple(map(numba_type, args)))
     if typing.get_origin(hint) is tuple:
         return types.BaseTuple.from_types([numba_type(item) for item in typing.get_args(hint)])
+    if hasattr(hint, "numba_type"):
+        return hint.numba_type
     return ViewType(hint) if issubclass(hint, View) else StructType(hint)
 
 
@@ -199,6 +201,14 @@ class _SetItem(AbstractTemplate):  # type: ignore[misc]
         return item and signature(types.none, args[0], index, item)
 
 
+def check_bounds(context: Any, builder: Any, outside: Any) -> None:
+    """If indices are checked, raise an IndexError where `outside` holds."""
+    if config.BOUNDSCHECK:
+        with cgutils.if_unlikely(builder, outside):
+            message = f"index out of bounds in {context.fndesc.qualname.rpartition('_')[0]}"
+            context.call_conv.return_user_exc(builder, IndexError, (message,))
+
+
 def _locate(context: Any, builder: Any, sig: Any, view: Any, index: Any) -> tuple[Any, list[Any]]:
     """The address that an index points at, and the sizes of the axes that it leaves."""
     owner = sig.args[0]
@@ -216,10 +226,7 @@ def _locate(context: Any, builder: Any, sig: Any, view: Any, index: Any) -> tupl
             stop = builder.select(builder.icmp_signed("<", stop, size), stop, size)
             outside = builder.icmp_unsigned(">", start, stop)
             left.append(builder.sub(stop, start))
-        if config.BOUNDSCHECK:
-            with cgutils.if_unlikely(builder, outside):
-                message = f"index out of bounds in {context.fndesc.qualname.rpartition('_')[0]}"
-                context.call_conv.return_user_exc(builder, IndexError, (message,))
+        check_bounds(context, builder, outside)
         pointer = builder.gep(pointer, [builder.mul(start, step)], inbounds=True)
     return pointer, left + sizes[len(parts) :]
 

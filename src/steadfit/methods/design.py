@@ -4,6 +4,7 @@ The Gram matrix of all the columns is never formed. A sparse answer is found on 
 set* of columns; a dense one through its residual, which has only one unknown for each row.
 """
 
+import functools
 import itertools
 import math
 from typing import Any
@@ -11,13 +12,18 @@ from typing import Any
 import numpy as np
 
 from steadfit.data.arrays import Booleans, Floats
-from steadfit.jit import Arena, Mat, Pool, Struct, Vec, kernel, release, stack
-from steadfit.methods.engine.elastic_net import Net, net_root, solve_net
+from steadfit.jit import Mat, Vec, kernel
+from steadfit.methods.dense import factorise, gram_of, inverse_trace, mirror, solve_gram
+from steadfit.methods.working_set import WorkingSet
 from steadfit.numerics.pseudo_inverse import least_squares
-from steadfit.numerics.vectors import EPSILON
+from steadfit.numerics.vectors import EPSILON, add_scaled, apply, dot, multiply, scale
 
+TALL = 2  # rows to a column, from which a working set only grows, and keeps its Gram matrix
+TALL_COLUMNS = 32  # that join such a set at least, if so many want to; more would seldom stay
+NEARLY = 0.5  # for each that wants to join it, so many that nearly do come along, to save a round
 FIRST_COLUMNS = 96  # that join a working set at once; later as many as are not zero, if more
 FEW_COLUMNS = 256  # with no more, all are in the working set
+FEW_TALL_COLUMNS = 128
 PICKING = 16  # picking a column out of the rows costs as much as streaming through this many
 ROUGHNESS = 1e-4  # of a solve whose working set is still growing
 ROUGH_ROUNDS = 12  # in which the working set can double, to far more than any number of rows
@@ -29,35 +35,27 @@ LINE_HALVINGS = 40
 DUAL_CONDITION = (
     1e9  # of the rows' Gram matrix; above it two steps would leave fewer than 14 digits
 )
-
-
-class _Scratch(Struct):
-    arena: Arena
-
-
-_SCRATCH = Pool(_Scratch)
+ONE_STEP_CONDITION = 1e2  # below it, one step leaves as many
 
 
 @kernel
-def _call_net(
-    scratch: _Scratch, columns: Mat, residual: Vec, terms: Mat, roughness: float, root: Mat
-) -> float:
-    """Solve; or, given a `root`, fill that. `terms` are the values, l1, l2 and the bounds."""
-    net = stack(Net)
-    release(scratch.arena, 0)
-    net.columns, net.residual, net.values = columns, residual, terms[0]
-    net.l1, net.l2, net.lower, net.upper = terms[1], terms[2], terms[3], terms[4]
-    if root.rows:
-        return net_root(scratch.arena, net, root)
-    solve_net(scratch.arena, net, roughness)
-    return 0.0
+def _weigh_gram(gram: Mat, gain: Vec, axis: Vec, pull: Vec) -> None:
+    """Make the rows' products those of the weighted rows, with nothing along the axis."""
+    for j in range(gram.rows):
+        multiply(gram[j], gram[j], gain)
+        scale(gram[j], gram[j], gain[j])
+    apply(pull, gram, axis)
+    add_scaled(pull, axis, -0.5 * dot(pull, axis))
+    for j in range(gram.rows):
+        add_scaled(gram[j], pull, -axis[j])
+        add_scaled(gram[j], axis, -pull[j])
 
 
-def _run_net(*arguments: Any) -> float:
-    scratch = _SCRATCH.take()
-    result = _call_net(scratch, *arguments)
-    _SCRATCH.give(scratch)
-    return result
+@kernel
+def _steady_gram(gram: Mat, axis: Vec, along_axis: float, ridge: float) -> None:
+    for j in range(gram.rows):
+        add_scaled(gram[j], axis, along_axis * axis[j])
+        gram[j, j] += ridge
 
 
 def sparse_product(x: Floats, slopes: Floats) -> Floats:
@@ -73,19 +71,23 @@ class Design:
     one before, so a sequence of nearby problems is quick.
     """
 
-    def __init__(self, x: Floats, y: Floats, constant: Floats, lower: Floats, upper: Floats):
+    def __init__(
+        self, x: Floats, y: Floats, constant: Floats, lower: Floats, upper: Floats, threads: int = 1
+    ) -> None:
         self.x, self.y, self.constant, self.lower, self.upper = x, y, constant, lower, upper
         self.values = np.clip(np.zeros(lower.size), lower, upper)
-        self.rank = lower.size
+        self.rank, self._threads, self._is_tall = lower.size, threads, len(y) >= TALL * x.shape[1]
         self._l1 = self._l2 = 0.0
         self._is_rough = False
         self._gain, self._axis = np.ones(len(y)), np.zeros(len(y))
         self._row_products: dict[str, Any] = {}
         self._dual_freedom: Any = None
+        self._set: WorkingSet | None = None  # that the last solve ended with
+        self._last_product = np.zeros(x.shape[1]), np.zeros(len(y))
 
     def fresh(self) -> "Design":
         """The same problem with no start. It shares the products of the rows."""
-        other = Design(self.x, self.y, self.constant, self.lower, self.upper)
+        other = Design(self.x, self.y, self.constant, self.lower, self.upper, self._threads)
         other._row_products = self._row_products
         return other
 
@@ -94,7 +96,9 @@ class Design:
         return self._product(self.values[1:]) + self.values[0] * self.constant
 
     def _product(self, slopes: Floats) -> Floats:
-        return sparse_product(self.x, slopes)
+        if (slopes != self._last_product[0]).any():
+            self._last_product = slopes.copy(), sparse_product(self.x, slopes)
+        return self._last_product[1].copy()
 
     def _weighted(self, vectors: Floats) -> Floats:
         """Weight vectors, and take out the part that the constant term explains. In place."""
@@ -102,8 +106,10 @@ class Design:
         vectors -= (vectors @ self._axis)[..., None] * self._axis
         return vectors
 
-    def _columns(self, chosen: Any) -> Floats:
-        return self._weighted(np.ascontiguousarray(self.x[:, chosen].T))
+    def _columns(self, chosen: Any, target: Floats, uses_gram: bool = False) -> WorkingSet:
+        found = WorkingSet(self.x, self._gain, self._axis, target, uses_gram, self._threads)
+        found.add(chosen)
+        return found
 
     def _terms(self, chosen: Any, values: Floats) -> Floats:
         terms = np.empty((5, values.size))
@@ -135,7 +141,7 @@ class Design:
 
     def _solve_slopes(self, y: Floats) -> None:
         target, columns = self._weighted(y.copy()), self.x.shape[1]
-        self._dual_freedom = None
+        self._dual_freedom = self._set = None
         is_dense = self._l2 > 0 and self._l1 == 0 and columns > max(len(y), FEW_COLUMNS)
         if is_dense or not self._solve_sparse(target):
             self._solve_dense(target)
@@ -146,40 +152,64 @@ class Design:
         can_move = np.where(pull > 0, self.upper[1:] > 0, self.lower[1:] < 0) & (slopes == 0)
         return np.where(can_move, np.abs(pull) - 0.5 * self._l1, 0.0)
 
+    def _solve_on(self, chosen: WorkingSet, roughness: float) -> tuple[Floats, Floats]:
+        """The best values for a working set, and their residual."""
+        terms = self._terms(chosen.chosen + 1, self.values[1:][chosen.chosen])
+        residual, self._set = chosen.solve(terms, roughness), chosen
+        return terms[0], residual
+
+    def _solve_tall(self, target: Floats) -> None:
+        """Solve on a working set that takes in the columns that pull most, until none does."""
+        slopes = self.values[1:]
+        chosen = WorkingSet(self.x, self._gain, self._axis, target, True, self._threads)
+        residual, kept = self._weighted(self._product(slopes)) - target, np.flatnonzero(slopes)
+        while True:
+            excess = self._excess(residual)
+            excess[chosen.chosen] = excess[excess == 0] = -math.inf
+            wanted = int(np.count_nonzero(excess > 0))
+            if not (wanted or kept.size):
+                return
+            count = min(int((1 + NEARLY) * wanted), max(TALL_COLUMNS, 2 * chosen.chosen.size))
+            best = np.argsort(-excess)[:count]
+            chosen.add(np.sort(np.concatenate([kept, best[excess[best] > -math.inf]])))
+            (slopes[chosen.chosen], residual), kept = self._solve_on(chosen, 0.0), kept[:0]
+            if self._is_rough or chosen.chosen.size == slopes.size:
+                return
+
     def _solve_sparse(self, target: Floats) -> bool:
         """Solve on working sets. False, and unfinished, if more values than rows are not zero."""
-        slopes, rows = self.values[1:], len(target)
-        is_whole, is_exact = slopes.size <= FEW_COLUMNS or (self._l1 == 0 < self._l2), False
-        chosen, residual = np.arange(slopes.size), -target
-        if not is_whole:
-            residual += self._weighted(self._product(slopes))
+        slopes, rows, is_exact = self.values[1:], len(target), False
+        few = FEW_TALL_COLUMNS if self._is_tall else FEW_COLUMNS
+        if slopes.size <= few or self._l1 == 0 < self._l2:
+            whole = self._columns(np.arange(slopes.size), target, self._is_tall)
+            slopes[:] = self._solve_on(whole, 0.0)[0]
+            return True
+        if self._is_tall:
+            self._solve_tall(target)
+            return True
+        residual = self._weighted(self._product(slopes)) - target
         tried = np.zeros(slopes.size, bool)  # in a set that was solved exactly, and left at zero
         best = math.inf
         for round_ in itertools.count():
-            roughness = 0.0
-            if not is_whole:
-                kept, excess = np.flatnonzero(slopes), self._excess(residual)
-                if self._l2 > 0 and kept.size > max(rows, FEW_COLUMNS):
-                    return False
-                wanted = int(np.count_nonzero((excess > 0) & ~tried))
-                if is_exact and not wanted:
-                    return True
-                excess[kept] = math.inf
-                size = min(kept.size + max(FIRST_COLUMNS, min(kept.size, wanted)), slopes.size)
-                chosen = np.sort(np.argpartition(np.where(tried, 0.0, -excess), size - 1)[:size])
-                is_growing = wanted > FIRST_COLUMNS and round_ < ROUGH_ROUNDS
-                roughness = ROUGHNESS if is_growing and not is_exact else 0.0
-            columns, terms = self._columns(chosen), self._terms(chosen + 1, slopes[chosen])
-            residual = terms[0] @ columns - target
-            _run_net(columns, residual, terms, roughness, None)
-            if is_whole or self._is_rough:
-                slopes[chosen] = terms[0]
+            kept, excess = np.flatnonzero(slopes), self._excess(residual)
+            if self._l2 > 0 and kept.size > max(rows, FEW_COLUMNS):
+                return False
+            wanted = int(np.count_nonzero((excess > 0) & ~tried))
+            if is_exact and not wanted:
                 return True
-            if ((terms[0] != 0) != (slopes[chosen] != 0)).any():
+            excess[kept] = math.inf
+            size = min(kept.size + max(FIRST_COLUMNS, min(kept.size, wanted)), slopes.size)
+            chosen = np.sort(np.argpartition(np.where(tried, 0.0, -excess), size - 1)[:size])
+            is_growing = wanted > FIRST_COLUMNS and round_ < ROUGH_ROUNDS
+            roughness = ROUGHNESS if is_growing and not is_exact else 0.0
+            values, residual = self._solve_on(self._columns(chosen, target), roughness)
+            if ((values != 0) != (slopes[chosen] != 0)).any():
                 tried[:] = False
-            slopes[chosen], is_exact = terms[0], roughness == 0
-            tried[chosen] = is_exact & (terms[0] == 0)
-            cost = residual @ residual + np.abs(terms[0]) @ (self._l1 + self._l2 * np.abs(terms[0]))
+            slopes[chosen], is_exact = values, roughness == 0
+            if self._is_rough:
+                return True
+            tried[chosen] = is_exact & (values == 0)
+            cost = residual @ residual + np.abs(values) @ (self._l1 + self._l2 * np.abs(values))
             if is_exact and not cost < best * (1 - GAIN):  # what still pulls is rounding error
                 break
             best = cost if is_exact else best
@@ -191,20 +221,24 @@ class Design:
         along = self.constant / (np.linalg.norm(self.constant) or 1.0)
         if not np.array_equal(free, kept.get("free", ())):
             part = self.x if free.all() else self.x[:, free]
-            means = along @ part
-            # Centring first keeps the products from cancelling; the means are put back if needed.
-            spread = part[:GLANCE] - along[:GLANCE, None] * means
-            if means @ means < OFFSET * len(part) * np.median(np.sum(spread * spread, axis=1)):
-                means[:] = 0.0  # they are too small to be worth a copy of x
-            else:
+            glance = part[:: -(-len(part) // GLANCE)]
+            middle = glance.mean(axis=0)
+            cross, square = np.zeros(len(part)), 0.0
+            # Centring keeps the products from cancelling, but takes a copy of x.
+            if not middle @ middle < OFFSET * np.median(np.square(glance - middle).sum(axis=1)):
+                means = along @ part
                 part = part - along[:, None] * means
-            kept.update(free=free, gram=part @ part.T, cross=part @ means, square=means @ means)
+                cross, square = part @ means, means @ means
+            gram = gram_of(part.T, self._threads)
+            mirror(gram)
+            kept.update(free=free, gram=gram, cross=cross, square=square)
         gram = kept["gram"].copy()
-        if not self._axis.any():
+        if kept["square"] and not self._axis.any():  # then the means count
             cross = kept["cross"]
             gram += np.outer(cross, along) + np.outer(along, cross + kept["square"] * along)
-        size = np.abs(np.diag(gram)) @ self._gain**2
-        return self._weighted(self._weighted(gram).T), size
+        size = np.abs(gram.diagonal()) @ self._gain**2
+        _weigh_gram(gram, self._gain, self._axis, np.empty(len(gram)))
+        return gram, size
 
     def _respond(self, pull: Floats) -> tuple[Floats, Booleans]:
         """The values that are best under some pull, and which of them are free to follow it."""
@@ -215,28 +249,34 @@ class Design:
 
     def _solve_dense(self, target: Floats) -> None:
         """Newton's method on the dual: find u = target - columns @ values(u). It needs l2."""
-        from scipy import linalg
-
         slopes, l2 = self.values[1:], self._l2
         is_plain = self._l1 == 0 and np.isinf([self.lower[1:], self.upper[1:]]).all()
         u = np.zeros(len(target)) if is_plain else target - self._weighted(self._product(slopes))
         pull, free, settled = np.zeros(slopes.size) if is_plain else self.pull(u), None, 0
+        condition, everything = math.inf, np.ones(slopes.size, bool)
         for _ in range(NEWTON_STEPS):
-            slopes[:], now = self._respond(pull)
+            slopes[:], now = (pull / l2, everything) if is_plain else self._respond(pull)
             if free is None or (now != free).any():
                 free, settled, (gram, size) = now, 0, self._row_gram(now)
-                gram += size / len(u) * np.outer(self._axis, self._axis)  # nothing lies that way
-                gram[np.diag_indices(len(u))] += max(l2, len(u) * EPSILON * size)
-                factor = linalg.cholesky(gram, overwrite_a=True, check_finite=False)
-            elif settled == 2:
+                _steady_gram(gram, self._axis, size / len(u), max(l2, len(u) * EPSILON * size))
+                factor = factorise(gram)[0]
+                if not factor.diagonal().all():
+                    raise np.linalg.LinAlgError
+                trace = inverse_trace(factor) if is_plain else math.inf
+                condition = trace * size / len(u) ** 2  # the mean eigenvalue times the mean inverse
+            elif settled == 2 or condition < ONE_STEP_CONDITION:
                 break
             gap = target - u - self._weighted(self._product(slopes))
-            step = l2 * linalg.cho_solve((factor, False), gap, check_finite=False)
+            step = l2 * solve_gram(factor, gap)
             change = self.pull(step)
             share = 1.0 if is_plain else self._line_search(step @ (target - u), step, pull, change)
             u, pull, settled = u + share * step, pull + share * change, settled + 1
-        self._dual_freedom = factor
-        pivots = np.diag(factor)[self._gain > 0] ** 2
+        self._dual_freedom = (
+            functools.partial(float, trace)
+            if is_plain
+            else functools.partial(inverse_trace, factor)
+        )
+        pivots = factor.diagonal()[self._gain > 0] ** 2
         if size > DUAL_CONDITION * pivots.min(initial=math.inf):
             self._refit_face(target, now)
 
@@ -257,13 +297,34 @@ class Design:
         shift = -0.5 * self._l1 / self._l2 * np.sign(slopes[free])
         slopes[free] = shift
         rest = target - self._weighted(self._product(slopes))
-        joined = np.vstack([self._columns(free), root * np.eye(len(rest))]).T
+        joined = np.vstack(
+            [self._columns(np.flatnonzero(free), rest).columns, root * np.eye(len(rest))]
+        ).T
         slopes[free] += least_squares(joined, rest[:, None], EPSILON)[0][: shift.size, 0]
         np.clip(self.values, self.lower, self.upper, out=self.values)
+
+    def _interpolate(self, weights: Floats) -> bool:
+        """Take the shortest values that meet every row, if the rows are well apart."""
+        if not weights.all():
+            return False
+        gram = gram_of(self.x.T, self._threads)
+        gram += self.constant[:, None] * self.constant
+        factor, pivot = factorise(gram)
+        if not (pivot > 0 and inverse_trace(factor) * gram.trace() < DUAL_CONDITION):
+            return False
+        self.values[:], self.rank = 0.0, len(self.y)
+        for _ in range(2):
+            u = solve_gram(factor, self.y - self.predict())
+            self.values[0] += u @ self.constant
+            self.values[1:] += u @ self.x
+        return True
 
     def shortest(self, weights: Floats) -> Floats:
         """With no penalty: the minimum of least norm or, if that breaks a bound, another."""
         values, free, gain = self.values, self.lower < self.upper, np.sqrt(weights)[:, None]
+        self._l1 = self._l2 = 0.0
+        if np.isinf([self.lower, self.upper]).all() and self._interpolate(weights):
+            return values
         matrix = np.column_stack([self.constant, self.x]) * gain
         rest = gain * self.y[:, None] - matrix[:, ~free] @ values[~free, None]
         if free.any():
@@ -285,23 +346,22 @@ class Design:
         if self._l1 == self._l2 == 0:
             return self.rank - int(np.sum(~is_free)), np.empty(0, int), np.empty((0, 0))
         if self._dual_freedom is not None:
-            from scipy.linalg import lapack
-
-            left = self._l2 * np.sum(lapack.dtrtri(self._dual_freedom)[0] ** 2)
-            return len(self.y) - left, np.empty(0, int), np.empty((0, 0))
-        chosen = np.flatnonzero(is_free[1:])
-        raw = np.ascontiguousarray(self.x[:, chosen].T) * self._gain
-        constant = self._gain * self.constant
+            return len(self.y) - self._l2 * self._dual_freedom(), np.empty(0, int), np.empty((0, 0))
+        constant, used = self._gain * self.constant, self._set
         length = np.linalg.norm(constant) if is_free[0] else math.inf
-        means = raw @ constant / length**2
-        raw -= means[:, None] * constant
-        root, terms = (
-            np.zeros((chosen.size + 1,) * 2),
-            self._terms(chosen + 1, self.values[1:][chosen]),
-        )
-        inner = np.zeros((max(chosen.size, 1), chosen.size))
-        fitted = _run_net(raw, np.zeros(len(self.y)), terms, 0.0, inner) + bool(is_free[0])
-        root[0, 0], root[1:, 1:] = 1 / length, inner[: chosen.size]
-        root[1:, 0] = -root[1:, 1:] @ means
-        has_error = root.any(axis=0)
-        return fitted, np.append(0, chosen + 1)[has_error], root[root.any(axis=1)][:, has_error]
+        if used is None or is_free[0] != self._axis.any():  # as where the constant is on a bound
+            axis = constant / (length or 1.0)
+            used = WorkingSet(self.x, self._gain, axis, self.y, False, self._threads)
+            used.add(np.flatnonzero(is_free[1:]))
+        fitted, inner = used.root(self._terms(used.chosen + 1, self.values[1:][used.chosen]))
+        order = np.flatnonzero(inner.any(axis=0))
+        inner = inner[: order.size]
+        if order.size < used.chosen.size or (np.diff(used.chosen) < 0).any():
+            order = order[np.argsort(used.chosen[order])]
+            inner = inner.take(order, axis=1)
+        if not is_free[0]:
+            return fitted, used.chosen[order] + 1, inner
+        root = np.empty((order.size + 1, order.size + 1))
+        root[0], root[1:, 1:], root[1:, 0] = 0.0, inner, inner @ (used.shares[order] / -length)
+        root[0, 0] = 1 / length
+        return fitted + 1, np.append(0, used.chosen[order] + 1), root

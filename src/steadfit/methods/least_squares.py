@@ -130,8 +130,10 @@ def least_squares(job: Job, params: Vec) -> int:
             if job.constraints.forms.rows == 0:
                 _drop_vanished(job, params)
             return OK
+    if is_set(model.jump) and job.constraints.forms.rows == 0:
+        return finish(job, params)
     has_choice = model.has_false_minima or (job.constraints.forms.rows > 0 and not model.is_curve)
-    if has_choice or is_set(model.estimate) or not (model.is_linear or is_set(model.jump)):
+    if has_choice or is_set(model.estimate) or not model.is_linear:
         first_sample(job, sample)
     status = initialise(job, sample, params)
     if status == DEGENERATE and not is_everything(job, sample):  # the spread may be in a few rows

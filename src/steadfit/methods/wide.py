@@ -4,6 +4,7 @@ The robust methods start from the constant and reweight the penalised fit. Such 
 point closely, so the noise and the outliers are judged by residuals as if the point were left out.
 """
 
+import functools
 import math
 
 import numpy as np
@@ -42,9 +43,7 @@ class Weighted:
     def __init__(self, rows: Rows, settings: job.Settings) -> None:
         assert rows.y is not None
         given = np.ones(len(rows.x)) if rows.weights is None else rows.weights.astype(float)
-        sigma = np.broadcast_to(
-            settings.sigma or 1.0 if rows.sigma is None else rows.sigma, len(given)
-        )
+        sigma = np.full(len(given), settings.sigma or 1.0) if rows.sigma is None else rows.sigma
         with np.errstate(all="ignore"):
             prior = given / np.square(sigma, dtype=float)
             sums = rows.y + prior
@@ -56,9 +55,10 @@ class Weighted:
         self.rows = rows if self.is_used.all() else rows.take(self.is_used)
         self.prior, sigma = prior[self.is_used], sigma[self.is_used]
         self.is_absolute = rows.sigma is not None or settings.sigma > 0
-        self.typical_sigma = float(np.median(sigma)) if sigma.size else 1.0
+        is_varied = rows.sigma is not None and sigma.size
+        self.typical_sigma = float(np.median(sigma)) if is_varied else settings.sigma or 1.0
         self.gain = self.typical_sigma / sigma
-        if settings.by_weight and sigma.size:
+        if settings.by_weight and sigma.size and (is_varied or rows.weights is not None):
             self.gain = np.sqrt(self.prior / np.median(self.prior))
 
     def under(self, kind: int, tuning: float, residuals: Floats) -> tuple[Floats, float]:
@@ -74,16 +74,27 @@ class Weighted:
 class WideFit:
     """One fit. After `run`, its `kind`, `tuning` and `threshold` describe the final loss."""
 
-    def __init__(self, data: Weighted, settings: job.Settings, lower: Floats, upper: Floats):
+    def __init__(
+        self, data: Weighted, settings: job.Settings, lower: Floats, upper: Floats, threads: int
+    ) -> None:
         self.data, self.settings, count = data, settings, data.prior.size
         self.y = np.asarray(data.rows.y, float)
         x = np.asarray(data.rows.x, float).reshape(count, -1)
-        self.design = Design(x, self.y, np.ones(count), lower, upper)
-        self.resolution = LEAST_RESOLUTION * (float(np.abs(self.y).max()) or 1.0)
-        #: The step between the levels of a y that has few, such as a rating. It is no outlier.
-        self.grain = lattice_step(self.y[:LATTICE_POINTS].copy(), self.resolution, 0.0)
+        self.design = Design(x, self.y, np.ones(count), lower, upper, threads)
         self.l1 = self.l2 = 0.0
-        self.restart()
+        self.kind, self.tuning, self.threshold = SQUARES, 0.0, math.inf
+        if settings.penalty.search != LEAST_SQUARES:
+            self.restart()
+
+    @functools.cached_property
+    def resolution(self) -> float:
+        """The residual that floating-point error alone can cause."""
+        return LEAST_RESOLUTION * (float(np.abs(self.y).max()) or 1.0)
+
+    @functools.cached_property
+    def grain(self) -> float:
+        """The step between the levels of a y that has few, such as a rating. It is no outlier."""
+        return lattice_step(self.y[:LATTICE_POINTS].copy(), self.resolution, 0.0)
 
     def restart(self) -> None:
         """Go back to the constant."""
@@ -227,20 +238,21 @@ class WideFit:
     def run(self, l1: float, l2: float) -> int:
         """Fit with these penalties, and return the status."""
         self.l1, self.l2, search = l1, l2, self.settings.penalty.search
-        self.restart()
         status = job.OK
         if search == LEAST_SQUARES:
             self._solve(self.data.prior)
         else:
+            self.restart()
             status = self._m_estimate() if search == M_ESTIMATE else self._consensus()
         return status if np.isfinite(self.residuals).all() else job.UNDEFINED
 
     def outlook(self) -> tuple[Floats, float]:
         """The method's weights for the present residuals, and its tuning constant."""
         search, kind = self.settings.penalty.search, self.settings.loss
+        if search == LEAST_SQUARES:
+            return self.data.prior, 0.0
         if search != M_ESTIMATE:
-            is_kept = (np.abs(self.left_out) <= self._limit()) | (search == LEAST_SQUARES)
-            return self.data.prior * is_kept, 0.0
+            return self.data.prior * (np.abs(self.left_out) <= self._limit()), 0.0
         tuning = self.settings.threshold or tuning_constant(kind) * self.noise
         least = 0.0 if self.leverage or kind != TUKEY else self.noise  # the constant is no fit yet
         return self.data.under(kind, max(tuning, least), self.left_out / self.data.gain)[0], tuning
@@ -282,7 +294,7 @@ class WideFit:
             factor * (1.0 if data.is_absolute else mean_weight * fields[report.SCALE] ** 2)
         )
         errors = np.full(values.size, math.nan)
-        errors[support] = np.linalg.norm(root, axis=0)
+        errors[support] = np.sqrt(np.einsum("ij,ij->j", root, root))
         root = root if (errors[support] > 0).all() else root[:0]  # the noise is unknown, or 0
         labels = data.is_used.copy()
         labels[data.is_used] = is_inlier

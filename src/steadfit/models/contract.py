@@ -47,6 +47,7 @@ class Kernels(Struct):
     jump(model, params, gram)
         For a shape whose least-squares answer follows from the Gram matrix of (coordinates, 1):
         set `params` to it, and `gram` to the Gram matrix of (jacobian, residuals) there.
+        A curve in space also fills `model.across`.
     sideways(model, params, coords, jacobian)
         For a curve in space, which a point can miss in two directions: the derivatives of the
         offset at right angles to the residual. The sign of such a model's residuals is arbitrary.
@@ -78,6 +79,7 @@ class Kernels(Struct):
     callback: object  # for a model that is written in Python
     frame: Frame
     anchor: Vec  # the inliers' centroid, in the frame
+    across: Mat  # the sandwich's middle times the points, if each has the same noise; or zeros
     evaluate: Callable[["Kernels", Vec, Mat, Vec, Mat], None]
     unshifted: Callable[["Kernels", Vec, Mat, Vec, Mat], None]  # `evaluate`, if that is a wrapper
     publish: Callable[["Kernels", Vec, Vec, Mat], None]

@@ -6,9 +6,13 @@ A *triangle* is an upper triangular R with R^T R equal to the block's Gram matri
 
 import math
 
-from steadfit.jit import Mat, Vec, hot, kernel
-from steadfit.numerics.vectors import EPSILON, add_scaled, dot, fill, fill_matrix, scale
+from steadfit.jit import Mat, Vec, hot, inline, kernel, stack_vector
+from steadfit.numerics.products import add_products, subtract_combinations
+from steadfit.numerics.vectors import EPSILON, add_scaled, copy, dot, fill, fill_matrix, scale
 
+FEW_VARIABLES = 8  # with no more, the diagonal tiles of a Gram matrix are worth a loop of their own
+FEW_STEPS = 12  # an elimination of no more rows takes them one at a time
+PANEL = 64  # rows of an elimination that act together, from L1 cache
 JACOBI_SWEEPS = 40  # a bound only: convergence is quadratic and takes fewer than ten
 
 
@@ -40,31 +44,16 @@ def _gram_corner(block: Mat, top: int, gram: Mat) -> None:
         tile[3, 3] += dd
 
 
-@hot
-def _gram_tile(block: Mat, top: int, left: int, gram: Mat) -> None:
-    """The products of four rows with two later ones: as many sums as fit in the registers."""
-    a, b, c, d = block[top], block[top + 1], block[top + 2], block[top + 3]
-    u, v = block[left], block[min(left + 1, block.rows - 1)]
-    au = bu = cu = du = av = bv = cv = dv = 0.0
-    for i in range(block.cols):
-        p, q, r, s, x, y = a[i], b[i], c[i], d[i], u[i], v[i]
-        au, bu, cu, du = au + p * x, bu + q * x, cu + r * x, du + s * x
-        av, bv, cv, dv = av + p * y, bv + q * y, cv + r * y, dv + s * y
-    tile = gram[top:, left:]
-    for k in range(min(2, tile.cols)):
-        tile[0, k] += av if k else au
-        tile[1, k] += bv if k else bu
-        tile[2, k] += cv if k else cu
-        tile[3, k] += dv if k else du
-
-
 @kernel
 def add_gram(gram: Mat, block: Mat) -> None:
-    """Add block @ block.T to the upper half of `gram`."""
+    """Add block @ block.T to the upper half of `gram`. Its lower half is spoilt."""
+    if block.rows > FEW_VARIABLES:
+        add_products(gram, block, block, 0)
+        return
     for top in range(0, block.rows, 4):
         _gram_corner(block, top, gram)
-        for left in range(top + 4, block.rows, 2):
-            _gram_tile(block, top, left, gram)
+    if block.rows > 4:
+        add_products(gram[:4, 4:], block[:4], block[4:], 4)
 
 
 @kernel
@@ -84,29 +73,55 @@ def absorb(triangle: Mat, block: Mat) -> None:
             add_scaled(block[k], column, -share)
 
 
+@inline
+def _due(j: int, size: int) -> tuple[int, int]:
+    """In an elimination, the rows from `start` to j now act on those from j to `stop`.
+
+    A finished panel acts on all later rows, and its finished part on its next four.
+    """
+    if size <= FEW_STEPS or j & 3 or j == 0:
+        return j, j
+    return (j & -PANEL, j + 4) if j & (PANEL - 1) else (j - PANEL, size)
+
+
 @kernel
 def cholesky(triangle: Mat, gram: Mat) -> None:
-    """The triangle of a Gram matrix's upper half. A variable with no pivot gets a row of zeros."""
-    for j in range(gram.rows):
-        row = triangle[j]
-        for k in range(gram.rows):
-            row[k] = gram[j, k] if k >= j else 0.0
-        for above in range(j):
+    """The triangle of a Gram matrix's upper half. A variable with no pivot gets a row of zeros.
+
+    The two may be the same matrix, if that has no more than `PANEL` rows.
+    """
+    size = gram.rows
+    floors, triangle = stack_vector(PANEL), triangle[:size, :size]
+    for j in range(size):
+        copy(triangle[j][j:], gram[j][j:])
+    for j in range(size):
+        row, first = triangle[j], j & -PANEL
+        for k in range(min(PANEL, size - j) if j == first else 0):
+            floors[k] = EPSILON * gram[j + k, j + k]  # before it changes, if it is the triangle
+        start, stop = _due(j, size)
+        if start < j:
+            done = triangle[start:j, j:]
+            subtract_combinations(triangle[j:stop, j:], done, done, 0)
+        for above in range(j & -4 if size > FEW_STEPS else 0, j):
             add_scaled(row[j:], triangle[above][j:], -triangle[above, j])
-        if row[j] > EPSILON * gram[j, j]:
-            scale(row, row, 1.0 / math.sqrt(row[j]))
-        else:
-            fill(row, 0.0)
+        is_pivot = row[j] > floors[j - first]
+        fill(row[: j if is_pivot else size], 0.0)
+        if is_pivot:
+            scale(row[j:], row[j:], 1.0 / math.sqrt(row[j]))
 
 
 @kernel
 def invert_transposed(inverse: Mat, triangle: Mat) -> None:
     """inverse = R^-T, for the leading part of the triangle that matches its size."""
-    for j in range(inverse.rows):
-        row = inverse[j]
-        fill(row, 0.0)
+    size = inverse.rows
+    fill_matrix(inverse, 0.0)
+    for j in range(size):
+        row, (start, stop) = inverse[j][: j + 1], _due(j, size)
+        if start < j:
+            factors = triangle[start:j, j:]
+            subtract_combinations(inverse[j:stop, :j], factors, inverse[start:j], size)
         row[j] = 1.0
-        for above in range(j):
+        for above in range(j & -4 if size > FEW_STEPS else 0, j):
             add_scaled(row[: above + 1], inverse[above], -triangle[above, j])
         scale(row, row, 1.0 / triangle[j, j])
 

@@ -2,10 +2,11 @@
 
 import math
 
-from steadfit.jit import Mat, Vec, hot, inline, kernel
+from steadfit.jit import Mat, Vec, hot, inline, kernel, running_max
 
 EPSILON = 2.0**-52
 HUGE = 1e300  # stands in for an infinite or undefined value where arithmetic has to go on
+RUN = 32  # values that are worth a vector loop, and rows whose cache lines stay at hand
 
 
 @inline
@@ -27,6 +28,15 @@ def dot(a: Vec, b: Vec) -> float:
 def norm(values: Vec) -> float:
     """The Euclidean length."""
     return math.sqrt(dot(values, values))
+
+
+@hot
+def largest_size(values: Vec) -> float:
+    """The largest absolute value, with NaN as infinity."""
+    result = 0.0
+    for i in range(values.size):
+        result = running_max(result, min(abs(values[i]), math.inf))
+    return result
 
 
 @hot
@@ -109,6 +119,27 @@ def combine(target: Vec, factors: Vec, rows: Mat) -> None:
     fill(target, 0.0)
     for i in range(rows.rows):
         add_scaled(target, rows[i], factors[i])
+
+
+@kernel
+def combine_sparse(target: Vec, factors: Vec, rows: Mat) -> None:
+    """The same, where most factors are zero. A zero wins over an infinite or undefined row."""
+    fill(target, 0.0)
+    for first in range(0, rows.rows, RUN):
+        run = factors[first : min(first + RUN, rows.rows)]
+        for i in range(run.size if run.size < RUN or largest_size(run) != 0.0 else 0):
+            if run[i] != 0.0:
+                add_scaled(target, rows[first + i], run[i])
+
+
+@kernel
+def transpose(target: Mat, source: Mat) -> None:
+    """target = source.T, over the shape of `target`."""
+    for first in range(0, target.cols, RUN):
+        for j in range(target.rows):
+            row = target[j]
+            for k in range(first, min(first + RUN, target.cols)):
+                row[k] = source[k, j]
 
 
 @kernel

@@ -41,6 +41,7 @@ class Net(Struct):
     """The problem at some `values`. A change in values[j] adds a multiple of columns[j]."""
 
     columns: Mat
+    gram: Mat  # the upper half of their products, or empty
     residual: Vec
     values: Vec
     l1: Vec
@@ -93,7 +94,13 @@ def _factorise_face(arena: Arena, net: Net, face: Vec, triangle: Mat, pivots: Ve
         gram[k, size] = gram[k, k] * net.values[int(face[k])]
     least = 0.0
     for attempt in range(2):
-        for first in range(0, points, block.cols):
+        is_known = attempt == 0 and net.gram.rows > 0
+        for k in range(size if is_known else 0):
+            row, known = gram[k], net.gram[int(face[k])]
+            for i in range(k, size):
+                row[i] += known[int(face[i])]
+            row[size] += dot(net.columns[int(face[k])], net.residual)
+        for first in range(0, 0 if is_known else points, block.cols):
             part = block[:, : points - first]
             for k in range(size + 1):
                 copy(part[k], (net.columns[int(face[k])] if k < size else net.residual)[first:])

@@ -20,8 +20,10 @@ from steadfit.methods.engine.losses import SQUARES
 from steadfit.methods.engine.sums import tally_block
 from steadfit.methods.engine.tally import (
     CENTROID,
+    MEAT,
     NO_MATRIX,
     USED,
+    asked_part,
     clear_tally,
     merge_tallies,
     tally_size,
@@ -31,6 +33,10 @@ from steadfit.numerics.vectors import (
 )
 
 LEAST_CHUNK = 1 << 14  # rows: about 20 microseconds of work, so that threads share a pass evenly
+LEAST_CHUNK_VALUES = 1 << 17  # with many parameters, so many values are enough,
+CHUNK_STEP = 64  # in a multiple of so many rows, and at least
+ROWS_TO_MERGE = 4  # so many for each parameter, which keeps merging to a few percent
+LEAST_SHARED = 1 << 19  # values that make two chunks in any case
 MOST_CHUNKS = 64
 CHUNK_VALUES = 1 << 22  # the most values in all chunks' tallies together
 
@@ -39,7 +45,12 @@ CHUNK_VALUES = 1 << 22  # the most values in all chunks' tallies together
 def chunk_rows(job: Job) -> int:
     """The rows in a chunk. It depends on the problem alone, so threads do not change the sums."""
     most = min(MOST_CHUNKS, max(CHUNK_VALUES // tally_size(job.model), 1))
-    return (job.rows // (most * LEAST_CHUNK) + 1) * LEAST_CHUNK
+    least = max(LEAST_CHUNK_VALUES // job.model.dof, ROWS_TO_MERGE * job.model.dof)
+    if least >= LEAST_CHUNK:
+        return (job.rows // (most * LEAST_CHUNK) + 1) * LEAST_CHUNK
+    count = min(max(job.rows // least, 1 + (job.rows * job.model.dof > LEAST_SHARED)), most)
+    count -= count & 1 if count > 1 else 0  # an odd one would keep all threads but one waiting
+    return (job.rows // (count * CHUNK_STEP) + 1) * CHUNK_STEP
 
 
 @kernel
@@ -47,11 +58,13 @@ def tally_rows(
     job: Job, work: Workspace, data: Columns, labels: Flags, start: int, stop: int, tally: Vec
 ) -> None:
     """Run the job's request over a range of rows. A final pass fills `labels`, if given."""
-    points = stack(Points)
-    clear_tally(tally)
+    points, request = stack(Points), job.request
+    by_weight = job.settings.by_weight and (request.is_final or request.loss.kind != SQUARES)
+    by_weight |= job.settings.by_weight and request.form == MEAT
+    clear_tally(asked_part(job, tally))
     for first in range(start, stop, work.store.cols):
         store = work.store[:, : stop - first]
-        load_block(data, job.model.frame, first, store, job.settings.by_weight, points)
+        load_block(data, job.model.frame, first, store, by_weight, points)
         wanted = labels[first : first + store.cols] if labels.size else labels
         tally_block(job, work, points, wanted, tally)
 
@@ -75,7 +88,7 @@ def run_pass(job: Job, points: Points, loss: Loss, params: Vec, form: int) -> Ve
     """Tally points of the sample, or `job.whole`. The result is `job.solver.tally`."""
     request, tally = job.request, job.solver.tally
     request.params, request.loss, request.form = params, loss, form
-    clear_tally(tally)
+    clear_tally(asked_part(job, tally))
     if points.coords.cols:
         block, size = stack(Points), job.work.store.cols
         for first in range(0, points.coords.cols, size):

@@ -13,10 +13,13 @@ from steadfit.numerics.vectors import (
     apply,
     clamp,
     combine,
+    combine_sparse,
     copy,
     dot,
     fill_matrix,
+    largest_size,
     norm,
+    transpose,
 )
 
 ROUNDINGS = 1e-13  # of an objective
@@ -79,14 +82,15 @@ def _linearised(job: Job, params: Vec, triangle: Mat, net: Net) -> Mat:
     penalty, rate = job.settings.penalty, _exchange_rate(job)
     net.values, net.lower, net.upper = vector(arena, size), penalty.lower, penalty.upper
     net.l1, net.l2 = filled(arena, size, rate * penalty.l1), filled(arena, size, rate * penalty.l2)
-    net.columns, net.residual = matrix(arena, size, dof + 1), filled(arena, dof + 1, 0.0)
+    net.columns, net.residual = matrix(arena, size, dof + 1), vector(arena, dof + 1)
     moves = _unit_moves(job, publish(job, params, net.values))
-    for j in range(dof + 1):
-        net.residual[j] = triangle[j, dof]
+    columns = matrix(arena, dof + 1, dof + 1)
+    transpose(columns, triangle)
+    copy(net.residual, columns[dof])
     for j in range(size):
         if j == penalty.spared or norm(moves[j]) == 0.0:
             net.l1[j] = net.l2[j] = 0.0
-        apply(net.columns[j], triangle[:, :dof], moves[j])
+        combine_sparse(net.columns[j], moves[j], columns[:dof])
     return moves
 
 
@@ -130,10 +134,15 @@ def settle_covariance(job: Job, params: Vec) -> None:
     job.is_estimated = vector(job.arena, moves.rows)
     for j in range(moves.rows):
         job.is_estimated[j] = norm(moves[j]) == 0.0  # a constant's error is known to be 0
+    by_value, by_step = matrix(job.arena, moves.rows, dof), matrix(job.arena, dof, moves.rows)
+    transpose(by_value, root)
+    transpose(by_step, moves)
+    turned = matrix(job.arena, dof, dof)
     for i in range(dof):
-        combine(solver.whitener[i], root[i], moves)
-        for j in range(moves.rows):
-            job.is_estimated[j] += root[i, j] != 0.0
+        combine_sparse(turned[i], by_step[i], by_value)
+    transpose(solver.whitener, turned)
+    for j in range(moves.rows):
+        job.is_estimated[j] += largest_size(by_value[j]) != 0.0
 
 
 @kernel

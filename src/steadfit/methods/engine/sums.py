@@ -48,10 +48,8 @@ from steadfit.numerics.vectors import (
     add_squares,
     combine,
     copy,
-    copy_matrix,
     dot,
     fill,
-    fill_matrix,
     multiply,
     total,
 )
@@ -92,7 +90,7 @@ def _term_weights(terms: Vec, weight: Vec, residuals: Vec, z: Vec) -> None:
 
 @hot
 def _add_weighted(weights: Vec, prior: Vec, residuals: Vec, tally: Vec) -> None:
-    """Add up the loss's `weights`, and replace them by the roots of the points' whole weights."""
+    """Add up the loss's `weights`, and replace them by the points' whole weights."""
     used = weight = kept = squares = pull = 0.0
     for i in range(weights.size):
         share, given, residual = weights[i], prior[i], residuals[i]
@@ -103,12 +101,18 @@ def _add_weighted(weights: Vec, prior: Vec, residuals: Vec, tally: Vec) -> None:
         used += given > 0.0
         weight, kept = weight + given, kept + share
         squares, pull = squares + square, pull + share * square
-        weights[i] = math.sqrt(whole)
+        weights[i] = whole
     tally[USED] += used
     tally[WEIGHT] += weight
     tally[KEPT] += kept
     tally[KEPT_SQUARES] += squares
     tally[PULL] += pull
+
+
+@hot
+def _take_roots(values: Vec) -> None:
+    for i in range(values.size):
+        values[i] = math.sqrt(values[i])
 
 
 @hot
@@ -121,6 +125,18 @@ def _add_extremes(residuals: Vec, tally: Vec) -> float:
         squares += value * value
     tally[HIGHEST], tally[LOWEST] = max(highest, tally[HIGHEST]), max(lowest, tally[LOWEST])
     return squares
+
+
+@hot
+def _add_centroid(coords: Mat, sums: Vec) -> None:
+    """The sums of two or three coordinates, in one loop."""
+    x, y, z = coords[0], coords[1], coords[coords.rows - 1]
+    a = b = c = 0.0
+    for i in range(x.size):
+        a, b, c = a + x[i], b + y[i], c + z[i]
+    sums[0], sums[1] = sums[0] + a, sums[1] + b
+    if coords.rows > 2:
+        sums[2] += c
 
 
 @hot
@@ -165,14 +181,26 @@ def _label(labels: Flags, kept: Vec) -> None:
 @kernel
 def _add_moments(model: Kernels, coords: Mat, kept: Vec, scratch: Vec, tally: Vec) -> None:
     """Add the inliers' centroid, or a curve's mean and square of y. Empty `kept` means all."""
+    if model.uses_anchor and kept.size == 0:
+        _add_centroid(coords[: model.dims], tally[CENTROID:])
+        return
     for k in range(0 if model.uses_anchor else model.dims - model.is_curve, model.dims):
         weighted = coords[k]
+        if kept.size and not model.is_curve:
+            tally[CENTROID + k] += dot(kept, weighted)
+            continue
         if kept.size:
             weighted = scratch
             multiply(weighted, coords[k], kept)
         tally[CENTROID + k] += total(weighted)
         if model.is_curve:
             tally[Y_SQUARES] += dot(weighted, coords[k])
+
+
+@hot
+def _inflate(unexplained: Vec, residuals: Vec) -> None:
+    for i in range(unexplained.size):
+        unexplained[i] = residuals[i] / max(unexplained[i], 1.0 - MOST_LEVERAGE)
 
 
 @kernel
@@ -183,8 +211,7 @@ def _add_meat(whitener: Mat, system: Mat, work: Mat, meat: Mat) -> None:
     for j in range(whitener.rows):
         combine(row, whitener[j], system[:dof])
         add_squares(factor, row, -1.0)
-    for i in range(factor.size):
-        factor[i] = system[dof, i] / max(factor[i], 1.0 - MOST_LEVERAGE)
+    _inflate(factor, system[dof])
     for j in range(dof):
         multiply(system[j], system[j], factor)
     add_gram(meat[:dof, :dof], system[:dof])
@@ -267,28 +294,44 @@ def _tally_weighted(
         tally[CURVATURE] += curvature
         _add_weighted(weights, prior, residuals, tally)
     if job.request.form != NO_MATRIX:
+        _take_roots(weights)
         for k in range(system.rows):
             multiply(system[k], system[k], weights)
 
 
 @hot
-def _tally_moments(coords: Mat, tally: Vec, gram: Mat) -> None:
-    """`MOMENTS` of two or three coordinates when all weights are 1, with no copy."""
+def _tally_moments(coords: Mat, weight: Vec, tally: Vec, gram: Mat) -> None:
+    """`MOMENTS` of two or three coordinates, with no copy. An empty `weight` stands for ones."""
     x, y, z, one = coords[0], coords[1], coords[coords.rows - 1], coords.rows
     sx = sy = sz = xx = xy = xz = yy = yz = zz = 0.0
-    for i in range(x.size):
+    used = mass = 0.0 if weight.size else float(x.size)
+    for i in range(weight.size):
+        u, v, w, share = x[i], y[i], z[i], weight[i]
+        a, b, c = share * u, share * v, share * w
+        sx, sy, xx, xy, yy = sx + a, sy + b, xx + a * u, xy + a * v, yy + b * v
+        sz, xz, yz, zz = sz + c, xz + a * w, yz + b * w, zz + c * w
+        used, mass = used + (1.0 if share > 0.0 else 0.0), mass + share
+    for i in range(0 if weight.size else x.size):
         u, v = x[i], y[i]
         sx, sy, xx, xy, yy = sx + u, sy + v, xx + u * u, xy + u * v, yy + v * v
-    for i in range(x.size if one == 3 else 0):
+    for i in range(x.size if one == 3 and weight.size == 0 else 0):
         w = z[i]
         sz, xz, yz, zz = sz + w, xz + x[i] * w, yz + y[i] * w, zz + w * w
-    for j, k, value in ((0, 0, xx), (0, 1, xy), (1, 1, yy), (0, 2, xz), (1, 2, yz), (2, 2, zz)):
+    for j, k, value in ((0, 0, xx), (0, 1, xy), (1, 1, yy), (0, one, sx), (1, one, sy)):
         gram[j, k] += value
-    for j, value in ((0, sx), (1, sy), (2, sz)):
-        gram[j, one] += value
-    gram[one, one] += x.size
-    for k in (USED, WEIGHT, KEPT, CURVATURE):
-        tally[k] += x.size
+    if one == 3:
+        for j, k, value in ((0, 2, xz), (1, 2, yz), (2, 2, zz), (2, 3, sz)):
+            gram[j, k] += value
+    gram[one, one] += mass
+    tally[WEIGHT] += mass
+    for k in (USED, KEPT, CURVATURE):
+        tally[k] += used
+
+
+@hot
+def _drop_signs(values: Vec) -> None:
+    for i in range(values.size):
+        values[i] = abs(values[i])
 
 
 @inline
@@ -304,20 +347,18 @@ def tally_block(job: Job, work: Workspace, points: Points, labels: Flags, tally:
     model, request, size = job.model, job.request, points.coords.cols
     system, spare, form = work.system[:, :size], work.spare[:, :size], request.form
     jacobian = system[: 0 if form == NO_MATRIX else model.dof]
-    if form == MOMENTS and points.weight.size == 0:
-        _tally_moments(points.coords[: model.dims], tally, tally_matrix(model, tally))
-        return
     if form == MOMENTS:
-        copy_matrix(system[: model.dims], points.coords)
-        fill_matrix(system[model.dims :], 1.0)
-    else:
-        model.evaluate(model, request.params, points.coords, system[model.dof], jacobian)
+        _tally_moments(
+            points.coords[: model.dims], points.weight, tally, tally_matrix(model, tally)
+        )
+        return
+    model.evaluate(model, request.params, points.coords, system[model.dof], jacobian)
     is_plain = (
         request.loss.kind == SQUARES and points.weight.size + labels.size + job.settings.counts == 0
     )
     is_plain &= not (request.is_final and request.loss.spread.knots.size > 0)
-    for i in range(size if request.is_final and is_set(model.sideways) else 0):
-        system[model.dof, i] = abs(system[model.dof, i])
+    if request.is_final and is_set(model.sideways):
+        _drop_signs(system[model.dof])
     has_law = form == MEAT and request.loss.law_noise > 0.0
     if has_law:  # each residual gives way to its expected size
         relative_noise(model, request.loss.spread, points, system[model.dof], spare[0])
@@ -331,8 +372,6 @@ def tally_block(job: Job, work: Workspace, points: Points, labels: Flags, tally:
     square = tally_matrix(model, tally)
     if form == MEAT:
         _add_meat(request.whitener[:0] if has_law else request.whitener, system, spare, square)
-    elif form == MOMENTS:
-        add_gram(square, system[: model.dims + 1])
     elif form != NO_MATRIX:
         _add_system(form, square, system)
         if is_set(model.sideways):  # a second equation for each point, whose residual is 0

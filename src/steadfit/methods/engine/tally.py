@@ -50,6 +50,12 @@ def tally_matrix(model: Kernels, tally: Vec) -> Mat:
     return matrix_at(tally[CENTROID + model.dims :].address, side, side, side)
 
 
+@inline
+def asked_part(job: Job, tally: Vec) -> Vec:
+    """The part of a tally that the job's request fills."""
+    return tally[: CENTROID + job.model.dims] if job.request.form == NO_MATRIX else tally
+
+
 @kernel
 def clear_tally(tally: Vec) -> None:
     """Make a tally that of no points."""
@@ -61,7 +67,7 @@ def clear_tally(tally: Vec) -> None:
 def merge_tallies(job: Job, tally: Vec, parts: Mat) -> None:
     """Add the tallies of the job's request, in order, to `tally`."""
     model, top = job.model, job.arena.top
-    sums = CENTROID + model.dims if job.request.form == TRIANGLE else tally.size
+    sums = CENTROID + model.dims if job.request.form == TRIANGLE else asked_part(job, tally).size
     turned = matrix(job.arena, model.dof + 1, model.dof + 1)
     for index in range(parts.rows):
         part = parts[index]

@@ -8,14 +8,17 @@ from numpy.typing import ArrayLike
 
 from steadfit.data.arrays import Floats
 from steadfit.data.blocks import BLOCK, Points
-from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix
+from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix, stack_vector
 from steadfit.models.contract import ISOTROPIC, Kernels
+from steadfit.models.directions import perpendiculars
 from steadfit.models.family import Parameter
 from steadfit.models.shape import CompiledShape, ShapeFamily
 from steadfit.models.shapes import axis
 from steadfit.models.shapes.algebraic import centroid, principal_axes, sort_axes
 from steadfit.models.shapes.axis import axis_derivatives, axis_frame, cylindrical, offsets, side_of
-from steadfit.numerics.vectors import copy, fill, fill_matrix, norm, scale
+from steadfit.numerics.vectors import apply, copy, copy_matrix, dot, fill, fill_matrix, norm, scale
+
+RESOLVED = 1e-7  # of the moments: a scatter across the line that their rounding leaves 8 digits of
 
 
 @hot
@@ -69,20 +72,30 @@ def _estimate(model: Kernels, points: Points, params: Vec) -> bool:
 @kernel
 def _jump(model: Kernels, params: Vec, gram: Mat) -> None:
     """Through the centroid, along the most spread. The local coordinates are then uncorrelated."""
-    scatter, axes, mass = stack_matrix(3, 3), stack_matrix(3, 3), gram[3, 3]
+    scatter, spoilt, axes = stack_matrix(3, 3), stack_matrix(3, 3), stack_matrix(3, 3)
+    mass, turned, across = gram[3, 3], stack_vector(3), model.across
     for j in range(3):
         params[j] = gram[j, 3] / mass
         for k in range(j + 1):
             scatter[j, k] = scatter[k, j] = gram[k, j] - gram[k, 3] * params[j]
-    spread, along = scatter[0, 0] + scatter[1, 1] + scatter[2, 2], 0.0
-    sort_axes(scatter, axes)
-    for j in range(3):
-        along = max(norm(scatter[j]), along)
+    sure = RESOLVED * (gram[0, 0] + gram[1, 1] + gram[2, 2])
+    copy_matrix(spoilt, scatter)
+    sort_axes(spoilt, axes)
     copy(params[3:], axes[0])
+    apply(turned, scatter, axes[0])
+    along = dot(turned, axes[0])
+    rest = max(scatter[0, 0] + scatter[1, 1] + scatter[2, 2] - along, 0.0)
     fill_matrix(gram, 0.0)
     gram[0, 0] = gram[1, 1] = mass
     gram[2, 2] = gram[3, 3] = along
-    gram[4, 4] = max(spread - along, 0.0)
+    gram[4, 4] = rest
+    fill_matrix(across, 0.0)
+    perpendiculars(params[3:], axes)
+    for j in range(2 if across.rows and rest > sure else 0):
+        apply(turned, scatter, axes[j])
+        for k in range(j + 1):
+            product = dot(turned, axes[k]) + (sure * RESOLVED if j == k else 0.0)
+            across[k, j], across[2 + k, 2 + j] = mass * product, along * product
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
