@@ -5,13 +5,13 @@ import math
 from steadfit.data.blocks import BLOCK, SPARE_ROWS, Points, view_points, weigh_rows, width
 from steadfit.data.repeats import drop_repeats
 from steadfit.data.sampling import IN_ORDER, draw_rows, tame_range
-from steadfit.jit import Arena, Mat, filled, kernel, matrix, stack, stack_vector, vector
+from steadfit.jit import Arena, Mat, filled, is_set, kernel, matrix, stack, stack_vector, vector
 from steadfit.methods.engine.job import OK, TOO_FEW, Job, Workspace
 from steadfit.methods.engine.sums import SPARE_VECTORS
 from steadfit.methods.engine.tally import tally_size
 from steadfit.models.contract import ISOTROPIC, RAW, Y_ONLY
 from steadfit.numerics.order import median
-from steadfit.numerics.vectors import EPSILON, clamp, scale
+from steadfit.numerics.vectors import EPSILON, clamp, fill_matrix, scale
 
 FRAME_POINTS = 64  # the most rows that the frame is chosen from; it need only be roughly right
 NARROW = 8  # up to this many rows of coordinates and derivatives, a full block stays in L1 cache
@@ -87,6 +87,9 @@ def prepare(job: Job, fewest: int) -> int:
         return TOO_FEW
     _choose_frame(job, store[:, :FRAME_POINTS])
     job.model.anchor = filled(arena, job.model.dims, 0.0)
+    if is_set(job.model.jump) and is_set(job.model.sideways):
+        job.model.across = matrix(arena, dof, dof)
+        fill_matrix(job.model.across, 0.0)
     allocate_workspace(job, arena, job.work)
     solver.tally = vector(arena, tally_size(job.model))
     solver.triangle = matrix(arena, dof + 1, dof + 1)

@@ -6,27 +6,32 @@ from steadfit.jit import Mat, Vec, filled, is_set, kernel, matrix, stack, vector
 from steadfit.methods.engine.constraints import Limits, linearise, nearest_feasible, publish, whiten
 from steadfit.methods.engine.correlation import FEWEST_INLIERS, allow_for_correlation
 from steadfit.methods.engine.job import Job
-from steadfit.methods.engine.losses import TRIMMED
+from steadfit.methods.engine.losses import SQUARES, TRIMMED
 from steadfit.methods.engine.noise import known_noise
 from steadfit.methods.engine.passes import run_pass
 from steadfit.methods.engine.tally import CURVATURE, KEPT, MEAT, PULL, tally_matrix
 from steadfit.numerics.factor import absorb, cholesky, invert_transposed
 from steadfit.numerics.vectors import (
+    HUGE,
     add_scaled,
     apply,
     clamp,
     combine,
+    combine_sparse,
     copy_matrix,
     dot,
-    fill,
     fill_matrix,
+    largest_size,
+    norm,
     scale,
+    transpose,
 )
 
 CANCELLED = 1e-12  # of the sum of its terms' sizes: a sum that is only their rounding error
 AFFECTED = 1e-6  # the part of a value's sensitivity, along an undetermined direction, that counts
 # About a curve in space the noise may differ between the two directions. That is allowed for
 TWO_WAY_POINTS = 4  # from this many points for each parameter
+EVEN_POINTS = 1024  # from which `auto` would have seen noise that is uneven enough to matter
 MOST_TRIMMING = 0.1  # of the variance: what a threshold of half a deviation leaves
 
 
@@ -47,11 +52,23 @@ def _hold_fixed(job: Job, params: Vec, root: Mat) -> int:
 
 
 @kernel
+def _meat(job: Job, params: Vec, root: Mat) -> Mat:
+    """The middle of the sandwich: from a pass or, for many points of even noise, from the jump."""
+    across, count = job.model.across, job.summary[KEPT]
+    is_plain = job.loss.kind == SQUARES and not job.is_uneven and job.constraints.forms.rows == 0
+    if is_plain and count > EVEN_POINTS and across.rows and across[0, 0] > 0.0:
+        for j in range(across.rows):
+            scale(across[j], across[j], 1.0 / (count - 0.5 * across.rows))
+        return across
+    job.request.whitener = root
+    return tally_matrix(job.model, run_pass(job, job.whole, job.loss, params, MEAT))
+
+
+@kernel
 def _sandwich(job: Job, params: Vec, root: Mat) -> None:
     """Replace the root of H^-1 by that of H^-1 M H^-1, which holds whatever the noise does."""
     arena, rank, dof = job.arena, root.rows, root.cols
-    job.request.whitener = root
-    meat = tally_matrix(job.model, run_pass(job, job.whole, job.loss, params, MEAT))
+    meat = _meat(job, params, root)
     whitened, factor, bread = (
         matrix(arena, rank, rank),
         matrix(arena, rank, rank),
@@ -143,11 +160,14 @@ def shortest_solution(job: Job, params: Vec) -> None:
 def standard_errors(job: Job, jacobian: Mat, root: Mat, out: Vec) -> None:
     """Each public value's standard error; NaN if the data do not determine it."""
     solver = job.solver
-    fill(out, 0.0)
+    columns, parts = matrix(job.arena, root.cols, solver.rank), vector(job.arena, solver.rank)
+    transpose(columns, root)
     for k in range(out.size):
         row, reach = jacobian[k], 0.0
-        for j in range(solver.rank):
-            out[k] = math.hypot(out[k], dot(row, root[j]))
+        combine_sparse(parts, row, columns)
+        size = clamp(largest_size(parts), 1.0 / HUGE, HUGE)  # the squares might overflow
+        scale(parts, parts, 1.0 / size)
+        out[k] = size * norm(parts)
         for j in range(row.size if solver.rank < row.size else 0):
             reach += abs(row[j]) / solver.norms[j]
         for j in range(solver.rank, row.size):
