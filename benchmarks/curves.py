@@ -1,5 +1,6 @@
 """The nonlinear curves: how often they are found with no start, and how fast."""
 
+import functools
 import time
 import warnings
 
@@ -89,9 +90,9 @@ def is_left_alone(name, seed):
     return sf.fit(name, x, y).method.name == "lsq"
 
 
-def is_right(name, seed):
+def is_right(name, seed, size=None):
     """Whether `auto` comes within one noise deviation of the truth among 30% outliers."""
-    x, y, truth, noise, _ = curve_scenes.make(name, seed, outliers=0.3)
+    x, y, truth, noise, _ = curve_scenes.make(name, seed, outliers=0.3, size=size)
     return np.sqrt(np.mean((sf.fit(name, x, y).predict(x) - truth) ** 2)) < noise
 
 
@@ -113,6 +114,25 @@ def _found():
         yield name, *(f"{share(c, name, seeds):.1%}" for c in (is_best, is_left_alone, is_right))
 
 
+def is_determined(name, seed, size):
+    """Whether even least squares on the true inliers comes that close."""
+    x, y, truth, noise, is_inlier = curve_scenes.make(name, seed, outliers=0.3, size=size)
+    fit = sf.fit(name, x[is_inlier], y[is_inlier], method="lsq")
+    return np.sqrt(np.mean((fit.predict(x) - truth) ** 2)) < noise
+
+
+def _found_among_few():
+    sizes, seeds = (20, 30, 50, 100), range(1000, 1000 + PROBLEMS)
+    yield "Curve", *(f"{size} points" for size in sizes)
+    for name in curve_scenes.SHAPES:
+        pairs = (
+            [share(functools.partial(c, size=size), name, seeds) for c in (is_right, is_determined)]
+            for size in sizes
+        )
+        yield name, *(f"{ours:.0%} ({best:.0%})" for ours, best in pairs)
+
+
 def tables():
     yield "Nonlinear curves: speed", _speed()
     yield "Named curves with no start", _found()
+    yield "Few points, 30% outliers: `auto` (`lsq` on the true inliers)", _found_among_few()

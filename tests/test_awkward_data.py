@@ -267,3 +267,26 @@ def test_a_wave_among_outliers_with_few_points():
         y[rng.permutation(30)[:9]] = rng.uniform(-2, 2, 9)
         right += np.std(sf.fit("sine", x, y).predict(x) - truth) < 0.02
     assert right >= 54
+
+
+@pytest.mark.parametrize("n", [1000, 5000])
+def test_the_sharp_edge_of_waiting_times_is_no_structure(n):
+    for seed in range(20):
+        x = RNG(seed).random(n)
+        assert sf.fit("linear", x, x + RNG(seed + 50).exponential(0.03, n)).n_inliers > 0.8 * n
+
+
+@pytest.mark.parametrize("noise", [0, 1e-3])
+def test_three_significant_digits_over_decades_are_rounding(noise):
+    x = np.linspace(0, 1, 1000)
+    for seed in range(30):
+        rng = RNG(seed)
+        y = rng.normal(rng.uniform(0, 0.1) + rng.uniform(1, 5) * x, noise)
+        assert sf.fit("linear", x, [float(f"{v:.3g}") for v in y]).n_inliers >= 970
+
+
+def test_a_short_quiet_plateau_is_not_the_whole_curve():
+    x = np.linspace(0, 1, 5000)
+    for seed in range(120):
+        y = (0.03 + 1 / (1 + np.exp(-32 * (x - 0.3)))) * RNG(seed).normal(1, 0.05, x.size)
+        assert sf.fit("logistic", x, y).n_inliers > 0.97 * x.size

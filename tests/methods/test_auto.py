@@ -1,10 +1,12 @@
 """`auto` with nothing set. benchmarks/accuracy.py runs the same measures on more scenes."""
 
+import functools
+
 import numpy as np
 import pytest
 
 import steadfit as sf
-from benchmarks import accuracy
+from benchmarks import accuracy, curves
 from benchmarks.scenes import make_scene
 
 MODELS = list(accuracy.LIMITS)
@@ -126,3 +128,25 @@ def test_a_curve_still_loses_what_does_not_belong(flaw, seed):
     assert fit.params == pytest.approx(
         {"height": 1000, "center": 0.3, "width": 0.06, "offset": 20}, rel=0.06
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "least"),
+    [("exponential", 20, 0.9), ("logistic", 30, 0.9), ("sine", 30, 0.95), ("gaussian", 50, 0.88)],
+)
+def test_a_curve_is_found_among_few_points_and_many_outliers(name, size, least):
+    assert curves.share(functools.partial(curves.is_right, size=size), name, range(80)) >= least
+
+
+@pytest.mark.parametrize("name", ["line", "circle"])
+def test_intervals_cover_the_truth_with_uneven_noise_among_few_points(name):
+    assert accuracy.coverage(name, 30, 600, uneven=True)[0] >= 0.92
+
+
+def test_errors_allow_for_a_few_counts_that_were_not_declared():
+    x, covered = np.linspace(0, 1, 24), 0
+    for seed in range(300):
+        y = np.random.default_rng(seed).poisson(10 + 250 * np.exp(-5 * x))
+        low, high = sf.fit("exponential", x, y).interval()["amplitude"]
+        covered += low <= 250 <= high
+    assert 0.9 <= covered / 300 <= 0.98

@@ -1,12 +1,16 @@
 """Find the step to which a coordinate was rounded."""
 
+import math
+
 from steadfit.jit import Vec, kernel
 from steadfit.jit.intrinsics import rint
-from steadfit.numerics.order import sort
+from steadfit.numerics.order import select, sort
 
 CLEAR_MARGIN = 200.0  # a step must be this many times its own uncertainty, or it may be chance
 LIKE = 1.35  # the ratio of two gaps that are one step, printed to a third of it
 TIED_SHARE = 0.3  # with this share of repeats, values are rounded even if some lie between steps
+DIGITS = 3, 7  # significant ones. Values with fewer are chosen and not rounded; with more, exact.
+PRINTED = 1e-11  # of a value: floating-point error, with room for that of the frame
 
 
 @kernel
@@ -52,3 +56,28 @@ def lattice_step(values: Vec, error: float, zero: float) -> float:
     # A sensor's steps, printed to a few decimals, are uneven multiples of the last decimal.
     is_coarser = step == 0.0 or like_gaps > 1
     return least_gap if is_coarser and repeats > TIED_SHARE * values.size else step
+
+
+@kernel
+def _last_digit(size: float, digits: int) -> float:
+    return math.pow(10.0, math.floor(math.log10(size) + 1e-9) + 1.0 - digits)
+
+
+@kernel
+def significant_step(sizes: Vec) -> float:
+    """The step of the larger of these sizes, if few significant digits make it the coarser; or 0.
+
+    It is within a decade of the smaller ones' step, since the larger may be wild. Reorders them.
+    """
+    digits = DIGITS[0]
+    for i in range(sizes.size):
+        while sizes[i] > 0.0:
+            steps = sizes[i] / _last_digit(sizes[i], digits)
+            if abs(steps - rint(steps)) < PRINTED * steps:
+                break
+            digits += 1
+            if digits > DIGITS[1]:
+                return 0.0
+    small, large = select(sizes, sizes.size >> 3), select(sizes, (7 * sizes.size) >> 3)
+    step = _last_digit(min(large, 10.0 * small), digits)
+    return step if small > 0.0 and step > _last_digit(select(sizes, 0), digits) else 0.0

@@ -3,7 +3,7 @@
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Vec, is_set, kernel, stack, vector
+from steadfit.jit import Vec, kernel, stack, vector
 from steadfit.methods.engine.job import OK, Job
 from steadfit.methods.engine.losses import SQUARES, TRIMMED
 from steadfit.methods.engine.noise import known_noise, outlier_limit, rounding_limit
@@ -11,7 +11,7 @@ from steadfit.methods.engine.passes import summarise
 from steadfit.methods.engine.setup import is_everything
 from steadfit.methods.engine.tally import INLIER_SQUARES, PEAK, USED
 from steadfit.methods.least_squares import finish, first_sample, least_squares
-from steadfit.methods.search.noise_law import take_law_for_errors
+from steadfit.methods.search.graded_noise import allow_for_graded_noise
 from steadfit.methods.search.region import confine
 from steadfit.methods.search.rival import look_for_rival
 from steadfit.methods.search.structure import find_structure
@@ -40,9 +40,8 @@ def auto(job: Job, params: Vec) -> int:
     status = find_structure(job, params)
     if status != OK:
         return least_squares(job, params)
-    is_along_x = job.model.guide.roles.size > 0 and job.model.dims == 2
-    if is_along_x and is_everything(job, sample) and not is_set(job.model.unshifted):
-        take_law_for_errors(job, sample, params)
+    if is_everything(job, sample):
+        allow_for_graded_noise(job, sample, params)
     if loss.kind != SQUARES:
         look_for_rival(job, params)
         confine(job, params)

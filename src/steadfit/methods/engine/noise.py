@@ -3,7 +3,7 @@
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.data.lattice import lattice_step
+from steadfit.data.lattice import lattice_step, significant_step
 from steadfit.jit import Vec, hot, kernel, stack_vector
 from steadfit.methods.engine.job import Job, Loss
 from steadfit.methods.engine.passes import residuals_of
@@ -69,6 +69,9 @@ def _find_grain(job: Job) -> None:
             # Rounded to float32, and perhaps to a coarser step before that.
             step = max(step, lattice_step(values, SINGLE_ERROR * largest, zero))
             job.resolution = max(job.resolution, min(SINGLE_ERROR * largest, 1e-3 * job.extent))
+        for i in range(values.size):
+            values[i] = abs(values[i] - zero) * model.frame.unit[k]
+        step = max(step, significant_step(values) / model.frame.unit[k])
         job.grain, job.coarsest_grain = min(job.grain, step), max(job.coarsest_grain, step)
 
 

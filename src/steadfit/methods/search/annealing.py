@@ -24,8 +24,9 @@ from steadfit.methods.engine.passes import residuals_of, run_pass
 from steadfit.methods.engine.refine import MOST_STEPS, ROUGH, refine
 from steadfit.methods.engine.tally import COST, NO_MATRIX
 from steadfit.methods.least_squares import initialise
+from steadfit.methods.search.accounts import Account, Scales, make_scales
 from steadfit.methods.search.starts import search_sample
-from steadfit.methods.search.through_few import guess_through_few
+from steadfit.methods.search.through_few import search_accounts
 from steadfit.numerics.order import index_at, median, select, sort_indices
 from steadfit.numerics.vectors import HUGE, copy, dot
 
@@ -226,7 +227,12 @@ def _find(job: Job, points: Points, status: int, best: _Best) -> int:
         extent = job.extent
         _widen_extent(job, points, best)
         is_loose, job.extent = best.noise > CRISP * job.extent, extent
-        if is_loose and guess_through_few(job, points, best.params, trial):
+        if is_loose:
+            scales, account = stack(Scales), stack(Account)
+            make_scales(job, points, scales)
+            copy(trial, best.params)
+            account.params = trial
+            search_accounts(job, scales, 1.0, account)
             distance = dot(_sizes(job, points, trial, best.work), points.weight)
             if distance < WRECKED * best.distance:
                 _enter(job, points, trial, 0.6, best)

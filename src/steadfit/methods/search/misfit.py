@@ -12,7 +12,7 @@ from steadfit.jit import Vec, hot, kernel, release, vector
 from steadfit.jit.intrinsics import to_bits
 from steadfit.methods.engine.job import Job
 from steadfit.methods.engine.noise import moments_within
-from steadfit.numerics.order import INDEX_MASK, index_at, sort_indices
+from steadfit.numerics.order import INDEX_MASK, index_at, select, sort_indices
 from steadfit.numerics.vectors import HUGE, copy, fill
 
 NEIGHBOURS = 1024  # points among which neighbours are looked for
@@ -25,6 +25,12 @@ SHEET = 0.6  # the share of neighbours on the same side and not far off. Clutter
 RUN_GROWTH, RUN_DEVIATIONS = 3.0, 3.5  # so many times the larger of them, plus so much noise
 BUNCHED = 0.3  # how far outsiders must be from scattered at random (0) towards one run (1)
 SLIGHT = 0.4  # of half the range of y. A run that leads further is a feature, not a slight misfit.
+
+# A tail of skewed noise, followed back to its sharp edge, accounts for this share of the points
+ACCOUNTED = 0.5  # there. It also halves
+HALVING = 8.0  # within so many of their deviations, or its 90% quantile is
+FALLING = 2.6  # so many times its median. A flat one has 1.8, and an exponential one 3.3.
+LOPSIDED = 10.0  # times as many points lie beyond the threshold on its side as on the other
 
 
 @hot
@@ -123,3 +129,25 @@ def join_runs(job: Job, points: Points, z: Vec, noise: float, member: Vec) -> fl
         copy(member, joined)
     release(job.arena, top)
     return admitted / outside if is_run else 0.0
+
+
+@kernel
+def is_edge_of_noise(job: Job, z: Vec, noise: float) -> bool:
+    """Whether a curve only runs along the sharp edge of skewed noise, as of waiting times.
+
+    The density then falls steadily from the edge, whereas a structure stands out of its clutter.
+    """
+    threshold, top, is_edge = 2.5 * noise, job.arena.top, False
+    tail, inliers = vector(job.arena, z.size), moments_within(z, threshold)[0]
+    for side in (-1.0, 1.0):
+        count = 0
+        for i in range(z.size if job.model.is_curve else 0):
+            tail[count] = side * z[i] - threshold
+            count += tail[count] > 0.0
+        if count > LOPSIDED * (z.size - inliers - count):
+            half = select(tail[:count], count >> 1)
+            followed = count * (math.pow(2.0, min((threshold + noise) / half, 20.0)) - 1.0)
+            is_falling = select(tail[:count], (9 * count) // 10) > FALLING * half
+            is_edge = (half < HALVING * noise or is_falling) and followed > ACCOUNTED * inliers
+    release(job.arena, top)
+    return is_edge

@@ -10,20 +10,17 @@ import math
 from steadfit.data.blocks import Points, view_points
 from steadfit.jit import Mat, Vec, filled, hot, kernel, matrix, stack, vector
 from steadfit.methods.engine.job import Job, Loss
-from steadfit.methods.engine.losses import CAUCHY, CAUCHY_SCALE, GAUSSIAN_MAD, SQUARES, TRIMMED
+from steadfit.methods.engine.losses import CAUCHY, CAUCHY_SCALE, GAUSSIAN_MAD, TRIMMED
 from steadfit.methods.engine.noise import (
-    known_noise,
     least_noise,
     measure,
-    moments_within,
     outlier_limit,
     rounding_limit,
 )
 from steadfit.methods.engine.refine import ROUGH, linearise_at, refine
-from steadfit.methods.engine.spread import interpolate
 from steadfit.numerics.elementary import exp, log
 from steadfit.numerics.order import median, select
-from steadfit.numerics.vectors import add_scaled, clamp, copy, dot, scale, total
+from steadfit.numerics.vectors import add_scaled, clamp, copy
 
 MOST_POINTS = 512
 GATHERED = 0.85  # the share of inliers at the noisy end, over that at the quiet end, is below this
@@ -32,9 +29,6 @@ RATIO_STEP = 3.0
 EVIDENCE = 5.0  # nats: the choice among the ratios, and a margin
 LEAST_SHARE = 0.7  # of the points, which a law must account for
 LOUDEST = 0.3  # of the curve's height: a deviation beyond this is not noise about the curve
-FEWEST_PER_PARAMETER = 4
-SUGGESTIVE = 1.0  # standard errors of a trend in the residuals' sizes: this only saves time
-LESS_EVIDENCE = 2.5  # for a law that only changes the errors: even noise has 1 chance in 80
 ROUNDS = 8  # of expectation and maximisation
 STEPS = 4
 
@@ -172,50 +166,3 @@ def fit_noise_law(job: Job, sample: Points, params: Vec) -> bool:
     loss.tuning = loss.threshold
     job.loss, job.is_uneven, job.is_vague = loss, False, False
     return True
-
-
-@kernel
-def take_law_for_errors(job: Job, points: Points, params: Vec) -> None:
-    """If the noise grows with the curve, and that explains any outliers, call for least squares.
-
-    The loudest points also have the most leverage, so their own residuals hide their noise. A fit
-    that is weighted by the law shows it, and the errors then follow the law.
-    """
-    arena, size, loss = job.arena, points.coords.cols, stack(Loss)
-    if not FEWEST_PER_PARAMETER * job.model.dof <= size <= MOST_POINTS or known_noise(job):
-        return
-    work, fitted, trial = matrix(arena, 3, size), vector(arena, size), vector(arena, params.size)
-    measure(job, points, loss, params, work[0], work[1])
-    copy(fitted, points.coords[1])
-    add_scaled(fitted, work[0], -1.0)
-    low, high, mean, trend = math.inf, -math.inf, total(fitted) / size, 0.0
-    for i in range(size):
-        low, high = min(fitted[i], low), max(fitted[i], high)
-        trend += abs(work[1, i]) * (fitted[i] - mean)
-    loss.noise = math.sqrt(dot(work[1], work[1]) / (size - job.model.dof))
-    # The deviation of a Gaussian's size is 0.6 of its own.
-    chance = 0.6 * loss.noise * math.sqrt(dot(fitted, fitted) - size * mean * mean)
-    if not (trend > SUGGESTIVE * chance and loss.noise > rounding_limit(job, loss.noise)):
-        return
-    copy(trial, params)
-    share, width, has_outliers = job.inlier_share, 2.0 * (high - low), job.loss.kind != SQUARES
-    loss.noise = max(job.loss.noise, job.resolution) if has_outliers else loss.noise
-    best, ratio, noise = _judge(job, points, loss, trial, width, work) + LESS_EVIDENCE, 0.0, 0.0
-    limit = outlier_limit(size, 1.0, size - job.model.dof)
-    spread = loss.spread
-    spread.driver, spread.low, spread.density = 1, low, 1.0 / (high - low)
-    spread.knots, loss.is_weighted = filled(arena, 2, 1.0), True
-    for k in range(RATIOS >> 1):
-        _set_law(fitted, RATIO_STEP ** (k + 1.0), 1, loss)
-        _fit(job, points, loss, trial, work)
-        likelihood = _judge(job, points, loss, trial, width, work)
-        if likelihood > best and moments_within(work[1], limit * loss.noise)[0] == size:
-            best, ratio, noise = likelihood, RATIO_STEP ** (k + 1.0), loss.noise
-    job.inlier_share = 1.0 if ratio else share
-    if ratio:
-        _set_law(fitted, ratio, 1, loss)
-        interpolate(spread, fitted)
-        typical = math.sqrt(dot(fitted, fitted) / size)
-        scale(spread.knots, spread.knots, 1.0 / typical)
-        job.loss.kind, job.loss.threshold = SQUARES, math.inf
-        job.loss.spread, job.loss.law_noise, job.is_uneven = spread, noise * typical, True

@@ -17,15 +17,16 @@ from steadfit.methods.engine.setup import take_sample
 from steadfit.methods.engine.spread import relative_noise
 from steadfit.methods.least_squares import VAGUE_SHAPE, first_sample
 from steadfit.methods.search.candidates import sample_size
+from steadfit.methods.search.challenge import challenge
 from steadfit.methods.search.consensus import Search, find_consensus, significant_contrast
 from steadfit.methods.search.growth import grow, member_squares, spread_driver
 from steadfit.methods.search.majority import fit_majority
-from steadfit.methods.search.misfit import SHEET, is_misfit, is_sheet, join_runs
+from steadfit.methods.search.misfit import SHEET, is_edge_of_noise, is_misfit, is_sheet, join_runs
 from steadfit.methods.search.mixture import separate
 from steadfit.methods.search.noise_law import fit_noise_law
 from steadfit.methods.search.stretches import fit_by_stretches, is_slightly_wrong
+from steadfit.methods.search.ties import is_on_few_levels, is_one_reading
 from steadfit.methods.search.unevenness import begin_spread, find_driver, update_spread
-from steadfit.numerics.order import median, sort
 from steadfit.numerics.vectors import clamp, copy, dot, multiply, total
 
 SEARCH_POINTS = 2048  # 5% of them are still a structure beyond doubt
@@ -38,13 +39,14 @@ BULK_SKEW = 3.6  # its variance then, times the count, from simulated Gaussian s
 GAUSSIAN_REACH = 4.0  # deviations
 THINNER = 0.25  # of the noise: the widest band in which a Gaussian's own peak has no contrast
 NARROWER = 0.7  # of the noise: what a structure must come under to replace the majority
+QUIET = 0.5  # of uneven noise: a structure that keeps to such stretches is only their quiet part,
+CLOSE = 0.15  # if the majority's noise is less than this of half the extent
 ALONGSIDE = 8.0  # of the noise: the edge of a flat band is 2 from its points, in the RMS
 SHALLOW, DEEP = 0.3, 0.06  # the least share of the points that a search is sure to find
 RAREST_SAMPLE = 4e-5  # the least chance of a clean sample that a search waits for
 DESCENTS = 3  # what is thin beside a few wild points may itself be nothing but clutter
 SHALLOW_TRIALS = 100
 NONLINEAR_TRIALS = 500
-TIED, TIE_POINTS = 0.7, 100  # of the members; and the other rows among which ties are counted
 COUNTING_DOUBT = 1.5  # counts whose noise is within this factor of Poisson's hold nothing thinner
 LEAST_WITHIN_TREND = 0.06  # of the points, to displace a curve that explains most of y
 CURVE_TRIALS = 30_000  # enough for a cubic among 87% outliers, or five columns among 75%
@@ -106,50 +108,6 @@ def _plan_search(job: Job, z: Vec, member: Vec, search: Search) -> bool:
 
 
 @kernel
-def _is_on_few_levels(job: Job, sample: Points, member: Vec) -> bool:
-    """Where x has replicates, any wild curve through a few of its values looks like a structure."""
-    if not job.model.is_curve or job.model.dims != 2:
-        return False
-    x, seen, count, has_others = sample.coords[0], vector(job.arena, 2 * job.model.dof), 0, False
-    for wanted in (True, False):
-        for i in range(x.size):
-            is_new = (member[i] > 0.5) == wanted
-            for k in range(count):
-                is_new &= seen[k] != x[i]
-            if is_new and wanted:
-                if count == seen.size:
-                    return False
-                seen[count], count = x[i], count + 1
-            has_others |= is_new and not wanted
-    return has_others
-
-
-@kernel
-def _is_one_reading(job: Job, sample: Points, member: Vec) -> bool:
-    """Whether a curve's members are rows that share a value of y, as counts and clipped values do.
-
-    That is a structure only amid clutter that shows no trend, and has no such ties of its own.
-    """
-    y, others = sample.coords[job.model.dims - 1], vector(job.arena, member.size)
-    inside, inliers, count = vector(job.arena, member.size), 0, 0
-    for i in range(y.size if job.model.is_curve else 0):
-        inside[inliers], others[count] = y[i], y[i]
-        inliers, count = inliers + (member[i] > 0.5), count + (member[i] <= 0.5)
-    if inliers == 0:
-        return False
-    level, tied = median(inside[:inliers]), 0
-    for i in range(inliers):
-        tied += inside[i] == level
-    if tied < TIED * inliers:
-        return False
-    others, ties = others[: min(count, TIE_POINTS)], 0
-    sort(others)
-    for i in range(1, others.size):
-        ties += others[i] == others[i - 1]
-    return not job.is_vague or ties > 0.5 * others.size
-
-
-@kernel
 def _narrow(job: Job, search: Search, params: Vec) -> None:
     """Search again below the widest band, whose contrast may be that of the clutter's edges."""
     again, trial = stack(Search), vector(job.arena, params.size)
@@ -200,14 +158,17 @@ def _find_thinner(job: Job, search: Search, is_gaussian: bool, params: Vec, memb
     apart = math.sqrt(member_squares(z, member) / total(member)) / majority.noise
     is_wide = majority.noise > WIDE * job.extent
     is_whole = not is_wide and total(member) == member.size  # then even sparse flanks tell
+    around = dot(weight, local) / count  # the majority's relative noise where the structure lies
     if (
         (is_wide or apart < ALONGSIDE)
-        and not _is_on_few_levels(job, sample, weight)
-        and not _is_one_reading(job, sample, weight)
+        and not is_on_few_levels(job, sample, weight)
+        and not is_one_reading(job, sample, weight)
         and (share > LEAST_WITHIN_TREND or job.is_vague or not job.model.is_curve)
         and not (is_whole and is_sheet(job, sample, residuals, z, 3.0 * loss.noise, SHEET))
-        and loss.noise < NARROWER * majority.noise * dot(weight, local) / count
+        and loss.noise < NARROWER * majority.noise * around
+        and not (job.model.is_curve and around < QUIET and majority.noise < CLOSE * job.extent)
         and not is_misfit(job, sample, residuals, z, 3.0 * loss.noise)
+        and not is_edge_of_noise(job, z, loss.noise)
         and join_runs(job, sample, z, loss.noise, weight) < 0.5
     ):
         copy(params, thinner)
@@ -225,16 +186,11 @@ def _weigh_locally(given: Vec, local: Vec, z: Vec, reach: float, gain: Vec, vote
 
 
 @kernel
-def find_structure(job: Job, params: Vec) -> int:
-    """Set `params` and `job.loss`, whose kind is `SQUARES` if the sample shows no outliers."""
-    arena, loss, sample, search = job.arena, job.loss, stack(Points), stack(Search)
-    first_sample(job, sample)
-    status = fit_majority(job, sample, params)
-    if status != OK:
-        return status
+def _from_majority(job: Job, sample: Points, params: Vec) -> None:
+    arena, loss, search = job.arena, job.loss, stack(Search)
     is_along_x = job.model.guide.roles.size > 0 and job.model.dims == 2
     if is_along_x and fit_by_stretches(job, sample, params):
-        return OK
+        return
     size = sample.coords.cols
     member, residuals, z = filled(arena, size, 0.0), vector(arena, size), vector(arena, size)
     grow(job, sample, params, member)
@@ -260,17 +216,30 @@ def find_structure(job: Job, params: Vec) -> int:
         measure(job, sample, loss, params, residuals, z)
     is_few = job.model.is_curve and job.model.dims == 2 and FEWEST_IN_RUN <= size <= MOST_IN_RUN
     if is_few and share * size < size - 1.5 and is_slightly_wrong(job, sample, params, share):
-        return OK
+        return
     job.inlier_share = share
     is_plain = job.model.is_linear and job.model.dims == 2 and not known_noise(job)
     if is_plain and size >= FEWEST_IN_RUN and share < 1.0 and fit_noise_law(job, sample, params):
-        return OK
+        return
     if share == 1.0:
         loss.kind = SQUARES
     elif not is_separated or job.rows > job.sample.coords.cols:
         take_sample(job, max(NOISE_POINTS, size), sample)
         separate(job, sample, params, share, vector(arena, sample.coords.cols))
-    return OK
+
+
+@kernel
+def find_structure(job: Job, params: Vec) -> int:
+    """Set `params` and `job.loss`, whose kind is `SQUARES` if the sample shows no outliers."""
+    sample, start = stack(Points), vector(job.arena, params.size)
+    first_sample(job, sample)
+    status = fit_majority(job, sample, params)
+    if status == OK:
+        copy(start, params)
+        _from_majority(job, sample, params)
+        first_sample(job, sample)
+        challenge(job, sample, start, params)
+    return status
 
 
 @kernel

@@ -1,0 +1,155 @@
+"""Weigh rival accounts of a few points, each a model with Gaussian inliers over flat clutter.
+
+An account's evidence is the logarithm of its likelihood, integrated over the noise, the parameters
+and the choice of inliers, and relative to that of clutter alone.
+"""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.jit import Mat, Struct, Vec, hot, kernel, matrix, stack, vector
+from steadfit.methods.engine.job import Job, Loss
+from steadfit.methods.engine.losses import SQUARES
+from steadfit.methods.engine.noise import known_noise, measure, rounding_limit
+from steadfit.methods.engine.refine import ROUGH, refine
+from steadfit.numerics.chance import log_choose
+from steadfit.numerics.elementary import log
+from steadfit.numerics.order import select, sort, sort_indices
+from steadfit.numerics.vectors import HUGE, clamp, copy, multiply, total
+
+ROUNDING_NOISE = 0.4  # of a step. Rounding alone gives 0.29, and hides about as much again.
+WIDEST = 8.0  # times half the tame range of y
+KNOT_COST = 1.5  # nats, for each knot of uneven noise
+ROUNDS, STEPS = 6, 8  # of choosing the inliers, and of the fit to each choice
+
+
+class Scales(Struct):
+    """What accounts of one sample are weighed with."""
+
+    points: Points
+    width: float  # of the clutter
+    least_noise: float
+    spent: int  # the degrees of freedom that the parameters take
+    order: Vec  # of the points along a curve's one x; else empty
+    priors: Vec  # the part of the evidence that the number of inliers decides
+    work: Mat  # the latest residuals, their standardised sizes, and two rows of scratch
+
+
+class Account(Struct):
+    """A model, with the inliers that suit it best."""
+
+    params: Vec
+    evidence: float
+    noise: float
+    limit: float  # the size of the furthest inlier
+    count: int
+
+
+@kernel
+def clutter_width(job: Job, points: Points) -> float:
+    """The range that clutter is taken to fill: about that of the data, wild values apart."""
+    if not job.model.is_curve:
+        return 2.0 * job.extent
+    y = vector(job.arena, points.coords.cols)
+    copy(y, points.coords[job.model.dims - 1])
+    return clamp(select(y, y.size - 2) - select(y, 1), 2.0 * job.extent, WIDEST * job.extent)
+
+
+@kernel
+def make_scales(job: Job, points: Points, scales: Scales) -> None:
+    """Prepare to weigh accounts of these points."""
+    size, spent = points.coords.cols, job.model.dof - job.constraints.freedom_taken
+    scales.points, scales.width, scales.spent = points, clutter_width(job, points), spent
+    scales.order = vector(job.arena, size if job.model.is_curve and job.model.dims == 2 else 0)
+    sort_indices(scales.order, points.coords[0])
+    scales.least_noise = max(known_noise(job), ROUNDING_NOISE * rounding_limit(job, math.inf))
+    scales.priors, scales.work = vector(job.arena, size + 1), matrix(job.arena, 4, size)
+    for count in range(size + 1):
+        is_majority = 2 * count >= size + spent
+        scales.priors[count] = (
+            math.lgamma(0.5 * (count - spent)) - log_choose(size, count) if is_majority else -HUGE
+        )
+
+
+@hot
+def _evidences(scales: Scales, squares: Vec, first: int, out: Vec) -> None:
+    """The evidence for each number of inliers from `first` on, given their sums of squares."""
+    priors, least = scales.priors[first:], scales.least_noise * scales.least_noise
+    gain, base = math.pi / (scales.width * scales.width), first - scales.spent
+    for k in range(out.size):
+        freedom = float(base + k)
+        out[k] = priors[k] - 0.5 * freedom * log(gain * min(max(squares[k], freedom * least), HUGE))
+
+
+@kernel
+def evidence_of(scales: Scales, count: int, squares: float) -> float:
+    """The evidence for so many inliers, with this sum of squares."""
+    out = scales.work[3][:1]
+    out[0] = squares
+    _evidences(scales, out, count, out)
+    return out[0]
+
+
+@kernel
+def held_evidence(job: Job, scales: Scales, params: Vec, member: Vec) -> float:
+    """The evidence for `params` under `job.loss`, whose inliers `member` gets."""
+    loss, residuals, z = job.loss, scales.work[0], scales.work[1]
+    measure(job, scales.points, loss, params, residuals, z)
+    squares, evidence = 0.0, -KNOT_COST * loss.spread.knots.size
+    for i in range(z.size):
+        member[i] = loss.kind == SQUARES or abs(z[i]) <= loss.threshold
+        squares += z[i] * z[i] if member[i] else 0.0
+        if member[i] and loss.spread.knots.size and z[i]:
+            evidence -= math.log(residuals[i] * scales.points.gain[i] / z[i])
+    return evidence + evidence_of(scales, int(total(member)), squares)
+
+
+@kernel
+def weigh_account(job: Job, scales: Scales, account: Account) -> None:
+    """Fill in an account from its parameters."""
+    sizes, ranked, squares = scales.work[1], scales.work[2], scales.work[3]
+    measure(job, scales.points, stack(Loss), account.params, scales.work[0], sizes)
+    for i in range(sizes.size):
+        ranked[i] = sizes[i] = abs(sizes[i])
+    sort(ranked)
+    running, first = 0.0, (sizes.size + scales.spent + 1) >> 1
+    for k in range(sizes.size):
+        running = squares[k] = running + ranked[k] * ranked[k]
+    found = squares[first - 1 :]
+    _evidences(scales, found, first, found)
+    best = 0
+    for k in range(found.size):
+        best = k if found[k] > found[best] else best
+    account.evidence, account.count = found[best], first + best
+    account.limit, running = ranked[account.count - 1], 0.0
+    for k in range(account.count):
+        running += ranked[k] * ranked[k]
+    account.noise = max(math.sqrt(running / (account.count - scales.spent)), scales.least_noise)
+
+
+@kernel
+def fit_chosen(job: Job, scales: Scales, chosen: Vec, params: Vec) -> None:
+    """Least squares on the points that are chosen with a 1. Overwrites the choice."""
+    kept = stack(Points)
+    multiply(chosen, chosen, scales.points.weight)
+    kept.coords, kept.gain, kept.weight = scales.points.coords, scales.points.gain, chosen
+    job.solver.uses_qr = False
+    refine(job, kept, stack(Loss), params, ROUGH, STEPS)
+
+
+@kernel
+def concentrate(job: Job, scales: Scales, trial: Account, best: Account) -> None:
+    """Alternate the inliers and the fit of an account just weighed. Keep it if it is the best."""
+    sizes, chosen, before = scales.work[1], scales.work[2], -math.inf
+    for turn in range(ROUNDS + 1):
+        if trial.evidence > best.evidence:
+            copy(best.params, trial.params)
+            best.evidence, best.noise = trial.evidence, trial.noise
+            best.limit, best.count = trial.limit, trial.count
+        if turn == ROUNDS or not trial.evidence > before + ROUGH:
+            break
+        for i in range(sizes.size):
+            chosen[i] = sizes[i] <= trial.limit
+        before = trial.evidence
+        fit_chosen(job, scales, chosen, trial.params)
+        weigh_account(job, scales, trial)
