@@ -100,10 +100,11 @@ class Sweep:
         self.x, self.y, self.constant = self._linearise()
         # `Design` has the constant term first, and one that is fixed at 0 if the curve has none.
         self._places = np.flatnonzero(np.arange(task.lower.size) != task.spared)
-        self._bounds = [
+        lower, upper = (
             np.append(0.0 if task.spared is None else ends[task.spared], ends[self._places])
             for ends in (task.lower, task.upper)
-        ]
+        )
+        self._bounds = lower, upper
 
     def _weigh_by_plain_fit(self) -> None:
         task, data = self.task.at(0.0, 0.0), self.data
@@ -256,7 +257,7 @@ class Sweep:
                 error = math.inf
                 if not found[report.STATUS]:
                     residuals = _state_of(task, found).evaluate(self.rows.x, self.rows.y)[0]
-                    error = self.weights[fold] @ self._squares(residuals)[fold]
+                    error = float(self.weights[fold] @ self._squares(residuals)[fold])
                 errors.append(error if error < math.inf else math.inf)
             yield errors
 

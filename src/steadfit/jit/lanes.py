@@ -168,7 +168,7 @@ def _columns(item: ir.Type) -> Callable[..., Any]:
         # Rows k and k + 4 share a register, so that each half is transposed as a 4 by 4 matrix.
         rows = [_shuffle(builder, row(k), row(k + LANES - 4), range(LANES)) for k in range(4)]
         rows = [one if item == FLOAT else builder.fpext(one, _VECTOR) for one in rows]
-        (a, b), (c, d) = zipped(*rows[:2], 1), zipped(*rows[2:], 1)
+        (a, b), (c, d) = zipped(rows[0], rows[1], 1), zipped(rows[2], rows[3], 1)
         (first, third), (second, fourth) = zipped(a, c, 2), zipped(b, d, 2)
         return context.make_tuple(builder, sig.return_type, [first, second, third, fourth])
 

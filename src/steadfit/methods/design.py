@@ -209,7 +209,8 @@ class Design:
             if self._is_rough:
                 return True
             tried[chosen] = is_exact & (values == 0)
-            cost = residual @ residual + np.abs(values) @ (self._l1 + self._l2 * np.abs(values))
+            sizes = np.abs(values)
+            cost = float(residual @ residual + sizes @ (self._l1 + self._l2 * sizes))
             if is_exact and not cost < best * (1 - GAIN):  # what still pulls is rounding error
                 break
             best = cost if is_exact else best
@@ -228,7 +229,7 @@ class Design:
             if not middle @ middle < OFFSET * np.median(np.square(glance - middle).sum(axis=1)):
                 means = along @ part
                 part = part - along[:, None] * means
-                cross, square = part @ means, means @ means
+                cross, square = part @ means, float(means @ means)
             gram = gram_of(part.T, self._threads)
             mirror(gram)
             kept.update(free=free, gram=gram, cross=cross, square=square)
@@ -269,7 +270,7 @@ class Design:
             gap = target - u - self._weighted(self._product(slopes))
             step = l2 * solve_gram(factor, gap)
             change = self.pull(step)
-            share = 1.0 if is_plain else self._line_search(step @ (target - u), step, pull, change)
+            share = 1.0 if is_plain else self._line_search(target - u, step, pull, change)
             u, pull, settled = u + share * step, pull + share * change, settled + 1
         self._dual_freedom = (
             functools.partial(float, trace)
@@ -280,9 +281,9 @@ class Design:
         if size > DUAL_CONDITION * pivots.min(initial=math.inf):
             self._refit_face(target, now)
 
-    def _line_search(self, rise: float, step: Floats, pull: Floats, change: Floats) -> float:
+    def _line_search(self, rest: Floats, step: Floats, pull: Floats, change: Floats) -> float:
         """How far along a step the dual objective rises: bisection on its slope."""
-        low, high, share = 0.0, 1.0, 1.0
+        low, high, share, rise = 0.0, 1.0, 1.0, step @ rest
         for _ in range(LINE_HALVINGS):
             slope = rise - share * (step @ step) - change @ self._respond(pull + share * change)[0]
             low, high = (share, high) if slope >= -1e-9 * abs(rise) else (low, share)
