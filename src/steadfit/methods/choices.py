@@ -245,7 +245,8 @@ def as_run(method: Method, loss: int, tuning: float, threshold: float, family: F
         method = LeastSquares() if loss == losses.SQUARES else Ransac()
     found = threshold if 0 < threshold < math.inf else None
     if isinstance(method, Hough):
-        return dataclasses.replace(method, threshold=method.threshold or found)
+        cell = method.resolution or (tuning if 0 < tuning < math.inf else None)
+        return dataclasses.replace(method, resolution=cell, threshold=method.threshold or found)
     if isinstance(method, Ransac):
         return dataclasses.replace(
             method,

@@ -106,6 +106,7 @@ def _write_fields(job: Job, freedom: float, out: Vec) -> None:
     out[L1], out[L2] = job.settings.penalty.l1, job.settings.penalty.l2
     out[NEW_NOISE] = unit * known_noise(job) if known_noise(job) else out[SCALE]
     out[THRESHOLD], out[TUNING], out[LOSS] = unit * loss.threshold, unit * loss.tuning, loss.kind
+    out[TUNING] = job.settings.resolution or out[TUNING]  # under the Hough transform, its cell
     out[RMSE] = unit * math.sqrt(summary[PLAIN_SQUARES] / summary[INLIERS])
     out[FORM_ERROR] = unit * (summary[HIGHEST] + summary[LOWEST])
     weight = job.data.typical_weight / (job.data.typical_sigma * job.data.typical_sigma)
