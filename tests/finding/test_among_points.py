@@ -194,6 +194,15 @@ def test_a_box_on_a_grid_gives_its_sides(kinds, side):
     assert [one.shape for one in sf.detect(kinds, np.argwhere(is_set))] == kinds[:1] * 2 * dims
 
 
+@pytest.mark.parametrize("size", [(12, 12), (15, 15), (13, 18), (12, 40)])
+def test_a_small_frame_of_cells_gives_its_sides(size):
+    is_set = np.ones(size, bool)
+    is_set[1:-1, 1:-1] = False
+    found = sf.detect(["line", "circle"], np.argwhere(is_set))
+    assert [one.shape for one in found] == ["line"] * 4
+    assert max(one.scale for one in found) < 1e-9
+
+
 @pytest.mark.parametrize(("name", "dims"), [("line", 2), ("plane", 3)])
 def test_random_cells_of_a_grid_hold_nothing(name, dims):
     assert not sf.detect(name, np.argwhere(np.random.default_rng(0).random((20,) * dims) < 0.4))

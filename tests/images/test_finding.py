@@ -132,3 +132,76 @@ def test_public_photographs(kind, least, reference_data):
         for image, labels in pictures.labelled(kind, reference_data)
     ]
     assert np.mean(scores) > least
+
+
+@pytest.mark.parametrize("method", ["hough", "ransac"])
+def test_a_photograph_gives_its_circles_by_every_method(method):
+    for seed in range(3):
+        image, truth = pictures.pile(np.random.default_rng(seed))
+        found = sf.detect("circle", image, method=method), sf.detect("circle", image)
+        own, usual = (pictures.score(pictures.as_rows(f, "circle"), truth, "circle") for f in found)
+        assert own >= usual > 0.85
+        assert found[0][0].method.name == method
+
+
+def test_a_methods_settings_hold_in_a_photograph():
+    image = pictures.pile(np.random.default_rng(0))[0]
+    found = sf.detect("circle", image, method=sf.Ransac(threshold=0.05, min_inliers=60))
+    assert 0 < len(found) < len(sf.detect("circle", image))
+    for one in found:
+        residuals = one.residuals(found.points[one.inliers])
+        assert len(residuals) == one.n_inliers >= 60
+        assert np.abs(residuals).max() <= 0.0501
+
+
+@pytest.mark.parametrize("method", ["auto", "lsq", "huber", "ransac", "hough"])
+def test_the_threshold_is_finite_and_holds_the_inliers(method):
+    fit = sf.fit("circle", MIXED, method=method)
+    largest = np.abs(fit.residuals(sf.edges(MIXED).points[fit.inliers])).max()
+    assert largest <= fit.threshold < 2.1
+    assert sf.Fit.from_json(fit.to_json()).threshold == fit.threshold
+
+
+@pytest.mark.parametrize(
+    ("shape", "data"),
+    [
+        ("line", np.eye(60, dtype=bool)),
+        ("circle", MIXED),
+        ("circle", sf.edges(MIXED).points),
+        ("circle", pictures.pile(np.random.default_rng(0))[0]),
+    ],
+)
+def test_hough_fills_in_its_settings(shape, data):
+    method = sf.detect(shape, data, method="hough")[0].method
+    assert 0.1 < method.resolution < 20
+    assert method.threshold is None or method.threshold < 3
+    assert len(sf.detect(shape, data, method=method))
+
+
+@pytest.mark.parametrize("side", [10, 15, 30])
+@pytest.mark.parametrize("is_filled", [True, False])
+@pytest.mark.parametrize("method", ["auto", "hough"])
+def test_a_small_square_is_no_circle(side, is_filled, method):
+    square = np.pad(np.pad(np.full((side - 2,) * 2, is_filled), 1, constant_values=True), 10)
+    assert not sf.detect("circle", square, method=method)
+    if side >= 15 and (method == "auto" or not is_filled):
+        assert len(sf.detect("line", square, method=method)) == 4
+
+
+@pytest.mark.parametrize(("noise", "quality"), [(4, 30), (2, 30), (1, 75), (1, 50), (0.3, 85)])
+def test_the_blocks_of_a_jpeg_are_no_lines(noise, quality):
+    y, x = np.indices((243, 325))
+    smooth = 100 + x / 20 + y / 50 + np.random.default_rng(0).normal(0, noise, x.shape)
+    assert not sf.detect(
+        EVERYTHING, pictures.jpeg(smooth.round().astype(np.uint8), quality)[3:, 5:]
+    )
+    smooth += 20 * pictures.disc(x.shape, 150, 120, 50)
+    found = sf.detect(EVERYTHING, pictures.jpeg(smooth.round().astype(np.uint8), quality))
+    assert radii(found) == [pytest.approx(50, abs=0.5)]
+
+
+@pytest.mark.parametrize(("side", "low", "high"), [(8, 0, 1), (8, 0, 255), (16, 100, 104)])
+def test_a_chequerboard_is_not_taken_for_blocks(side, low, high):
+    y, x = np.indices((128, 128)) // side
+    board = np.where((x + y) % 2, low, high).astype(np.uint8)
+    assert len(sf.edges(board)) == len(sf.edges(board / 255.0)) > 1000

@@ -31,7 +31,8 @@ def test_the_peak_is_the_model_and_the_fit_is_least_squares_on_it(name, kind):
     assert scene.error(fit) == pytest.approx(
         scene.error(scene.fit(fit.inliers, method="lsq")), abs=1e-3
     )
-    assert fit.method == sf.Hough(threshold=fit.threshold)
+    assert fit.method == sf.Hough(fit.method.resolution, threshold=fit.threshold)
+    assert fit.method.resolution > 0
 
 
 @pytest.mark.parametrize("name", AXES)
@@ -136,3 +137,19 @@ def test_the_plot_marks_the_peak():
     ax = fit.accumulator.plot()
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("slope", "intercept")
     assert ax.lines[0].get_xydata() == pytest.approx(np.array([[-0.5, 3]]))
+
+
+@pytest.mark.parametrize("name", ["line", "linear", "circle", "plane"])
+@pytest.mark.parametrize("count", [60, 1000])
+def test_the_filled_in_settings_run_again(name, count):
+    scene = make_scene(name, 1, count, 0.3, "uniform")
+    fit = scene.fit(method="hough")
+    again = scene.fit(method=fit.method)
+    assert again.method == fit.method == sf.Fit.from_json(fit.to_json()).method
+    assert scene.error(again) == pytest.approx(scene.error(fit), abs=0.1)
+
+
+def test_the_resolution_is_the_cell_of_the_accumulator():
+    fit = make_scene("line", 0, 1000, 0.5, "uniform").fit(method="hough")
+    cell = np.diff(fit.accumulator.axes["distance"])[0]
+    assert fit.method.resolution == pytest.approx(cell, rel=0.05)

@@ -14,13 +14,12 @@ from steadfit.finding.merging import MOSTLY, SHADOW, is_shadow, merge
 from steadfit.finding.rivals import by_precedence, settle_kind
 from steadfit.finding.scene import Scene
 from steadfit.finding.scraps import is_real, without_scraps
-from steadfit.finding.seeds import MOST_TRIES, Sweep
+from steadfit.finding.seeds import MOST_TRIES, TRIALS, Sweep
 from steadfit.finding.seeker import FINER, Seeker
 from steadfit.jit import Mat, Vec
 
 SMALLEST_NEIGHBOURHOOD = 96  # points at most, and half as many as a rule
 GROWTH = 3  # from one size of neighbourhood to the next
-TRIALS = 8000  # for each kind of shape and size of neighbourhood: about 10 ms
 FEWEST_TRIALS = 16  # in a neighbourhood, which a shape fills for the most part or hardly at all
 FEW_NEIGHBOURHOODS = 4  # in more than this many, only shapes with no limits are searched for
 # For a neighbourhood, and for the whole scene: the points that a search looks at, the share of

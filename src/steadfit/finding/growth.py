@@ -60,6 +60,7 @@ DOUBT, THICK_DOUBT = 2.0, 1.5
 MOST_CROSSED = 0.55  # sparse shapes that cross one another reach 0.4
 OWN_LINKS = 0.7  # of a point's neighbours, that lie in the slab of a shape that it belongs to
 OCTILES = 0.435  # a Gaussian's deviation, over the range of its middle three quarters
+SHORT_ROW, ROWS_BESIDE = 20, 3  # cells of a grid: a longer row stands out by its count alone
 WARP_LAG = 3  # next neighbours in a cell may be those at a like distance from the shape
 
 
@@ -192,6 +193,21 @@ def _flanks(field: Field, z: Vec, band: float, reach: float) -> float:
 
 
 @kernel
+def _filled_contrast(job: Job, field: Field, z: Vec, patch: Patch) -> float:
+    """The log-likelihood ratio of a short, exact row of a grid's cells, against those beside it.
+
+    A cell holds one point at most, so a full row says more than its count alone does.
+    """
+    step, is_line = job.coarsest_grain, field.is_flat and job.model.dims == 2
+    if not (is_line and step > 0.0 and patch.noise <= job.resolution and patch.count < SHORT_ROW):
+        return 0.0
+    cells = max(math.sqrt(12.0) * patch.breadth / step, patch.count + 1e-9)
+    chance = (_flanks(field, z, 0.5 * step, (ROWS_BESIDE + 0.5) * step) + 1.0) / cells
+    chance /= 2 * ROWS_BESIDE
+    return _contrast(patch.count - 2.0, cells - patch.count, chance)
+
+
+@kernel
 def _judge(job: Job, field: Field, support: Support, z: Vec, band: float, patch: Patch) -> None:
     """Fill in what speaks for and against a patch."""
     counts, is_thread = support.counts, is_set(job.model.sideways)
@@ -211,6 +227,7 @@ def _judge(job: Job, field: Field, support: Support, z: Vec, band: float, patch:
         flanks = _flanks(field, z, band, ratio * band)
         evidence = max(evidence, _contrast(inside, flanks, 1.0 / ratio) - CUT_PRICE * support.cuts)
         ratio *= SLAB
+    evidence = max(evidence, _filled_contrast(job, field, z, patch))
     patch.doubt = THICK_DOUBT * patch.count * patch.noise / patch.breadth
     patch.evidence = evidence - chance_contrast(job, z.size, band) - DOUBT
     patch.warp = _warp(patch.members[: patch.count], z)

@@ -156,8 +156,8 @@ def _curves_away(strip: Mat, run: Run, step: float) -> bool:
     """Whether the stroke goes on beyond both ends, and drifts to one side."""
     beyond, length = stack(Run), BEYOND * (run.stop - run.start)
     assign(beyond, run)
-    sides, reach = 0, run.half + FLANK
-    for start in (run.start - length, run.stop):
+    sides, reach, corner = 0, run.half + FLANK, 2.0 * run.half  # where a side may turn off squarely
+    for start in (run.start - length - corner, run.stop + corner):
         beyond.start, beyond.stop = start, start + length
         more = _count_between(strip, beyond, 0.7, reach) - _count_between(
             strip, beyond, -reach, -0.7
@@ -172,4 +172,8 @@ def is_straight(strip: Mat, run: Run, step: float) -> bool:
     length = run.stop - run.start
     is_arc = run.sag > SAG and 8.0 * run.sag > TURNING * length
     is_arc = is_arc or (TURNING * length < 4.0 * FLANK and _curves_away(strip, run, step))
-    return length >= max(SHORTEST, 6.0 * run.half) and not is_arc
+    whole = stack(Run)  # with its corners, which other lines may have taken
+    assign(whole, run)
+    whole.start, whole.stop = run.start - 2.0 * THINNEST, run.stop + 2.0 * THINNEST
+    corners = _count_between(strip, whole, -0.5, 0.5) - _count_between(strip, run, -0.5, 0.5)
+    return length + corners >= max(SHORTEST, 6.0 * run.half) and not is_arc

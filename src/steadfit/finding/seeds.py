@@ -25,6 +25,7 @@ from steadfit.methods.least_squares import initialise
 from steadfit.methods.search.consensus import Search
 from steadfit.methods.search.structure import stop_share
 
+TRIALS = 8000  # for each kind of shape and size of neighbourhood: about 10 ms
 SEED_MARGIN = 4.0  # nats over the logarithm of the trials, which is about what chance gives
 SPARE_POINTS = 4  # beyond a minimal sample, the fewest in which a seed is looked for
 MOST_TRIES = 3.0

@@ -10,7 +10,7 @@ from steadfit.finding.find import Find
 from steadfit.finding.growth import grow
 from steadfit.finding.records import Field, Patch
 from steadfit.finding.scene import Numbers, Scene
-from steadfit.finding.seeds import Sweep, next_seed
+from steadfit.finding.seeds import TRIALS, Sweep, next_seed
 from steadfit.finding.trials import Shape, try_on
 from steadfit.jit import Array, Flags, Mat, Pool, Vec, kernel, release, stack
 from steadfit.methods.choices import Hough
@@ -18,7 +18,7 @@ from steadfit.methods.engine.job import NOT_CONVERGED, OK, Job
 from steadfit.methods.engine.losses import TRIMMED
 from steadfit.methods.engine.noise import rounding_limit
 from steadfit.methods.engine.passes import summarise
-from steadfit.methods.engine.report import N_TRIALS, STATUS, Layout, write_report
+from steadfit.methods.engine.report import N_TRIALS, STATUS, TUNING, Layout, write_report
 from steadfit.methods.engine.setup import allocate_workspace
 from steadfit.methods.hough import find_peak, open_ballot
 from steadfit.methods.least_squares import finish, first_sample
@@ -53,6 +53,15 @@ def _open(job: Job, params: Vec) -> int:
         open_ballot(job, sample, sample.weight, 1, stack(Ballot))
     rounding_limit(job, 0.0)
     return OPEN
+
+
+@kernel
+def _cell(job: Job) -> float:
+    """The side of a cell of the Hough transform over the whole scene."""
+    top, ballot = job.arena.top, stack(Ballot)
+    open_ballot(job, job.sample, job.sample.weight, TRIALS, ballot)
+    release(job.arena, top)
+    return ballot.cell
 
 
 @kernel
@@ -234,6 +243,8 @@ class Seeker:
         out, labels = np.empty(self.task.report_size), np.ones(len(rows.x), bool)
         layout = self.task.plan.layout
         _conclude(job, layout, rows.x, rows.weights, rows.sigma, find.params.copy(), labels, out)
+        if isinstance(self.task.method, Hough):
+            out[TUNING] = _cell(job)
         return out, labels
 
 

@@ -10,11 +10,12 @@ from steadfit import images
 from steadfit.data.arrays import Floats, Rows, as_points, skip_reasons
 from steadfit.errors import InputError
 from steadfit.finding.groups import Groups
-from steadfit.finding.outlines import allow_for_smoothing, fit_outlines
+from steadfit.finding.outlines import allow_for_smoothing, fit_outlines, without_polygons
 from steadfit.finding.points import find_among_points
 from steadfit.finding.raster import find_marked_lines
 from steadfit.finding.request import Request
-from steadfit.methods.choices import Auto, Hough
+from steadfit.methods.choices import Auto, Hough, LeastSquares
+from steadfit.methods.engine import report
 from steadfit.streams import detection as streamed
 
 EDGE_GRAIN = 1.0  # pixels by which an edge point may miss its outline, however clean the image
@@ -71,17 +72,23 @@ def in_image(request: Request, image: Any, features: str | None) -> Found:
     names, pixels = [family.name for family in request.families], np.asarray(image)
     if marked := _suits_raster(request, image, features) and find_marked_lines(pixels):
         points, members, ends = marked
-        groups = fit_outlines(request, points, members, ends, names * len(ends))
+        groups = fit_outlines(request, LeastSquares(), points, members, ends, names * len(ends))
+        for values in groups.reports:
+            values[report.TUNING] = 1.0  # the cell of the last vote
+            values[report.THRESHOLD] = max(values[report.FORM_ERROR], EDGE_GRAIN)
         return Found(groups, points, len(points), {}, pixels)
-    if isinstance(request.method, Auto) and set(names) <= set(images.SHAPES):
+    if set(names) <= set(images.SHAPES):
         outlines = images.find_outlines(image, names, features, request.threads)
-        edges = outlines.edges
-        if not _is_dotted(pixels, outlines):
-            groups = fit_outlines(request, edges.points, *outlines[1:4])
+        edges, is_auto = outlines.edges, isinstance(request.method, Auto)
+        # Among all the edges of a photograph, chance alignments outvote the outlines.
+        if (is_auto or outlines.is_photograph) and not _is_dotted(pixels, outlines):
+            method = LeastSquares() if is_auto else request.method
+            groups = fit_outlines(request, method, edges.points, *outlines[1:4])
             return Found(groups, edges.points, len(edges), {}, pixels)
     else:
         edges = images.edges(image, features, request.threads)
     groups = find_among_points(request, edges.points, edges.normals, EDGE_GRAIN)[0]
+    groups = without_polygons(groups, edges.points, edges.normals)
     for task, values in (
         zip(groups.tasks, groups.reports, strict=True) if edges.normals.any() else ()
     ):

@@ -75,6 +75,7 @@ class Outlines(NamedTuple):
     members: NDArray[np.int64]
     ends: NDArray[np.int64]
     shapes: list[str]
+    is_photograph: bool
 
 
 @kernel
@@ -214,6 +215,5 @@ def find_outlines(
             np.empty(scene.n_members, np.int64),
         )
         _list_outlines(scene, table.view(float), members.view(float))
-        return Outlines(
-            _edges_of(scene), members, table[END], np.take(SHAPES, table[KIND]).tolist()
-        )
+        names = np.take(SHAPES, table[KIND]).tolist()
+        return Outlines(_edges_of(scene), members, table[END], names, bool(scene.is_photograph))

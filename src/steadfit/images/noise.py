@@ -23,6 +23,7 @@ RANDOM_TAIL = 1.5  # the 98th over the 85th percentile of the squares: 2.06 in n
 BUSY_TAIL = 15.0  # the 98th over the median: 5.6 in noise. Beyond this, the median is structure
 FAINTEST = 0.003  # of the image's range: the gradient of a step of 1% of it
 STAIR = 0.5  # of one grey level: above the gradient of a step that rounding leaves in a ramp
+BLOCK_GAIN = 0.4  # of the step between JPEG blocks: it gives 0.31, and the waves within add more
 FEWEST_LEVELS = 16.0  # with fewer grey levels than this, a step of one level is meant
 ROUNDING = 1e-3  # above the rounding error of float32 pixels
 RARE = 200  # the range leaves out one in so many pixels at either end
@@ -76,5 +77,6 @@ def judge_noise(scene: Scene) -> None:
     span = scene.span = select(values, count - 1 - tail) - select(values, tail)
     floor = max(FAINTEST * span, STAIR * min(level, span / FEWEST_LEVELS))
     scene.least_strength = max(NOISE_MULTIPLE * noise, max(floor, ROUNDING))
+    scene.least_strength = max(scene.least_strength, BLOCK_GAIN * scene.block_step)
     for i in range(count):
         scene.steep_share += (samples[0, i] > scene.least_strength**2) / count

@@ -4,6 +4,7 @@ Every length in the later stages suits edges about a pixel wide. Edges that are 
 or that drown in noise, are sharper and cleaner in the image at half the size.
 """
 
+from steadfit.images.blocking import block_step
 from steadfit.images.chains import is_closed, link_chains
 from steadfit.images.crests import find_crests
 from steadfit.images.memory import load32, load_byte, single, store32
@@ -87,6 +88,7 @@ def _spots(scene: Scene) -> int:
 def trace_at_best_scale(scene: Scene) -> None:
     """Fill the scene with chains, halving it as often as that makes them better."""
     best, scene.zoom = stack(Scene), 1
+    scene.block_step = block_step(scene)
     longest, blur = _trace(scene)
     assign(best, scene)
     while min(scene.width, scene.height) >= 2 * SMALLEST_SIDE:

@@ -42,6 +42,7 @@ class Scene(Struct):
     blur: float  # of the edges in the pixels themselves, in square pixels
     span: float  # of the grey levels, leaving out the rarest
     least_strength: float
+    block_step: float  # the grey levels by which compression has left its blocks apart
     mottle: float  # the strength of smooth random texture, such as a camera or JPEG makes of noise
     peak_strength: float  # that of the strongest edges
     widest_stroke: float

@@ -67,6 +67,8 @@ def open_ballot(job: Job, points: Points, votes: Vec, trials: int, ballot: Ballo
             call_python(rule.refuse)
     ballot.steps = 2 * math.ceil(0.5 * steps)
     ballot.bins = max(int(BINS_PER_STEP * rule.breadth * steps), 4 * BACKGROUND_BINS)
+    across = BINS_PER_STEP * steps if rule.swept else CELLS_ACROSS[1]
+    ballot.cell = job.settings.resolution or 2.0 * ballot.reach * residual_unit(job) / across
     if job.settings.resolution and rule.swept:  # exactly the cells that were asked for
         ballot.bins += 1
         width = job.settings.resolution / residual_unit(job)
@@ -97,22 +99,22 @@ def _check_sampled(job: Job, search: Search, ballot: Ballot, trials: int, params
     count, across = cast_samples(job, ballot, trials, models, values, votes), 2.0 * ballot.reach
     across *= residual_unit(job)
     for cells in CELLS_ACROSS:
-        share = resolution / across if resolution else 1.0 / cells
+        share, before = resolution / across if resolution else 1.0 / cells, search.score
         sampled_peaks(job, values, votes[:count], share * across, 2.0 * ANGLE_REACH * share, voters)
         for row in range(voters.rows):
             for j in range(voters.cols):
                 if voters[row, j] >= 0.0:
                     voted = models[int(voters[row, j])]
                     _check(job, search, voted[: params.size], voted[params.size], params)
+        ballot.cell = share * across if search.score > before else ballot.cell
         if resolution or is_set(job.settings.voting.cast):
             break
     release(job.arena, top)
 
 
 @kernel
-def find_peak(job: Job, search: Search, params: Vec) -> None:
-    """Search by votes, on the terms of `find_consensus`. `params` end as the best one found."""
-    top, ballot, size = job.arena.top, stack(Ballot), job.model.sample_size
+def _vote(job: Job, search: Search, ballot: Ballot, params: Vec) -> None:
+    top, size = job.arena.top, job.model.sample_size
     clear = significant_contrast(job, search.votes.size) if search.is_open else 0.0
     enough = trials_needed(job.settings.confidence, search.least_share, size)
     open_ballot(job, search.points, search.votes, search.most_trials, ballot)
@@ -138,6 +140,12 @@ def find_peak(job: Job, search: Search, params: Vec) -> None:
                 break
             trials = min(4 * trials, most)
     release(job.arena, top)
+
+
+@kernel
+def find_peak(job: Job, search: Search, params: Vec) -> None:
+    """Search by votes, on the terms of `find_consensus`. `params` end as the best one found."""
+    _vote(job, search, stack(Ballot), params)
 
 
 @kernel
@@ -190,17 +198,19 @@ def hough(job: Job, params: Vec) -> int:
 
     Where none stands out, or the points are too few to make one, it is as under `ransac`.
     """
-    search, sample = stack(Search), stack(Points)
+    search, sample, ballot = stack(Search), stack(Points), stack(Ballot)
     given = job.loss.threshold = job.settings.threshold / residual_unit(job)
     voting_sample(job, search)
     if search.votes.size < FEWEST_VOTERS:
-        open_ballot(job, search.points, search.votes, 1, stack(Ballot))  # to check the resolution
+        open_ballot(job, search.points, search.votes, MOST_VOTES, ballot)  # of its accumulator
+        job.settings.resolution = ballot.cell
         return _by_majority(job, params)
     status, size = initialise(job, search.points, params), search.votes.size
     if status not in (OK, DEGENERATE):
         return status
     search.width, search.is_open = given or WIDEST_BAND * job.extent, given == 0.0
-    find_peak(job, search, params)
+    _vote(job, search, ballot, params)
+    job.settings.resolution = ballot.cell  # for the report
     job.inlier_share = search.support / size
     if not search.score > (significant_contrast(job, size) if search.is_open else 0.0):
         return _by_majority(job, params)

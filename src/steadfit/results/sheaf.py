@@ -6,6 +6,7 @@ made in bulk, at a fraction of the cost of making each from its own report.
 
 import dataclasses
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -114,9 +115,13 @@ class Sheaf:
         object.__setattr__(found, "__dict__", facts)
         return found
 
+    def rows(self, number: int) -> Numbers:
+        """The numbers of a shape's points."""
+        return self.members[self.starts[number] : self.stops[number]]
+
     def preview(self, number: int) -> Preview:
         """A bounded copy of a shape's points, which includes the outermost along each axis."""
-        numbers = self.members[self.starts[number] : self.stops[number]]
+        numbers = self.rows(number)
         points = self.points.take(numbers, axis=0)
         chosen = take_preview(Rows(points)).numbers
         if chosen is not None:
@@ -182,6 +187,7 @@ class _Gathered(Detection):
     _sheaf: Sheaf
 
     def _with(self, **facts: Any) -> Detection:
+        self._report[report.THRESHOLD] = self.threshold
         own = vars(self) | {"_preview": self._preview} | facts
         del own["_sheaf"]
         return Detection(self._family, self._method, self._report, own)
@@ -192,6 +198,15 @@ class _Gathered(Detection):
     @functools.cached_property
     def _preview(self) -> Preview:  # type: ignore[override]
         return self._sheaf.preview(self._number)
+
+    @functools.cached_property
+    def threshold(self) -> float:  # type: ignore[override]
+        """The largest residual of an inlier. Least squares on one outline sets no limit itself."""
+        given = self._report.item(report.THRESHOLD)
+        if given < math.inf:
+            return given
+        points = self._sheaf.points[self._sheaf.rows(self._number)]
+        return float(np.abs(self.residuals(points)).max())
 
     @property
     def model(self) -> Any:

@@ -42,6 +42,7 @@ class Ballot(Struct):
     reach: float  # of the points from the centre
     steps: int  # along each swept axis
     bins: int  # of the offset
+    cell: float  # its side in the user's units; for sampled votes, that which found the best peak
 
 
 @kernel
