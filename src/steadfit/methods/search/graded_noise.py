@@ -23,7 +23,7 @@ from steadfit.methods.engine.refine import ROUGH, linearise_at, refine
 from steadfit.methods.engine.setup import residual_unit
 from steadfit.methods.engine.spread import drive, interpolate
 from steadfit.methods.search.accounts import Scales, evidence_of, held_evidence, make_scales
-from steadfit.numerics.vectors import HUGE, copy, dot, multiply, scale, total
+from steadfit.numerics.vectors import HUGE, copy, dot, largest_size, multiply, scale, total
 
 FEWEST_PER_PARAMETER, MOST_POINTS = 4, 512
 RATIO_STEP = 3.0  # the noise at the two ends differs by a power of this:
@@ -37,6 +37,7 @@ GROUP = 4.0  # deviations: the least width of a group of them
 ONE_SIDED = 4  # so many outliers, all on one side, are not noise
 ACROSS = 8.0  # deviations that a coordinate must span, or it measures the noise and not the place
 DISPERSION = 0.4, 2.2  # the mean square, over Poisson's, within which whole numbers may be counts
+LOOSEST = 1e4  # in the frame: a parameter that is free to move further earns no more evidence
 STEPS = 8
 
 
@@ -62,9 +63,10 @@ class _Plain(Struct):
 @kernel
 def _log_volume(job: Job) -> float:
     """The log of the determinant of the latest fit's information, halved."""
-    result = 0.0
-    for j in range(job.model.dof):
-        result += math.log(max(abs(job.solver.triangle[j, j]), 1.0 / HUGE))
+    triangle, dof, result = job.solver.triangle, job.model.dof, 0.0
+    least = max(abs(triangle[dof, dof]) / LOOSEST, 1.0 / HUGE)
+    for j in range(dof):
+        result += math.log(max(abs(triangle[j, j]), least))
     return result
 
 
@@ -172,6 +174,8 @@ def _outliers_evidence(job: Job, scales: Scales, params: Vec, is_bent: bool) -> 
     """
     points, member, kept = scales.points, vector(job.arena, scales.work.cols), stack(Points)
     evidence = held_evidence(job, scales, params, member)
+    if largest_size(scales.work[0]) > scales.width:  # no noise dwarfs the model itself
+        return math.inf
     evidence += 0.0 if is_bent else _grouping(job, scales, member)
     multiply(member, member, points.weight)
     kept.coords, kept.gain, kept.weight = points.coords, points.gain, member
@@ -188,6 +192,8 @@ def allow_for_graded_noise(job: Job, points: Points, params: Vec) -> None:
     if model.dims > 3 or is_set(model.sideways) or is_set(model.unshifted):
         return
     is_bent = model.guide.roles.size > 0 and model.dims == 2
+    if job.loss.is_weighted and not is_bent:  # the noise grows too fast for plain least squares
+        return
     is_whole = model.is_curve and rounding_limit(job, math.inf) * residual_unit(job) > 0.5
     if not (has_outliers or is_bent or is_whole):
         return
