@@ -22,6 +22,15 @@ def test_gram_matrices_add_up(size):
     assert_allclose(np.triu(gram), np.triu(1 + block @ block.T), atol=1e-12)
 
 
+@pytest.mark.parametrize("size", [1, 2, 3, 4])
+def test_a_weighted_gram_matrix_leaves_out_points_of_weight_zero(size):
+    block, weights, gram = block_of(size), np.arange(41.0), np.ones((size, size))
+    expected = 1 + weights * block @ block.T
+    block[:, 0] = np.nan
+    factor.add_weighted_gram(gram, block, weights)
+    assert_allclose(np.triu(gram), np.triu(expected), atol=1e-11)
+
+
 @sizes
 def test_blocks_are_absorbed_one_after_another(size):
     block, triangle = block_of(size), np.zeros((size, size))

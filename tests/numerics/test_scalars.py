@@ -9,7 +9,7 @@ from scipy import stats
 
 from steadfit.jit import Vec, hot
 from steadfit.numerics import chance, order, vectors
-from steadfit.numerics.elementary import exp, log
+from steadfit.numerics.elementary import decay, exp, log
 
 
 @pytest.mark.parametrize("size", [0, 1, 7, 64, 1001])
@@ -32,7 +32,7 @@ def test_a_zero_weight_wins_over_an_undefined_value():
     assert out.tolist() == [0, 0, 6]
 
 
-@pytest.mark.parametrize("size", [1, 2, 9, 200])
+@pytest.mark.parametrize("size", [1, 2, 9, 33, 64, 65, 200, 512, 513])
 @pytest.mark.parametrize("kind", ["random", "tied", "sorted", "reversed", "equal"])
 def test_order_statistics(size, kind):
     drawn = np.random.default_rng(size).normal(size=size)
@@ -49,6 +49,13 @@ def test_order_statistics(size, kind):
 @pytest.mark.parametrize("size", [1, 2, 3, 64, 65, 1000])
 def test_a_shuffle_is_a_permutation(size):
     assert sorted(chance.shuffled(k, size, 5) for k in range(size)) == list(range(size))
+
+
+@pytest.mark.parametrize("size", [1, 65, 1000, 5000])
+def test_a_run_of_a_shuffle_is_its_items_one_by_one(size):
+    out = np.empty(size - size // 3)
+    chance.shuffle_run(size // 3, size, 5, out)
+    assert out.tolist() == [chance.shuffled(k, size, 5) for k in range(size // 3, size)]
 
 
 def test_the_first_rows_of_a_shuffle_are_spread_evenly():
@@ -76,6 +83,19 @@ def test_counting():
 def _elementary(values: Vec, exponentials: Vec, logarithms: Vec) -> None:
     for i in range(values.size):
         exponentials[i], logarithms[i] = exp(values[i]), log(values[i])
+
+
+@hot
+def _decay(values: Vec) -> None:
+    for i in range(values.size):
+        values[i] = decay(values[i])
+
+
+def test_decay_is_an_exponential_that_never_reaches_zero():
+    values = np.append(np.random.default_rng(0).uniform(0, 800, 999), [0, 1e-300, np.inf])
+    expected = np.exp(-np.minimum(values, 700))
+    _decay(values)
+    assert_allclose(values, expected, rtol=7e-16)
 
 
 def test_exp_and_log_are_right_to_the_last_places():

@@ -88,6 +88,16 @@ def splat(value: float) -> Lanes:
     raise NotImplementedError
 
 
+def _less(context: Any, builder: Any, sig: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), _splat(builder, FLOAT(1)), _VECTOR(None))
+
+
+@_intrinsic(_less)
+def is_less(a: Lanes, b: Lanes) -> Lanes:
+    """1 where a < b, and 0 elsewhere."""
+    raise NotImplementedError
+
+
 def _sum(context: Any, builder: Any, sig: Any, lanes: Any) -> Any:
     while (half := lanes.type.count // 2) > 0:
         low, high = (_shuffle(builder, lanes, lanes, range(k, k + half)) for k in (0, half))

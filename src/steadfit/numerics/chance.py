@@ -2,7 +2,7 @@
 
 import math
 
-from steadfit.jit import Vec, inline, kernel, stack_vector
+from steadfit.jit import Vec, hot, inline, kernel, stack_vector
 from steadfit.jit.intrinsics import from_bits, shift_right, to_bits, wrapping_product
 
 # SplitMix64's increment and multipliers, as signed integers.
@@ -28,27 +28,34 @@ def _turn(bits: int, mask: int, shift: int) -> int:
     return bits ^ (bits >> shift)
 
 
+@hot
+def _permute(items: Vec, key: int, mask: int, shift: int) -> None:
+    """One round, on whole numbers that are held as the bits of floats."""
+    for k in range(items.size):
+        item = _turn(_turn(to_bits(items[k]) + key, mask, shift) + (key >> 20), mask, shift)
+        items[k] = from_bits(_turn(item + (key >> 40), mask, shift))
+
+
 @kernel
 def shuffle_run(first: int, size: int, seed: int, out: Vec) -> None:
     """The items from position `first` on of a seeded permutation of range(size), not built whole.
 
     Each round is a bijection of the enclosing power of two; results past `size` go round again.
     """
-    bits, waiting = 1, stack_vector(SHUFFLED_RUN)
+    bits, waiting, items = 1, stack_vector(SHUFFLED_RUN), stack_vector(SHUFFLED_RUN)
     while (1 << bits) < size:
         bits += 1
     mask, shift, key = (1 << bits) - 1, (bits + 1) >> 1, scramble(seed, 0)
     for start in range(0, out.size, SHUFFLED_RUN):
         count = min(SHUFFLED_RUN, out.size - start)
         for k in range(count):
-            waiting[k], out[start + k] = from_bits(start + k), first + start + k
+            waiting[k], items[k] = from_bits(start + k), from_bits(first + start + k)
         while count:  # a list of those that go round again has no branch to mispredict
+            _permute(items[:count], key, mask, shift)
             left = 0
             for k in range(count):
-                place = to_bits(waiting[k])
-                item = _turn(_turn(int(out[place]) + key, mask, shift) + (key >> 20), mask, shift)
-                item = _turn(item + (key >> 40), mask, shift)
-                out[place], waiting[left] = item, from_bits(place)
+                place, item = waiting[k], to_bits(items[k])
+                out[to_bits(place)], waiting[left], items[left] = item, place, from_bits(item)
                 left += item >= size
             count = left
 

@@ -16,11 +16,10 @@ SMALLEST_NORMAL = 2.0**-1022
 
 
 @inline
-def exp(x: float) -> float:
-    """e**x, to about one unit in the last place."""
-    bounded = min(max(x, -EXP_LIMIT), EXP_LIMIT)
-    twos = rint(bounded * (1.0 / LOG2_HIGH))
-    rest = fma(twos, -LOG2_LOW, fma(twos, -LOG2_HIGH, bounded))
+def _exp_parts(x: float) -> tuple[float, int]:
+    """A value near 1, and the power of two that makes it e**x."""
+    twos = rint(x * (1.0 / LOG2_HIGH))
+    rest = fma(twos, -LOG2_LOW, fma(twos, -LOG2_HIGH, x))
     square, even, odd = rest * rest, EXP_SERIES[12], EXP_SERIES[13]
     for k in range(5):  # two chains of half the length, which the processor runs side by side
         even, odd = (
@@ -28,8 +27,21 @@ def exp(x: float) -> float:
             fma(odd, square, EXP_SERIES[11 - 2 * k]),
         )
     value = fma(fma(fma(odd, rest, even), rest, 1.0), rest, 1.0)
-    # 2**twos is applied in two halves, so that overflow and underflow come out right.
-    exponent = to_bits(twos + 1.5 * 2.0**52) - to_bits(1.5 * 2.0**52)
+    return value, to_bits(twos + 1.5 * 2.0**52) - to_bits(1.5 * 2.0**52)
+
+
+@inline
+def decay(x: float) -> float:
+    """e**-x for x from 0 up. It goes no lower than 1e-304."""
+    value, exponent = _exp_parts(-min(x, 700.0))
+    return from_bits(to_bits(value) + (exponent << 52))
+
+
+@inline
+def exp(x: float) -> float:
+    """e**x, to about one unit in the last place."""
+    value, exponent = _exp_parts(min(max(x, -EXP_LIMIT), EXP_LIMIT))
+    # The power is applied in two halves, so that overflow and underflow come out right.
     half = exponent >> 1
     value = fma(value, from_bits((half + 1023) << 52), 0.0)
     return fma(value, from_bits((exponent - half + 1023) << 52), 0.0) if x == x else x

@@ -16,19 +16,13 @@ PANEL = 64  # rows of an elimination that act together, from L1 cache
 JACOBI_SWEEPS = 40  # a bound only: convergence is quadratic and takes fewer than ten
 
 
-@hot
-def _gram_corner(block: Mat, top: int, gram: Mat) -> None:
-    """The products of four rows among themselves. Rows past the end repeat the last."""
-    last = block.rows - 1
-    a, b = block[top], block[min(top + 1, last)]
-    c, d = block[min(top + 2, last)], block[min(top + 3, last)]
-    aa = ab = ac = ad = bb = bc = bd = cc = cd = dd = 0.0
-    for i in range(block.cols):
-        p, q, r, s = a[i], b[i], c[i], d[i]
-        aa, ab, ac, ad = aa + p * p, ab + p * q, ac + p * r, ad + p * s
-        bb, bc, bd = bb + q * q, bc + q * r, bd + q * s
-        cc, cd, dd = cc + r * r, cd + r * s, dd + s * s
-    tile = gram[top:, top:]
+Corner = tuple[float, float, float, float, float, float, float, float, float, float]
+
+
+@inline
+def _add_corner(tile: Mat, sums: Corner) -> None:
+    """Add the upper half of a 4 by 4 matrix, row by row, to as much of it as the tile holds."""
+    aa, ab, ac, ad, bb, bc, bd, cc, cd, dd = sums
     tile[0, 0] += aa
     if tile.rows > 1:
         tile[0, 1] += ab
@@ -42,6 +36,38 @@ def _gram_corner(block: Mat, top: int, gram: Mat) -> None:
         tile[1, 3] += bd
         tile[2, 3] += cd
         tile[3, 3] += dd
+
+
+@hot
+def _gram_corner(block: Mat, top: int, gram: Mat) -> None:
+    """The products of four rows among themselves. Rows past the end repeat the last."""
+    last = block.rows - 1
+    a, b = block[top], block[min(top + 1, last)]
+    c, d = block[min(top + 2, last)], block[min(top + 3, last)]
+    aa = ab = ac = ad = bb = bc = bd = cc = cd = dd = 0.0
+    for i in range(block.cols):
+        p, q, r, s = a[i], b[i], c[i], d[i]
+        aa, ab, ac, ad = aa + p * p, ab + p * q, ac + p * r, ad + p * s
+        bb, bc, bd = bb + q * q, bc + q * r, bd + q * s
+        cc, cd, dd = cc + r * r, cd + r * s, dd + s * s
+    _add_corner(gram[top:, top:], (aa, ab, ac, ad, bb, bc, bd, cc, cd, dd))
+
+
+@hot
+def add_weighted_gram(gram: Mat, block: Mat, weights: Vec) -> None:
+    """`add_gram` for up to four rows, with a weight for each point. 0 wins over NaN."""
+    last = block.rows - 1
+    a, b, c, d = block[0], block[min(1, last)], block[min(2, last)], block[last]
+    aa = ab = ac = ad = bb = bc = bd = cc = cd = dd = 0.0
+    for i in range(block.cols):
+        w, p, q, r, s = weights[i], a[i], b[i], c[i], d[i]
+        p, q = p if w != 0.0 else 0.0, q if w != 0.0 else 0.0
+        r, s = r if w != 0.0 else 0.0, s if w != 0.0 else 0.0
+        u, v, t = w * p, w * q, w * r
+        aa, ab, ac, ad = aa + u * p, ab + u * q, ac + u * r, ad + u * s
+        bb, bc, bd = bb + v * q, bc + v * r, bd + v * s
+        cc, cd, dd = cc + t * r, cd + t * s, dd + w * s * s
+    _add_corner(gram[: block.rows], (aa, ab, ac, ad, bb, bc, bd, cc, cd, dd))
 
 
 @kernel

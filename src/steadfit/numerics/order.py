@@ -2,17 +2,52 @@
 
 import math
 
-from steadfit.jit import Vec, hot, inline, kernel, stack_vector
+from steadfit.jit import Vec, inline, kernel, stack_vector
 from steadfit.jit.intrinsics import from_bits, to_bits
+from steadfit.jit.lanes import LANES, is_less, load_some, splat, store
 
 COUNTED = 512  # up to this many values, comparing every pair is quicker than mispredicting
-LANES = 16  # values that a vector loop takes at once
+SORTED = 64  # and up to this many, it is quicker than a selection
 INDEX_MASK = (1 << 20) - 1  # the low bits of a sort key, which carry the value's place
+
+
+@kernel
+def _count_smaller(values: Vec, counts: Vec) -> None:
+    """How many values lie below each. `counts` is longer, to a multiple of four `LANES`."""
+    for first in range(0, values.size, 4 * LANES):
+        a, b = load_some(values, first), load_some(values, first + LANES)
+        c, d = load_some(values, first + 2 * LANES), load_some(values, first + 3 * LANES)
+        p = q = r = s = splat(0.0)
+        for i in range(values.size):
+            value = splat(values[i])
+            p, q = p + is_less(value, a), q + is_less(value, b)
+            r, s = r + is_less(value, c), s + is_less(value, d)
+        store(counts, first, p)
+        store(counts, first + LANES, q)
+        store(counts, first + 2 * LANES, r)
+        store(counts, first + 3 * LANES, s)
+
+
+@kernel
+def _sort_by_counting(values: Vec) -> None:
+    """Each value goes after all the smaller ones. The counting never branches."""
+    given, counts = stack_vector(COUNTED), stack_vector(COUNTED)
+    _count_smaller(values, counts)
+    for i in range(values.size):
+        given[i], values[i] = values[i], -math.inf
+    for i in range(values.size):
+        values[int(counts[i])] = given[i]
+    largest = -math.inf
+    for i in range(values.size):  # equal values all went to the first of their places
+        largest = values[i] = max(largest, values[i])
 
 
 @kernel
 def select(values: Vec, rank: int) -> float:
     """The value of this rank, from 0. Reorders `values` so that none before it is larger."""
+    if values.size <= SORTED:
+        _sort_by_counting(values)
+        return values[rank]
     low, high = 0, values.size
     while high - low > 1:
         pivot = values[(low + high) >> 1]
@@ -47,23 +82,6 @@ def median(values: Vec) -> float:
     for i in range(values.size >> 1):
         lower = max(lower, values[i])
     return 0.5 * lower + 0.5 * upper
-
-
-@hot
-def _sort_by_counting(values: Vec) -> None:
-    """Each value goes after all the smaller ones. The counting vectorises, and never branches."""
-    given = stack_vector(COUNTED)[: (values.size + LANES - 1) & -LANES]
-    for i in range(given.size):
-        given[i] = math.inf
-    for i in range(values.size):
-        given[i], values[i] = values[i], -math.inf
-    for i in range(values.size):
-        value, rank = given[i], 0
-        for j in range(given.size):
-            rank += given[j] < value
-        values[rank] = value
-    for i in range(1, values.size):  # equal values all went to the first of their places
-        values[i] = max(values[i - 1], values[i])
 
 
 @kernel

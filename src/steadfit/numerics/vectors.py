@@ -40,6 +40,15 @@ def largest_size(values: Vec) -> float:
 
 
 @hot
+def are_ones(values: Vec) -> bool:
+    """Whether every value is 1."""
+    others = 0.0
+    for i in range(values.size):
+        others += 0.0 if values[i] == 1.0 else 1.0
+    return others == 0.0
+
+
+@hot
 def total(values: Vec) -> float:
     """The sum."""
     result = 0.0

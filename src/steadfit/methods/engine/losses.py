@@ -4,14 +4,17 @@ A loss rho(z) is scaled to equal z^2 near zero, and its weight is rho'(z) / 2z. 
 the weighted sum of rho, and the sum of rho'' / 2, which the standard errors need.
 """
 
-from steadfit.jit import Vec, hot, kernel
+from steadfit.data.blocks import BLOCK
+from steadfit.jit import Vec, hot, kernel, stack_vector
 from steadfit.methods.engine.job import Loss
-from steadfit.numerics.elementary import exp, log
+from steadfit.numerics.elementary import decay, log
+from steadfit.numerics.vectors import are_ones
 
 SQUARES, HUBER, CAUCHY, TUKEY, TRIMMED, MIXTURE = range(6)
 # The tuning constants, in deviations, that keep 95% of the efficiency of least squares.
 HUBER_DELTA, CAUCHY_SCALE, TUKEY_CUTOFF = 1.345, 2.3849, 4.685061
 GAUSSIAN_MAD = 0.6744897501960817  # the median size of a standard Gaussian value
+LEAST_FACTOR = 1e-70  # four such numbers have a product that does not underflow
 FARTHEST = 1e150  # a larger or undefined residual counts as this, whose square is finite
 
 
@@ -65,20 +68,38 @@ def _trimmed(limit: float, z: Vec, terms: Vec, weights: Vec) -> tuple[float, flo
 
 
 @hot
+def _sum_logs(values: Vec, terms: Vec, is_bounded: bool) -> float:
+    """The sum of terms * log(values). Four with terms of 1 share a logarithm. Spoils them."""
+    quarter, result = values.size >> 2 if is_bounded and are_ones(terms) else 0, 0.0
+    a, b, c, d = values, values[quarter:], values[2 * quarter :], values[3 * quarter :]
+    for i in range(quarter):
+        d[i] *= a[i] * b[i] * c[i]
+    for i in range(d.size):
+        result += terms[i] * log(d[i])
+    return result
+
+
+@hot
 def _mixture(loss: Loss, z: Vec, terms: Vec, weights: Vec) -> tuple[float, float]:
     """Gaussian inliers over flat clutter. The weight is the probability of being an inlier."""
     limit, precision = loss.tuning, 1.0 / (loss.noise * loss.noise)
     above, below, cost, curvature = loss.clutter_above, loss.clutter_below, 0.0, 0.0
     scale_above, scale_below = 1.0 / (1.0 + above), 1.0 / (1.0 + below)  # so that rho(0) = 0
     for i in range(z.size):
-        weights[i] = exp(-0.5 * precision * min(z[i] * z[i], limit * limit))
-    for i in range(z.size):  # a second loop, so that each fits in the registers
-        value, density, term = z[i], weights[i], terms[i]
-        clutter = above if value > 0.0 else below
-        is_inside = (abs(value) <= limit) & (term > 0.0)
-        weight = weights[i] = density / (density + clutter) if is_inside else 0.0
-        cost -= term * log((density + clutter) * (scale_above if value > 0.0 else scale_below))
-        curvature += weight * (1.0 - precision * min(value * value, limit * limit) * (1.0 - weight))
+        weights[i] = decay(0.5 * precision * min(z[i] * z[i], limit * limit))
+    odds = stack_vector(BLOCK)
+    is_bounded = min(above, below) + decay(0.5 * precision * limit * limit) > LEAST_FACTOR
+    for first in range(0, z.size, BLOCK):
+        size = min(BLOCK, z.size - first)
+        for k in range(size):  # a second loop, so that each fits in the registers
+            value, density, term = z[first + k], weights[first + k], terms[first + k]
+            clutter = above if value > 0.0 else below
+            is_inside = (abs(value) <= limit) & (term > 0.0)
+            weight = weights[first + k] = density / (density + clutter) if is_inside else 0.0
+            odds[k] = (density + clutter) * (scale_above if value > 0.0 else scale_below)
+            square = min(value * value, limit * limit)
+            curvature += weight * (1.0 - precision * square * (1.0 - weight))
+        cost -= _sum_logs(odds[:size], terms[first : first + size], is_bounded)
     return 2.0 * cost / precision, curvature
 
 

@@ -42,10 +42,11 @@ from steadfit.methods.engine.tally import (
     tally_matrix,
 )
 from steadfit.models.contract import Kernels
-from steadfit.numerics.factor import absorb, add_gram
+from steadfit.numerics.factor import absorb, add_gram, add_weighted_gram
 from steadfit.numerics.vectors import (
     HUGE,
     add_squares,
+    are_ones,
     combine,
     copy,
     dot,
@@ -74,7 +75,7 @@ def standardise(job: Job, loss: Loss, points: Points, residuals: Vec, z: Vec) ->
         relative_noise(job.model, loss.spread, points, residuals, z)
         _divide_into(z, residuals)
         residuals = z
-    if points.gain.size and not job.settings.counts:
+    if not (job.settings.counts or are_ones(points.gain)):
         multiply(z, residuals, points.gain)
         return z
     return residuals
@@ -249,7 +250,7 @@ def clear_outside(region: Mat, coords: Mat, weights: Vec, scratch: Vec) -> None:
 def _tally_weighted(
     job: Job, work: Mat, points: Points, system: Mat, labels: Flags, tally: Vec
 ) -> None:
-    """The sums in general. Leaves the rows of `system` weighted."""
+    """The sums in general. Leaves the points' whole weights in work[3]."""
     loss, residuals = job.request.loss, system[system.rows - 1]
     z = judged = standardise(job, loss, points, residuals, work[0])
     if loss.judge.size:
@@ -293,10 +294,6 @@ def _tally_weighted(
         tally[COST] += _squares_within(loss.tuning, judged, z, terms) if loss.judge.size else cost
         tally[CURVATURE] += curvature
         _add_weighted(weights, prior, residuals, tally)
-    if job.request.form != NO_MATRIX:
-        _take_roots(weights)
-        for k in range(system.rows):
-            multiply(system[k], system[k], weights)
 
 
 @hot
@@ -370,9 +367,18 @@ def tally_block(job: Job, work: Workspace, points: Points, labels: Flags, tally:
     else:
         _tally_plain(job, points, system[model.dof], tally)
     square = tally_matrix(model, tally)
+    if form == NO_MATRIX:
+        return
+    if not is_plain:
+        if form == GRAM and system.rows <= 4 and not is_set(model.sideways):
+            add_weighted_gram(square, system, spare[3])
+            return
+        _take_roots(spare[3])
+        for k in range(system.rows):
+            multiply(system[k], system[k], spare[3])
     if form == MEAT:
         _add_meat(request.whitener[:0] if has_law else request.whitener, system, spare, square)
-    elif form != NO_MATRIX:
+    else:
         _add_system(form, square, system)
         if is_set(model.sideways):  # a second equation for each point, whose residual is 0
             model.sideways(model, request.params, points.coords, jacobian)
