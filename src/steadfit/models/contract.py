@@ -42,6 +42,8 @@ class Kernels(Struct):
         Without it, a method solves for them from `start`.
     estimate(model, points, params) -> success
         A direct estimate from many points, to start least squares from. Without it, `start`.
+    is_decisive(model, coords, weight, squares) -> bool
+        Whether a minimum with this sum of squares on these points can have no rival.
     step(model, params, delta, out)
         Move by local coordinates. Without it they are added to the first of `params`.
     jump(model, params, gram)
@@ -85,6 +87,7 @@ class Kernels(Struct):
     publish: Callable[["Kernels", Vec, Vec, Mat], None]
     candidates: Callable[["Kernels", Mat, Mat], int]
     estimate: Callable[["Kernels", Points, Vec], bool]
+    is_decisive: Callable[["Kernels", Mat, Vec, float], bool]
     step: Callable[["Kernels", Vec, Vec, Vec], None]
     jump: Callable[["Kernels", Vec, Mat], None]
     sideways: Callable[["Kernels", Vec, Mat, Mat], None]

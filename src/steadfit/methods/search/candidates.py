@@ -183,23 +183,29 @@ def choose_start(job: Job, sample: Points, params: Vec) -> None:
     job.draws = 0  # the same starts whatever ran before, so that `auto` can give the same bits
     points, proposer, plain = stack(Points), stack(Proposer), stack(Loss)
     view_points(points, sample, 0, START_POINTS)
-    effort = min(START_POINTS // points.coords.cols, MOST_EFFORT)
-    costs = filled(arena, effort * START_FINALISTS + 1, HUGE)
+    model, first = job.model, vector(arena, params.size)
+    copy(first, params)
+    refine(job, points, plain, first, 10.0 * CLOSE, START_STEPS)
+    least = min(run_pass(job, points, plain, first, NO_MATRIX)[COST], HUGE)
+    is_decided = is_set(model.is_decisive) and job.constraints.forms.rows == 0
+    is_decided = is_decided and model.is_decisive(model, points.coords, points.weight, least)
+    effort = 0 if is_decided else min(START_POINTS // points.coords.cols, MOST_EFFORT)
+    costs = filled(arena, effort * START_FINALISTS, HUGE)
     starts = matrix(arena, costs.size, params.size)
     make_proposer(job, params, proposer)
     for _ in range(effort * START_TRIALS):
         found = propose(job, points, proposer)
         for k in range(found.rows):
-            cost, worst = run_pass(job, points, plain, found[k], NO_MATRIX)[COST], 1
-            for j in range(2, costs.size):
+            cost, worst = run_pass(job, points, plain, found[k], NO_MATRIX)[COST], 0
+            for j in range(1, costs.size):
                 worst = j if costs[j] > costs[worst] else worst
             if cost < costs[worst]:
                 costs[worst] = cost
                 copy(starts[worst], found[k])
-    copy(starts[0], params)
-    least = HUGE
+    if least < HUGE:
+        copy(params, first)
     for k in range(costs.size):
-        if k == 0 or costs[k] < HUGE:
+        if costs[k] < HUGE:
             refine(job, points, plain, starts[k], 10.0 * CLOSE, START_STEPS)
             cost = run_pass(job, points, plain, starts[k], NO_MATRIX)[COST]
             if cost < CLEARLY_LOWER * least:

@@ -27,6 +27,7 @@ from steadfit.models.shapes.axis import (
     offsets,
     publish_axis,
 )
+from steadfit.models.shapes.uniqueness import is_decisive
 from steadfit.numerics.vectors import HUGE
 
 FLAT_ANGLE = math.radians(80)
@@ -149,6 +150,7 @@ Cone.family = _ConeFamily(
         dof=6,
         sample_size=6,
         has_false_minima=True,
+        is_decisive=is_decisive,
         framing=ISOTROPIC,
         evaluate=_evaluate,
         publish=_publish,

@@ -14,6 +14,7 @@ from steadfit.models.family import Parameter
 from steadfit.models.shape import CompiledShape, ShapeFamily
 from steadfit.models.shapes import axis, quadrics, revolution
 from steadfit.models.shapes.axis import axis_derivatives, axis_frame, cylindrical, offsets
+from steadfit.models.shapes.uniqueness import is_decisive
 
 
 @hot
@@ -72,6 +73,7 @@ Cylinder.family = ShapeFamily(
         dof=5,
         sample_size=5,
         has_false_minima=True,
+        is_decisive=is_decisive,
         uses_anchor=True,
         framing=ISOTROPIC,
         evaluate=_evaluate,

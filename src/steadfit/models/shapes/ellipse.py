@@ -20,6 +20,7 @@ from steadfit.models.family import Parameter
 from steadfit.models.shape import CompiledShape, ShapeFamily
 from steadfit.models.shapes.algebraic import GLANCE, regress
 from steadfit.models.shapes.rounds import fit_round
+from steadfit.models.shapes.uniqueness import is_decisive
 from steadfit.numerics.factor import solve_square
 
 OFF_AXIS = (
@@ -241,6 +242,7 @@ Ellipse.family = _EllipseFamily(
         dof=5,
         sample_size=5,
         has_false_minima=True,
+        is_decisive=is_decisive,
         framing=ISOTROPIC,
         evaluate=_evaluate,
         publish=_publish,

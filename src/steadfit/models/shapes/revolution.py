@@ -10,6 +10,7 @@ from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix, stack_vector
 from steadfit.models.contract import Kernels, take_step
 from steadfit.models.shapes.algebraic import centroid, principal_axes, regress
 from steadfit.models.shapes.axis import about_axis, cylindrical
+from steadfit.models.shapes.uniqueness import is_decisive
 from steadfit.numerics.vectors import HUGE, copy, fill, norm, scale
 
 SCAN_POINTS = 48  # points on which each direction is tried
@@ -94,7 +95,10 @@ def _best_direction(
         copy(trial[:3], middle)
         copy(trial[3:6], directions[k])
         _about_direction(model, coords, weight, trial)
+        before = best[model.size]
         _descend(model, coords, weight, steps, trial, best)
+        if best[model.size] < before and is_decisive(model, coords, weight, best[model.size]):
+            break
     if best[model.size] < HUGE:
         copy(params[: model.size], best)
     return best[model.size] < HUGE
