@@ -120,3 +120,16 @@ def test_an_expression_is_only_arithmetic(text):
 def test_names_without_a_table_are_refused():
     with pytest.raises(sf.InputError, match="data="):
         sf.fit("linear", "t", "v")
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame])
+def test_columns_that_are_not_named_play_no_part_but_in_messages(kind):
+    frame = kind(COLUMNS | {"note": ["1", "2", "3", "4", "5", "oops"] * 2})
+    options = {"weights": "w", "where": {"site": "a"}}
+    expected = sf.fit("linear", "t", "load cell", data=COLUMNS, **options)
+    assert str(sf.fit("linear", "t", "load cell", data=frame, **options)) == str(expected)
+    assert str(sf.fit("linear", frame, columns=["t", "load cell"], **options)) == str(expected)
+    with pytest.raises(sf.InputError, match="numeric columns are: 't', 'load cell', 'w'"):
+        sf.fit("linear", "t", "site", data=frame)
+    with pytest.raises(sf.InputError, match="Say which columns"):
+        sf.fit("linear", frame, where={"t": (0, 9), "w": (0, 9)})

@@ -1,9 +1,10 @@
 """`fit`: check the input, run a method, build the result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from types import FunctionType
 from typing import Any, Never
 
+from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from steadfit.data.arrays import (
@@ -21,13 +22,17 @@ from steadfit.models.family import Family
 from steadfit.models.registry import resolve
 from steadfit.options import make_task, refuse_others
 from steadfit.outcome import build_fit
-from steadfit.planning import check_whole
+from steadfit.planning import Task, check_whole
 from steadfit.results.fit import Fit
 from steadfit.results.preview import MOST_ROWS, with_fuller_preview
-from steadfit.selection import is_plain, select, shape_dims
+from steadfit.selection import is_plain, select_named, shape_dims
 
 _OPTIONS = "weights", "sigma", "x_sigma", "l1", "l2", "start", "fixed", "bounds", "normals"
 _BY_NAME: dict[str, Method] = {name: method() for name, method in METHODS.items()}
+#: The task for each kind of call that has passed the checks, which take as long as a small fit.
+_CHECKED: dict[Hashable, Task] = {}
+MOST_CHECKED = 256  # as many as `plain_task` keeps
+_new = tuple.__new__  # twice as quick as a named tuple's own
 
 
 def prepare_rows(model: Any, x: Any, y: Any) -> tuple[Family, Rows]:
@@ -59,6 +64,31 @@ def named_by(start: Any, model: Any) -> Any:
 def _is_image(model: Any, shape: tuple[int, ...]) -> bool:
     """Whether a 2D shape's data are pixels. Two or three rows are points, the wrong way round."""
     return 1 < len(shape) < 4 and shape[1] > 3 and shape[0] > 3 and shape_dims(model) == 2
+
+
+def _kind_of(model: Any, method: Any, seed: Any, x: Any, y: Any) -> Hashable:
+    """All that the checks look at in a call of names and arrays; None for any other call."""
+    if not (type(model) is type(method) is str and type(seed) is int and type(x) is ndarray):
+        return None
+    if y is None:
+        is_points = x.ndim == 2 and x.shape[1] < 4  # whether more columns are an image depends on n
+        return (model, method, seed, x.dtype, x.shape[1]) if is_points else None
+    is_paired = type(y) is ndarray and y.ndim == 1 and x.ndim and len(x) == len(y)
+    return (model, method, seed, x.dtype, x.shape[1:], y.dtype) if is_paired else None
+
+
+def _remember(kind: Hashable, task: Task) -> None:
+    if len(_CHECKED) >= MOST_CHECKED:
+        _CHECKED.clear()
+    _CHECKED[kind] = task
+
+
+def _run(task: Task, rows: Rows, threads: int | None, given: tuple[Any, ...]) -> Fit:
+    found, labels = task.run(rows, threads)
+    if task.may_meet_flats:
+        found, labels = past_flats(task, rows, found, labels, threads)
+    result = build_fit(task, found, labels, rows, given, depth=4)
+    return with_fuller_preview(result, rows) if rows.x.size > MOST_ROWS else result
 
 
 def fit(
@@ -148,12 +178,18 @@ def fit(
     """
     if others:
         refuse_others("fit", others)
+    is_bare = weights is sigma is x_sigma is l1 is l2 is start is fixed is bounds is normals is None  # type: ignore[comparison-overlap]
+    kind = None
+    if is_bare and data is columns is where is features is threads is None:  # type: ignore[comparison-overlap]
+        kind = _kind_of(model, method, seed, x, y)
+        if task := _CHECKED.get(kind):
+            return _run(task, _new(Rows, (x, y, None, None, None)), None, ())
     chosen = _BY_NAME.get(method) if type(method) is str else None
     chosen = chosen or resolve_method(method)
     if threads is not None:
         check_whole("threads", threads, 1)
     options: dict[str, Any] = {}
-    if not weights is sigma is x_sigma is l1 is l2 is start is fixed is bounds is normals is None:  # type: ignore[comparison-overlap]
+    if not is_bare:
         named = zip(
             _OPTIONS, (weights, sigma, x_sigma, l1, l2, start, fixed, bounds, normals), strict=True
         )
@@ -167,7 +203,7 @@ def fit(
 
             if streamed := fit_stream(opened[0], model, chosen, seed, opened[1], threads):
                 return streamed
-        selection = select(model, x, y, data=data, columns=columns, where=where, options=options)
+        selection = select_named(model, x, y, data, columns, where, options)
         x, y, options = selection.x, selection.y, selection.options
         weights, sigma = options.get("weights"), options.get("sigma")
     if y is None and type(x) in (list, tuple):
@@ -180,10 +216,7 @@ def fit(
         raise InputError("features= is for images, and these data are not one. Leave it out.")
     family, rows = prepare_rows(model, x, y)
     task, rows = make_task(family, rows, chosen, seed, options)
-    found, labels = task.run(rows, threads)
-    if getattr(family, "can_flatten", False):
-        found, labels = past_flats(task, rows, found, labels, threads)
-    result = build_fit(task, found, labels, rows, (x, y, weights, sigma))
-    if rows.x.size > MOST_ROWS:
-        result = with_fuller_preview(result, rows)
+    if kind and family.is_static and rows.x is x and rows.y is y:
+        _remember(kind, task)
+    result = _run(task, rows, threads, (x, y, weights, sigma))
     return result if selection is None else selection.annotate(result)

@@ -52,7 +52,7 @@ def _is_suspect(task: Task, found: Floats) -> Any:
 
 def suspects(task: Task, reports: Floats) -> Any:
     """The numbers of the reports that `past_flats` may change."""
-    if task.method.name != "auto" or not getattr(task.family, "can_flatten", False):
+    if not task.may_meet_flats:
         return np.empty(0, int)
     return np.flatnonzero(_is_suspect(task, reports) | np.isin(reports[:, report.STATUS], RAN_AWAY))
 

@@ -1,6 +1,8 @@
 """Apply the options of a call to its family and its rows."""
 
+import functools
 import math
+import pickle
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
@@ -8,7 +10,6 @@ import numpy as np
 
 from steadfit.data.arrays import Rows, as_floats, as_per_point
 from steadfit.errors import InputError
-from steadfit.jit import Vec
 from steadfit.methods.choices import Method
 from steadfit.methods.engine import shifts
 from steadfit.methods.engine.limits import (
@@ -30,7 +31,8 @@ _ELSEWHERE = {
     "threshold": "pass method=Ransac(threshold)",
     "p0": "pass start=, a dict by parameter name",
 }
-_PER_ROW = {"weights", "sigma"}
+_PLAIN = {"weights", "sigma", "fixed", "bounds"}  # options whose tasks can be used again
+_PLAIN_OR_START = _PLAIN | {"start"}
 
 
 def make_task(
@@ -42,18 +44,22 @@ def make_task(
     """
     if not options and family.is_static and type(seed) is int:
         return plain_task(family, method, seed), rows
-    if isinstance(family, Nonlinear) and options.keys() <= {"start"} and type(seed) is int:
-        task = plain_task(family.template or family, method, seed)
-        family, rows = family.for_data(rows, options)
-        return _restarted(task, _guided(family, options, None)), rows
     _check_kind(family, options)
     sigma = options.get("sigma")
     is_counts = isinstance(sigma, str)
     rows, noise = _add_precision(
         rows, options.get("weights"), _check_counts(family, rows, options) if is_counts else sigma
     )
-    if options.keys() <= _PER_ROW and family.is_static and type(seed) is int and not is_counts:
-        return plain_task(family, method, seed, noise), rows
+    is_plain = type(seed) is int and not is_counts
+    if is_plain and isinstance(family, Nonlinear) and options.keys() <= _PLAIN_OR_START:
+        template = family.template or family
+        task = plain_task(template, method, seed, noise, _shared_limits(template, options))
+        family, rows = family.for_data(rows, options)
+        if task.limits or "start" in options:
+            family = _guided(family, options, task.limits)
+        return task if family is template else _restarted(task, family), rows
+    if is_plain and family.is_static and options.keys() <= _PLAIN:
+        return plain_task(family, method, seed, noise, _shared_limits(family, options)), rows
     family, rows = family.for_data(rows, options)
     limits = make_limits(family, len(rows.x), options)
     if isinstance(family, Nonlinear) and (limits or "start" in options):
@@ -62,9 +68,6 @@ def make_task(
         task = PenalisedTask(family, method, seed, noise, limits, options)
     else:
         task = Task(family, method, seed, noise, limits)
-        if limits is not None and family.kernels.is_linear:
-            penalty = task.plan.settings.penalty
-            penalty.lower, penalty.upper = Vec.of(limits.lower), Vec.of(limits.upper)
     task.plan.settings.counts = is_counts
     if "start" in options and not isinstance(family, Nonlinear):
         task.start = starting_limits(family, options["start"])
@@ -80,6 +83,26 @@ def refuse_others(call: str, others: Mapping[str, Any]) -> NoReturn:
     if name not in _ELSEWHERE:
         raise TypeError(f"{call}() got an unexpected keyword argument {name!r}")
     raise InputError(f"{call} does not take {name}=: {_ELSEWHERE[name]}.")
+
+
+@functools.lru_cache(maxsize=256)
+def _limits_from(family: Family, given: bytes) -> Limits:
+    return Limits(family, *pickle.loads(given))
+
+
+def _shared_limits(family: Family, options: dict[str, Any]) -> Limits | None:
+    """`fixed=` and `bounds=`, which take longer to read than a small fit, and so are kept.
+
+    The key is their pickle: an exact copy, which the caller cannot change afterwards.
+    """
+    given = options.get("fixed"), options.get("bounds")
+    if given[0] is given[1] is None:
+        return None
+    try:
+        key = pickle.dumps(given)
+    except (pickle.PicklingError, TypeError, AttributeError):  # such as a read-only mapping
+        return Limits(family, *given)
+    return _limits_from(family, key)
 
 
 def _restarted(task: Task, family: Family) -> Task:
@@ -157,10 +180,14 @@ def _add_x_errors(task: Task, rows: Rows, x_sigma: Any, noise: float) -> Rows:
 
 def _add_precision(rows: Rows, weights: Any, sigma: Any) -> tuple[Rows, float]:
     """The rows with their weights and deviations, and the deviation if there is one for all."""
+    if weights is sigma is None:
+        return rows, 0.0
     count = len(rows.x)
     if weights is not None:
         weights = as_per_point(weights, count, "weights", may_be_zero=True)
         weights = weights if weights.ndim else np.broadcast_to(weights, count)
+    if type(sigma) is float and 0 < sigma < math.inf:
+        return Rows(*rows[:3], weights), sigma
     if sigma is not None:
         sigma = as_per_point(sigma, count, "sigma", may_be_zero=False)
         if sigma.ndim == 0:

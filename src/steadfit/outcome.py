@@ -22,8 +22,12 @@ def build_fit(
     rows: Rows,
     given: tuple[Any, ...] = (),
     warn: bool = True,
+    depth: int = 3,
 ) -> Fit:
-    """The result that a report stands for; or its error, raised. Issues its warnings."""
+    """The result that a report stands for; or its error, raised.
+
+    Issues its warnings, from the user's call, which is `depth` frames up.
+    """
     status, needs_notice, has_labels, used = found[: report.N + 1].tolist()
     if status:
         raise task.failure(int(status), rows)
@@ -54,5 +58,5 @@ def build_fit(
             *task.family.doubts(result.params, rows),
         )
         for message in result.warnings if warn else ():
-            warnings.warn(message, FitWarning, stacklevel=3)
+            warnings.warn(message, FitWarning, stacklevel=depth)
     return result

@@ -68,6 +68,10 @@ class Task:
         )
         if limits is not None:
             self.plan.constraints = limits.struct
+            if family.kernels.is_linear:
+                penalty = self.plan.settings.penalty
+                penalty.lower, penalty.upper = Vec.of(limits.lower), Vec.of(limits.upper)
+        self.may_meet_flats = method.name == "auto" and getattr(family, "can_flatten", False)
         self.report_size: int = layout.size
         self.has_options = sigma > 0 or limits is not None
         columns = family.kernels.dims + family.kernels.dof
@@ -143,5 +147,6 @@ class Task:
         return FitError(f"Cannot fit {name}: {reasons[status]}.")
 
 
-#: Tasks with no options but the seed are reused: building one takes longer than a small fit.
+#: Tasks with no options but the seed, one sigma and shared limits are reused: building one takes
+#: longer than a small fit.
 plain_task = functools.lru_cache(maxsize=256, typed=True)(Task)

@@ -4,6 +4,7 @@ An entry point calls `select` when `is_plain` is false, fits the selection's `x`
 `options`, and passes each result through `Selection.annotate`.
 """
 
+import contextlib
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
@@ -128,7 +129,10 @@ def stands_for_data(x: Any, y: Any, columns: Any) -> bool:
 
 def _is_dates(x: Any) -> bool:
     """Whether x is one column of NumPy's, pandas' or Polars' dates."""
-    return str(getattr(x, "dtype", "")).lower().startswith("date") and np.ndim(x) == 1
+    dtype = getattr(x, "dtype", "")
+    if isinstance(dtype, np.dtype):
+        return dtype.kind == "M" and np.ndim(x) == 1
+    return str(dtype).lower().startswith("date") and np.ndim(x) == 1
 
 
 def _keys(value: Any) -> list[Key] | None:
@@ -284,7 +288,7 @@ def select(
     if isinstance(data, str | os.PathLike):
         data = read(data)
         x, data = (x, data) if isinstance(data, Table) else (checked_image(model, data, x, y), None)
-    elif hasattr(x, "getexif"):
+    elif hasattr(type(x), "getexif"):
         x = checked_image(model, pixels_of(x), None, y)
     if data is None:
         if x is None:
@@ -311,6 +315,31 @@ def select(
     if kept is not None:
         x, y, options = _taken(x, y, options, kept)
     return Selection(x, y, options, tuple(name_of(table, key) for key in keys), table, kept)
+
+
+def _named_part(frame: Any, x: Any, y: Any, columns: Any, others: list[Key]) -> dict[Key, Any]:
+    """The columns of a frame that a call names, if it spells out all that it needs."""
+    if not all(hasattr(type(frame), name) for name in ("columns", "dtypes", "shape")):
+        return {}
+    names = [*(_keys(x) or ()), *(_keys(y) or ()), *(_keys(columns) or ()), *others]
+    present = list(frame.columns)
+    is_spelt = all(type(name) is str and present.count(name) == 1 for name in names)
+    return {name: frame[name] for name in names} if is_spelt else {}
+
+
+def select_named(
+    model: Any, x: Any, y: Any, data: Any, columns: Any, where: Any, options: dict[str, Any]
+) -> Selection:
+    """`select`, but the table may lack a frame's other columns, whose text is slow to read."""
+    if data is None and stands_for_data(x, y, columns):
+        data, x = x, None
+    if columns is not None or not (x is None or y is None):
+        others = [key for keys in option_keys(options).values() for key in keys]
+        others += list(where) if isinstance(where, Mapping) else []
+        if part := _named_part(data, x, y, columns, others):
+            with contextlib.suppress(InputError):  # the message is to list the other columns too
+                return select(model, x, y, data=part, columns=columns, where=where, options=options)
+    return select(model, x, y, data=data, columns=columns, where=where, options=options)
 
 
 def checked_image(model: Any, pixels: NDArray[Any], x: Any, y: Any) -> NDArray[Any]:

@@ -11,6 +11,7 @@ from steadfit.errors import InputError
 Floats = NDArray[np.float64]
 Booleans = NDArray[np.bool_]
 _DOUBLE, _SINGLE = np.dtype(np.float64), np.dtype(np.float32)
+FEW_VALUES = 4096  # of which `argmin` finds the least sooner than a reduction starts
 _EPOCH = np.datetime64(0, "s")
 _SECOND = np.timedelta64(1, "s")
 
@@ -43,16 +44,22 @@ def _cell(value: Any, name: str) -> float:
     return float(value)
 
 
+def _as_array(value: Any) -> NDArray[Any]:
+    """`numpy.asarray`, which would ask a pandas object for attributes that it is slow to deny."""
+    is_pandas = type(value).__module__.startswith("pandas")
+    return np.asarray(getattr(value, "values", value) if is_pandas else value)
+
+
 def as_floats(value: Any, name: str) -> Floats:
     """Numbers as a float array. Missing and masked ones are NaN; times are seconds since 1970."""
     if type(value) is np.ndarray and (value.dtype is _DOUBLE or value.dtype is _SINGLE):
         return value
     if isinstance(value, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(value), np.nan, as_floats(value.data, name))
-    if hasattr(value, "iter_columns"):  # Polars would turn dates into ticks beside other columns
+    if hasattr(type(value), "iter_columns"):  # Polars would turn dates beside numbers into ticks
         return np.column_stack([as_floats(column, name) for column in value.iter_columns()])
     try:
-        array = np.asarray(value)
+        array = _as_array(value)
     except ValueError:
         raise InputError(f"{name} has rows of different lengths.") from None
     kind = array.dtype.kind
@@ -123,7 +130,9 @@ def as_per_point(value: Any, rows: int, name: str, may_be_zero: bool) -> Floats:
     array = array.reshape(-1) if array.ndim > 1 and array.size == rows else array
     if array.shape not in ((), (rows,)):
         raise InputError(f"{name} needs one value for each of the {rows} rows, not {array.shape}.")
-    least = np.fmin.reduce(array, axis=None, initial=np.inf)
+    least = array.item(array.argmin()) if 0 < array.size <= FEW_VALUES else np.nan
+    if least != least:
+        least = np.fmin.reduce(array, axis=None, initial=np.inf)
     if least < 0 or (least == 0 and not may_be_zero):
         rule = "cannot be negative" if may_be_zero else "must be positive"
         raise InputError(f"{name} {rule}, but one is {least:g}.")

@@ -107,9 +107,9 @@ def from_object(data: Any, options: Options) -> Table:
     """Build a table from a frame, a mapping of columns or a structured array."""
     if type(data).__module__.startswith("polars") and hasattr(data, "collect"):
         data = data.collect()
-    if hasattr(data, "get_columns"):
+    if hasattr(type(data), "get_columns"):
         return from_columns(((series.name, series) for series in data.get_columns()), options)
-    if hasattr(data, "column_names"):  # Arrow
+    if hasattr(type(data), "column_names"):  # Arrow
         return from_columns(zip(data.column_names, data.columns, strict=True), options)
     if isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "items")):
         return from_columns(data.items(), options)

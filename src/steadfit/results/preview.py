@@ -36,7 +36,7 @@ def take_preview(rows: Rows) -> Preview:
     """Copy the rows, or an even sample of them."""
     x, y = rows.x, rows.y
     if len(x) <= FEWEST_ROWS or (len(x) <= MOST_ROWS and x.size <= MOST_VALUES):
-        return Preview(x.copy(), None if y is None else y.copy(), None)
+        return tuple.__new__(Preview, (x.copy(), None if y is None else y.copy(), None, None))
     count = min(len(x), max(min(MOST_ROWS, MOST_VALUES * len(x) // x.size), FEWEST_ROWS))
     return _copy_rows(rows, _spread_out(len(x), count))
 

@@ -88,6 +88,8 @@ def as_mapping(given: Any, option: str) -> Mapping[str, Any]:
 
 def spread_over(value: Any, count: int, label: str) -> Floats:
     """A number for each of a parameter's values, with NaN for None."""
+    if value is None or (type(value) in (float, int) and value == value):
+        return np.full(count, math.nan if value is None else float(value))
     values = as_floats(value, label).astype(float)
     if np.isnan(values).sum() > np.equal(np.asarray(value, object), None).sum():  # type: ignore[call-overload]
         raise InputError(f"{label} holds NaN. To leave a value open, give None.")
@@ -120,7 +122,10 @@ class Limits:
         self._periods = np.zeros(size)
         for name, period in getattr(family, "periods", {}).items():
             self._wrap(family.value_names.index(name), period)
+        self._angles: list[int] = self._periods.nonzero()[0].tolist()
+        self._is_fixed = self.lower == self.upper
         is_limited = (self.lower > -math.inf) | (self.upper < math.inf)
+        self._has_bounds = bool((is_limited & ~self._is_fixed).any())
         dims = family.kernels.dims if family.kernels.uses_anchor else 0
         self._box = np.array([self.lower[:dims], self.upper[:dims]])
         has_box = is_limited[:dims].any()
@@ -232,8 +237,8 @@ class Limits:
 
     def _unwrapped(self, values: Floats) -> Floats:
         """The values, with each angle that repeats on the turn nearest its limits."""
-        values = values.copy()
-        for k in np.flatnonzero(self._periods):
+        values = values.copy() if self._angles else values
+        for k in self._angles:
             middle = (self.lower[k] + self.upper[k]) / 2
             turns = np.round((middle - values[..., k]) / self._periods[k])
             values[..., k] += self._periods[k] * turns
@@ -241,16 +246,19 @@ class Limits:
 
     def snap(self, values: Floats, errors: Floats) -> None:
         """Remove, in place, the rounding error by which results may miss their limits."""
-        np.clip(self._unwrapped(values), self.lower, self.upper, out=values)
-        np.mod(values, self._periods, out=values, where=self._periods > 0)
-        errors[..., self.lower == self.upper] = 0.0
+        np.minimum(np.maximum(self._unwrapped(values), self.lower), self.upper, out=values)
+        if self._angles:
+            np.mod(values, self._periods, out=values, where=self._periods > 0)
+        np.copyto(errors, 0.0, where=self._is_fixed)
 
     def reached(self, values: Floats, errors: Floats) -> list[str]:
         """The names of the values that a bound holds back."""
+        if not self._has_bounds:
+            return []
         values = self._unwrapped(values)
         room = np.minimum(values - self.lower, self.upper - values)
-        is_held = (room <= 1e-6 * errors) & (self.lower < self.upper)
-        return [self.family.value_names[k] for k in np.flatnonzero(is_held)]
+        is_held = (room <= 1e-6 * errors) & ~self._is_fixed
+        return [self.family.value_names[k] for k in is_held.nonzero()[0]]
 
 
 def starting_limits(family: Family, start: Any) -> Limits:
