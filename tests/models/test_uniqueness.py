@@ -1,19 +1,21 @@
-"""When a fit of a conic or quadric is known to have no rival."""
+"""When a fit of a conic, a quadric or a flat is known to have no rival."""
 
 import numpy as np
 import pytest
 from scipy import linalg
 
 from steadfit.models.shapes.by_name import SHAPES
-from steadfit.models.shapes.uniqueness import APART, is_decisive
+from steadfit.models.shapes.uniqueness import APART, is_decisive, is_decisive_flat
 
 NOISE = 1e-3
+FLATS = {"line": (2, 1), "plane": (3, 2), "line3d": (3, 1)}  # dimensions of the space, and its own
 
 
 def decides(name, points, noise=NOISE, weights=()):
     weights = np.array(weights, float)
     squares = noise**2 * (weights.sum() if weights.size else len(points))
-    return is_decisive(SHAPES[name].family.kernels, points.T.copy(), weights, squares)
+    test = is_decisive_flat if name in FLATS else is_decisive
+    return test(SHAPES[name].family.kernels, points.T.copy(), weights, squares)
 
 
 def on_cylinder(angles, heights):
@@ -37,6 +39,15 @@ def next_distance(points):
 def test_the_next_quadric_sets_the_limit(name, dims):
     for points in np.random.default_rng(0).normal(size=(20, 40, dims)):
         limit = next_distance(points) / APART
+        assert decides(name, points, 0.999 * limit)
+        assert not decides(name, points, 1.001 * limit)
+
+
+@pytest.mark.parametrize("name", FLATS)
+def test_a_flat_is_decided_by_its_least_spread(name):
+    dims, span = FLATS[name]
+    for points in np.random.default_rng(0).normal(3, 1, (20, 40, dims)):
+        limit = linalg.svdvals(points - points.mean(axis=0))[span - 1] / np.sqrt(40) / APART
         assert decides(name, points, 0.999 * limit)
         assert not decides(name, points, 1.001 * limit)
 

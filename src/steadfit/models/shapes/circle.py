@@ -13,6 +13,7 @@ from steadfit.models.family import Parameter
 from steadfit.models.shape import CompiledShape, ShapeFamily
 from steadfit.models.shapes import rounds
 from steadfit.models.shapes.rounds import FLAT
+from steadfit.models.shapes.uniqueness import is_decisive
 
 
 @hot
@@ -81,6 +82,7 @@ Circle.family = ShapeFamily(
         dof=3,
         sample_size=3,
         framing=ISOTROPIC,
+        is_decisive=is_decisive,
         evaluate=_evaluate,
         publish=rounds.publish,
         candidates=_candidates,

@@ -13,6 +13,7 @@ from steadfit.models.directions import canonical_sign, perpendiculars
 from steadfit.models.family import Parameter
 from steadfit.models.shape import CompiledShape, ShapeFamily
 from steadfit.models.shapes import hyperplane
+from steadfit.models.shapes.uniqueness import is_decisive_flat
 
 
 @hot
@@ -103,6 +104,7 @@ Line.family = ShapeFamily(
         sample_size=2,
         uses_anchor=True,
         framing=ISOTROPIC,
+        is_decisive=is_decisive_flat,
         start=Vec.of(_START),
         evaluate=_evaluate,
         publish=_publish,

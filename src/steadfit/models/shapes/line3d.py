@@ -16,6 +16,7 @@ from steadfit.models.shape import CompiledShape, ShapeFamily
 from steadfit.models.shapes import axis
 from steadfit.models.shapes.algebraic import centroid, principal_axes, sort_axes
 from steadfit.models.shapes.axis import axis_derivatives, axis_frame, cylindrical, offsets, side_of
+from steadfit.models.shapes.uniqueness import is_decisive_flat
 from steadfit.numerics.vectors import apply, copy, copy_matrix, dot, fill, fill_matrix, norm, scale
 
 RESOLVED = 1e-7  # of the moments: a scatter across the line that their rounding leaves 8 digits of
@@ -133,6 +134,7 @@ Line3d.family = ShapeFamily(
         sample_size=2,
         uses_anchor=True,
         framing=ISOTROPIC,
+        is_decisive=is_decisive_flat,
         evaluate=_evaluate,
         sideways=_sideways,
         publish=axis.publish,

@@ -14,6 +14,7 @@ from steadfit.models.directions import canonical_sign, perpendiculars
 from steadfit.models.family import Parameter
 from steadfit.models.shape import CompiledShape, ShapeFamily
 from steadfit.models.shapes import hyperplane
+from steadfit.models.shapes.uniqueness import is_decisive_flat
 from steadfit.numerics.vectors import dot
 
 
@@ -117,6 +118,7 @@ Plane.family = _PlaneFamily(
         dof=3,
         sample_size=3,
         framing=ISOTROPIC,
+        is_decisive=is_decisive_flat,
         start=Vec.of(_START),
         evaluate=_evaluate,
         publish=_publish,

@@ -14,6 +14,7 @@ from steadfit.models.family import Parameter
 from steadfit.models.shape import CompiledShape, ShapeFamily
 from steadfit.models.shapes import rounds
 from steadfit.models.shapes.rounds import FLAT
+from steadfit.models.shapes.uniqueness import is_decisive
 
 
 @hot
@@ -90,6 +91,7 @@ Sphere.family = ShapeFamily(
         dof=4,
         sample_size=4,
         framing=ISOTROPIC,
+        is_decisive=is_decisive,
         evaluate=_evaluate,
         publish=rounds.publish,
         candidates=_candidates,

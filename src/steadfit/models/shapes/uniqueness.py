@@ -1,11 +1,11 @@
-"""Whether points lie near one conic or quadric alone. A good fit of one then has no rival.
+"""Whether points lie near one conic, quadric or flat alone. A good fit of one then has no rival.
 
 Points on two rings, or on a few straight lines, lie near a whole family, and do have false minima.
 """
 
 import math
 
-from steadfit.jit import Mat, Vec, kernel, stack_matrix
+from steadfit.jit import Mat, Vec, is_set, kernel, stack_matrix
 from steadfit.models.contract import Kernels
 from steadfit.models.shapes.algebraic import GLANCE
 from steadfit.numerics.factor import add_gram
@@ -19,40 +19,38 @@ TERMS = 10  # of a quadric in space
 
 @kernel
 def _monomials(coords: Mat, root: Vec, by: int, block: Mat) -> None:
-    """1, the coordinates and their products, or else their derivatives by one; times `root`."""
-    row = 1
+    """1, the coordinates and, if there is room, their products; or their derivatives by one.
+
+    All are multiplied by `root`.
+    """
+    row = 1 + coords.rows
     fill_matrix(block, 0.0)
-    if by < 0:
-        copy(block[0], root)
-    for j in range(coords.rows):
-        if by < 0:
-            multiply(block[row], coords[j], root)
-        elif by == j:
-            copy(block[row], root)
+    copy(block[1 + by], root)
+    for j in range(coords.rows if by < 0 else 0):
+        multiply(block[1 + j], coords[j], root)
+    for j in range(coords.rows if row < block.rows else 0):
         for k in range(j + 1):
             if by < 0:
-                multiply(block[row + 1 + k], block[row], coords[k])
+                multiply(block[row], block[1 + j], coords[k])
             elif (by == j) | (by == k):
-                multiply(block[row + 1 + k], coords[j + k - by], root)
-                add_scaled(block[row + 1 + k], block[row + 1 + k], 1.0 if j == k else 0.0)
-        row += j + 2
+                multiply(block[row], coords[j + k - by], root)
+                add_scaled(block[row], block[row], 1.0 if j == k else 0.0)
+            row += 1
 
 
 @kernel
-def is_decisive(model: Kernels, coords: Mat, weight: Vec, squares: float) -> bool:
-    """See `Kernels`.
+def _count_near(model: Kernels, coords: Mat, weight: Vec, squares: float, size: int) -> int:
+    """How many independent surfaces of so many terms come near the points; all, if unsure.
 
-    A quadric's mean square distance is about that of its values over that of its gradients
+    A surface's mean square distance is about that of its values over that of its gradients
     (Taubin). So each negative pivot of the one Gram matrix, less a multiple of the other, is a
-    quadric that comes nearer than that multiple.
+    surface that comes nearer than that multiple.
     """
-    dims, count = model.dims, coords.cols
-    used = count
+    dims, count, used, mass, near = model.dims, coords.cols, coords.cols, 0.0, 0
     for i in range(weight.size):
         used -= not weight[i] > 0.0
     if not (POINTS_PER_PARAMETER * model.dof <= used and count <= GLANCE and squares < math.inf):
-        return False
-    size, mass, near = (dims + 1) * (dims + 2) >> 1, 0.0, 0
+        return size
     table = stack_matrix(11, GLANCE)[:, :count]
     values, slopes = stack_matrix(TERMS, TERMS)[:size], stack_matrix(TERMS, TERMS)[:size]
     for i in range(count):
@@ -69,4 +67,17 @@ def is_decisive(model: Kernels, coords: Mat, weight: Vec, squares: float) -> boo
         for above in range(j):
             add_scaled(row[j:], values[above][j:], -values[above, j] / values[above, above])
         near += not row[j] > 0.0
-    return near <= 1
+    return near
+
+
+@kernel
+def is_decisive(model: Kernels, coords: Mat, weight: Vec, squares: float) -> bool:
+    """See `Kernels`. For a conic or a quadric."""
+    terms = (model.dims + 1) * (model.dims + 2) >> 1
+    return _count_near(model, coords, weight, squares, terms) <= 1
+
+
+@kernel
+def is_decisive_flat(model: Kernels, coords: Mat, weight: Vec, squares: float) -> bool:
+    """The same for a line or a plane. A line in space lies in two planes."""
+    return _count_near(model, coords, weight, squares, model.dims + 1) <= 1 + is_set(model.sideways)
