@@ -16,6 +16,7 @@ from steadfit.methods.engine.noise import least_noise, measure
 from steadfit.methods.engine.refine import CLOSE, refine
 from steadfit.methods.engine.setup import is_everything, residual_unit, take_sample
 from steadfit.methods.least_squares import REWEIGHTED, finish, first_sample
+from steadfit.methods.search.basin import find_only_basin
 from steadfit.methods.search.majority import fit_majority, improve
 from steadfit.numerics.order import median
 
@@ -41,9 +42,10 @@ def m_estimate(job: Job, params: Vec) -> int:
     """
     loss, sample, kind = job.loss, stack(Points), job.settings.loss
     first_sample(job, sample)
-    status = fit_majority(job, sample, params)
-    if status != OK:
-        return status
+    if not (kind == HUBER and find_only_basin(job, sample, params)):
+        status = fit_majority(job, sample, params)
+        if status != OK:
+            return status
     take_sample(job, max(SCALE_POINTS, sample.coords.cols), sample)
     residuals, z = vector(job.arena, sample.coords.cols), vector(job.arena, sample.coords.cols)
     tolerance = 0.01 * REWEIGHTED if is_everything(job, sample) else 10.0 * CLOSE
