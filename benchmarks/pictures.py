@@ -202,3 +202,32 @@ def still_life(rng, size=(256, 256)):
         truth += [[center.real, center.imag, one, one] for one in radii]
     photo = photograph((image - 60) / 140, rng, blur=rng.uniform(0.5, 1.1), noise=rng.uniform(1, 4))
     return jpeg(photo, int(rng.uniform(60, 95))), np.array(truth)
+
+
+def game_board(rng, size=(260, 300)):
+    """A JPEG of glossy black and white stones, side by side on the lines of a wooden board.
+
+    Returns the image, and x, y and twice over the radius of each stone.
+    """
+    y, x = np.indices(size)
+    z, pitch, truth = x + 1j * y, rng.uniform(16, 34), []
+    image = (215, 170, 95) + 25 * ndimage.gaussian_filter(rng.normal(size=size), (8, 0.8))[
+        ..., None
+    ]
+    ruled = np.minimum(*(np.abs((v + pitch / 2) % pitch - pitch / 2) for v in (x, y)))
+    image *= 1 - 0.7 * np.clip(1.1 - ruled, 0, 1)[..., None]
+    radius = 0.48 * pitch
+    for column, row in np.ndindex(int(size[1] / pitch) - 1, int(size[0] / pitch) - 1):
+        if rng.random() > 0.45:
+            continue
+        center = pitch * complex(column + 1, row + 1) + 0.3 * complex(*rng.normal(size=2))
+        cast = np.abs(z - center - 0.15 * radius * (1 + 1j))
+        image *= 1 - 0.35 * np.clip((radius + 1 - cast) / 3, 0, 1)[..., None]
+        lit = np.abs(z - center + 0.35 * radius * (1 + 1j)) / radius
+        is_black = rng.random() < 0.5
+        face = 20 + 110 * np.exp(-((lit / 0.45) ** 2)) if is_black else 250 - 50 * lit**1.5
+        cover = np.clip(0.5 + radius - np.abs(z - center), 0, 1)
+        image += cover[..., None] * (face[..., None] - image)
+        truth.append([center.real, center.imag, radius, radius])
+    image = ndimage.gaussian_filter(image, (0.6, 0.6, 0)) + rng.normal(0, 1.5, image.shape)
+    return jpeg(image.round().clip(0, 255).astype(np.uint8), 80), np.array(truth)

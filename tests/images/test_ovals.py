@@ -114,3 +114,37 @@ def test_a_highlight_is_no_circle_but_a_hole_is(radius):
     for spot, count in (highlight, 1), (0.8 * pictures.disc(size, 45, 48, radius), 2):
         image = pictures.photograph(plate + spot, np.random.default_rng(0), blur=0.7, noise=2)
         assert len(sf.detect("circle", image)) == count
+
+
+@pytest.mark.parametrize("unit", [np.uint8(1), 1 / 255])
+@pytest.mark.parametrize("step", [15, 25])
+def test_faint_tones_beside_strong_ones_are_not_taken_for_rounding(step, unit):
+    size, truth = (200, 300), [(50, 60, 30), (140, 100, 40), (240, 60, 25), (240, 150, 7)]
+    image = np.zeros(size, np.uint8)
+    for row, level in zip(truth, (255, step, 2 * step, step), strict=True):
+        image[pictures.disc(size, *row) > 0.5] = level
+    found = pictures.as_rows(sf.detect("circle", image * unit), "circle")
+    assert len(found) == 4
+    assert pictures.disc_errors(found, truth).max() < 0.3  # whole pixels make them no truer
+
+
+def test_stones_on_a_ruled_board():
+    for seed in 0, 4:
+        image, truth = pictures.game_board(np.random.default_rng(seed))
+        found = pictures.as_rows(sf.detect("circle", image), "circle")
+        assert pictures.f_score(found, truth, 2) > 0.95
+
+
+def test_ellipses_in_speckle():
+    size, rng = (200, 260), np.random.default_rng(0)
+    truth = np.array([(70, 60, 52, 23), (190, 70, 40, 16), (130, 150, 33, 15)])
+    cover = sum(pictures.oval(size, *row, 0.5 * k) for k, row in enumerate(truth))
+    for _ in range(6):
+        found = sf.detect("ellipse", (170 - 100 * cover) * rng.gamma(12, 1 / 12, size))
+        assert pictures.f_score(pictures.as_rows(found, "ellipse"), truth, 2) == 1
+
+
+def test_squared_paper_holds_nothing_round():
+    image = np.zeros((100, 400), bool)
+    image[5::10] = image[:, 5::10] = True
+    assert not sf.detect(["circle", "ellipse"], image)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import steadfit as sf
 from benchmarks import pictures
@@ -89,3 +90,27 @@ def test_a_circle_has_no_lines(radius):
     )
     for image in pictures.photograph(disc, np.random.default_rng(0)), ring, ring > 0.4:
         assert len(sf.detect("line", image)) == 0
+
+
+def test_a_photograph_of_discs_gives_no_chords():
+    rng, size = np.random.default_rng(0), (200, 300)
+    cover = sum(pictures.disc(size, 30 + 47.3 * k, 50 + k, 12 + 1.5 * k) for k in range(6))
+    for k in range(8):  # faint edges, as a photograph has
+        cover[110 + 10 * k :] += 0.2 * (-1) ** k
+    found = sf.detect("line", pictures.photograph(cover, rng, noise=1))
+    assert [round(line.extent.start[1]) > 100 for line in found] == [True] * 8
+
+
+def test_a_stroke_ends_where_its_ink_does_on_grainy_paper():
+    rng, start, end = np.random.default_rng(0), (90, 80), (170, 110)
+    for _ in range(10):
+        grain = ndimage.gaussian_filter(rng.normal(size=(200, 260)), 1.5)
+        image = 200 - 150 * pictures.stroke(grain.shape, start, end, 3) + 20 * grain
+        assert end_error(sf.detect("line", image)[0], start, end) < 3
+
+
+def test_hot_pixels_do_not_hide_short_lines():
+    rng, start, end = np.random.default_rng(0), (20, 30), (45, 42)
+    image = rng.normal(500, 4, (200, 260)) + 100 * pictures.stroke((200, 260), start, end, 3)
+    image[70::23, 5::19] = 60_000
+    assert end_error(sf.detect("line", image)[0], start, end) < 3

@@ -112,6 +112,12 @@ class Find:
         return bool(np.mean(narrow < np.minimum(LINEAR * long, 0.1 * self.breadth**2)) > 0.6)
 
     @functools.cached_property
+    def faced(self) -> float:
+        """The share of its points whose neighbours lie flat, in the scene that it was found in."""
+        normals = self.seeker.scene.normals[:, self.members]
+        return float(np.mean(np.square(normals).sum(axis=0) > 0.5)) if normals.size else 1.0
+
+    @functools.cached_property
     def is_closed(self) -> bool:
         """Whether it turns so far that it cannot be a part of something else."""
         if self.seeker.is_template:

@@ -11,6 +11,8 @@ from steadfit.data.blocks import Points
 from steadfit.finding.groups import Groups
 from steadfit.finding.request import Request
 from steadfit.finding.scene import Numbers
+from steadfit.images.growth import PROMISING
+from steadfit.images.ovals import SMALLEST_AXIS
 from steadfit.images.verdict import MOST_SCATTER, MOST_SKEW
 from steadfit.jit import Vec, is_set, kernel, stack
 from steadfit.methods.choices import Hough, LeastSquares, Method, Ransac
@@ -21,6 +23,7 @@ from steadfit.methods.engine.refine import MOST_STEPS, ROUGH, refine
 from steadfit.methods.least_squares import first_sample, initialise, least_squares
 from steadfit.methods.run import Plan
 from steadfit.planning import Task, plain_task
+from steadfit.results.extent import measure_extent
 
 LEEWAY = 1.0  # pixels, RMS, by which fixed= and bounds= may move a shape off its outline
 MOSTLY = 0.8  # of an outline's points, that a consensus must then keep
@@ -73,7 +76,10 @@ def allow_for_smoothing(task: Task, found: Floats) -> None:
 
 
 def without_polygons(groups: Groups, points: Floats, normals: Floats) -> Groups:
-    """Leave out the circles and ellipses whose points stray from them, and face other ways too."""
+    """Leave out the circles and ellipses whose points stray from them, and face other ways too.
+
+    So too those that are slivers along a straight line, or that only touch things here and there.
+    """
 
     def is_round(k: int) -> bool:
         family, values, rows = groups.tasks[k].family, groups.reports[k], groups.rows(k)
@@ -81,6 +87,9 @@ def without_polygons(groups: Groups, points: Floats, normals: Floats) -> Groups:
             return True
         model: Any = family.model(family.split(values, report.FIELDS))
         own, facing = points[rows], normals[rows]
+        is_sliver = family.name == "ellipse" and model.axes[1] < SMALLEST_AXIS
+        if is_sliver or (measure_extent(model, own)[1] or 0.0) < PROMISING:
+            return False
         cosines = (model.residuals(own + NUDGE * facing) - model.residuals(own)) / NUDGE
         skew = np.mean(np.square(facing).sum(axis=1) - np.square(cosines))  # a dot has no normal
         radius = np.linalg.norm(own - model.center, axis=1).mean()

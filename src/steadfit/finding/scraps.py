@@ -9,6 +9,8 @@ from steadfit.finding.find import CRISP, Find
 TOO_EXACT = 0.05  # of the scene's usual noise: range does not change the noise as much
 TOO_ROUGH = 3.5  # times it: a thick round shape can be laid through any tangle
 UNITY = 0.45  # of a real round shape's points, in one piece: its front and its back may be two
+# Among twigs and leaves, the neighbours of a point seldom lie flat.
+FOLIAGE, FOLIAGE_RATIO = 0.25, 0.5  # of a surface's points; and of the scene's usual share
 FEWEST_REAL = 40, 120  # points on a flat and on a round shape
 SCRAP = 0.03  # of the points on shapes
 
@@ -26,6 +28,7 @@ def without_scraps(finds: list[Find]) -> list[Find]:
     """
     counts, real = [len(one.numbers) for one in finds], is_real(finds)
     usual = np.median(np.repeat([one.noise for one in finds], counts)) if finds else 0.0
+    faced = np.median(np.repeat([one.faced for one in finds], counts)) if real else 0.0
 
     def is_scrap(find: Find) -> bool:
         if find.noise < TOO_EXACT * usual:
@@ -35,6 +38,9 @@ def without_scraps(finds: list[Find]) -> list[Find]:
         return not find.is_smooth or len(find.numbers) < FEWEST_REAL[not find.seeker.is_flat]
 
     def is_tangle(find: Find) -> bool:
+        is_rough = find.noise > CRISP * min(find.breadth, find.core) and find.seeker.span == 2
+        if is_rough and find.faced < min(FOLIAGE, FOLIAGE_RATIO * faced):
+            return True
         is_thick = find.noise > max(CRISP * find.breadth, TOO_ROUGH * usual)
         return real and (is_thick or find.unity < UNITY) and not find.seeker.is_flat
 

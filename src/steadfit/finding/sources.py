@@ -46,12 +46,18 @@ def in_points(request: Request, x: Any) -> Found:
     return Found(groups, points, used, {"_skipped": skipped}, rows=rows)
 
 
-def _is_dotted(image: NDArray[Any], outlines: images.Outlines) -> bool:
-    if len(outlines.members) >= LINKED_SHARE * len(outlines.edges):
+def _is_dotted(
+    request: Request, image: Any, features: str | None, outlines: images.Outlines
+) -> bool:
+    """Whether an image's shapes may be made of separate dots, which no chain links."""
+    fewest, pixels = LINKED_SHARE * len(outlines.edges), np.asarray(image)
+    if len(outlines.members) >= fewest:
         return False
     if np.mean(outlines.edges.normals.any(axis=1)) < 0.5:  # a dot has no normal
         return True
-    return bool(np.all((image == image.min()) | (image == image.max())))
+    if not np.all((pixels == pixels.min()) | (pixels == pixels.max())):
+        return False
+    return len(images.find_outlines(image, images.SHAPES, features, request.threads)[1]) < fewest
 
 
 def _suits_raster(request: Request, image: Any, features: str | None) -> bool:
@@ -81,7 +87,9 @@ def in_image(request: Request, image: Any, features: str | None) -> Found:
         outlines = images.find_outlines(image, names, features, request.threads)
         edges, is_auto = outlines.edges, isinstance(request.method, Auto)
         # Among all the edges of a photograph, chance alignments outvote the outlines.
-        if (is_auto or outlines.is_photograph) and not _is_dotted(pixels, outlines):
+        if (is_auto or outlines.is_photograph) and not _is_dotted(
+            request, image, features, outlines
+        ):
             method = LeastSquares() if is_auto else request.method
             groups = fit_outlines(request, method, edges.points, *outlines[1:4])
             return Found(groups, edges.points, len(edges), {}, pixels)

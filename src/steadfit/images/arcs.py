@@ -5,8 +5,18 @@ from steadfit.images.evidence import faint_strength
 from steadfit.images.growth import Search, try_seed
 from steadfit.images.neighbours import OVAL_COLUMNS
 from steadfit.images.ovals import fit_oval, scatter_of
-from steadfit.images.scene import CLAIMED, OWNER, STRENGTH, Scene, X, Y, distance_squared
+from steadfit.images.scene import (
+    CLAIMED,
+    OWNER,
+    STRENGTH,
+    Scene,
+    X,
+    Y,
+    chain_start,
+    distance_squared,
+)
 from steadfit.images.seeds import (
+    LEAST_TURN,
     SHORTEST_SEED,
     is_curved,
     pack,
@@ -24,6 +34,8 @@ FINE_SCATTER = 0.3  # in a photograph, which has no such rounding: more is two o
 LOOP_SCATTER = 0.9  # for a closed chain: blur blunts the tips of a thin ellipse
 SHORTEST_OPEN, SHORTEST_FAINT_SEED = 10, 16  # points: a photograph is full of shorter arcs
 SHORTEST_PAIRED = 12  # points
+LONG_ARC = 30  # points, which are seldom an arc by chance
+ROUGH_TURN = 2.0  # radians: a third of an outline, which places it in spite of noise
 MOST_PAIRED = 48  # the strongest arcs that are left over; the cost grows with the square
 
 
@@ -59,7 +71,7 @@ def _is_texture(run: Mat, faint: float) -> bool:
 def _arc_seeds(scene: Scene, search: Search) -> Vec:
     """The pieces of chains that a circle or an ellipse fits, strongest first."""
     pending, seeds, found = seed_list(scene), seed_list(scene), 0
-    count, faint = whole_chains(scene, pending), faint_strength(scene)
+    count, faint = whole_chains(scene, pending), faint_strength(scene, True)
     while count:
         count -= 1
         start, stop = unpack(pending[count])
@@ -67,7 +79,11 @@ def _arc_seeds(scene: Scene, search: Search) -> Vec:
         if scene.is_photograph and _is_texture(run, faint):
             continue
         cut = sharpest_corner(run)  # the tip of a thin ellipse can pass for one
-        if (cut == 0 or is_closed(run)) and is_curved(run) and _is_arc(scene, search, start, stop):
+        if (
+            (cut == 0 or is_closed(run))
+            and is_curved(run, LEAST_TURN)
+            and _is_arc(scene, search, start, stop)
+        ):
             seeds[found] = pack(start, stop)
             found += 1
         else:
@@ -118,7 +134,8 @@ def _faces(arc: Mat, other: Mat) -> bool:
 @kernel
 def _try_pair(scene: Scene, search: Search, one: float, other: float) -> None:
     a, b, oval = _run(scene, one), _run(scene, other), search.circle
-    is_near = distance_squared(a[a.rows >> 1], b[b.rows >> 1]) < (a.rows + b.rows) ** 2
+    reach = (a.rows + b.rows) * (2 if min(a.rows, b.rows) > LONG_ARC else 1)
+    is_near = distance_squared(a[a.rows >> 1], b[b.rows >> 1]) < reach**2
     if not (is_near and _faces(a, b) and _faces(b, a)):
         return
     first = _seed_points(scene, one, search.seed).size
@@ -146,14 +163,29 @@ def _try_pairs(scene: Scene, search: Search, seeds: Vec) -> None:
 
 
 @kernel
+def _try_rough_chains(scene: Scene, search: Search) -> None:
+    """Noise cuts an outline into arcs that are too short to place it, but its whole chain can."""
+    for chain in range(scene.chain_ends.size):
+        start, stop = chain_start(scene, chain), int(scene.chain_ends[chain])
+        run, oval = scene.points[start:stop], search.circle
+        if run.rows < LONG_ARC or not is_curved(run, ROUGH_TURN):
+            continue
+        numbers = _seed_points(scene, pack(start, stop), search.seed)
+        is_fitted = numbers.size > 0 and fit_oval(scene, search.ellipse_model, numbers, oval)
+        if is_fitted and scatter_of(oval, run) < LOOP_SCATTER:
+            try_seed(scene, search, numbers, False)
+
+
+@kernel
 def find_ovals(scene: Scene, search: Search) -> None:
     """Add the scene's circles and ellipses to its outlines."""
     search.seed = vector(scene.arena, scene.points.rows)
     search.circle.numbers = vector(scene.arena, scene.points.rows)
     search.ellipse.numbers = vector(scene.arena, scene.points.rows)
     seeds = _arc_seeds(scene, search)
-    scene.ovals = matrix(scene.arena, 2 * seeds.size + MOST_PAIRED**2, OVAL_COLUMNS)
+    scene.ovals = matrix(scene.arena, scene.outlines.rows, OVAL_COLUMNS)
     near_misses = _try_arcs(scene, search, seeds, vector(scene.arena, seeds.size))
     if scene.n_outlines:  # what hides the rest of one may have been found since
         _try_arcs(scene, search, near_misses, near_misses)
     _try_pairs(scene, search, seeds)
+    _try_rough_chains(scene, search)

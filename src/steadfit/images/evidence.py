@@ -53,9 +53,10 @@ def typical_strength(scene: Scene, numbers: Vec) -> float:
 
 
 @inline
-def faint_strength(scene: Scene) -> float:
+def faint_strength(scene: Scene, may_be_mottle: bool) -> float:
     """The strength of texture, and of what compression leaves beside a strong edge."""
-    return max(TEXTURE * max(scene.span, scene.peak_strength / STEP_GAIN), scene.mottle)
+    least = TEXTURE * max(scene.span, scene.peak_strength / STEP_GAIN)
+    return max(least, scene.mottle * may_be_mottle)
 
 
 @kernel
@@ -85,7 +86,9 @@ def is_significant(
     """
     strength = typical_strength(scene, numbers)
     chance = MATCH * closeness * scene.rarity[strength_bin(scene, strength)]
-    if not share > chance or (strength < faint_strength(scene) and share * length < SHORTEST_FAINT):
+    # Mottle is random, so it seldom keeps close to a shape. Compression does.
+    faint = faint_strength(scene, share * length < SHORTEST_FAINT * math.sqrt(closeness))
+    if not share > chance or (strength < faint and share * length < SHORTEST_FAINT):
         return False
     share = min(share, 1.0 - 1e-9)
     divergence = share * math.log(share / chance)  # Chernoff's bound on a binomial tail

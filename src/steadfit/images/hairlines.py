@@ -11,7 +11,7 @@ from steadfit.jit import Vec, hot
 WIDEST = 3.5  # pixels between the edges, on average: smoothing widens a line of 3 to this
 REACH = WIDEST + 2.0 * EVEN_WIDTH
 ASKED = 16  # points of a segment
-PAIRED = 0.3  # of them: the far side is lost wherever the ground matches the hairline
+PAIRED = 0.15  # of them: the far side is lost wherever the ground matches the hairline
 
 
 @hot

@@ -17,7 +17,7 @@ TOUCHING = 1.5  # pixels; a shadow or a side face meets its outline somewhere, a
 HALO, HALO_REACH = 0.3, 0.1  # of the other's strength and minor axis: ringing is weaker and nearer
 NEAR, WIDE = 1.0, 3.0  # pixels to either side of an edge, between which its rise is compared
 PROBES = 16  # places at which that is done
-GLINT, SOFTER = 0.3, 0.85  # of a ball's radius and sharpness: its highlight is smaller and softer
+GLINT, SOFTER = 0.45, 0.85  # of a ball's radius and sharpness: its highlight is smaller and softer
 
 # The columns of `scene.ovals`, after x, y, the semi-axes, and the angle's cosine and sine.
 IS_HOLLOW, CONTRAST, SHARPNESS, OVAL_COLUMNS = 6, 7, 8, 9

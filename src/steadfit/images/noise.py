@@ -13,7 +13,7 @@ from steadfit.images.gradient import (
 from steadfit.images.memory import load32, narrow_rows
 from steadfit.images.scene import Scene
 from steadfit.jit import Vec, kernel, matrix, stack
-from steadfit.numerics.order import select
+from steadfit.numerics.order import select, sort
 
 SAMPLED_ROWS, SAMPLED_COLUMNS = 16, 64  # enough to judge the noise within 3%
 NOISE_MULTIPLE = 3.0  # 1% of the gradients of pure noise exceed this many deviations
@@ -25,6 +25,10 @@ FAINTEST = 0.003  # of the image's range: the gradient of a step of 1% of it
 STAIR = 0.5  # of one grey level: above the gradient of a step that rounding leaves in a ramp
 BLOCK_GAIN = 0.4  # of the step between JPEG blocks: it gives 0.31, and the waves within add more
 FEWEST_LEVELS = 16.0  # with fewer grey levels than this, a step of one level is meant
+FLAT_STAIR = 0.02  # of the range of a picture in flat tones: none of its steps is rounding
+FLAT_SHARE = 0.85  # of its pixels are exactly level with their neighbours
+MOST_TONES = 8  # and it has no more tones than this that are evenly spaced, as those of a ramp are
+MOST_BLENDS = 32  # nor more than this in all, with those that anti-aliasing blends
 ROUNDING = 1e-3  # above the rounding error of float32 pixels
 RARE = 200  # the range leaves out one in so many pixels at either end
 
@@ -38,6 +42,21 @@ def _mottle(powers: Vec, noise: float) -> float:
         return 0.0
     # The median of a Rayleigh variable's square is 1.386 times the variance.
     return MOTTLE_MULTIPLE * (math.sqrt(median / 1.386) if strong < BUSY_TAIL * median else noise)
+
+
+@kernel
+def _is_flat(values: Vec, twists: Vec, span: float) -> bool:
+    """Whether these samples are of areas in flat tones, rather than of a ramp or of faint noise."""
+    level, tones, gap = 0, 1, span
+    for i in range(twists.size):
+        level += twists[i] == 0.0
+    if level < FLAT_SHARE * twists.size:
+        return False
+    sort(values)
+    for i in range(1, values.size):
+        if values[i] > values[i - 1]:
+            tones, gap = tones + 1, min(values[i] - values[i - 1], gap)
+    return tones <= MOST_TONES or (tones <= MOST_BLENDS and 2.0 * tones * gap < span)
 
 
 @kernel
@@ -64,7 +83,7 @@ def judge_noise(scene: Scene) -> None:
             count += power + twist >= 0.0
             level = min(abs(step), level) if step else level
     scene.span, scene.mottle, scene.least_strength = 0.0, 0.0, ROUNDING
-    scene.steep_share = 0.0
+    scene.steep_share, scene.is_flat = 0.0, False
     if count == 0:
         return
     # The lower quartile of a Rayleigh variable's square is 0.575 times the variance; the median
@@ -75,7 +94,9 @@ def judge_noise(scene: Scene) -> None:
     scene.mottle = _mottle(samples[0][:count], by_gradient)
     values, tail = samples[2][:count], count // RARE
     span = scene.span = select(values, count - 1 - tail) - select(values, tail)
-    floor = max(FAINTEST * span, STAIR * min(level, span / FEWEST_LEVELS))
+    scene.is_flat = _is_flat(values, samples[1][:count], span)
+    stair = span * FLAT_STAIR if scene.is_flat else math.inf
+    floor = max(FAINTEST * span, STAIR * min(min(level, stair), span / FEWEST_LEVELS))
     scene.least_strength = max(NOISE_MULTIPLE * noise, max(floor, ROUNDING))
     scene.least_strength = max(scene.least_strength, BLOCK_GAIN * scene.block_step)
     for i in range(count):

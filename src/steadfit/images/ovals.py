@@ -17,6 +17,7 @@ from steadfit.images.scene import (
     X,
     Y,
     cell_at,
+    distance_squared,
     is_inside,
     point_in,
     shade,
@@ -40,10 +41,12 @@ from steadfit.numerics.vectors import copy
 FITTED_POINTS = 96  # evenly spread, these place an outline well within the band that is searched
 SMALLEST_AXIS = 2.0  # pixels: smoothing leaves nothing of a smaller shape's form
 ALIGNED = 0.94  # the cosine of 20 degrees, between a point's normal and the outline's
+TILTED, CLOSE = 0.88, 0.3  # that of 28 degrees, for a point within so many pixels of it
 STRAY = 0.12  # of a seed's strength: a weaker point is texture that lies in the outline's way
 REVERSED = 2.0  # times nearer, for a point that is bright on the other side, as a rim's is
 LIKENESS_POINTS = 16  # of a seed, that show its strength and its bright side
 SHORTEST_RUN = 3.5  # pixels: fewer matches in a row are a chance crossing
+SLOPE_SPAN = 2  # points, over which the slope of an outline is taken
 BATCH = 96  # places round an oval that are searched together
 MOST_LISTED = 2 * MARGIN * BATCH  # points beside them
 SPEED, PLACE_ROWS = 4, 5  # the rows of a batch are X, Y, NX, NY and this
@@ -72,6 +75,7 @@ class Oval(Struct):
     scatter: float  # the points' RMS distance from it
     farthest: float
     skew: float  # the RMS angle between their normals and its own
+    waviness: float  # the RMS slope of the path through the points, against its own
     is_partial: bool  # refused only because too much of it is missing
 
 
@@ -167,6 +171,12 @@ def _lay_places(oval: Oval, first: int, step: float, out: Mat) -> None:
         xs[i], ys[i], cosines[i], sines[i], speeds[i] = place(own, cosines[i], sines[i])
 
 
+@inline
+def _most_tilted(scene: Scene, oval: Oval) -> float:
+    """The least cosine of a close point. In a photograph, an ellipse bends to too many of them."""
+    return ALIGNED if scene.is_photograph and oval.minor < oval.major else TILTED
+
+
 @hot
 def _find_nearest(scene: Scene, oval: Oval, places: Mat, band: float, nearest: Vec) -> None:
     """For each place, the nearest free point along its row or column that faces its way.
@@ -175,7 +185,7 @@ def _find_nearest(scene: Scene, oval: Oval, places: Mat, band: float, nearest: V
     unsuitable, so the points are listed first, and neither loop has a branch to mispredict.
     """
     points, listed, count = scene.points, stack_vector(MOST_LISTED), 0
-    reach = int(band * math.sqrt(2.0) + 0.9)
+    reach, tilted = int(band * math.sqrt(2.0) + 0.9), _most_tilted(scene, oval)
     for i in range(places.cols):
         x, y, nearest[i] = places[X, i], places[Y, i], from_bits(to_bits(band) & -LOW)
         if is_inside(scene, x, y):
@@ -191,8 +201,9 @@ def _find_nearest(scene: Scene, oval: Oval, places: Mat, band: float, nearest: V
         cosine = point[NX] * nx + point[NY] * ny
         distance = abs((point[X] - places[X, i]) * nx + (point[Y] - places[Y, i]) * ny)
         is_usable = (point[STRENGTH] > oval.least_strength) & (point[OWNER] != CLAIMED)
+        is_aligned = abs(cosine) > (tilted if distance < CLOSE else ALIGNED)
         distance *= 1.0 + (REVERSED - 1.0) * (cosine * oval.facing < 0.0)
-        distance += FAR * (not (is_usable & (abs(cosine) > ALIGNED)))
+        distance += FAR * (not (is_usable & is_aligned))
         nearest[i] = from_bits(min(to_bits(nearest[i]), (to_bits(distance) & -LOW) | number))
 
 
@@ -252,12 +263,22 @@ def take_loop(oval: Oval, numbers: Vec) -> None:
 
 @hot
 def measure(scene: Scene, oval: Oval) -> float:
-    """Fill in the scatter and the skew of the oval's points. Returns the scatter."""
-    squares = sines = farthest = 0.0
+    """Fill in the scatter, the skew and the waviness of the oval's points. Returns the scatter."""
+    squares = sines = aligned = farthest = rises = runs = 0.0
+    recent, tilted = stack_vector(SLOPE_SPAN), _most_tilted(scene, oval)
     for i in range(oval.count):
-        distance, cosine = misfit(oval, scene.points[int(oval.numbers[i])])
-        squares, sines = squares + distance * distance, sines + 1.0 - cosine * cosine
+        point = scene.points[int(oval.numbers[i])]
+        distance, cosine = misfit(oval, point)
+        squares, is_aligned = squares + distance * distance, not tilted < abs(cosine) < ALIGNED
+        sines, aligned = sines + is_aligned * (1.0 - cosine * cosine), aligned + is_aligned
         farthest = max(abs(distance), farthest)
-    oval.scatter, oval.skew = math.sqrt(squares / oval.count), math.sqrt(abs(sines) / oval.count)
+        if i >= SLOPE_SPAN:
+            run = distance_squared(point, scene.points[int(oval.numbers[i - SLOPE_SPAN])])
+            is_unbroken = run < (2.0 * SLOPE_SPAN) ** 2
+            rises += is_unbroken * (distance - recent[i % SLOPE_SPAN]) ** 2
+            runs += is_unbroken * run
+        recent[i % SLOPE_SPAN] = distance
+    oval.scatter, oval.skew = math.sqrt(squares / oval.count), math.sqrt(abs(sines) / aligned)
+    oval.waviness = math.sqrt(rises / runs) if runs else 1.0
     oval.farthest = farthest
     return oval.scatter

@@ -22,6 +22,7 @@ LONGER = 1.3  # a smaller size is better if its long chains are longer by this r
 SHORTER = 0.5  # and if the edges were soft, unless it loses more than this: the shapes are small
 SPOT, MOST_SPOTS = 0.3, 0.1  # of the peak strength; and of the long chains: more are the subject
 SURE_SPOT = 2.0  # times the least strength, which noise does not reach
+HOT = 20.0  # times the strongest long chain: such peaks are a sensor's hot pixels
 STEP = 4  # points between those whose blur is taken; smoothing makes nearer ones alike
 
 
@@ -59,7 +60,7 @@ def _trace(scene: Scene) -> tuple[int, float]:
     judge_noise(scene)
     find_crests(scene)
     link_chains(scene)
-    points, length, weight, sharpness = scene.points, 0, 0.0, 0.0
+    points, length, weight, sharpness, strongest = scene.points, 0, 0.0, 0.0, 0.0
     for chain in range(scene.chain_ends.size):
         start, stop = chain_start(scene, chain), int(scene.chain_ends[chain])
         if stop - start >= LONG_CHAIN:
@@ -67,6 +68,9 @@ def _trace(scene: Scene) -> tuple[int, float]:
             for i in range(start, stop, STEP):
                 power = points[i, STRENGTH] ** 2
                 weight, sharpness = weight + power, sharpness + power / points[i, BLUR]
+                strongest = max(points[i, STRENGTH], strongest)
+    if 0.0 < HOT * strongest < scene.peak_strength:
+        scene.peak_strength = strongest
     scene.blur = weight / sharpness - OWN_BLUR if length else 0.0
     return length * scene.zoom, scene.blur
 

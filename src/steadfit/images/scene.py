@@ -48,6 +48,7 @@ class Scene(Struct):
     widest_stroke: float
     counts_once: bool  # whether a weaker edge close beside an outline is part of it
     is_photograph: bool  # rather than a drawing, a scan or a plain scene
+    is_flat: bool  # drawn in a few flat tones
     is_ink_light: bool  # whether most strokes are lighter than their ground
     steep_share: float  # of the pixels have a gradient above the least strength
     bands: Mat  # of rows, each with a list in `peaks` and room to work in `scratch`

@@ -60,12 +60,12 @@ def sharpest_corner(run: Mat) -> int:
 
 
 @hot
-def is_curved(run: Mat) -> bool:
-    """Whether a run turns enough to seed a circle or an ellipse."""
+def is_curved(run: Mat, least: float) -> bool:
+    """Whether a run turns through more than so many radians."""
     total = 0.0
     for i in range(run.rows - 1):
         total += turn(run[i], run[i + 1])
-    return abs(total) > LEAST_TURN
+    return abs(total) > least
 
 
 @kernel

@@ -34,6 +34,8 @@ from steadfit.numerics.vectors import clamp
 
 BAND = 1.1  # pixels to either side of the line
 ALIGNED = 0.87  # the cosine of 30 degrees, between a point's normal and the line's
+STRAY = 0.2  # of a seed's strength: a weaker point is the grain of the ground beyond its end
+STRAY_IN_PHOTOGRAPH = 0.1  # where the contrast changes along an edge
 AHEAD = 10  # pixels by which the map is fetched ahead of its use
 REFIT_EVERY = 8  # points
 LONGEST_GAP = 10.0  # pixels of bare ground: wider than the crossing of two strokes
@@ -48,6 +50,10 @@ ROUNDED_END = 2  # points at either end that a corner may have bent
 MOST_TURN = 0.1  # radians from end to end; a lens bends straight edges by less
 LEAST_SAG = 0.45  # pixels from the chord: blurred corners and the grid bend a short side by less
 BEND_SHARE = 0.6  # of the squared residuals: a bend that explains less is noise or a staircase
+END_SHARE = 0.15  # of the length at either end, beyond which the normals show the middle's bend
+MIDDLE_BEND = 0.5  # of the whole's curvature: with less in the middle, only the ends are bent
+ARC_TURN = 0.25  # radians: normals that turn so far show an arc that is too short to sag
+STEADY = 0.8  # if the turn explains this much of their spread
 RAGGED = 0.25  # RMS sine; normals that are spread evenly within the 30 degrees give 0.29
 CLOSEST = 0.25  # of the band, and of the angles: smoothing alone keeps a short edge this close
 DOF = 4  # of a segment
@@ -106,13 +112,17 @@ def _refit(track: Track) -> None:
 def _begin(scene: Scene, start: int, stop: int, track: Track) -> bool:
     """Start a track from a seed's free points, if enough are left."""
     points, middle = scene.points, scene.points[(start + stop) >> 1]
+    track.least_strength, strength = TEXTURE * scene.span * scene.is_photograph, 0.0
     track.origin_x, track.origin_y = middle[X], middle[Y]
     track.count = track.sum_x = track.sum_y = track.sum_xx = track.sum_xy = track.sum_yy = 0.0
     for i in range(start + 1, stop - 1):
         if _is_usable(track, points[i]):
             _add(track, points[i], 1.0)
+            strength += points[i, STRENGTH]
     if track.count < max(SHORTEST_SEED - 2, (stop - start) >> 2):
         return False
+    stray = STRAY_IN_PHOTOGRAPH if scene.is_photograph else STRAY
+    track.least_strength = max(stray * strength / track.count, track.least_strength)
     track.dx = points[stop - 1, X] - points[start, X]
     track.dy = points[stop - 1, Y] - points[start, Y]
     _refit(track)
@@ -197,28 +207,65 @@ def _extend(scene: Scene, track: Track, start: int, stop: int, sense: int, out: 
 
 
 @hot
-def _shape(scene: Scene, track: Track, numbers: Vec) -> tuple[float, float, float, bool]:
-    """A track's ends along its direction, its scatter, and whether a parabola fits far better."""
+def _ends(scene: Scene, track: Track, numbers: Vec) -> tuple[float, float]:
+    """A track's first and last places along its direction."""
     points, low, high = scene.points, math.inf, -math.inf
     for i in range(numbers.size):
         point = points[int(numbers[i])]
         along = point[X] * track.dx + point[Y] * track.dy
         low, high = min(along, low), max(along, high)
+    return low, high
+
+
+@hot
+def _parabola(
+    scene: Scene, track: Track, numbers: Vec, low: float, high: float
+) -> tuple[float, float, float]:
+    """Between two places: the curvature, the share of the residuals it explains, and their RMS."""
     n = t1 = t2 = t3 = t4 = r0 = r1 = r2 = rr = 0.0
     for i in range(numbers.size):
-        point = points[int(numbers[i])]
+        point = scene.points[int(numbers[i])]
         t = point[X] * track.dx + point[Y] * track.dy - 0.5 * (low + high)
         r = (point[X] - track.x) * track.dy - (point[Y] - track.y) * track.dx
-        if abs(t) < 0.5 * (high - low) - ROUNDED_END:
+        if abs(t) < 0.5 * (high - low):
             n, t1, t2, t3, t4 = n + 1.0, t1 + t, t2 + t * t, t3 + t * t * t, t4 + t * t * t * t
             r0, r1, r2, rr = r0 + r, r1 + r * t, r2 + r * t * t, rr + r * r
     # Regress r on t^2, after taking 1 and t out of both.
     tt, tq, tr = t2 - t1 * t1 / n, t3 - t1 * t2 / n, r1 - t1 * r0 / n
     qq, qr = t4 - t2 * t2 / n - tq * tq / tt, r2 - t2 * r0 / n - tq * tr / tt
-    turn, squares = 2.0 * abs(qr / qq) * (high - low), rr - r0 * r0 / n - tr * tr / tt
-    is_deep = turn * (high - low) > 8.0 * LEAST_SAG
-    is_bent = is_deep and turn > MOST_TURN and qr * qr / qq > BEND_SHARE * squares
-    return low, high, math.sqrt(abs(squares) / (n - 2.0)), is_bent
+    squares = abs(rr - r0 * r0 / n - tr * tr / tt)
+    return 2.0 * qr / qq, qr * qr / (qq * squares), math.sqrt(squares / (n - 2.0))
+
+
+@hot
+def _turning(
+    scene: Scene, track: Track, numbers: Vec, low: float, high: float
+) -> tuple[float, float]:
+    """Between two places: the radians that the normals turn a pixel, and how steadily, up to 1."""
+    n = t1 = t2 = a0 = a1 = aa = 0.0
+    for i in range(numbers.size):
+        point = scene.points[int(numbers[i])]
+        t = point[X] * track.dx + point[Y] * track.dy - low
+        angle = point[NX] * track.dx + point[NY] * track.dy
+        angle *= point[NX] * track.dy - point[NY] * track.dx
+        if 0.0 < t < high - low:
+            n, t1, t2 = n + 1.0, t1 + t, t2 + t * t
+            a0, a1, aa = a0 + angle, a1 + angle * t, aa + angle * angle
+    tt, ta = t2 - t1 * t1 / n, a1 - t1 * a0 / n
+    return ta / tt, ta * ta / (tt * (aa - a0 * a0 / n))
+
+
+@kernel
+def _bend(scene: Scene, track: Track, numbers: Vec, low: float, high: float) -> tuple[float, bool]:
+    """A track's scatter, and whether it is an arc: bent all along, and not at one end alone."""
+    length, first, last = high - low, low + ROUNDED_END, high - ROUNDED_END
+    curvature, share, scatter = _parabola(scene, track, numbers, first, last)
+    turn = abs(curvature) * length
+    is_bent = turn * length > 8.0 * LEAST_SAG and turn > MOST_TURN and share > BEND_SHARE
+    cut = max(END_SHARE * length, ROUNDED_END - 0.5)
+    rate, steadiness = _turning(scene, track, numbers, low + cut, high - cut)
+    is_bent &= abs(rate) > MIDDLE_BEND * abs(curvature)
+    return scatter, is_bent or (abs(rate) * length > ARC_TURN and steadiness > STEADY)
 
 
 @hot
@@ -255,7 +302,6 @@ def find_segments(scene: Scene) -> None:
     """Add the scene's line segments to its outlines."""
     seeds, track = straight_seeds(scene), stack(Track)
     found = vector(scene.arena, scene.width + scene.height)
-    track.least_strength = TEXTURE * scene.span if scene.is_photograph else 0.0
     for s in range(seeds.size):
         start, stop = unpack(seeds[s])
         if not _begin(scene, start, stop, track):
@@ -264,7 +310,8 @@ def find_segments(scene: Scene) -> None:
         count += _extend(scene, track, start + 1, stop - 1, 1, found[count:])
         if count < SHORTEST_SEED or not is_new(scene, found[:count]):
             continue
-        low, high, scatter, is_bent = _shape(scene, track, found[:count])
+        low, high = _ends(scene, track, found[:count])
+        scatter, is_bent = _bend(scene, track, found[:count], low, high)
         length = high - low + 1.0
         share = count / (length * max(abs(track.dx), abs(track.dy)))
         skew, is_ragged = _skew(scene, track, found[:count])

@@ -268,7 +268,7 @@ def _widest(scene: Scene, keeps_edges: bool) -> float:
 def judge_picture(scene: Scene, keeps_edges: bool) -> None:
     """Tell a photograph from a drawing, and light ink from dark."""
     scene.is_ink_light, is_photograph = _survey(scene, _widest(scene, keeps_edges))
-    scene.is_photograph = keeps_edges and is_photograph
+    scene.is_photograph = keeps_edges and is_photograph and not scene.is_flat
 
 
 @kernel

@@ -18,6 +18,8 @@ SMALL_SHARE = 0.9  # so it must be this complete; the demand falls off with the 
 CLEAN_SCATTER, CLEAN_SKEW = 0.015, 0.07  # of the radius, and radians: a drawn or machined outline
 SHORTEST_CLEAN = 20.0  # pixels: a shorter arc, such as the side of two specks, is clean by chance
 MOST_SKEW = 0.16  # radians; the normals of an octagon stray by 0.2
+# Lines and shadows that meet an outline tilt its normals, but leave its path smooth.
+SMALLEST_SMOOTH = 7.0  # pixels of radius: blur makes any smaller blob so
 MOST_SCATTER, GRID_SCATTER = 0.04, 0.1  # of the radius, and pixels: a hexagon's is 0.044
 BLOB = 0.25  # of the peak strength: in a photograph, a weaker short loop is a spot of texture
 
@@ -31,7 +33,8 @@ def is_oval(scene: Scene, oval: Oval, dof: int) -> bool:
     numbers, share = oval.numbers[: oval.count], oval.covered / oval.seen
     strength, radius = typical_strength(scene, numbers), math.sqrt(oval.major * oval.minor)
     jitter = scene.least_strength / NOISE_MULTIPLE / strength  # what noise does to a normal
-    if oval.skew > math.hypot(MOST_SKEW, jitter):
+    is_smooth = radius > SMALLEST_SMOOTH and oval.waviness < MOST_SKEW * share
+    if oval.skew > math.hypot(MOST_SKEW, jitter) and not is_smooth:
         return False
     if oval.scatter > MOST_SCATTER * radius + GRID_SCATTER + 2.0 * jitter:
         return False
@@ -40,7 +43,7 @@ def is_oval(scene: Scene, oval: Oval, dof: int) -> bool:
         return False
     is_clean = oval.scatter < CLEAN_SCATTER * radius and oval.skew < math.hypot(CLEAN_SKEW, jitter)
     if is_clean and oval.covered > SHORTEST_CLEAN:
-        needed = LEAST_SHARE if scene.is_photograph else 0.0
+        needed = LEAST_SHARE if scene.is_photograph or jitter > CLEAN_SKEW else 0.0
     else:
         needed = LEAST_SHARE + (SMALL_SHARE - LEAST_SHARE) * min(SMALL / radius, 1.0)
     if not is_significant(scene, numbers, oval.seen, share, dof, 1.0) or is_echo(
