@@ -114,3 +114,12 @@ def test_hot_pixels_do_not_hide_short_lines():
     image = rng.normal(500, 4, (200, 260)) + 100 * pictures.stroke((200, 260), start, end, 3)
     image[70::23, 5::19] = 60_000
     assert end_error(sf.detect("line", image)[0], start, end) < 3
+
+
+def test_short_strokes_among_many_specks_keep_their_ends():
+    truth = [((30, 40), (110, 60)), ((200, 250), (230, 180)), ((320, 50), (300, 120))]
+    cover = sum(pictures.stroke((300, 400), *ends, 2) for ends in truth) > 0.5
+    for seed in range(4):
+        found = sf.detect("line", cover | (np.random.default_rng(seed).random(cover.shape) < 0.02))
+        assert len(found) == 3
+        assert max(min(end_error(line, *ends) for line in found) for ends in truth) < 5

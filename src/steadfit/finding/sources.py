@@ -19,6 +19,7 @@ from steadfit.methods.engine import report
 from steadfit.streams import detection as streamed
 
 EDGE_GRAIN = 1.0  # pixels by which an edge point may miss its outline, however clean the image
+SOLID = 0.4  # of a shape's points: if so many are on outlines, it is not made of dots
 LINKED_SHARE = 0.1  # of a binary image's points: if fewer lie on outlines, it is made of dots
 
 
@@ -68,6 +69,23 @@ def _suits_raster(request: Request, image: Any, features: str | None) -> bool:
     return is_plain and names == ["line"] and features != "edges" and not np.ma.is_masked(image)
 
 
+def _among_edges(request: Request, edges: images.Edges) -> Groups:
+    """Search an image's points as a cloud."""
+    groups = find_among_points(request, edges.points, edges.normals, EDGE_GRAIN)[0]
+    groups = without_polygons(groups, edges.points, edges.normals)
+    for task, values in (
+        zip(groups.tasks, groups.reports, strict=True) if edges.normals.any() else ()
+    ):
+        allow_for_smoothing(task, values[None])
+    return groups
+
+
+def _are_linked(groups: Groups, outlines: images.Outlines) -> bool:
+    """Whether each shape is an outline with a few specks added, which only misplace its ends."""
+    is_linked = np.isin(np.arange(len(outlines.edges)), outlines.members)
+    return all(is_linked[groups.rows(k)].mean() > SOLID for k in range(len(groups.tasks)))
+
+
 def in_image(request: Request, image: Any, features: str | None) -> Found:
     for name, value in request.options.items():
         if name in ("weights", "normals") or (name == "sigma" and np.ndim(value)):
@@ -83,24 +101,19 @@ def in_image(request: Request, image: Any, features: str | None) -> Found:
             values[report.TUNING] = 1.0  # the cell of the last vote
             values[report.THRESHOLD] = max(values[report.FORM_ERROR], EDGE_GRAIN)
         return Found(groups, points, len(points), {}, pixels)
-    if set(names) <= set(images.SHAPES):
-        outlines = images.find_outlines(image, names, features, request.threads)
-        edges, is_auto = outlines.edges, isinstance(request.method, Auto)
-        # Among all the edges of a photograph, chance alignments outvote the outlines.
-        if (is_auto or outlines.is_photograph) and not _is_dotted(
-            request, image, features, outlines
-        ):
-            method = LeastSquares() if is_auto else request.method
-            groups = fit_outlines(request, method, edges.points, *outlines[1:4])
-            return Found(groups, edges.points, len(edges), {}, pixels)
-    else:
+    if not set(names) <= set(images.SHAPES):
         edges = images.edges(image, features, request.threads)
-    groups = find_among_points(request, edges.points, edges.normals, EDGE_GRAIN)[0]
-    groups = without_polygons(groups, edges.points, edges.normals)
-    for task, values in (
-        zip(groups.tasks, groups.reports, strict=True) if edges.normals.any() else ()
-    ):
-        allow_for_smoothing(task, values[None])
+        return Found(_among_edges(request, edges), edges.points, len(edges), {}, pixels)
+    outlines = images.find_outlines(image, names, features, request.threads)
+    edges, is_auto = outlines.edges, isinstance(request.method, Auto)
+    # Among all the edges of a photograph, chance alignments outvote the outlines.
+    is_linked = is_auto or outlines.is_photograph
+    if not is_linked or _is_dotted(request, image, features, outlines):
+        groups = _among_edges(request, edges)
+        if not (is_linked and _are_linked(groups, outlines)):
+            return Found(groups, edges.points, len(edges), {}, pixels)
+    method = LeastSquares() if is_auto else request.method
+    groups = fit_outlines(request, method, edges.points, *outlines[1:4])
     return Found(groups, edges.points, len(edges), {}, pixels)
 
 
