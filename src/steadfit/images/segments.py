@@ -55,6 +55,7 @@ MIDDLE_BEND = 0.5  # of the whole's curvature: with less in the middle, only the
 ARC_TURN = 0.25  # radians: normals that turn so far show an arc that is too short to sag
 STEADY = 0.8  # if the turn explains this much of their spread
 RAGGED = 0.25  # RMS sine; normals that are spread evenly within the 30 degrees give 0.29
+SURE_SEED, SEED_SKEW = 14, 0.17  # a seed of fewer points with a greater RMS sine is a leaf or grit
 CLOSEST = 0.25  # of the band, and of the angles: smoothing alone keeps a short edge this close
 DOF = 4  # of a segment
 
@@ -110,7 +111,7 @@ def _refit(track: Track) -> None:
 
 @hot
 def _begin(scene: Scene, start: int, stop: int, track: Track) -> bool:
-    """Start a track from a seed's free points, if enough are left."""
+    """Start a track from a seed's free points, if enough are left and they agree."""
     points, middle = scene.points, scene.points[(start + stop) >> 1]
     track.least_strength, strength = TEXTURE * scene.span * scene.is_photograph, 0.0
     track.origin_x, track.origin_y = middle[X], middle[Y]
@@ -126,6 +127,12 @@ def _begin(scene: Scene, start: int, stop: int, track: Track) -> bool:
     track.dx = points[stop - 1, X] - points[start, X]
     track.dy = points[stop - 1, Y] - points[start, Y]
     _refit(track)
+    if scene.is_photograph and stop - start < SURE_SEED:
+        squares = 0.0
+        for i in range(start + 1, stop - 1):
+            squares += (points[i, NX] * track.dx + points[i, NY] * track.dy) ** 2
+        if squares > SEED_SKEW**2 * (stop - start - 2):
+            return False
     track.side = 0.0
     if middle[HALF_WIDTH] and not scene.is_photograph:
         track.side = math.copysign(1.0, middle[HALF_WIDTH])
