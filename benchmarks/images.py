@@ -8,7 +8,7 @@ from benchmarks import pictures
 from benchmarks.pictures import as_rows, score
 from benchmarks.timing import HEADING, Race, run_race
 
-NOISE_IMAGES, PILES = 100, 10
+NOISE_IMAGES, RENDERINGS = 100, 10
 
 
 def edge_drawing(image, kind):
@@ -37,22 +37,29 @@ def photographs(kind):
     return list(pictures.labelled(kind)) if pictures.PHOTOGRAPHS.is_dir() else []
 
 
+def mean_scores(scenes, kind):
+    return [
+        f"{np.mean([score(find(image, kind), truth, kind) for image, truth in scenes]):.3f}"
+        for find in (ours, edge_drawing)
+    ]
+
+
 def accuracy():
     yield "Data", "Measure", "Ours", "EdgeDrawing", "Target"
     for kind, target in ("ellipse", 0.975), ("circle", 0.93), ("line", 0.70):
         if photos := photographs(kind):
-            scores = [
-                f"{np.mean([score(find(image, kind), truth, kind) for image, truth in photos]):.3f}"
-                for find in (ours, edge_drawing)
-            ]
-            yield f"{kind} photographs", "recall" if kind == "line" else "F", *scores, f"{target:g}"
-    for kind, flatness in ("circle", 1.0), ("ellipse", 0.35):
-        piles = [pictures.pile(np.random.default_rng(100 + k), flatness) for k in range(PILES)]
-        scores = [
-            f"{np.mean([score(find(image, kind), truth, kind) for image, truth in piles]):.3f}"
-            for find in (ours, edge_drawing)
-        ]
-        yield f"rendered {kind}s that hide one another", "F", *scores, ""
+            measure, rng = "recall" if kind == "line" else "F", np.random.default_rng(0)
+            yield f"{kind} photographs", measure, *mean_scores(photos, kind), f"{target:g}"
+            copies = [copy for photo in photos for copy in pictures.altered(*photo, kind, rng)]
+            yield "altered copies of them", measure, *mean_scores(copies, kind), ""
+    for name, kind, make in (
+        ("circles that hide one another", "circle", pictures.pile),
+        ("ellipses that hide one another", "ellipse", lambda rng: pictures.pile(rng, 0.35)),
+        ("coins, balls and washers", "circle", pictures.still_life),
+        ("stones on a game board", "circle", pictures.game_board),
+    ):
+        scenes = [make(np.random.default_rng(100 + k)) for k in range(RENDERINGS)]
+        yield f"rendered {name}", "F", *mean_scores(scenes, kind), ""
     scenes = [pictures.discs(np.random.default_rng(seed)) for seed in range(3)]
     errors = [
         np.median([pictures.disc_errors(find(image, "circle"), truth) for image, truth in scenes])

@@ -231,3 +231,16 @@ def game_board(rng, size=(260, 300)):
         truth.append([center.real, center.imag, radius, radius])
     image = ndimage.gaussian_filter(image, (0.6, 0.6, 0)) + rng.normal(0, 1.5, image.shape)
     return jpeg(image.round().clip(0, 255).astype(np.uint8), 80), np.array(truth)
+
+
+def altered(image, labels, kind, rng):
+    """Copies of a photograph with their labels: grey, noisy, compressed, smaller and larger."""
+    yield np.array(Image.fromarray(image).convert("L")), labels
+    noise = rng.normal(0, 3, image.shape[:2] + (1,) * (image.ndim - 2))
+    yield (image + noise).round().clip(0, 255).astype(np.uint8), labels
+    yield jpeg(image, 70), labels
+    for zoom in 0.8, 1.2:
+        size = np.round(zoom * np.array(image.shape[1::-1])).astype(int)
+        shift = (0.5, 0.5, 0.5, 0.5) if kind == "line" else (0.5, 0.5, 0, 0)
+        moved = (labels + shift) * np.tile(size / image.shape[1::-1], 2) - shift
+        yield np.array(Image.fromarray(image).resize(tuple(size), Image.LANCZOS)), moved

@@ -148,3 +148,18 @@ def test_squared_paper_holds_nothing_round():
     image = np.zeros((100, 400), bool)
     image[5::10] = image[:, 5::10] = True
     assert not sf.detect(["circle", "ellipse"], image)
+
+
+def test_large_dented_ellipses_behind_bars():
+    rng, size, found = np.random.default_rng(0), (260, 340), 0
+    y, x = np.indices(size)
+    place = (x - 170) / 150 + 1j * (y - 130) / 105
+    for _ in range(12):
+        dents = sum(
+            0.02 / k * np.cos(k * np.angle(place) + rng.uniform(0, 7)) for k in (3, 4, 5, 7)
+        )
+        cover = np.clip(0.5 + 105 * (1 - np.abs(place) + dents), 0, 1)
+        cover[(x + rng.integers(110)) % 110 < 18] = 0.4
+        rows = pictures.as_rows(sf.detect("ellipse", pictures.photograph(cover, rng)), "ellipse")
+        found += pictures.f_score(rows, np.array([(170, 130, 150, 105)]), 2) == 1
+    assert found >= 11

@@ -31,8 +31,11 @@ from steadfit.numerics.vectors import clamp
 NARROWEST_BAND, WIDEST_BAND = 0.8, 2.0  # pixels to either side of an outline
 BAND_SHARE = 0.08  # of the minor axis: real objects are not perfectly round
 BAND_SCATTERS = 3.0  # the last band, in deviations of the points
-MOST_ROUNDS = 8  # a bound only: each round about doubles an arc
+MOST_ROUNDS = 14  # a bound only: each round about doubles an arc
 GROWTH = 1.03  # an outline that gains less than this in a round has settled
+# An ellipse that is fitted to a part of an imperfect one can miss the rest by more than the band.
+LEAPS, LEAP = 2, 7.0  # so many times it is gathered from so many pixels, within the map's margin
+STALLED, SMALLEST_LEAPING = 0.55, 25.0  # if it has less coverage; from this minor semi-axis
 PACES_TO_A_RADIAN = 24.0  # while an oval grows: more points than a fit takes would be wasted
 PROMISING = 0.25  # of its length: an oval that grows to less cannot pass
 SURE_ELLIPSE = 20  # points: fewer, on an arc that leads nowhere, cannot place five parameters
@@ -81,11 +84,19 @@ def _grow(scene: Scene, model: Kernels, numbers: Vec, oval: Oval) -> bool:
     take_after(scene, oval, numbers)
     widest = clamp(LARGE_BAND * oval.minor * scene.is_photograph, WIDEST_BAND, 0.5 * MARGIN)
     widest = clamp(BAND_SHARE * oval.minor, NARROWEST_BAND, widest)
+    leaps = LEAPS if model.dof > 3 else 0
     for _ in range(MOST_ROUNDS):
         pace = max(oval.major / PACES_TO_A_RADIAN, 1.0)
         if not _regather(scene, model, widest, pace, oval):
             return False
-        if oval.covered < GROWTH * before or oval.covered > COMPLETE * oval.length:
+        is_settled = oval.covered < GROWTH * before
+        is_part = PROMISING * oval.length < oval.covered < STALLED * oval.seen
+        if is_settled and is_part and leaps > 0 and oval.minor > SMALLEST_LEAPING:
+            leaps, before = leaps - 1, 0.0
+            if not _regather(scene, model, min(BAND_SHARE * oval.minor, LEAP), pace, oval):
+                return False
+            continue
+        if is_settled or oval.covered > COMPLETE * oval.length:
             break
         if scene.is_photograph and oval.covered < 0.5 * PROMISING * oval.length:
             break

@@ -5,7 +5,6 @@ import math
 from steadfit.images.evidence import TEXTURE, is_significant
 from steadfit.images.gradient import luminance
 from steadfit.images.hairlines import centre_hairline
-from steadfit.images.noise import NOISE_MULTIPLE
 from steadfit.images.scene import (
     CLAIMED,
     FAR,
@@ -28,9 +27,9 @@ from steadfit.images.scene import (
     shade,
 )
 from steadfit.images.seeds import SHORTEST_SEED, straight_seeds, unpack
-from steadfit.jit import Struct, Vec, hot, inline, kernel, stack, vector
+from steadfit.images.tracks import Track, add_point, bend_of, closeness, ends_of, refit, skew_of
+from steadfit.jit import Vec, hot, inline, kernel, stack, vector
 from steadfit.jit.intrinsics import prefetch
-from steadfit.numerics.vectors import clamp
 
 BAND = 1.1  # pixels to either side of the line
 ALIGNED = 0.87  # the cosine of 30 degrees, between a point's normal and the line's
@@ -46,67 +45,13 @@ INKED = 0.05  # and where a stroke goes on, but has merged with another
 # In a photograph, a point pays for a gap by the log likelihood ratio of its distance from the line.
 BEST_GAIN, WOBBLE = 1.4, 0.5  # pixels of gap, for a point right on it; and pixels of deviation
 CHANCE_RUN = 2  # points in a row pay nothing: smoothing gives any edge that crosses it so many
-ROUNDED_END = 2  # points at either end that a corner may have bent
-MOST_TURN = 0.1  # radians from end to end; a lens bends straight edges by less
-LEAST_SAG = 0.45  # pixels from the chord: blurred corners and the grid bend a short side by less
-BEND_SHARE = 0.6  # of the squared residuals: a bend that explains less is noise or a staircase
-END_SHARE = 0.15  # of the length at either end, beyond which the normals show the middle's bend
-MIDDLE_BEND = 0.5  # of the whole's curvature: with less in the middle, only the ends are bent
-ARC_TURN = 0.25  # radians: normals that turn so far show an arc that is too short to sag
-STEADY = 0.8  # if the turn explains this much of their spread
-RAGGED = 0.25  # RMS sine; normals that are spread evenly within the 30 degrees give 0.29
 SURE_SEED, SEED_SKEW = 14, 0.17  # a seed of fewer points with a greater RMS sine is a leaf or grit
-CLOSEST = 0.25  # of the band, and of the angles: smoothing alone keeps a short edge this close
 DOF = 4  # of a segment
-
-
-class Track(Struct):
-    """Running sums of points about an origin, and the line that they give.
-
-    The line passes through (x, y) along the unit vector (dx, dy).
-    """
-
-    origin_x: float
-    origin_y: float
-    count: float
-    sum_x: float
-    sum_y: float
-    sum_xx: float
-    sum_xy: float
-    sum_yy: float
-    x: float
-    y: float
-    dx: float
-    dy: float
-    least_strength: float
-    side: float  # 1 for a light stroke, -1 for a dark one, else 0
-    ink: float  # a pixel beyond this level, on that side, is covered by a stroke
 
 
 @inline
 def _is_usable(track: Track, point: Vec) -> bool:
     return (point[OWNER] != CLAIMED) & (point[STRENGTH] > track.least_strength)
-
-
-@inline
-def _add(track: Track, point: Vec, weight: float) -> None:
-    x, y = point[X] - track.origin_x, point[Y] - track.origin_y
-    u, v = weight * x, weight * y
-    track.count, track.sum_x, track.sum_y = track.count + weight, track.sum_x + u, track.sum_y + v
-    track.sum_xx, track.sum_yy = track.sum_xx + u * x, track.sum_yy + v * y
-    track.sum_xy += u * y
-
-
-@inline
-def _refit(track: Track) -> None:
-    """One step of the power method on the scatter matrix, which for a thin track is enough."""
-    x, y = track.sum_x / track.count, track.sum_y / track.count
-    xy = track.sum_xy - x * track.sum_y
-    dx = (track.sum_xx - x * track.sum_x) * track.dx + xy * track.dy
-    dy = (track.sum_yy - y * track.sum_y) * track.dy + xy * track.dx
-    inverse = 1.0 / math.sqrt(dx * dx + dy * dy)
-    track.x, track.y = track.origin_x + x, track.origin_y + y
-    track.dx, track.dy = dx * inverse, dy * inverse
 
 
 @hot
@@ -118,7 +63,7 @@ def _begin(scene: Scene, start: int, stop: int, track: Track) -> bool:
     track.count = track.sum_x = track.sum_y = track.sum_xx = track.sum_xy = track.sum_yy = 0.0
     for i in range(start + 1, stop - 1):
         if _is_usable(track, points[i]):
-            _add(track, points[i], 1.0)
+            add_point(track, points[i], 1.0)
             strength += points[i, STRENGTH]
     if track.count < max(SHORTEST_SEED - 2, (stop - start) >> 2):
         return False
@@ -126,7 +71,7 @@ def _begin(scene: Scene, start: int, stop: int, track: Track) -> bool:
     track.least_strength = max(stray * strength / track.count, track.least_strength)
     track.dx = points[stop - 1, X] - points[start, X]
     track.dy = points[stop - 1, Y] - points[start, Y]
-    _refit(track)
+    refit(track)
     if scene.is_photograph and stop - start < SURE_SEED:
         squares = 0.0
         for i in range(start + 1, stop - 1):
@@ -200,98 +145,17 @@ def _extend(scene: Scene, track: Track, start: int, stop: int, sense: int, out: 
         gain = 1.0 if is_seed | is_drawing else gain
         debt, gap = max(debt - gain, 0.0), max(gap - gain, 0.0)
         if not is_seed:
-            _add(track, points[number], 1.0)
+            add_point(track, points[number], 1.0)
             if count % REFIT_EVERY == 0:
-                _refit(track)
+                refit(track)
                 intercept, slope = _course(track, is_level)
         if debt == 0.0:
             kept, support = count, track.count
     for i in range(kept, count):
         if not start <= out[i] < stop:
-            _add(track, points[int(out[i])], -1.0)
-    _refit(track)
+            add_point(track, points[int(out[i])], -1.0)
+    refit(track)
     return kept
-
-
-@hot
-def _ends(scene: Scene, track: Track, numbers: Vec) -> tuple[float, float]:
-    """A track's first and last places along its direction."""
-    points, low, high = scene.points, math.inf, -math.inf
-    for i in range(numbers.size):
-        point = points[int(numbers[i])]
-        along = point[X] * track.dx + point[Y] * track.dy
-        low, high = min(along, low), max(along, high)
-    return low, high
-
-
-@hot
-def _parabola(
-    scene: Scene, track: Track, numbers: Vec, low: float, high: float
-) -> tuple[float, float, float]:
-    """Between two places: the curvature, the share of the residuals it explains, and their RMS."""
-    n = t1 = t2 = t3 = t4 = r0 = r1 = r2 = rr = 0.0
-    for i in range(numbers.size):
-        point = scene.points[int(numbers[i])]
-        t = point[X] * track.dx + point[Y] * track.dy - 0.5 * (low + high)
-        r = (point[X] - track.x) * track.dy - (point[Y] - track.y) * track.dx
-        if abs(t) < 0.5 * (high - low):
-            n, t1, t2, t3, t4 = n + 1.0, t1 + t, t2 + t * t, t3 + t * t * t, t4 + t * t * t * t
-            r0, r1, r2, rr = r0 + r, r1 + r * t, r2 + r * t * t, rr + r * r
-    # Regress r on t^2, after taking 1 and t out of both.
-    tt, tq, tr = t2 - t1 * t1 / n, t3 - t1 * t2 / n, r1 - t1 * r0 / n
-    qq, qr = t4 - t2 * t2 / n - tq * tq / tt, r2 - t2 * r0 / n - tq * tr / tt
-    squares = abs(rr - r0 * r0 / n - tr * tr / tt)
-    return 2.0 * qr / qq, qr * qr / (qq * squares), math.sqrt(squares / (n - 2.0))
-
-
-@hot
-def _turning(
-    scene: Scene, track: Track, numbers: Vec, low: float, high: float
-) -> tuple[float, float]:
-    """Between two places: the radians that the normals turn a pixel, and how steadily, up to 1."""
-    n = t1 = t2 = a0 = a1 = aa = 0.0
-    for i in range(numbers.size):
-        point = scene.points[int(numbers[i])]
-        t = point[X] * track.dx + point[Y] * track.dy - low
-        angle = point[NX] * track.dx + point[NY] * track.dy
-        angle *= point[NX] * track.dy - point[NY] * track.dx
-        if 0.0 < t < high - low:
-            n, t1, t2 = n + 1.0, t1 + t, t2 + t * t
-            a0, a1, aa = a0 + angle, a1 + angle * t, aa + angle * angle
-    tt, ta = t2 - t1 * t1 / n, a1 - t1 * a0 / n
-    return ta / tt, ta * ta / (tt * (aa - a0 * a0 / n))
-
-
-@kernel
-def _bend(scene: Scene, track: Track, numbers: Vec, low: float, high: float) -> tuple[float, bool]:
-    """A track's scatter, and whether it is an arc: bent all along, and not at one end alone."""
-    length, first, last = high - low, low + ROUNDED_END, high - ROUNDED_END
-    curvature, share, scatter = _parabola(scene, track, numbers, first, last)
-    turn = abs(curvature) * length
-    is_bent = turn * length > 8.0 * LEAST_SAG and turn > MOST_TURN and share > BEND_SHARE
-    cut = max(END_SHARE * length, ROUNDED_END - 0.5)
-    rate, steadiness = _turning(scene, track, numbers, low + cut, high - cut)
-    is_bent &= abs(rate) > MIDDLE_BEND * abs(curvature)
-    return scatter, is_bent or (abs(rate) * length > ARC_TURN and steadiness > STEADY)
-
-
-@hot
-def _skew(scene: Scene, track: Track, numbers: Vec) -> tuple[float, bool]:
-    """The RMS sine between the normals and the line's, and whether it is ragged, like a twig."""
-    squares = jitter = 0.0
-    for i in range(numbers.size):
-        point = scene.points[int(numbers[i])]
-        squares += (point[NX] * track.dx + point[NY] * track.dy) ** 2
-        jitter += 1.0 / point[STRENGTH] ** 2
-    jitter *= (scene.least_strength / NOISE_MULTIPLE) ** 2  # what noise explains
-    return math.sqrt(squares / numbers.size), squares - jitter > RAGGED**2 * numbers.size
-
-
-@inline
-def _closeness(scatter: float, skew: float) -> float:
-    """The part of the band, times that of the angles, that points with this spread fill."""
-    widths = math.sqrt(3.0) * scatter, math.sqrt(3.0) * skew / math.sin(math.pi / 8)
-    return clamp(widths[0], CLOSEST, 1.0) * clamp(widths[1], CLOSEST, 1.0)
 
 
 @hot
@@ -317,16 +181,16 @@ def find_segments(scene: Scene) -> None:
         count += _extend(scene, track, start + 1, stop - 1, 1, found[count:])
         if count < SHORTEST_SEED or not is_new(scene, found[:count]):
             continue
-        low, high = _ends(scene, track, found[:count])
-        scatter, is_bent = _bend(scene, track, found[:count], low, high)
+        low, high = ends_of(scene, track, found[:count])
+        scatter, is_bent = bend_of(scene, track, found[:count], low, high)
         length = high - low + 1.0
         share = count / (length * max(abs(track.dx), abs(track.dy)))
-        skew, is_ragged = _skew(scene, track, found[:count])
+        skew, is_ragged = skew_of(scene, track, found[:count])
         if scene.is_photograph and is_ragged:
             continue
         if is_bent:
             set_owner(scene, found[:count], CLAIMED)
-        elif is_significant(scene, found[:count], length, share, DOF, _closeness(scatter, skew)):
+        elif is_significant(scene, found[:count], length, share, DOF, closeness(scatter, skew)):
             add_outline(scene, found[:count], LINE)
             if scene.is_photograph:
                 centre_hairline(scene, found[:count])
