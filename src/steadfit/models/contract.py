@@ -46,6 +46,9 @@ class Kernels(Struct):
         Whether a minimum with this sum of squares on these points can have no rival.
     step(model, params, delta, out)
         Move by local coordinates. Without it they are added to the first of `params`.
+    glide(model, params, delta, out)
+        For a shape whose last parameter is a radius that may be vast: a `step` that is the same to
+        first order, and better for a search with no constraints.
     jump(model, params, gram)
         For a shape whose least-squares answer follows from the Gram matrix of (coordinates, 1):
         set `params` to it, and `gram` to the Gram matrix of (jacobian, residuals) there.
@@ -89,6 +92,7 @@ class Kernels(Struct):
     estimate: Callable[["Kernels", Points, Vec], bool]
     is_decisive: Callable[["Kernels", Mat, Vec, float], bool]
     step: Callable[["Kernels", Vec, Vec, Vec], None]
+    glide: Callable[["Kernels", Vec, Vec, Vec], None]
     jump: Callable[["Kernels", Vec, Mat], None]
     sideways: Callable[["Kernels", Vec, Mat, Mat], None]
     exact_basis: Callable[["Kernels", Vec, Vec, Vec], None]

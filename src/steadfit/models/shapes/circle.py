@@ -13,6 +13,7 @@ from steadfit.models.family import Parameter
 from steadfit.models.shape import CompiledShape, ShapeFamily
 from steadfit.models.shapes import rounds
 from steadfit.models.shapes.rounds import FLAT
+from steadfit.models.shapes.shallow import glide_round
 from steadfit.models.shapes.uniqueness import is_decisive
 
 
@@ -87,6 +88,7 @@ Circle.family = ShapeFamily(
         publish=rounds.publish,
         candidates=_candidates,
         estimate=rounds.estimate,
+        glide=glide_round,
     ),
     degenerate='the points are collinear, or too few are distinct. Fit a "line", or fix the radius',
 )

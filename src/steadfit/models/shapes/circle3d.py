@@ -30,6 +30,7 @@ from steadfit.models.shapes.axis import (
     side_of,
 )
 from steadfit.models.shapes.rounds import FLAT, fit_round
+from steadfit.models.shapes.shallow import glide_about_axis
 from steadfit.numerics.vectors import add_scaled, copy, fill, scale
 
 
@@ -72,6 +73,10 @@ def _sideways(model: Kernels, params: Vec, coords: Mat, jacobian: Mat) -> None:
     local = stack_matrix(6, BLOCK)[:, : coords.cols]
     _offsets(params, coords, local, jacobian[0])
     scale(local[5], local[5], -1.0)
+    # The levers are those of the nearest point on the circle. The point's own would resist a roll
+    # about a short arc, which changes no distance.
+    fill(local[2], 0.0)
+    fill(local[3], params[6])
     _derivatives(local, local[5], local[4], jacobian)
 
 
@@ -168,6 +173,7 @@ Circle3d.family = ShapeFamily(
         framing=ISOTROPIC,
         evaluate=_evaluate,
         sideways=_sideways,
+        glide=glide_about_axis,
         publish=_publish,
         candidates=_candidates,
         estimate=_estimate,

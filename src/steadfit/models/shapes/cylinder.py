@@ -14,6 +14,7 @@ from steadfit.models.family import Parameter
 from steadfit.models.shape import CompiledShape, ShapeFamily
 from steadfit.models.shapes import axis, quadrics, revolution
 from steadfit.models.shapes.axis import axis_derivatives, axis_frame, cylindrical, offsets
+from steadfit.models.shapes.shallow import glide_about_axis
 from steadfit.models.shapes.uniqueness import is_decisive
 
 
@@ -77,6 +78,7 @@ Cylinder.family = ShapeFamily(
         uses_anchor=True,
         framing=ISOTROPIC,
         evaluate=_evaluate,
+        glide=glide_about_axis,
         publish=axis.publish,
         candidates=quadrics.candidates,
         estimate=revolution.estimate,

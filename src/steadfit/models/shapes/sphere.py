@@ -14,6 +14,7 @@ from steadfit.models.family import Parameter
 from steadfit.models.shape import CompiledShape, ShapeFamily
 from steadfit.models.shapes import rounds
 from steadfit.models.shapes.rounds import FLAT
+from steadfit.models.shapes.shallow import glide_round
 from steadfit.models.shapes.uniqueness import is_decisive
 
 
@@ -96,6 +97,7 @@ Sphere.family = ShapeFamily(
         publish=rounds.publish,
         candidates=_candidates,
         estimate=rounds.estimate,
+        glide=glide_round,
     ),
     degenerate='the points lie in one plane. Fit a "plane" or a "circle3d", or fix the radius',
 )
