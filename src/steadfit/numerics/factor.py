@@ -73,12 +73,15 @@ def add_weighted_gram(gram: Mat, block: Mat, weights: Vec) -> None:
 @kernel
 def add_gram(gram: Mat, block: Mat) -> None:
     """Add block @ block.T to the upper half of `gram`. Its lower half is spoilt."""
-    if block.rows > FEW_VARIABLES:
+    if not 0 < block.rows <= FEW_VARIABLES:
         add_products(gram, block, block, 0)
         return
-    for top in range(0, block.rows, 4):
-        _gram_corner(block, top, gram)
-    if block.rows > 4:
+    _gram_corner(block, 0, gram)
+    if block.rows == 5:
+        for k in range(5):
+            gram[k, 4] += dot(block[k], block[4])
+    elif block.rows > 5:
+        _gram_corner(block, 4, gram)
         add_products(gram[:4, 4:], block[:4], block[4:], 4)
 
 
@@ -111,12 +114,32 @@ def _due(j: int, size: int) -> tuple[int, int]:
 
 
 @kernel
+def _small_cholesky(triangle: Mat, gram: Mat) -> None:
+    """The same for rows so short that a call for each would take longer than its arithmetic."""
+    for j in range(gram.rows):
+        pivot, gain = gram[j, j], 0.0
+        for above in range(j):
+            pivot -= triangle[above, j] * triangle[above, j]
+            triangle[j, above] = 0.0
+        if pivot > EPSILON * gram[j, j]:
+            gain = 1.0 / math.sqrt(pivot)
+        for k in range(j, gram.rows):
+            value = gram[j, k]
+            for above in range(j):
+                value -= triangle[above, j] * triangle[above, k]
+            triangle[j, k] = value * gain if gain != 0.0 else 0.0
+
+
+@kernel
 def cholesky(triangle: Mat, gram: Mat) -> None:
     """The triangle of a Gram matrix's upper half. A variable with no pivot gets a row of zeros.
 
     The two may be the same matrix, if that has no more than `PANEL` rows.
     """
     size = gram.rows
+    if size <= FEW_VARIABLES:
+        _small_cholesky(triangle, gram)
+        return
     floors, triangle = stack_vector(PANEL), triangle[:size, :size]
     for j in range(size):
         copy(triangle[j][j:], gram[j][j:])
@@ -137,9 +160,23 @@ def cholesky(triangle: Mat, gram: Mat) -> None:
 
 
 @kernel
+def _small_inverse(inverse: Mat, triangle: Mat) -> None:
+    for j in range(inverse.rows):
+        gain = inverse[j, j] = 1.0 / triangle[j, j]
+        for k in range(j):
+            value = 0.0
+            for above in range(k, j):
+                value -= triangle[above, j] * inverse[above, k]
+            inverse[j, k], inverse[k, j] = value * gain, 0.0
+
+
+@kernel
 def invert_transposed(inverse: Mat, triangle: Mat) -> None:
     """inverse = R^-T, for the leading part of the triangle that matches its size."""
     size = inverse.rows
+    if size <= FEW_VARIABLES:
+        _small_inverse(inverse, triangle)
+        return
     fill_matrix(inverse, 0.0)
     for j in range(size):
         row, (start, stop) = inverse[j][: j + 1], _due(j, size)

@@ -350,9 +350,9 @@ def tally_block(job: Job, work: Workspace, points: Points, labels: Flags, tally:
         )
         return
     model.evaluate(model, request.params, points.coords, system[model.dof], jacobian)
-    is_plain = (
-        request.loss.kind == SQUARES and points.weight.size + labels.size + job.settings.counts == 0
-    )
+    is_plain = request.loss.kind == SQUARES and labels.size + job.settings.counts == 0
+    if is_plain and points.weight.size:  # a sample has weights even if the data have none
+        is_plain = not (request.is_final or request.loss.is_weighted) and are_ones(points.weight)
     is_plain &= not (request.is_final and request.loss.spread.knots.size > 0)
     if request.is_final and is_set(model.sideways):
         _drop_signs(system[model.dof])
