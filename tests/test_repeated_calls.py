@@ -34,6 +34,8 @@ def test_a_call_like_an_earlier_one_fits_its_own_data():
         (("linear", X, Y), {"seed": False}, "seed"),
         (("linear", X, Y), {"seed": 0.0}, "seed"),
         (("linear", X, Y), {"features": "edges"}, "for images"),
+        (("linear", X, Y), {"weights": 5 - X}, "negative"),
+        (("linear", X, Y), {"sigma": X[1:]}, "each of the 30 rows"),
         (("circle", RING, Y), {}, "is a shape"),
         (("circle", RING[:, :1]), {}, "2 columns"),
     ],
@@ -51,6 +53,14 @@ def test_arrays_that_need_converting_are_converted_every_time():
     for form in (x, x.astype(">f8"), x.astype(float)[:, None], x.astype(np.float16)) * 2:
         assert sf.fit("linear", form, y).to_json() == expected
     assert sf.fit("linear", x.astype(float), np.ma.masked_array(y, x == 3)).n == 29
+
+
+@pytest.mark.parametrize("model", ["linear", "a*x**p + c"])
+def test_weights_and_deviations_do_not_carry_over(model):
+    options = [{"sigma": np.array(2.0)}, {"sigma": X}, {"weights": X - 1}, {}, {"sigma": 2.0}]
+    for some in options * 2:
+        found = sf.fit(model, X, Y, seed=77, **some)
+        assert found.to_json() == sf.fit(model, list(X), Y, seed=77, **some).to_json()
 
 
 def test_every_warning_points_to_the_callers_line():

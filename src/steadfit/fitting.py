@@ -20,7 +20,7 @@ from steadfit.methods.choices import METHODS, Method, resolve_method
 from steadfit.models.curves.function import Function
 from steadfit.models.family import Family
 from steadfit.models.registry import resolve
-from steadfit.options import make_task, refuse_others
+from steadfit.options import add_precision, make_task, refuse_others
 from steadfit.outcome import build_fit
 from steadfit.planning import Task, check_whole
 from steadfit.results.fit import Fit
@@ -75,6 +75,11 @@ def _kind_of(model: Any, method: Any, seed: Any, x: Any, y: Any) -> Hashable:
         return (model, method, seed, x.dtype, x.shape[1]) if is_points else None
     is_paired = type(y) is ndarray and y.ndim == 1 and x.ndim and len(x) == len(y)
     return (model, method, seed, x.dtype, x.shape[1:], y.dtype) if is_paired else None
+
+
+def _is_column(values: Any) -> bool:
+    """Whether weights or deviations, if given, belong to the rows and leave the task as it is."""
+    return values is None or (type(values) is ndarray and values.ndim == 1)
 
 
 def _remember(kind: Hashable, task: Task) -> None:
@@ -178,12 +183,14 @@ def fit(
     """
     if others:
         refuse_others("fit", others)
-    is_bare = weights is sigma is x_sigma is l1 is l2 is start is fixed is bounds is normals is None  # type: ignore[comparison-overlap]
-    kind = None
-    if is_bare and data is columns is where is features is threads is None:  # type: ignore[comparison-overlap]
-        kind = _kind_of(model, method, seed, x, y)
+    is_simple = x_sigma is l1 is l2 is start is fixed is bounds is normals is None  # type: ignore[comparison-overlap]
+    is_bare, kind = is_simple and weights is sigma is None, None
+    if is_simple and data is columns is where is features is threads is None:  # type: ignore[comparison-overlap]
+        if is_bare or (_is_column(weights) and _is_column(sigma)):
+            kind = _kind_of(model, method, seed, x, y)
         if task := _CHECKED.get(kind):
-            return _run(task, _new(Rows, (x, y, None, None, None)), None, ())
+            rows = _new(Rows, (x, y, None, None, None))
+            return _run(task, rows if is_bare else add_precision(rows, weights, sigma)[0], None, ())
     chosen = _BY_NAME.get(method) if type(method) is str else None
     chosen = chosen or resolve_method(method)
     if threads is not None:

@@ -47,7 +47,7 @@ def make_task(
     _check_kind(family, options)
     sigma = options.get("sigma")
     is_counts = isinstance(sigma, str)
-    rows, noise = _add_precision(
+    rows, noise = add_precision(
         rows, options.get("weights"), _check_counts(family, rows, options) if is_counts else sigma
     )
     is_plain = type(seed) is int and not is_counts
@@ -178,7 +178,7 @@ def _add_x_errors(task: Task, rows: Rows, x_sigma: Any, noise: float) -> Rows:
     return rows._replace(extra=extra.T)
 
 
-def _add_precision(rows: Rows, weights: Any, sigma: Any) -> tuple[Rows, float]:
+def add_precision(rows: Rows, weights: Any, sigma: Any) -> tuple[Rows, float]:
     """The rows with their weights and deviations, and the deviation if there is one for all."""
     if weights is sigma is None:
         return rows, 0.0
