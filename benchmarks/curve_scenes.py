@@ -73,3 +73,22 @@ def make(name, seed, outliers=0.0, size=None):
         noise * unit,
         is_inlier,
     )
+
+
+FAULTS = "offset at an end", "offset in the middle", "stuck", "clipped"
+
+
+def with_fault(name, seed, fault):
+    """A problem of 100 to 2,000 points, of which a sensor's fault spoils 10% to 25%."""
+    rng = np.random.default_rng([seed, 1])
+    x, y, truth, noise, _ = make(name, seed, size=int(_between(rng, 100, 2000)))
+    share, place, clean = rng.uniform(0.1, 0.25), np.argsort(np.argsort(x)) / x.size, y.copy()
+    first = rng.uniform(0.1, 0.65) if fault == "offset in the middle" else 1 - share
+    is_in_run = (first <= place) & (place < first + share)
+    if fault == "clipped":
+        y = np.minimum(y, np.quantile(y, 1 - share))
+    elif fault == "stuck":
+        y[is_in_run] = y[is_in_run][np.argmin(x[is_in_run])]
+    else:
+        y[is_in_run] += rng.choice([-1, 1]) * rng.uniform(0.4, 1) * np.ptp(truth)
+    return Problem(x, y, truth, noise, y == clean)

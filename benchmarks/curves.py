@@ -132,7 +132,21 @@ def _found_among_few():
         yield name, *(f"{ours:.0%} ({best:.0%})" for ours, best in pairs)
 
 
+def survives(name, seed, fault):
+    """Whether `auto` comes within one noise deviation of the truth where the sensor was sound."""
+    x, y, truth, noise, is_sound = curve_scenes.with_fault(name, seed, fault)
+    return np.sqrt(np.mean((sf.fit(name, x, y).predict(x) - truth)[is_sound] ** 2)) < noise
+
+
+def _found_with_faults():
+    yield "Curve", *(fault.capitalize() for fault in curve_scenes.FAULTS)
+    for name in curve_scenes.SHAPES:
+        checks = (functools.partial(survives, fault=fault) for fault in curve_scenes.FAULTS)
+        yield name, *(f"{share(check, name, range(1000, 1000 + PROBLEMS)):.0%}" for check in checks)
+
+
 def tables():
     yield "Nonlinear curves: speed", _speed()
     yield "Named curves with no start", _found()
     yield "Few points, 30% outliers: `auto` (`lsq` on the true inliers)", _found_among_few()
+    yield "A sensor's faults: right curve under `auto`", _found_with_faults()

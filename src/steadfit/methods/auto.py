@@ -6,7 +6,7 @@ from steadfit.data.blocks import Points
 from steadfit.jit import Vec, kernel, stack, vector
 from steadfit.methods.engine.job import OK, Job
 from steadfit.methods.engine.losses import SQUARES, TRIMMED
-from steadfit.methods.engine.noise import known_noise, outlier_limit, rounding_limit
+from steadfit.methods.engine.noise import clean_threshold, rounding_limit
 from steadfit.methods.engine.passes import summarise
 from steadfit.methods.engine.setup import is_everything
 from steadfit.methods.engine.tally import INLIER_SQUARES, PEAK, USED
@@ -18,15 +18,6 @@ from steadfit.methods.search.structure import find_structure
 from steadfit.numerics.vectors import copy
 
 NOISE_DOUBT = 1.1  # the whole's noise may exceed the sample's by this, four standard errors
-SPREAD_DOUBT = 1.25  # and by this where it follows knots, each fitted to a part of the sample
-
-
-@kernel
-def clean_threshold(job: Job, noise: float) -> float:
-    """The residual that no row of data with this noise exceeds by chance."""
-    freedom = job.rows - job.model.dof
-    limit = max(noise, known_noise(job)) * outlier_limit(job.rows, 1.0, freedom)
-    return max(limit, job.least_threshold) * (SPREAD_DOUBT if job.loss.spread.knots.size else 1.0)
 
 
 @kernel
@@ -40,7 +31,7 @@ def auto(job: Job, params: Vec) -> int:
     status = find_structure(job, params)
     if status != OK:
         return least_squares(job, params)
-    if is_everything(job, sample):
+    if is_everything(job, sample) and not job.has_fault:
         allow_for_graded_noise(job, sample, params)
     if loss.kind != SQUARES:
         look_for_rival(job, params)

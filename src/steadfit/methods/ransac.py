@@ -2,10 +2,9 @@
 
 from steadfit.data.blocks import Points, view_points
 from steadfit.jit import Vec, kernel, stack, vector
-from steadfit.methods.auto import clean_threshold
 from steadfit.methods.engine.job import DEGENERATE, NO_CONSENSUS, OK, Job
 from steadfit.methods.engine.losses import SQUARES, TRIMMED
-from steadfit.methods.engine.noise import measure, rounding_limit
+from steadfit.methods.engine.noise import clean_threshold, measure, rounding_limit
 from steadfit.methods.engine.passes import summarise
 from steadfit.methods.engine.setup import is_everything, residual_unit, take_sample
 from steadfit.methods.engine.tally import INLIERS, USED

@@ -178,6 +178,7 @@ class Job(Struct):
     inflation: float  # how many times larger that made them; 0 if it did not
     is_adrift: bool  # the cost is level along a valley, and has no minimum there
     is_vague: bool  # the fit is hardly narrower than the data
+    has_fault: bool  # a run of the sample was set aside as a sensor's fault
     rival_share: float  # the support of a second structure, relative to the first
 
 

@@ -16,6 +16,7 @@ FALSE_ALARM = 0.005  # the chance, in each of two tests, of finding outliers in 
 LATTICE_POINTS = 192  # enough to see a level that holds 3% of the values twice
 SINGLE_ERROR = 2.0**-23  # the relative spacing of float32 values
 CLEAR = 100.0  # a step this many times float32's spacing is not that spacing
+SPREAD_DOUBT = 1.25  # the whole's noise over the knots', each fitted to a part of the sample
 WILD = 1e3  # times the extent
 ONE_STEP = 1.001  # a whole step of rounding, with room for floating-point error
 
@@ -109,3 +110,11 @@ def outlier_limit(points: float, outliers: float, freedom: float) -> float:
     """How many deviations out some group of this many points must lie not to be chance."""
     log_chance = math.log(FALSE_ALARM / outliers) - log_choose(points, outliers)
     return critical_ratio(outliers, max(freedom, 1.0), log_chance)
+
+
+@kernel
+def clean_threshold(job: Job, noise: float) -> float:
+    """The residual that no row of data with this noise exceeds by chance."""
+    freedom = job.rows - job.model.dof
+    limit = max(noise, known_noise(job)) * outlier_limit(job.rows, 1.0, freedom)
+    return max(limit, job.least_threshold) * (SPREAD_DOUBT if job.loss.spread.knots.size else 1.0)

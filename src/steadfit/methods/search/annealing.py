@@ -25,7 +25,9 @@ from steadfit.methods.engine.refine import MOST_STEPS, ROUGH, refine
 from steadfit.methods.engine.tally import COST, NO_MATRIX
 from steadfit.methods.least_squares import initialise
 from steadfit.methods.search.accounts import Account, Scales, make_scales
+from steadfit.methods.search.jumps import find_runs, leave_out
 from steadfit.methods.search.starts import search_sample
+from steadfit.methods.search.suspects import Trial, is_offset, make_trial
 from steadfit.methods.search.through_few import search_accounts
 from steadfit.numerics.order import index_at, median, select, sort_indices
 from steadfit.numerics.vectors import HUGE, copy, dot
@@ -53,7 +55,9 @@ class _Best(Struct):
     start: Vec
     middle: float  # a point further than `reach` from this is wild, unless it is on a narrow peak
     reach: float
+    trial: Vec
     work: Mat
+    store: Mat  # for the coordinates and the weights of the points that a search sees
 
 
 @kernel
@@ -108,7 +112,8 @@ def _tame_band(y: Vec, order: Vec, scratch: Vec) -> tuple[float, float]:
 def _keep_agreeable(
     points: Points, dims: int, order: Vec, window: int, is_tamed: bool, best: _Best, kept: Points
 ) -> None:
-    """Fill `kept`, which has room for all, with the points that are near their running median."""
+    """Make `kept` the points that are near their running median."""
+    kept.coords, kept.weight = best.store[: points.coords.rows], best.store[points.coords.rows]
     work, reach = best.work, best.reach if is_tamed else math.inf
     y, distance, size = points.coords[dims - 1], work[0], order.size
     near = stack_vector(WIDEST)[: min(window, size)]
@@ -162,10 +167,13 @@ def _enter(job: Job, points: Points, trial: Vec, share: float, best: _Best) -> f
 
 
 @kernel
-def _fit_kept(job: Job, kept: Points, params: Vec) -> int:
+def _fit_kept(job: Job, kept: Points, params: Vec) -> bool:
+    copy(params, job.searched)
+    if kept.coords.cols <= job.model.dof:
+        return False
     if job.model.guide.roles.size:
-        return search_sample(job, kept, params)
-    return refine(job, kept, stack(Loss), params, ROUGH, FINAL_STEPS)
+        return search_sample(job, kept, params) == OK
+    return refine(job, kept, stack(Loss), params, ROUGH, FINAL_STEPS) == OK
 
 
 @kernel
@@ -193,37 +201,50 @@ def _widen_extent(job: Job, points: Points, best: _Best) -> None:
 
 
 @kernel
+def _try_filters(job: Job, points: Points, order: Vec, best: _Best) -> None:
+    kept, agreeing = stack(Points), 0
+    for window, is_tamed in WINDOWS:
+        _keep_agreeable(points, job.model.dims, order, window, is_tamed, best, kept)
+        is_found = _fit_kept(job, kept, best.trial)
+        gain = _enter(job, points, best.trial, 0.7, best) if is_found else -math.inf
+        agreeing = 0 if gain > SAME else agreeing + (gain >= -SAME)
+        if agreeing >= job.model.guide.n_parts and _beats_constant(job, points, best):
+            break
+
+
+@kernel
+def _try_without_runs(job: Job, points: Points, order: Vec, best: _Best) -> None:
+    kept, trial, x = stack(Points), stack(Trial), points.coords[0]
+    runs = find_runs(job, points, best.params, order, best.work)
+    make_trial(job, points, order, trial)
+    for k in range(runs.rows):
+        first, stop = int(runs[k, 0]), int(runs[k, 1])
+        _keep_agreeable(points, job.model.dims, order, WINDOWS[0][0], True, best, kept)
+        leave_out(kept, x[index_at(order, first)], x[index_at(order, stop - 1)])
+        if _fit_kept(job, kept, best.trial) and is_offset(job, trial, best.trial, first, stop):
+            _enter(job, points, trial.params, 0.3, best)
+            break
+
+
+@kernel
 def _find(job: Job, points: Points, status: int, best: _Best) -> int:
-    arena, size, kept, trial = (
-        job.arena,
-        points.coords.cols,
-        stack(Points),
-        vector(job.arena, best.params.size),
-    )
+    arena, size, trial, is_clean = job.arena, points.coords.cols, best.trial, False
     if status == OK:
         copy(trial, job.searched)
         sizes = _sizes(job, points, trial, best.work)
         noise = _noise(job, sizes)
-        is_clean = select(sizes, size - 1) <= CLEAN * noise
+        is_clean = select(sizes, size - 1) <= CLEAN * noise and noise < NARROW * job.extent
         _enter(job, points, trial, 0.9, best)
-        if is_clean and noise < NARROW * job.extent:
-            return OK
-    order, store = vector(arena, size), matrix(arena, points.coords.rows, size)
-    weight = vector(arena, size)
+    order, best.reach = vector(arena, size), math.inf
+    best.store = matrix(arena, points.coords.rows + 1, size)
     sort_indices(order, points.coords[0])
-    best.middle, best.reach = _tame_band(points.coords[job.model.dims - 1], order, weight)
-    agreeing = 0
-    for window, is_tamed in WINDOWS:
-        kept.coords, kept.weight = store, weight
-        _keep_agreeable(points, job.model.dims, order, window, is_tamed, best, kept)
-        copy(trial, job.searched)
-        is_found = kept.coords.cols > job.model.dof and _fit_kept(job, kept, trial) == OK
-        gain = _enter(job, points, trial, 0.7, best) if is_found else -math.inf
-        agreeing = 0 if gain > SAME else agreeing + (gain >= -SAME)
-        if agreeing >= job.model.guide.n_parts and _beats_constant(job, points, best):
-            break
+    if not is_clean:
+        best.middle, best.reach = _tame_band(points.coords[job.model.dims - 1], order, best.work[0])
+        _try_filters(job, points, order, best)
+    if best.noise < HUGE and job.model.dims == 2:
+        _try_without_runs(job, points, order, best)
     is_sparse = job.model.guide.roles.size > 0 and SPARSE[0] * job.model.dof <= size <= SPARSE[1]
-    if is_sparse and status == OK and not job.settings.counts:
+    if is_sparse and status == OK and not (is_clean or job.settings.counts):
         extent = job.extent
         _widen_extent(job, points, best)
         is_loose, job.extent = best.noise > CRISP * job.extent, extent
@@ -249,6 +270,7 @@ def anneal_starts(job: Job, points: Points, params: Vec) -> int:
     best, top = stack(_Best), job.arena.top
     best.params, best.noise, best.distance = params, HUGE, math.inf
     best.start, best.work = vector(job.arena, params.size), matrix(job.arena, 2, points.coords.cols)
+    best.trial = vector(job.arena, params.size)
     gain, job.model.shift_gain = job.model.shift_gain, 0.0  # or a cliff would explain any outlier
     status = _find(job, points, status, best)
     job.model.shift_gain = gain

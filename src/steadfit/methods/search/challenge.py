@@ -24,12 +24,13 @@ from steadfit.methods.search.accounts import (
 from steadfit.methods.search.through_few import search_accounts
 from steadfit.methods.search.ties import is_on_few_levels, is_one_reading
 from steadfit.numerics.order import index_at, median, select
-from steadfit.numerics.vectors import copy, total
+from steadfit.numerics.vectors import copy, largest_size, total
 
 MOST_POINTS = 200
 SPARE_POINTS = 4  # beyond two for each parameter
 LOOSE = 0.015  # of the clutter's width: a fit with less noise has taken in nothing gross
 GROSS = 0.08  # of that width: the median outlier. Uniform clutter has 0.25 or more.
+CLOSE = 0.05  # of that width: a misfit that is plain to see, but no fault
 GROSS_NOISE = 12.0  # and of the least noise, for low counts have a tail of several steps
 MARGIN = 2.0  # nats, for an account that gives up no more than one inlier
 DOUBT = 7.0  # and for one that does: Gaussian noise gives this less than once in 200
@@ -71,11 +72,11 @@ def _bunching(sizes: Vec, limit: float, order: Vec) -> float:
 
 
 @kernel
-def _margin(scales: Scales, best: Account, member: Vec) -> float:
+def _margin(scales: Scales, best: Account, member: Vec, is_close: bool) -> float:
     """The evidence by which an account, just weighed, must beat the one with these members.
 
     Uneven noise and a slight misfit also leave points far outside a quiet majority. Those are
-    not gross, or lie in runs.
+    not gross, or lie in runs, which a fit that `is_close` to every point may keep.
     """
     sizes, lost, count = scales.work[1], scales.work[2], 0
     for i in range(sizes.size):
@@ -85,7 +86,8 @@ def _margin(scales: Scales, best: Account, member: Vec) -> float:
         return MARGIN
     if median(lost[:count]) < max(GROSS * scales.width, GROSS_NOISE * scales.least_noise):
         return math.inf
-    return DOUBT + BUNCHING * _bunching(sizes, best.limit, scales.order)
+    bunching = _bunching(sizes, best.limit, scales.order)
+    return math.inf if is_close and bunching > 1.0 else DOUBT + BUNCHING * bunching
 
 
 @kernel
@@ -116,6 +118,7 @@ def challenge(job: Job, sample: Points, start: Vec, params: Vec) -> None:
     held = held_evidence(job, scales, params, member)
     if total(member) < 0.5 * (size + scales.spent):  # accounts are of majorities only
         return
+    is_close = largest_size(scales.work[0]) < CLOSE * scales.width
     is_dragged = is_loose and (scales.order.size == 0 or _is_smoother_than_noise(job, scales))
     best.params, best.evidence, trial.params = vector(job.arena, params.size), -math.inf, start
     copy(best.params, params)
@@ -128,7 +131,7 @@ def challenge(job: Job, sample: Points, start: Vec, params: Vec) -> None:
         search_accounts(job, scales, doubt * doubt * doubt, best)
     job.solver.uses_qr = False
     weigh_account(job, scales, best)
-    if not best.evidence > held + _margin(scales, best, member):
+    if not best.evidence > held + _margin(scales, best, member, is_close):
         return
     for i in range(size):
         member[i] = scales.work[1, i] <= best.limit

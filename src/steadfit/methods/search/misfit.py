@@ -20,6 +20,7 @@ PROBES = 40  # flank points whose neighbour is looked at
 FLANK = 4.0  # the flanks reach from the threshold to this many times it
 CROWDED = 0.25  # of the inliers. At a tangent the flanks hold as many; at an inflection, 0.6.
 SHEET = 0.6  # the share of neighbours on the same side and not far off. Clutter gives below 0.3.
+SHORT, ALONE = 0.3, 0.8  # of all the points; and of those in the middle half of a stretch
 
 # Along a curve, a point continues the two before it unless it is further out than this:
 RUN_GROWTH, RUN_DEVIATIONS = 3.0, 3.5  # so many times the larger of them, plus so much noise
@@ -83,6 +84,25 @@ def is_sheet(
                 break
     release(job.arena, top)
     return continued > share * probes
+
+
+@kernel
+def is_one_stretch(job: Job, points: Points, member: Vec) -> bool:
+    """Whether a curve's members are a short stretch of x that holds little else."""
+    x, count, top = points.coords[0], 0, job.arena.top
+    if not job.model.is_curve or job.model.dims != 2:
+        return False
+    own = vector(job.arena, x.size)
+    for i in range(x.size):
+        own[count] = x[i]
+        count += member[i] > 0.5
+    if not 0 < count < SHORT * x.size:
+        return False
+    low, high, there = select(own[:count], count >> 2), select(own[:count], (3 * count) >> 2), 0
+    for i in range(x.size):
+        there += low <= x[i] <= high
+    release(job.arena, top)
+    return ALONE * there < 0.5 * count
 
 
 @kernel

@@ -9,14 +9,14 @@ is not slight beside the curve's height, or that begins with a step.
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Mat, Struct, Vec, kernel, matrix, stack, stack_vector
+from steadfit.jit import Mat, Struct, Vec, kernel, matrix, stack, stack_vector, vector
 from steadfit.methods.engine.job import Job, Loss
 from steadfit.methods.engine.losses import GAUSSIAN_MAD, SQUARES, TRIMMED
 from steadfit.methods.engine.noise import known_noise, measure, outlier_limit, rounding_limit
 from steadfit.methods.engine.refine import ROUGH, refine
 from steadfit.methods.search.unevenness import begin_spread, find_driver, update_spread
 from steadfit.numerics.order import index_at, median, select, sort_indices
-from steadfit.numerics.vectors import clamp, copy, fill, multiply, total
+from steadfit.numerics.vectors import clamp, copy, fill, largest_size, multiply, total
 
 NARROWEST, WIDEST = 5, 127  # points in a running median
 SCATTERED = 0.75  # of the outliers' share: if this many follow an inlier, they are not bunched
@@ -25,6 +25,9 @@ CROWDED = (
 )
 NOISIER = 2.0  # times the majority's noise: from here on a stretch's own noise counts
 SLIGHT = 0.25  # of the curve's height
+PLIANT = 0.24  # of the drift from a part's fit. A line through a kink leaves a quarter or more.
+FLANK = 0.1, 0.85  # of a feature's height. Wrong readings seldom come in such degrees,
+FEWEST_IN_FEATURE = 3  # and so many in a row
 SMOOTH = 0.7  # of their residuals: neighbours that differ by less follow a misfit. Noise gives 1.4.
 STEP, STEP_NEIGHBOURS = 5.0, 12  # a step is so many times the differences to each side of it
 STAYING, STAYED = 5, 0.7  # over so many points to each side, this much of it remains
@@ -267,11 +270,21 @@ def _allocate(job: Job, x: Vec, row: _Row) -> Mat:
 
 
 @kernel
+def _keep_all(job: Job, sample: Points, plain: Vec, work: Mat, params: Vec) -> None:
+    copy(params, plain)
+    job.loss = stack(Loss)
+    job.loss.threshold = math.inf
+    fill(work[3], 1.0)
+    _choose_loss(job, sample, params, work[3], work[0], work[1])
+
+
+@kernel
 def is_slightly_wrong(job: Job, sample: Points, params: Vec, share: float) -> bool:
     """Whether all the points are one smooth run about their least squares, which is then taken.
 
     Among few points, the stretch where a slightly wrong line touches them passes for a structure.
-    But if `params` fit a large `share` of them, the rest may not drift far from it.
+    But if `params` fit a large `share` of them, the rest may drift far from it only where the
+    curve is pliant enough to follow all of them closely.
     """
     row, x, plain = stack(_Row), sample.coords[0], job.loose
     work, gap = _allocate(job, x, row), 0.0
@@ -280,21 +293,43 @@ def is_slightly_wrong(job: Job, sample: Points, params: Vec, share: float) -> bo
     if gap > WIDEST_GAP * (x[index_at(row.order, x.size - 1)] - x[index_at(row.order, 0)]):
         return False
     _line_up(job, sample, params, work[0], work[1], row)
-    for k in range(x.size if share > MAJORITY else 0):
-        if abs(row.residuals[k]) > SLIGHT * row.height:
-            return False
+    drift = largest_size(row.residuals)
+    is_far = share > MAJORITY and drift > SLIGHT * row.height
     copy(plain, params)
     refine(job, sample, stack(Loss), plain, ROUGH, 10)
     _line_up(job, sample, plain, work[0], work[1], row)
+    if is_far and largest_size(row.residuals) > min(PLIANT * drift, 0.5 * SLIGHT * row.height):
+        return False
     _excuse(job, row)
     if total(row.is_kept) < x.size or not _is_misfit(row) or _has_step(x, row, job.resolution):
         return False
-    copy(params, plain)
-    job.loss = stack(Loss)
-    job.loss.threshold = math.inf
-    fill(work[3], 1.0)
-    _choose_loss(job, sample, params, work[3], work[0], work[1])
+    _keep_all(job, sample, plain, work, params)
     return True
+
+
+@kernel
+def regain_feature(job: Job, sample: Points, params: Vec) -> None:
+    """Go back to least squares if it stays near every point of a feature that `params` gave up.
+
+    A precise baseline otherwise outweighs a peak or a rise whose shape is not quite the model's.
+    """
+    row, x, plain = stack(_Row), sample.coords[0], stack(Loss)
+    residuals, z = vector(job.arena, x.size), vector(job.arena, x.size)
+    measure(job, sample, plain, params, residuals, z)
+    drift = largest_size(residuals)
+    measure(job, sample, plain, job.searched, residuals, z)
+    if largest_size(residuals) > PLIANT * drift:
+        return
+    work, flank, streak, longest = _allocate(job, x, row), 0, 0, 0
+    _line_up(job, sample, params, work[0], work[1], row)
+    for k in range(x.size):
+        share = abs(row.residuals[k]) / drift
+        streak = streak + 1 if share > FLANK[0] else 0
+        flank, longest = flank + (FLANK[0] < share < FLANK[1]), max(streak, longest)
+    if flank >= 2 and (longest >= FEWEST_IN_FEATURE or row.height < 0.5 * drift):
+        _line_up(job, sample, job.searched, work[0], work[1], row)
+        _keep_all(job, sample, job.searched, work, params)
+        job.is_uneven, job.is_vague = True, False
 
 
 @kernel

@@ -8,23 +8,31 @@
 
 import math
 
-from steadfit.data.blocks import Points
+from steadfit.data.blocks import Points, view_points
 from steadfit.jit import Vec, assign, filled, hot, kernel, stack, vector
 from steadfit.methods.engine.job import OK, Job, Loss
-from steadfit.methods.engine.losses import SQUARES
-from steadfit.methods.engine.noise import known_noise, measure
+from steadfit.methods.engine.losses import SQUARES, TRIMMED
+from steadfit.methods.engine.noise import clean_threshold, known_noise, measure, rounding_limit
 from steadfit.methods.engine.setup import take_sample
 from steadfit.methods.engine.spread import relative_noise
 from steadfit.methods.least_squares import VAGUE_SHAPE, first_sample
 from steadfit.methods.search.candidates import sample_size
 from steadfit.methods.search.challenge import challenge
 from steadfit.methods.search.consensus import Search, find_consensus, significant_contrast
+from steadfit.methods.search.faults import set_fault_aside
 from steadfit.methods.search.growth import grow, member_squares, spread_driver
 from steadfit.methods.search.majority import fit_majority
-from steadfit.methods.search.misfit import SHEET, is_edge_of_noise, is_misfit, is_sheet, join_runs
+from steadfit.methods.search.misfit import (
+    SHEET,
+    is_edge_of_noise,
+    is_misfit,
+    is_one_stretch,
+    is_sheet,
+    join_runs,
+)
 from steadfit.methods.search.mixture import separate
 from steadfit.methods.search.noise_law import fit_noise_law
-from steadfit.methods.search.stretches import fit_by_stretches, is_slightly_wrong
+from steadfit.methods.search.stretches import fit_by_stretches, is_slightly_wrong, regain_feature
 from steadfit.methods.search.ties import is_on_few_levels, is_one_reading
 from steadfit.methods.search.unevenness import begin_spread, find_driver, update_spread
 from steadfit.numerics.vectors import clamp, copy, dot, multiply, total
@@ -50,7 +58,7 @@ NONLINEAR_TRIALS = 500
 COUNTING_DOUBT = 1.5  # counts whose noise is within this factor of Poisson's hold nothing thinner
 LEAST_WITHIN_TREND = 0.06  # of the points, to displace a curve that explains most of y
 CURVE_TRIALS = 30_000  # enough for a cubic among 87% outliers, or five columns among 75%
-FEWEST_IN_RUN, MOST_IN_RUN = 12, 150  # points; with more, `is_misfit` has the power to tell
+FEWEST_IN_RUN, MOST_IN_RUN = 12, 150  # points; with more, neighbours must first suggest a run
 WIDE_SAMPLE = 8  # larger samples are hopeless in heavy clutter: only the majority's fit is tried
 
 
@@ -102,7 +110,7 @@ def _plan_search(job: Job, z: Vec, member: Vec, search: Search) -> bool:
     if size > WIDE_SAMPLE:
         search.most_trials = 0
     stated = known_noise(job) * (COUNTING_DOUBT if job.settings.counts else 1.0)
-    if (is_gaussian and not is_wide) or noise <= stated:
+    if (is_gaussian and (job.has_fault or not is_wide)) or noise <= stated:
         search.least_share = 1.0
     return is_gaussian
 
@@ -164,6 +172,7 @@ def _find_thinner(job: Job, search: Search, is_gaussian: bool, params: Vec, memb
         and not is_on_few_levels(job, sample, weight)
         and not is_one_reading(job, sample, weight)
         and (share > LEAST_WITHIN_TREND or job.is_vague or not job.model.is_curve)
+        and (job.is_vague or not is_one_stretch(job, sample, weight))
         and not (is_whole and is_sheet(job, sample, residuals, z, 3.0 * loss.noise, SHEET))
         and loss.noise < NARROWER * majority.noise * around
         and not (job.model.is_curve and around < QUIET and majority.noise < CLOSE * job.extent)
@@ -214,9 +223,13 @@ def _from_majority(job: Job, sample: Points, params: Vec) -> None:
             break
         share, is_separated = thinner_share, True
         measure(job, sample, loss, params, residuals, z)
-    is_few = job.model.is_curve and job.model.dims == 2 and FEWEST_IN_RUN <= size <= MOST_IN_RUN
-    if is_few and share * size < size - 1.5 and is_slightly_wrong(job, sample, params, share):
-        return
+    is_long = job.model.is_curve and job.model.dims == 2 and size >= FEWEST_IN_RUN
+    if is_long and share * size < size - 1.5:
+        is_near = size <= MOST_IN_RUN or is_sheet(
+            job, sample, residuals, z, 3.0 * loss.noise, SHEET
+        )
+        if is_near and is_slightly_wrong(job, sample, params, share):
+            return
     job.inlier_share = share
     is_plain = job.model.is_linear and job.model.dims == 2 and not known_noise(job)
     if is_plain and size >= FEWEST_IN_RUN and share < 1.0 and fit_noise_law(job, sample, params):
@@ -229,16 +242,32 @@ def _from_majority(job: Job, sample: Points, params: Vec) -> None:
 
 
 @kernel
+def _keep_fault_out(job: Job, share: float) -> None:
+    """Carry the loss that suits this share of the points, without a fault, over to all."""
+    loss = job.loss
+    job.inlier_share *= share
+    if loss.kind == SQUARES:
+        threshold = max(clean_threshold(job, loss.noise), rounding_limit(job, loss.noise))
+        loss.kind, loss.tuning, loss.threshold = TRIMMED, threshold, threshold
+
+
+@kernel
 def find_structure(job: Job, params: Vec) -> int:
     """Set `params` and `job.loss`, whose kind is `SQUARES` if the sample shows no outliers."""
-    sample, start = stack(Points), vector(job.arena, params.size)
+    sample, judged, start = stack(Points), stack(Points), vector(job.arena, params.size)
     first_sample(job, sample)
     status = fit_majority(job, sample, params)
     if status == OK:
+        share = set_fault_aside(job, sample, params)
+        job.has_fault = share < 1.0
         copy(start, params)
+        view_points(judged, sample, 0, sample.coords.cols)
         _from_majority(job, sample, params)
-        first_sample(job, sample)
-        challenge(job, sample, start, params)
+        challenge(job, judged, start, params)
+        if job.has_fault:
+            _keep_fault_out(job, share)
+        elif job.is_searched and job.model.dims == 2 and job.loss.kind != SQUARES:
+            regain_feature(job, judged, params)
     return status
 
 

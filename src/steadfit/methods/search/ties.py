@@ -3,7 +3,7 @@
 from steadfit.data.blocks import Points
 from steadfit.jit import Vec, kernel, vector
 from steadfit.methods.engine.job import Job
-from steadfit.numerics.order import median, sort
+from steadfit.numerics.order import select, sort
 
 TIED, TIE_POINTS = 0.7, 100  # of the members; and the other rows among which ties are counted
 
@@ -29,7 +29,7 @@ def is_on_few_levels(job: Job, sample: Points, member: Vec) -> bool:
 
 @kernel
 def is_one_reading(job: Job, sample: Points, member: Vec) -> bool:
-    """Whether a curve's members are rows that share a value of y, as counts and clipped values do.
+    """Whether a curve's members share one or two values of y, as counts and clipped values do.
 
     That is a structure only amid clutter that shows no trend, and has no such ties of its own.
     """
@@ -40,9 +40,10 @@ def is_one_reading(job: Job, sample: Points, member: Vec) -> bool:
         inliers, count = inliers + (member[i] > 0.5), count + (member[i] <= 0.5)
     if inliers == 0:
         return False
-    level, tied = median(inside[:inliers]), 0
+    low, high = select(inside[:inliers], inliers // 5), select(inside[:inliers], 4 * inliers // 5)
+    tied = 0
     for i in range(inliers):
-        tied += inside[i] == level
+        tied += inside[i] == low or inside[i] == high
     if tied < TIED * inliers:
         return False
     others, ties = others[: min(count, TIE_POINTS)], 0

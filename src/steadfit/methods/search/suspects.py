@@ -1,0 +1,147 @@
+"""Fit a curve without some suspect points, and tell whether they are a run behind jumps."""
+
+import math
+
+from steadfit.data.blocks import Points, view_points
+from steadfit.jit import Mat, Struct, Vec, kernel, matrix, stack, stack_vector, vector
+from steadfit.methods.engine.job import Job, Loss
+from steadfit.methods.engine.losses import GAUSSIAN_MAD, TUKEY, TUKEY_CUTOFF
+from steadfit.methods.engine.noise import known_noise, measure, rounding_limit
+from steadfit.methods.engine.refine import ROUGH, refine
+from steadfit.methods.search.jumps import block_length, roughness
+from steadfit.numerics.order import index_at, median
+from steadfit.numerics.vectors import copy, total
+
+FEWEST_POINTS, SPARE_POINTS = 4, 6  # of the rest: for each parameter, and besides
+MOST_FAULTY = 0.45  # of the points
+FAR = 4.0  # deviations of the rest
+SHORTEST_RUN, MOSTLY = 5, 0.7  # points; and the share of them that must be far out on one side
+BESIDE = 5  # points to each side of a jump, by which it is judged
+SUDDEN, NEAR = 0.15, 2.5  # of a jump, or deviations: how far the points next to it may stray
+AT_ONCE = 0.6  # of a jump must lie between two neighbours. A steady slope gives 0.2.
+LASTING = 0.3  # of a jump: how far out the run must stay
+ABOVE_ROUGHNESS = 4.0  # times the median difference between neighbours there, and in the run
+WIDEST_GAP = 0.12  # of the range of x: across more, a jump may be the error of extrapolation
+FINE = 0.5  # of the noise: with coarser rounding, equal readings come by chance
+HIGH = 6.0  # deviations: a nonlinear curve that is lower has given up its own peak
+ROUNDS, STEPS = 4, 3
+
+
+class Trial(Struct):
+    """A fit to all the points but some suspects."""
+
+    sample: Points
+    order: Vec
+    is_suspect: Vec
+    rest: Points
+    params: Vec
+    work: Mat
+    z: Vec  # of all the points, in the order of x
+    noise: float
+
+
+@kernel
+def make_trial(job: Job, sample: Points, order: Vec, trial: Trial) -> None:
+    """Prepare to try suspects among these points, given their order along x."""
+    arena, size = job.arena, order.size
+    trial.sample, trial.order, trial.params = sample, order, vector(arena, job.model.size)
+    trial.z, trial.is_suspect = vector(arena, size), vector(arena, size)
+    trial.work = matrix(arena, 4 + sample.coords.rows, size)
+
+
+@kernel
+def fewest_left(job: Job, size: int) -> float:
+    """The points that must be above suspicion."""
+    return max((1.0 - MOST_FAULTY) * size, FEWEST_POINTS * job.model.dof + SPARE_POINTS)
+
+
+@kernel
+def gather_rest(trial: Trial) -> None:
+    """Fill `trial.rest` with the points that are not suspect."""
+    sample, rest, count = trial.sample, trial.rest, 0
+    size, rows = sample.coords.cols, sample.coords.rows
+    rest.coords, rest.weight, rest.gain = trial.work[4:], trial.work[2], trial.work[3]
+    for i in range(size):
+        for k in range(rows):
+            rest.coords[k, count] = sample.coords[k, i]
+        rest.weight[count], rest.gain[count] = sample.weight[i], sample.gain[i]
+        count += trial.is_suspect[i] == 0.0
+    view_points(rest, rest, 0, count)
+
+
+@kernel
+def fit_rest(job: Job, trial: Trial, start: Vec) -> bool:
+    """Fit the points that are not suspect. False if they cannot stand for the curve."""
+    size, loss = trial.z.size, stack(Loss)
+    count = size - int(total(trial.is_suspect))
+    if count < fewest_left(job, size):
+        return False
+    gather_rest(trial)
+    copy(trial.params, start)
+    residuals, z = trial.work[0][:count], trial.work[1][:count]
+    for turn in range(ROUNDS + 1):
+        measure(job, trial.rest, loss, trial.params, residuals, z)
+        for i in range(count):
+            z[i] = abs(z[i])
+        noise = median(z) / GAUSSIAN_MAD * math.sqrt(count / (count - job.model.dof))
+        trial.noise = max(max(noise, known_noise(job)), FINE * rounding_limit(job, noise))
+        if turn < ROUNDS:
+            loss.kind, loss.tuning = TUKEY, TUKEY_CUTOFF * trial.noise
+            refine(job, trial.rest, loss, trial.params, ROUGH, STEPS)
+    job.solver.uses_qr = False
+    low, high = math.inf, -math.inf
+    for i in range(count):
+        fitted = trial.rest.coords[1, i] - residuals[i]
+        low, high = min(fitted, low), max(fitted, high)
+    measure(job, trial.sample, loss, trial.params, trial.work[0], trial.work[1])
+    for k in range(size):
+        trial.z[k] = trial.work[1, index_at(trial.order, k)]
+    return job.model.guide.roles.size == 0 or high - low > HIGH * trial.noise
+
+
+@kernel
+def _median_of(values: Vec) -> float:
+    near = stack_vector(BESIDE)[: values.size]
+    copy(near, values)
+    return median(near)
+
+
+@kernel
+def _jump_near(trial: Trial, place: int, is_start: bool, side: float) -> float:
+    """The size of a jump near this rank, between the curve and this side of it; or 0."""
+    z, x, order = trial.z, trial.sample.coords[0], trial.order
+    widest = WIDEST_GAP * (x[index_at(order, z.size - 1)] - x[index_at(order, 0)])
+    reach = 2 * block_length(z.size)
+    for k in range(max(place - reach, BESIDE), min(place + reach, z.size - BESIDE) + 1):
+        before, after = _median_of(z[k - BESIDE : k]), _median_of(z[k : k + BESIDE])
+        level, other = (after, before) if is_start else (before, after)
+        room = max(SUDDEN * abs(level), NEAR * trial.noise)
+        beyond = 0.5 * abs(after - before) + room  # from the middle: a stray outlier is passed over
+        last = z[k - 1] if abs(z[k - 1] - 0.5 * (before + after)) < beyond else z[k - 2]
+        following = z[k] if abs(z[k] - 0.5 * (before + after)) < beyond else z[k + 1]
+        is_sudden = max(abs(other), max(abs(following - after), abs(last - before))) < room
+        is_sudden &= (following - last) / (after - before) > AT_ONCE
+        if is_sudden and x[index_at(order, k)] - x[index_at(order, k - 1)] < widest:
+            least = max(FAR * trial.noise, ABOVE_ROUGHNESS * roughness(z[k - BESIDE : k + BESIDE]))
+            if side * (level - other) > least:
+                return abs(level)
+    return 0.0
+
+
+@kernel
+def is_offset(job: Job, trial: Trial, start: Vec, first: int, stop: int) -> bool:
+    """Whether the points of these ranks lie apart from the curve of the rest, behind jumps."""
+    z, far = trial.z, 0
+    for k in range(z.size):
+        trial.is_suspect[index_at(trial.order, k)] = first <= k < stop
+    if not fit_rest(job, trial, start):
+        return False
+    copy(trial.work[0][: stop - first], z[first:stop])
+    side = 1.0 if median(trial.work[0][: stop - first]) > 0.0 else -1.0
+    jump = _jump_near(trial, first, True, side) if first else math.inf
+    jump = min(jump, _jump_near(trial, stop, False, side)) if stop < z.size else jump
+    for k in range(first, stop if jump else 0):
+        far += side * z[k] > max(FAR * trial.noise, LASTING * jump)
+    if far < max(MOSTLY * (stop - first), SHORTEST_RUN):
+        return False
+    return jump > ABOVE_ROUGHNESS * roughness(z[first:stop])
