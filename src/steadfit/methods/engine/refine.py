@@ -3,7 +3,7 @@
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Vec, filled, is_set, kernel, release, stack, vector
+from steadfit.jit import Vec, filled, inline, is_set, kernel, release, stack, vector
 from steadfit.methods.engine.constraints import enforce
 from steadfit.methods.engine.job import (
     ANY_SOLVER,
@@ -47,6 +47,7 @@ from steadfit.numerics.vectors import EPSILON, clamp, copy, copy_matrix, scale
 ONE_STEP_CONDITION = 1e2  # below this, one step of a linear problem is exact to 1e-12
 GRAM_CONDITION = 1e4  # above this, the standard errors would have fewer than 8 digits
 FIRST_DAMPING = 1e-3  # Marquardt's, relative to the columns' squared lengths
+VAST_RADIUS = 10.0  # in the frame: the first damping then leaves under 1% of a step in curvature
 STALLED = 1e-7  # of the cost: a step that promises less and cannot deliver is at the minimum
 SHORT = 9.0  # variances: a step of three standard errors
 MOST_STEPS = 2000
@@ -137,6 +138,22 @@ def refine(job: Job, points: Points, loss: Loss, params: Vec, tolerance: float, 
     return status
 
 
+@inline
+def _glides(job: Job) -> bool:
+    return is_set(job.model.glide) and job.constraints.forms.rows == 0
+
+
+@kernel
+def _damped_step(job: Job, params: Vec, scales: Vec, damping: float, delta: Vec) -> float:
+    """`solve_step`; but damping would hold a vast radius still, so there the step is only cut."""
+    if not (_glides(job) and params[job.model.size - 1] > VAST_RADIUS):
+        return solve_step(job, params, scales, damping, delta)
+    share = FIRST_DAMPING / (FIRST_DAMPING + damping)
+    promise = solve_step(job, params, scales, 0.0, delta)
+    scale(delta, delta, share)
+    return promise * share * (2.0 - share)
+
+
 @kernel
 def _descend(
     job: Job, points: Points, loss: Loss, params: Vec, tolerance: float, steps: int
@@ -185,10 +202,13 @@ def _descend(
         while True:
             steps -= 1
             if damping > 0.0 and not (is_last or is_trusted) and promise > blur:
-                expected = solve_step(job, params, scales, damping, delta)
+                expected = _damped_step(job, params, scales, damping, delta)
                 scale(delta, delta, reach)
                 secants.count, secants.is_pending = 0, False
-            take_step(model, params, delta, trial)
+            if _glides(job):
+                model.glide(model, params, delta, trial)
+            else:
+                take_step(model, params, delta, trial)
             is_allowed = job.constraints.forms.rows == 0 or (has_box(job) and reach == 1.0)
             is_allowed = is_allowed or enforce(job, trial)
             if is_allowed and (is_last or (is_quadratic(job) and steps == 0)):
