@@ -4,8 +4,10 @@ Such points agree with each other, so they would pass for a stretch of more nois
 misfit. Neither of those begins abruptly, or repeats a value exactly.
 """
 
+import math
+
 from steadfit.data.blocks import Points, view_points
-from steadfit.jit import Vec, kernel, stack, vector
+from steadfit.jit import Mat, Vec, kernel, matrix, stack, vector
 from steadfit.methods.engine.job import OK, Job
 from steadfit.methods.engine.noise import rounding_limit
 from steadfit.methods.search.jumps import find_runs
@@ -68,6 +70,25 @@ def _is_stuck(job: Job, trial: Trial) -> bool:
 
 
 @kernel
+def _region_of_rest(job: Job, trial: Trial, axis: int) -> Mat:
+    """A loss's region, if one value of this coordinate parts the suspects from the rest.
+
+    Where a fault meets the curve, its nearest points would otherwise drag the fit to the next.
+    """
+    values, region = trial.sample.coords[axis], matrix(job.arena, 1, 3)
+    for way in (-1.0, 1.0):
+        sound, suspect = math.inf, -math.inf
+        for i in range(values.size):
+            sound = sound if trial.is_suspect[i] else min(way * values[i], sound)
+            suspect = max(way * values[i], suspect) if trial.is_suspect[i] else suspect
+        if suspect < sound:
+            region[0, axis], region[0, 1 - axis] = way, 0.0
+            region[0, 2] = 0.5 * (sound + suspect)
+            return region
+    return region[:0]
+
+
+@kernel
 def set_fault_aside(job: Job, sample: Points, params: Vec) -> float:
     """Take a fault's points out of `sample`, and refit `params`. Returns the share that is left."""
     size, trial = sample.coords.cols, stack(Trial)
@@ -78,7 +99,7 @@ def set_fault_aside(job: Job, sample: Points, params: Vec) -> float:
     order = vector(job.arena, size)
     sort_indices(order, sample.coords[0])
     make_trial(job, sample, order, trial)
-    is_found = _is_stuck(job, trial)
+    is_found = is_stuck = _is_stuck(job, trial)
     runs = find_runs(job, sample, params, trial.order, trial.work)
     for k in range(runs.rows):
         is_found = is_found or is_offset(job, trial, params, int(runs[k, 0]), int(runs[k, 1]))
@@ -86,6 +107,8 @@ def set_fault_aside(job: Job, sample: Points, params: Vec) -> float:
         return 1.0
     copy(params, trial.params)
     copy(job.loose, params)
+    region = _region_of_rest(job, trial, 0)
+    job.loss.region = _region_of_rest(job, trial, 1) if is_stuck and not region.rows else region
     view_points(sample, trial.rest, 0, trial.rest.coords.cols)
     job.loss.noise = trial.noise
     return sample.coords.cols / size

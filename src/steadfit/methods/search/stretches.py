@@ -9,14 +9,14 @@ is not slight beside the curve's height, or that begins with a step.
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Mat, Struct, Vec, kernel, matrix, stack, stack_vector, vector
+from steadfit.jit import Mat, Struct, Vec, kernel, matrix, stack, stack_vector
 from steadfit.methods.engine.job import Job, Loss
 from steadfit.methods.engine.losses import GAUSSIAN_MAD, SQUARES, TRIMMED
 from steadfit.methods.engine.noise import known_noise, measure, outlier_limit, rounding_limit
 from steadfit.methods.engine.refine import ROUGH, refine
 from steadfit.methods.search.unevenness import begin_spread, find_driver, update_spread
 from steadfit.numerics.order import index_at, median, select, sort_indices
-from steadfit.numerics.vectors import clamp, copy, fill, largest_size, multiply, total
+from steadfit.numerics.vectors import clamp, copy, fill, multiply, total
 
 NARROWEST, WIDEST = 5, 127  # points in a running median
 SCATTERED = 0.75  # of the outliers' share: if this many follow an inlier, they are not bunched
@@ -25,23 +25,18 @@ CROWDED = (
 )
 NOISIER = 2.0  # times the majority's noise: from here on a stretch's own noise counts
 SLIGHT = 0.25  # of the curve's height
-PLIANT = 0.24  # of the drift from a part's fit. A line through a kink leaves a quarter or more.
-FLANK = 0.1, 0.85  # of a feature's height. Wrong readings seldom come in such degrees,
-FEWEST_IN_FEATURE = 3  # and so many in a row
 SMOOTH = 0.7  # of their residuals: neighbours that differ by less follow a misfit. Noise gives 1.4.
 STEP, STEP_NEIGHBOURS = 5.0, 12  # a step is so many times the differences to each side of it
 STAYING, STAYED = 5, 0.7  # over so many points to each side, this much of it remains
 ROUNDED_STEP = 2.5  # steps of rounding; rounding alone makes residuals differ by 2 at most
-WIDEST_GAP = 0.25  # of the range of x: points beyond such a gap are a group of their own
 MEDIAN_EFFICIENCY = 0.37  # of a median size, as an estimate of the noise
 MOST_KEPT = 0.99  # plain least squares that keeps this share, with no feature, is a fair start
-MAJORITY = 0.55
 HELD, CLOSE_ALONG = 0.9, 0.03  # of the curve's height
 ROUNDS = 8
 KNOT_ROUNDS = 12
 
 
-class _Row(Struct):
+class Row(Struct):
     """The sample in the order of x."""
 
     order: Vec
@@ -84,7 +79,7 @@ def _window(z: Vec, limit: float) -> int:
 
 
 @kernel
-def _excuse(job: Job, row: _Row) -> None:
+def excuse(job: Job, row: Row) -> None:
     z, kept, size = row.z, row.is_kept, row.z.size
     for k in range(size):
         row.scratch[k] = abs(z[k])
@@ -115,7 +110,7 @@ def _excuse(job: Job, row: _Row) -> None:
 
 
 @kernel
-def _line_up(job: Job, sample: Points, params: Vec, residuals: Vec, z: Vec, row: _Row) -> None:
+def line_up(job: Job, sample: Points, params: Vec, residuals: Vec, z: Vec, row: Row) -> None:
     measure(job, sample, stack(Loss), params, residuals, z)
     low, high = math.inf, -math.inf
     for k in range(z.size):
@@ -127,7 +122,7 @@ def _line_up(job: Job, sample: Points, params: Vec, residuals: Vec, z: Vec, row:
 
 
 @kernel
-def _average_replicates(x: Vec, row: _Row) -> Vec:
+def _average_replicates(x: Vec, row: Row) -> Vec:
     """The kept residuals' mean at each x, since replicates may share an error.
 
     Leaves the curve's values there in `row.fitted`, and the x in `row.z`.
@@ -151,7 +146,7 @@ def _shift(residuals: Vec, k: int, reach: int) -> float:
 
 
 @kernel
-def _has_step(x: Vec, row: _Row, least: float) -> bool:
+def has_step(x: Vec, row: Row, least: float) -> bool:
     """Whether the residuals jump, and stay, where the curve itself changes less."""
     residuals, fitted, near = _average_replicates(x, row), row.fitted, stack_vector(WIDEST)
     for k in range(1, residuals.size):
@@ -180,7 +175,7 @@ def _has_step(x: Vec, row: _Row, least: float) -> bool:
 
 
 @kernel
-def _is_misfit(row: _Row) -> bool:
+def varies_smoothly(row: Row) -> bool:
     """Whether the kept points' residuals are slight, and vary smoothly."""
     count = differences = sizes = before = 0.0
     for k in range(row.z.size):
@@ -192,16 +187,14 @@ def _is_misfit(row: _Row) -> bool:
 
 
 @kernel
-def _is_even(job: Job, row: _Row) -> bool:
+def _is_even(job: Job, row: Row) -> bool:
     """Whether the kept points show no uneven noise, no slight misfit and no coarse rounding."""
     is_rounded = row.noise < 0.5 * rounding_limit(job, row.noise)
-    return not (row.excused > 1 or is_rounded or _is_misfit(row))
+    return not (row.excused > 1 or is_rounded or varies_smoothly(row))
 
 
 @kernel
-def _choose_loss(
-    job: Job, sample: Points, params: Vec, member: Vec, residuals: Vec, z: Vec
-) -> None:
+def take_in(job: Job, sample: Points, params: Vec, member: Vec, residuals: Vec, z: Vec) -> None:
     """Set a spread and a threshold that take in the members."""
     loss, size, count = job.loss, member.size, total(member)
     loss.spread.driver = find_driver(job, sample, residuals, member)
@@ -230,7 +223,7 @@ def _choose_loss(
 
 
 @kernel
-def _is_held(job: Job, row: _Row) -> bool:
+def _is_held(job: Job, row: Row) -> bool:
     """Whether kept points lie close along the curve's whole height, so that it has lost no peak."""
     low, high = math.inf, -math.inf
     for k in range(row.z.size):
@@ -241,14 +234,14 @@ def _is_held(job: Job, row: _Row) -> bool:
 
 
 @kernel
-def _settle(job: Job, sample: Points, params: Vec, member: Vec, work: Mat, row: _Row) -> None:
+def _settle(job: Job, sample: Points, params: Vec, member: Vec, work: Mat, row: Row) -> None:
     """Alternate the members and their least squares."""
     size, kept = member.size, stack(Points)
     kept.coords, kept.gain, kept.weight = sample.coords, sample.gain, work[2]
     fill(member, -1.0)
     for turn in range(ROUNDS):
-        _line_up(job, sample, params, work[0], work[1], row)
-        _excuse(job, row)
+        line_up(job, sample, params, work[0], work[1], row)
+        excuse(job, row)
         changes = 0
         for k in range(size):
             changes += member[index_at(row.order, k)] != row.is_kept[k]
@@ -260,7 +253,7 @@ def _settle(job: Job, sample: Points, params: Vec, member: Vec, work: Mat, row: 
 
 
 @kernel
-def _allocate(job: Job, x: Vec, row: _Row) -> Mat:
+def make_row(job: Job, x: Vec, row: Row) -> Mat:
     """Set up a row, and return four more vectors."""
     work = matrix(job.arena, 10, x.size)
     row.order, row.residuals, row.z = work[4], work[5], work[6]
@@ -270,93 +263,30 @@ def _allocate(job: Job, x: Vec, row: _Row) -> Mat:
 
 
 @kernel
-def _keep_all(job: Job, sample: Points, plain: Vec, work: Mat, params: Vec) -> None:
-    copy(params, plain)
-    job.loss = stack(Loss)
-    job.loss.threshold = math.inf
-    fill(work[3], 1.0)
-    _choose_loss(job, sample, params, work[3], work[0], work[1])
-
-
-@kernel
-def is_slightly_wrong(job: Job, sample: Points, params: Vec, share: float) -> bool:
-    """Whether all the points are one smooth run about their least squares, which is then taken.
-
-    Among few points, the stretch where a slightly wrong line touches them passes for a structure.
-    But if `params` fit a large `share` of them, the rest may drift far from it only where the
-    curve is pliant enough to follow all of them closely.
-    """
-    row, x, plain = stack(_Row), sample.coords[0], job.loose
-    work, gap = _allocate(job, x, row), 0.0
-    for k in range(1, x.size):
-        gap = max(gap, x[index_at(row.order, k)] - x[index_at(row.order, k - 1)])
-    if gap > WIDEST_GAP * (x[index_at(row.order, x.size - 1)] - x[index_at(row.order, 0)]):
-        return False
-    _line_up(job, sample, params, work[0], work[1], row)
-    drift = largest_size(row.residuals)
-    is_far = share > MAJORITY and drift > SLIGHT * row.height
-    copy(plain, params)
-    refine(job, sample, stack(Loss), plain, ROUGH, 10)
-    _line_up(job, sample, plain, work[0], work[1], row)
-    if is_far and largest_size(row.residuals) > min(PLIANT * drift, 0.5 * SLIGHT * row.height):
-        return False
-    _excuse(job, row)
-    if total(row.is_kept) < x.size or not _is_misfit(row) or _has_step(x, row, job.resolution):
-        return False
-    _keep_all(job, sample, plain, work, params)
-    return True
-
-
-@kernel
-def regain_feature(job: Job, sample: Points, params: Vec) -> None:
-    """Go back to least squares if it stays near every point of a feature that `params` gave up.
-
-    A precise baseline otherwise outweighs a peak or a rise whose shape is not quite the model's.
-    """
-    row, x, plain = stack(_Row), sample.coords[0], stack(Loss)
-    residuals, z = vector(job.arena, x.size), vector(job.arena, x.size)
-    measure(job, sample, plain, params, residuals, z)
-    drift = largest_size(residuals)
-    measure(job, sample, plain, job.searched, residuals, z)
-    if largest_size(residuals) > PLIANT * drift:
-        return
-    work, flank, streak, longest = _allocate(job, x, row), 0, 0, 0
-    _line_up(job, sample, params, work[0], work[1], row)
-    for k in range(x.size):
-        share = abs(row.residuals[k]) / drift
-        streak = streak + 1 if share > FLANK[0] else 0
-        flank, longest = flank + (FLANK[0] < share < FLANK[1]), max(streak, longest)
-    if flank >= 2 and (longest >= FEWEST_IN_FEATURE or row.height < 0.5 * drift):
-        _line_up(job, sample, job.searched, work[0], work[1], row)
-        _keep_all(job, sample, job.searched, work, params)
-        job.is_uneven, job.is_vague = True, False
-
-
-@kernel
 def fit_by_stretches(job: Job, sample: Points, params: Vec) -> bool:
     """If the data call for it, move `params` on from the robust start, and set `job.loss`.
 
     Where that start leaves a feature aside, it may have let go of the curve's own peak. Then the
     work begins from plain least squares or, if there are outliers, from `job.loose`.
     """
-    size, row, x, start = sample.coords.cols, stack(_Row), sample.coords[0], job.loose
-    work = _allocate(job, x, row)
+    size, row, x, start = sample.coords.cols, stack(Row), sample.coords[0], job.loose
+    work = make_row(job, x, row)
     member = work[3]
-    _line_up(job, sample, params, work[0], work[1], row)
-    _excuse(job, row)
+    line_up(job, sample, params, work[0], work[1], row)
+    excuse(job, row)
     if not row.has_feature or _is_held(job, row):
         if _is_even(job, row):
             return False
         copy(start, params)
     if job.is_searched:
-        _line_up(job, sample, job.searched, work[0], work[1], row)
-        _excuse(job, row)
+        line_up(job, sample, job.searched, work[0], work[1], row)
+        excuse(job, row)
         if not (row.has_feature or _is_even(job, row)) and total(row.is_kept) >= MOST_KEPT * size:
             copy(start, job.searched)
     _settle(job, sample, start, member, work, row)
-    if _has_step(x, row, ROUNDED_STEP * rounding_limit(job, row.noise)):
+    if has_step(x, row, ROUNDED_STEP * rounding_limit(job, row.noise)):
         return False
     copy(params, start)
     job.is_uneven = row.excused > 0
-    _choose_loss(job, sample, params, member, work[0], work[1])
+    take_in(job, sample, params, member, work[0], work[1])
     return True

@@ -9,7 +9,7 @@
 import math
 
 from steadfit.data.blocks import Points, view_points
-from steadfit.jit import Vec, assign, filled, hot, kernel, stack, vector
+from steadfit.jit import Mat, Vec, assign, filled, hot, kernel, stack, vector
 from steadfit.methods.engine.job import OK, Job, Loss
 from steadfit.methods.engine.losses import SQUARES, TRIMMED
 from steadfit.methods.engine.noise import clean_threshold, known_noise, measure, rounding_limit
@@ -31,8 +31,9 @@ from steadfit.methods.search.misfit import (
     join_runs,
 )
 from steadfit.methods.search.mixture import separate
+from steadfit.methods.search.near_all import is_slightly_wrong, regain_feature
 from steadfit.methods.search.noise_law import fit_noise_law
-from steadfit.methods.search.stretches import fit_by_stretches, is_slightly_wrong, regain_feature
+from steadfit.methods.search.stretches import fit_by_stretches
 from steadfit.methods.search.ties import is_on_few_levels, is_one_reading
 from steadfit.methods.search.unevenness import begin_spread, find_driver, update_spread
 from steadfit.numerics.vectors import clamp, copy, dot, multiply, total
@@ -242,10 +243,10 @@ def _from_majority(job: Job, sample: Points, params: Vec) -> None:
 
 
 @kernel
-def _keep_fault_out(job: Job, share: float) -> None:
+def _keep_fault_out(job: Job, share: float, region: Mat) -> None:
     """Carry the loss that suits this share of the points, without a fault, over to all."""
     loss = job.loss
-    job.inlier_share *= share
+    loss.region, job.inlier_share = region, share * job.inlier_share
     if loss.kind == SQUARES:
         threshold = max(clean_threshold(job, loss.noise), rounding_limit(job, loss.noise))
         loss.kind, loss.tuning, loss.threshold = TRIMMED, threshold, threshold
@@ -259,13 +260,13 @@ def find_structure(job: Job, params: Vec) -> int:
     status = fit_majority(job, sample, params)
     if status == OK:
         share = set_fault_aside(job, sample, params)
-        job.has_fault = share < 1.0
+        job.has_fault, region = share < 1.0, job.loss.region
         copy(start, params)
         view_points(judged, sample, 0, sample.coords.cols)
         _from_majority(job, sample, params)
         challenge(job, judged, start, params)
         if job.has_fault:
-            _keep_fault_out(job, share)
+            _keep_fault_out(job, share, region)
         elif job.is_searched and job.model.dims == 2 and job.loss.kind != SQUARES:
             regain_feature(job, judged, params)
     return status

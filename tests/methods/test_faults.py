@@ -1,0 +1,91 @@
+"""A sensor's faults are set aside, and smooth misfits that resemble them are not."""
+
+import numpy as np
+import pytest
+
+import steadfit as sf
+
+RNG = np.random.default_rng
+NOISE = 0.05
+CURVES = {
+    "linear": lambda x: 1 + 0.6 * x,
+    "poly2": lambda x: 1 + x - 0.05 * x * x,
+    "exponential": lambda x: 1 + 9 * np.exp(-0.4 * x),
+    "logistic": lambda x: 1 + 6 / (1 + np.exp(5 - x)),
+    "gaussian": lambda x: 1 + 5 * np.exp(-0.5 * ((x - 4.5) / 1.2) ** 2),
+    "power": lambda x: 0.2 * x**1.5,
+}
+
+
+def bell(x, width):
+    return 5 * np.exp(-0.5 * ((x - 5) / width) ** 2)
+
+
+def measure(model, size, seed):
+    rng = RNG(seed)
+    x = rng.uniform(0.3, 10, size)
+    return x, rng.normal(CURVES[model](x), NOISE)
+
+
+def assert_is_fit_to(fit, model, x, y, is_sound):
+    sound = sf.fit(model, x[is_sound], y[is_sound], method="lsq")
+    assert np.std(fit.predict(x[is_sound]) - sound.predict(x[is_sound])) < 0.3 * NOISE
+
+
+@pytest.mark.parametrize("model", CURVES)
+@pytest.mark.parametrize("size", [120, 5000])
+@pytest.mark.parametrize("method", ["auto", "tukey"])
+@pytest.mark.parametrize(("low", "high", "jump"), [(8.3, 10, 4), (8, 10, -3), (0, 1.5, 3)])
+def test_a_run_behind_a_jump_is_set_aside(model, size, method, low, high, jump):
+    for seed in range(3):
+        x, y = measure(model, size, seed)
+        is_sound = (x < low) | (x > high)
+        y[~is_sound] += jump
+        fit = sf.fit(model, x, y, method=method)
+        assert_is_fit_to(fit, model, x, y, is_sound)
+        assert not fit.inliers[~is_sound].any()
+        assert fit.inliers[is_sound].mean() > 0.97
+
+
+@pytest.mark.parametrize("model", ["linear", "exponential", "gaussian", "power"])
+@pytest.mark.parametrize("size", [60, 5000])
+def test_clipped_readings_do_not_pull(model, size):
+    for seed in range(3):
+        x, y = measure(model, size, seed)
+        limit = np.quantile(y, 0.85)
+        fit = sf.fit(model, x, np.minimum(y, limit))
+        assert_is_fit_to(fit, model, x, y, y < limit)
+
+
+@pytest.mark.parametrize("model", ["linear", "power"])
+def test_readings_that_stick_do_not_pull(model):
+    for seed in range(5):
+        x, y = measure(model, 200, seed)
+        y[x > 8] = CURVES[model](8.0)
+        assert_is_fit_to(sf.fit(model, x, y), model, x, y, x <= 8)
+
+
+MISFITS = {
+    "a Lorentzian as a Gaussian": ("gaussian", lambda x: 5 / (1 + ((x - 5) / 0.6) ** 2)),
+    "a Gaussian as a Lorentzian": ("lorentzian", lambda x: bell(x, 0.25)),
+    "a skewed peak": ("gaussian", lambda x: bell(x, np.where(x < 5, 0.3, 0.45))),
+    "two decays": ("exponential", lambda x: 5 * np.exp(-0.5 * x) + 1.5 * np.exp(-2.5 * x)),
+    "a sine as a cubic": ("poly3", lambda x: 4 * np.sin(x / 2)),
+    "a staircase": ("linear", lambda x: np.round(1.5 * x)),
+}
+
+
+@pytest.mark.filterwarnings("ignore::steadfit.FitWarning")
+@pytest.mark.parametrize("kind", MISFITS)
+@pytest.mark.parametrize("size", [100, 1000])
+def test_a_smooth_misfit_is_no_fault(kind, size):
+    (model, curve), x = MISFITS[kind], np.linspace(0, 10, size)
+    kept = [sf.fit(model, x, RNG(seed).normal(curve(x), 0.02)).n_inliers for seed in range(10)]
+    assert np.mean(kept) >= 0.97 * size
+
+
+def test_percentages_that_touch_both_limits_are_no_step():
+    x = np.linspace(0, 10, 2000)
+    for seed in range(10):
+        y = np.clip(RNG(seed).normal(100 / (1 + np.exp(10 - 2 * x)), 3), 0, 100)
+        assert sf.fit("logistic", x, y).params["slope"] == pytest.approx(2, rel=0.1)
