@@ -4,7 +4,9 @@ A copy adds no evidence of a structure, and its residual is no second look at th
 cameras write the origin for every missing return, and merged files repeat whole scans.
 """
 
-from steadfit.jit import Arena, Mat, Vec, filled, hot, kernel, release
+import math
+
+from steadfit.jit import Arena, Mat, Vec, filled, hot, kernel, release, stack_vector
 from steadfit.jit.intrinsics import to_bits
 from steadfit.numerics.chance import scramble
 
@@ -15,11 +17,16 @@ TIED = 0.25  # if every coordinate has this share of ties, points are on a grid 
 
 @hot
 def _ties(values: Vec) -> int:
-    count = 0
-    for i in range(1, values.size):
-        for j in range(i):
-            count += values[i] == values[j]
-    return count
+    """The pairs of equal values, among `GLANCE` at most."""
+    padded, count = stack_vector(GLANCE), 0  # a loop of fixed length has no scalar remainder
+    for j in range(GLANCE):
+        padded[j] = math.nan
+    for i in range(values.size):
+        padded[i] = values[i]
+    for i in range(values.size):
+        for j in range(GLANCE):
+            count += values[i] == padded[j]
+    return (count - values.size) >> 1
 
 
 @kernel

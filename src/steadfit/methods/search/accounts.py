@@ -12,10 +12,11 @@ from steadfit.methods.engine.job import Job, Loss
 from steadfit.methods.engine.losses import SQUARES
 from steadfit.methods.engine.noise import known_noise, measure, rounding_limit
 from steadfit.methods.engine.refine import ROUGH, refine
+from steadfit.methods.search.growth import member_squares
 from steadfit.numerics.chance import log_choose
 from steadfit.numerics.elementary import log
 from steadfit.numerics.order import select, sort, sort_indices
-from steadfit.numerics.vectors import HUGE, clamp, copy, multiply, total
+from steadfit.numerics.vectors import HUGE, clamp, copy, fill, multiply, total
 
 ROUNDING_NOISE = 0.4  # of a step. Rounding alone gives 0.29, and hides about as much again.
 WIDEST = 8.0  # times half the tame range of y
@@ -64,11 +65,23 @@ def make_scales(job: Job, points: Points, scales: Scales) -> None:
     sort_indices(scales.order, points.coords[0])
     scales.least_noise = max(known_noise(job), ROUNDING_NOISE * rounding_limit(job, math.inf))
     scales.priors, scales.work = vector(job.arena, size + 1), matrix(job.arena, 4, size)
-    for count in range(size + 1):
-        is_majority = 2 * count >= size + spent
-        scales.priors[count] = (
-            math.lgamma(0.5 * (count - spent)) - log_choose(size, count) if is_majority else -HUGE
-        )
+    _fill_priors(scales.priors, spent)
+
+
+@hot
+def _fill_priors(priors: Vec, spent: int) -> None:
+    """log Gamma((count - spent) / 2) - log C(size, count) for each majority, by its recurrence."""
+    size = priors.size - 1
+    first = min((size + spent + 1) >> 1, size + 1)
+    fill(priors[:first], -HUGE)
+    for count in range(first, min(first + 2, size + 1)):
+        priors[count] = math.lgamma(0.5 * (count - spent)) - log_choose(size, count)
+    later = priors[first + 2 :]
+    for k in range(later.size):
+        n, rest = float(first + k), float(size - first - k)
+        later[k] = log(0.5 * (n - spent) * (n + 1.0) * (n + 2.0) / (rest * (rest - 1.0)))
+    for k in range(later.size):
+        later[k] += priors[first + k]
 
 
 @hot
@@ -95,11 +108,12 @@ def held_evidence(job: Job, scales: Scales, params: Vec, member: Vec) -> float:
     """The evidence for `params` under `job.loss`, whose inliers `member` gets."""
     loss, residuals, z = job.loss, scales.work[0], scales.work[1]
     measure(job, scales.points, loss, params, residuals, z)
-    squares, evidence = 0.0, -KNOT_COST * loss.spread.knots.size
+    evidence = -KNOT_COST * loss.spread.knots.size
     for i in range(z.size):
-        member[i] = loss.kind == SQUARES or abs(z[i]) <= loss.threshold
-        squares += z[i] * z[i] if member[i] else 0.0
-        if member[i] and loss.spread.knots.size and z[i]:
+        member[i] = (loss.kind == SQUARES) | (abs(z[i]) <= loss.threshold)
+    squares = member_squares(z, member)
+    for i in range(z.size if loss.spread.knots.size else 0):
+        if member[i] and z[i]:
             evidence -= math.log(residuals[i] * scales.points.gain[i] / z[i])
     return evidence + evidence_of(scales, int(total(member)), squares)
 

@@ -9,7 +9,18 @@ its errors follow the trend.
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Struct, Vec, assign, is_set, kernel, matrix, stack, vector
+from steadfit.jit import (
+    Struct,
+    Vec,
+    assign,
+    hot,
+    is_set,
+    kernel,
+    matrix,
+    running_max,
+    stack,
+    vector,
+)
 from steadfit.methods.engine.job import MOST_KNOTS, Job, Loss
 from steadfit.methods.engine.losses import SQUARES
 from steadfit.methods.engine.noise import (
@@ -148,15 +159,21 @@ def _try_counts(job: Job, plain: _Plain, best: _Trend) -> None:
         _keep(job, plain, loss, evidence, noise, best)
 
 
+@hot
+def _outliers_range(residuals: Vec, gain: Vec, member: Vec) -> tuple[float, float]:
+    low = high = -math.inf
+    for i in range(member.size):
+        value, is_outlier = residuals[i] * gain[i], member[i] == 0.0
+        low = running_max(low, -value if is_outlier & (value == value) else -math.inf)
+        high = running_max(high, value if is_outlier & (value == value) else -math.inf)
+    return -low, high
+
+
 @kernel
 def _grouping(job: Job, scales: Scales, member: Vec) -> float:
     """The evidence that outliers gain by lying near, or together; infinite if they are no noise."""
-    residuals, low, high = scales.work[0], math.inf, -math.inf
+    low, high = _outliers_range(scales.work[0], scales.points.gain, member)
     count = member.size - total(member)
-    for i in range(member.size):
-        if not member[i]:
-            value = residuals[i] * scales.points.gain[i]
-            low, high = min(value, low), max(value, high)
     farthest = max(high, -low)
     if farthest > FARTHEST * job.loss.noise or (count >= ONE_SIDED and low * high > 0.0):
         return math.inf

@@ -75,11 +75,13 @@ def _clutter_bins(counts: Mat, first: int, way: int, harm: float) -> int:
         score += for_on * on[first + way * k] + for_beside * beside[first + way * k]
         if score > best:
             best, bins = score, k + 1
+    if bins == 0:
+        return 0
     count = mean = square = pull = 0.0
     for k in range(bins, BINS):
         kept = on[first + way * k]
         count, mean, square = count + kept, mean + kept * k, square + kept * k * k
-    if bins == 0 or count < 0.5 * total(on):
+    if count < 0.5 * total(on):
         return 0
     mean /= count
     for k in range(bins):  # what lies on the shape in the sample, and may in the other rows

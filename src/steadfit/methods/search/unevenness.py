@@ -46,6 +46,13 @@ def _evidence(u: Vec, size: Vec, member: Vec, clearance: float) -> tuple[float, 
     return max(su * su / (u2 * variance), 0.0), bent
 
 
+@hot
+def _member_sizes(size: Vec, residuals: Vec, gain: Vec, member: Vec) -> None:
+    for i in range(size.size):
+        value = abs(residuals[i] * gain[i])
+        size[i] = value if member[i] > 0.0 else 0.0
+
+
 @kernel
 def find_driver(job: Job, points: Points, residuals: Vec, member: Vec) -> int:
     """The driver that the members' noise follows most clearly, or -1 if it is even."""
@@ -53,8 +60,7 @@ def find_driver(job: Job, points: Points, residuals: Vec, member: Vec) -> int:
     if count < FEWEST_POINTS + model.dof or job.settings.counts:
         return -1
     size, u = vector(job.arena, member.size), vector(job.arena, member.size)
-    for i in range(size.size):
-        size[i] = abs(residuals[i] * points.gain[i]) if member[i] > 0.0 else 0.0
+    _member_sizes(size, residuals, points.gain, member)
     is_weighted = job.data.weights.rows + job.data.sigma.rows > 0
     drivers = model.dims + is_weighted
     # The fitted value of a straight line says nothing that x does not.

@@ -105,7 +105,7 @@ def values_of(result: Any, rows: int, who: str) -> Any:
 def call(function: Callable[..., Any], x: Floats, params: Floats, out: Floats) -> None:
     """Fill `out` with the function's values; with NaN if the parameters are out of its range."""
     try:
-        result = function(x.copy(), *params)
+        result = function(x.copy(), *params.flat)  # an array's own iterator ends with an exception
     except OverflowError:
         result = math.nan
     except ValueError as error:
