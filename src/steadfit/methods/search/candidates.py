@@ -187,7 +187,9 @@ def choose_start(job: Job, sample: Points, params: Vec) -> None:
     copy(first, params)
     refine(job, points, plain, first, 10.0 * CLOSE, START_STEPS)
     least = min(run_pass(job, points, plain, first, NO_MATRIX)[COST], HUGE)
-    is_decided = is_set(model.is_decisive) and job.constraints.forms.rows == 0
+    # Constraints can part the descriptions of one ellipse or cone, and so make rivals of them.
+    is_decided = is_set(model.is_decisive)
+    is_decided &= not (model.has_false_minima and job.constraints.forms.rows > 0)
     is_decided = is_decided and model.is_decisive(model, points.coords, points.weight, least)
     effort = 0 if is_decided else min(START_POINTS // points.coords.cols, MOST_EFFORT)
     costs = filled(arena, effort * START_FINALISTS, HUGE)
