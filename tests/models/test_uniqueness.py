@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from scipy import linalg
+from scipy import linalg, optimize
 
+import steadfit as sf
 from steadfit.models.shapes.by_name import SHAPES
 from steadfit.models.shapes.uniqueness import APART, is_decisive, is_decisive_flat
 
@@ -50,6 +51,19 @@ def test_a_flat_is_decided_by_its_least_spread(name):
         limit = linalg.svdvals(points - points.mean(axis=0))[span - 1] / np.sqrt(40) / APART
         assert decides(name, points, 0.999 * limit)
         assert not decides(name, points, 1.001 * limit)
+
+
+def test_a_fixed_radius_keeps_the_side_of_a_short_arc_that_fits_best():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        angles = rng.uniform(0, rng.choice([0.05, 0.2, 3]), 30)
+        points = np.column_stack([np.cos(angles), np.sin(angles)]) + rng.normal(0, NOISE, (30, 2))
+        fit = sf.fit("circle", points, method="lsq", fixed={"radius": 1})
+        costs = (
+            optimize.least_squares(lambda c, p=points: np.hypot(*(p - c).T) - 1, start).cost
+            for start in ([0, 0], 2 * points.mean(axis=0))
+        )
+        assert 15 * fit.rmse**2 <= 1.001 * min(costs)
 
 
 def test_two_rings_or_a_few_lines_or_few_points_decide_nothing():
