@@ -72,6 +72,9 @@ def tall_races():
     yield race(
         "lasso, 5,000 x 200", "scikit-learn", 2, make_data(5000, 200, 20), Lasso(0.02), l1=200
     )
+    square = make_data(2000, 1000, 20)
+    yield race("lasso, 2,000 x 1,000", "scikit-learn", 2, square, Lasso(0.02), l1=80)
+    yield race("ridge, 2,000 x 1,000", "scikit-learn", 2, square, Ridge(10), l2=10)
     yield cv_race('`l1="cv"`, 50,000 x 20', "`LassoCV`", data, LassoCV(), l1="cv")
     ridge = RidgeCV(np.geomspace(1e-2, 1e6, 17))
     yield cv_race('`l2="cv"`, 50,000 x 20', "`RidgeCV`, 17 values", data, ridge, l2="cv")

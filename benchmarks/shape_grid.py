@@ -1,6 +1,7 @@
 """Every shape under every method, at three sizes and on awkward input, beside the fastest peer."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 
@@ -118,6 +119,23 @@ def races(n, names=SHAPES, **options):
             yield name, method, *race(name, method, n, **options)
 
 
+def lines_on_like_input(n=SIZES[-1]):
+    """The grid gives OpenCV a packed float32 copy. Here it gets our array; it takes no weights."""
+    import cv2
+
+    forms = "float32", "plain", "strided", "weighted"
+    yield "Shape", *forms
+    for name in ("line", "line3d"):
+        cells = []
+        for form in forms:
+            scene, options = in_form(form, name, "lsq", n)
+            time_of(name, scene.points, 0, method="lsq", **options)
+            ours = time_of(name, scene.points, 10 * SECONDS, method="lsq", **options)
+            rival = partial(cv2.fitLine, scene.points, cv2.DIST_L2, 0, 0.01, 0.01)
+            cells.append(f"{duration(ours)}, {best_time(rival, 10 * SECONDS) / ours:.1f}x")
+        yield name, *cells
+
+
 def slowest_hopeless():
     yield "Shape", "Slowest", "Method", "Input", "Points"
     for name in SHAPES:
@@ -149,6 +167,7 @@ def against_memory(n=SIZES[-1]):
 def tables():
     for n in SIZES:
         yield f"Every shape and method, {n:,} points", races(n)
+    yield "Lines under `lsq`, beside OpenCV on the same array", lines_on_like_input()
     yield "Hopeless input of up to 3,000 points", slowest_hopeless()
     yield f"{SIZES[-1]:,} uniform points", structureless()
     yield f"{SIZES[-1]:,} points on one thread, in passes over memory", against_memory()

@@ -193,6 +193,39 @@ def auto_costs():
             yield f"{name}, {n:,} points, noise {noise:.1%}", *cells
 
 
+def small_calls(n=30):
+    """A straight line through few points, in the forms that a call can take."""
+    import pandas as pd
+    from scipy.optimize import curve_fit
+
+    rng = np.random.default_rng(8)
+    x, sigma = rng.uniform(1, 9, (2, n))
+    y = 3 * x + rng.normal(0, sigma)
+    frame = pd.DataFrame({"x": x, "y": y, "label": [f"run {k}" for k in range(n)]})
+    lists, series = (x.tolist(), y.tolist()), (frame["x"], frame["y"])
+
+    def polyfit(x, y, **options):
+        return lambda: np.polyfit(x, y, 1, cov=True, **options)
+
+    cases = {
+        "arrays": ((x, y), {}, polyfit(x, y)),
+        "`sigma=`": ((x, y), {"sigma": sigma}, polyfit(x, y, w=1 / sigma)),
+        "lists": (lists, {}, polyfit(*lists)),
+        "pandas series": (series, {}, polyfit(*series)),
+        "`data=`": (("x", "y"), {"data": frame}, lambda: polyfit(frame["x"], frame["y"])()),
+        "`fixed=`, beside `curve_fit`": (
+            (x, y),
+            {"fixed": {"intercept": 0}},
+            lambda: curve_fit(lambda x, slope: slope * x, x, y),
+        ),
+    }
+    yield "Call", "Ours", "`numpy.polyfit` with its covariance", "Ratio"
+    for form, (data, options, peer) in cases.items():
+        calls = whole_call("linear", *data, method="lsq", **options), peer
+        ours, theirs = (min(best_time(call, 0), best_time(call, 0.1)) for call in calls)
+        yield form, duration(ours), duration(theirs), f"{theirs / ours:.1f}x"
+
+
 def start_up():
     yield "New process", "Time", "Target"
     with tempfile.TemporaryDirectory() as cache:
@@ -210,4 +243,5 @@ def tables():
         (row for rows in ([HEADING], map(run_race, races())) for row in rows),
     )
     yield "The cost of `auto`", auto_costs()
+    yield "`linear` `lsq` on 30 points", small_calls()
     yield "Start-up", start_up()
