@@ -14,6 +14,7 @@ from steadfit.methods.least_squares import finish, first_sample, least_squares
 from steadfit.methods.search.graded_noise import allow_for_graded_noise
 from steadfit.methods.search.region import confine
 from steadfit.methods.search.rival import look_for_rival
+from steadfit.methods.search.stated_noise import hold_to_stated_noise
 from steadfit.methods.search.structure import find_structure
 from steadfit.numerics.vectors import copy
 
@@ -33,6 +34,7 @@ def auto(job: Job, params: Vec) -> int:
         return least_squares(job, params)
     if is_everything(job, sample) and not job.has_fault:
         allow_for_graded_noise(job, sample, params)
+        hold_to_stated_noise(job, sample, params)
     if loss.kind != SQUARES:
         look_for_rival(job, params)
         confine(job, params)

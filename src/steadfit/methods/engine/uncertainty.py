@@ -9,7 +9,7 @@ from steadfit.methods.engine.job import Job
 from steadfit.methods.engine.losses import SQUARES, TRIMMED
 from steadfit.methods.engine.noise import known_noise
 from steadfit.methods.engine.passes import run_pass
-from steadfit.methods.engine.tally import CURVATURE, KEPT, MEAT, PULL, tally_matrix
+from steadfit.methods.engine.tally import CURVATURE, INLIERS, KEPT, MEAT, PULL, USED, tally_matrix
 from steadfit.numerics.factor import absorb, cholesky, invert_transposed
 from steadfit.numerics.vectors import (
     HUGE,
@@ -32,6 +32,8 @@ AFFECTED = 1e-6  # the part of a value's sensitivity, along an undetermined dire
 # About a curve in space the noise may differ between the two directions. That is allowed for
 TWO_WAY_POINTS = 4  # from this many points for each parameter
 EVEN_POINTS = 1024  # from which `auto` would have seen noise that is uneven enough to matter
+SPOILT = 0.05  # of the points: with fewer outliers, they add nothing to the errors
+MOST_INFLATION = 2.0  # what outliers make of a robust estimate of the noise, short of half
 MOST_TRIMMING = 0.1  # of the variance: what a threshold of half a deviation leaves
 
 
@@ -100,6 +102,21 @@ def kept_variance(threshold: float, rms: float) -> float:
 
 
 @kernel
+def _stated_factor(job: Job, observed: float, softness: float) -> float:
+    """The factor on the errors where sigma is stated, given the one that the residuals show.
+
+    A soft loss lets outliers pull a little, which sigma does not tell of.
+    """
+    loss, summary, stated = job.loss, job.summary, known_noise(job)
+    if loss.kind in (SQUARES, TRIMMED) or job.settings.counts or not loss.noise > job.resolution:
+        return stated * math.sqrt(softness)
+    noise = stated
+    if summary[INLIERS] < (1.0 - SPOILT) * summary[USED]:
+        noise = clamp(loss.noise, stated, MOST_INFLATION * stated)
+    return noise * observed / loss.noise if observed > 0.0 else stated
+
+
+@kernel
 def covariance_root(job: Job, params: Vec, root: Mat) -> float:
     """Fill `root`, with zeros after the rank. Returns the residuals' degrees of freedom."""
     solver, summary, loss = job.solver, job.summary, job.loss
@@ -123,7 +140,7 @@ def covariance_root(job: Job, params: Vec, root: Mat) -> float:
         softness = 1.0 / kept_variance(loss.threshold, deviation)
     factor = deviation * softness
     if job.data.sigma.rows or job.settings.sigma:
-        factor = known_noise(job) * math.sqrt(softness)
+        factor = _stated_factor(job, factor, softness)
     elif job.is_uneven or (equations > 1.0 and summary[KEPT] >= TWO_WAY_POINTS * fitted):
         _sandwich(job, params, root)
         factor = softness
