@@ -208,8 +208,9 @@ def test_random_cells_of_a_grid_hold_nothing(name, dims):
     assert not sf.detect(name, np.argwhere(np.random.default_rng(0).random((20,) * dims) < 0.4))
 
 
-def test_foliage_holds_no_cylinders(reference_data):
+@pytest.mark.parametrize("seed", range(3))
+def test_foliage_and_ground_hold_no_cylinders(reference_data, seed):
     points = np.asarray(sf.read(reference_data / "clouds" / "pine.laz"))
-    found = sf.detect("cylinder", points[points[:, 2] < 12])
+    found = sf.detect("cylinder", points[points[:, 2] < 12], seed=seed)
     assert len(found) > 0
     assert all(abs(one.model.direction[2]) > 0.99 and one.model.radius < 0.15 for one in found)
