@@ -11,7 +11,7 @@ TOO_ROUGH = 3.5  # times it: a thick round shape can be laid through any tangle
 UNITY = 0.45  # of a real round shape's points, in one piece: its front and its back may be two
 # Among twigs and leaves, the neighbours of a point seldom lie flat.
 FOLIAGE, FOLIAGE_RATIO = 0.25, 0.5  # of a surface's points; and of the scene's usual share
-BOWED = 0.7  # radians: a small warped patch that turns less is uneven ground or a bowed wall
+BOWED = 0.7  # radians: a small rough patch that turns less is uneven ground or a bowed wall
 FEWEST_REAL = 40, 120  # points on a flat and on a round shape
 SCRAP = 0.03  # of the points on shapes
 
@@ -45,7 +45,7 @@ def without_scraps(finds: list[Find]) -> list[Find]:
         if not real or find.seeker.is_flat:
             return False
         is_thick = find.noise > max(CRISP * find.breadth, TOO_ROUGH * usual)
-        is_uneven_flat = find.is_warped and find.seeker.span == 2 and find.turning < BOWED
+        is_uneven_flat = is_rough and find.turning < BOWED
         return is_thick or is_uneven_flat or find.unity < UNITY
 
     few = SCRAP * sum(counts)
