@@ -82,7 +82,7 @@ def _margin(scales: Scales, best: Account, member: Vec, is_close: bool) -> float
     for i in range(sizes.size):
         lost[count] = abs(scales.work[0, i])
         count += member[i] > 0.0 and sizes[i] > best.limit
-    if best.count >= total(member):
+    if count == 0 or best.count >= total(member):  # with ties at the limit, none may be lost
         return MARGIN
     if median(lost[:count]) < max(GROSS * scales.width, GROSS_NOISE * scales.least_noise):
         return math.inf
