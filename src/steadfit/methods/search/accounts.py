@@ -76,7 +76,7 @@ def _fill_priors(priors: Vec, spent: int) -> None:
     fill(priors[:first], -HUGE)
     for count in range(first, min(first + 2, size + 1)):
         priors[count] = math.lgamma(0.5 * (count - spent)) - log_choose(size, count)
-    later = priors[first + 2 :]
+    later = priors[min(first + 2, size + 1) :]
     for k in range(later.size):
         n, rest = float(first + k), float(size - first - k)
         later[k] = log(0.5 * (n - spent) * (n + 1.0) * (n + 2.0) / (rest * (rest - 1.0)))
