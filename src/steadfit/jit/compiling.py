@@ -67,15 +67,31 @@ class _InlineLibrary(_Library):
         self._finalized = True
 
 
+_SIGNATURES: dict[Any, Any] = {}
+
+
+def _resolve_once(function: Any, args: Any, keywords: Any) -> Any:
+    """Numba tries every known signature of `+` again for each use, and for each round of typing."""
+    context, key = cpu_target.typing_context, (function, *args)
+    known = None if keywords else _SIGNATURES.get(key)
+    if known is None:
+        known = type(context).resolve_function_type(context, function, args, keywords)
+        _SIGNATURES[key] = None if keywords else known
+    return known
+
+
 @contextlib.contextmanager
 def _settings(level: int) -> Iterator[None]:
     """Numba has only global settings for these. Garbage is collected afterwards, in one go."""
     before, collects = (numba.config.OPT, numba.config.LOOP_VECTORIZE), gc.isenabled()
     numba.config.OPT, numba.config.LOOP_VECTORIZE = type(before[0])(level), level > 1
     gc.disable()
+    context = cpu_target.typing_context
+    resolve, context.resolve_function_type = context.resolve_function_type, _resolve_once
     try:
         yield
     finally:
+        context.resolve_function_type = resolve
         numba.config.OPT, numba.config.LOOP_VECTORIZE = before
         if collects:
             gc.enable()

@@ -6,7 +6,7 @@ from steadfit.data.blocks import Points
 from steadfit.jit import Vec, kernel, stack, vector
 from steadfit.methods.engine.job import OK, Job
 from steadfit.methods.engine.losses import SQUARES, TRIMMED
-from steadfit.methods.engine.noise import clean_threshold, rounding_limit
+from steadfit.methods.engine.noise import clean_threshold, known_noise, rounding_limit
 from steadfit.methods.engine.passes import summarise
 from steadfit.methods.engine.setup import is_everything
 from steadfit.methods.engine.tally import INLIER_SQUARES, PEAK, USED
@@ -33,8 +33,10 @@ def auto(job: Job, params: Vec) -> int:
     if status != OK:
         return least_squares(job, params)
     if is_everything(job, sample) and not job.has_fault:
-        allow_for_graded_noise(job, sample, params)
-        hold_to_stated_noise(job, sample, params)
+        if known_noise(job):
+            hold_to_stated_noise(job, sample, params)
+        else:
+            allow_for_graded_noise(job, sample, params)
     if loss.kind != SQUARES:
         look_for_rival(job, params)
         confine(job, params)

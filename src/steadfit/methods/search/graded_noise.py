@@ -24,7 +24,6 @@ from steadfit.jit import (
 from steadfit.methods.engine.job import MOST_KNOTS, Job, Loss
 from steadfit.methods.engine.losses import SQUARES
 from steadfit.methods.engine.noise import (
-    known_noise,
     measure,
     moments_within,
     outlier_limit,
@@ -204,7 +203,7 @@ def _outliers_evidence(job: Job, scales: Scales, params: Vec, is_bent: bool) -> 
 def allow_for_graded_noise(job: Job, points: Points, params: Vec) -> None:
     """If such noise explains the points, outliers and all, call for least squares."""
     model, size, has_outliers = job.model, points.coords.cols, job.loss.kind != SQUARES
-    if not FEWEST_PER_PARAMETER * model.dof <= size <= MOST_POINTS or known_noise(job):
+    if not FEWEST_PER_PARAMETER * model.dof <= size <= MOST_POINTS:
         return
     if model.dims > 3 or is_set(model.sideways) or is_set(model.unshifted):
         return

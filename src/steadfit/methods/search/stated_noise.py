@@ -59,7 +59,7 @@ def _adopt(job: Job, member: Vec, z: Vec, noise: float) -> bool:
 def hold_to_stated_noise(job: Job, sample: Points, params: Vec) -> None:
     """Set more points aside, if that is the likelier account."""
     sigma, size, loss = known_noise(job), sample.coords.cols, job.loss
-    if not (0.0 < EXCESS * sigma < loss.noise and size <= MOST_POINTS) or job.settings.counts:
+    if not (EXCESS * sigma < loss.noise and size <= MOST_POINTS) or job.settings.counts:
         return
     if is_set(job.model.sideways) or is_set(job.model.unshifted):
         return
