@@ -12,7 +12,7 @@ from steadfit.numerics.vectors import HUGE
 
 @kernel
 def _priors(out: Vec, spent: int) -> None:
-    _fill_priors(out, spent)
+    _fill_priors(out, spent, (out.size + spent) >> 1)
 
 
 @pytest.mark.parametrize(("size", "spent"), [(3, 2), (4, 0), (5, 3), (30, 4), (31, 4), (512, 3)])

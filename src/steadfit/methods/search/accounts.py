@@ -7,10 +7,10 @@ and the choice of inliers, and relative to that of clutter alone.
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Mat, Struct, Vec, hot, kernel, matrix, stack, vector
+from steadfit.jit import Mat, Struct, Vec, assign, hot, kernel, matrix, stack, vector
 from steadfit.methods.engine.job import Job, Loss
-from steadfit.methods.engine.losses import SQUARES
-from steadfit.methods.engine.noise import known_noise, measure, rounding_limit
+from steadfit.methods.engine.losses import SQUARES, TRIMMED
+from steadfit.methods.engine.noise import known_noise, measure, outlier_limit, rounding_limit
 from steadfit.methods.engine.refine import ROUGH, refine
 from steadfit.methods.search.growth import member_squares
 from steadfit.numerics.chance import log_choose
@@ -21,6 +21,7 @@ from steadfit.numerics.vectors import HUGE, clamp, copy, fill, multiply, total
 ROUNDING_NOISE = 0.4  # of a step. Rounding alone gives 0.29, and hides about as much again.
 WIDEST = 8.0  # times half the tame range of y
 KNOT_COST = 1.5  # nats, for each knot of uneven noise
+ROOM = 1.05  # over the furthest inlier, for the last steps of the fit
 ROUNDS, STEPS = 6, 8  # of choosing the inliers, and of the fit to each choice
 
 
@@ -31,6 +32,7 @@ class Scales(Struct):
     width: float  # of the clutter
     least_noise: float
     spent: int  # the degrees of freedom that the parameters take
+    fewest: int  # inliers in an account
     order: Vec  # of the points along a curve's one x; else empty
     priors: Vec  # the part of the evidence that the number of inliers decides
     work: Mat  # the latest residuals, their standardised sizes, and two rows of scratch
@@ -65,14 +67,21 @@ def make_scales(job: Job, points: Points, scales: Scales) -> None:
     sort_indices(scales.order, points.coords[0])
     scales.least_noise = max(known_noise(job), ROUNDING_NOISE * rounding_limit(job, math.inf))
     scales.priors, scales.work = vector(job.arena, size + 1), matrix(job.arena, 4, size)
-    _fill_priors(scales.priors, spent)
+    allow_fewer(scales, (size + spent + 1) >> 1)
+
+
+@kernel
+def allow_fewer(scales: Scales, fewest: int) -> None:
+    """Weigh accounts of this many inliers or more. At first they must be a majority."""
+    scales.fewest = fewest
+    _fill_priors(scales.priors, scales.spent, fewest)
 
 
 @hot
-def _fill_priors(priors: Vec, spent: int) -> None:
-    """log Gamma((count - spent) / 2) - log C(size, count) for each majority, by its recurrence."""
+def _fill_priors(priors: Vec, spent: int, fewest: int) -> None:
+    """log Gamma((count - spent) / 2) - log C(size, count) for each count, by its recurrence."""
     size = priors.size - 1
-    first = min((size + spent + 1) >> 1, size + 1)
+    first = min(fewest, size + 1)
     fill(priors[:first], -HUGE)
     for count in range(first, min(first + 2, size + 1)):
         priors[count] = math.lgamma(0.5 * (count - spent)) - log_choose(size, count)
@@ -126,7 +135,7 @@ def weigh_account(job: Job, scales: Scales, account: Account) -> None:
     for i in range(sizes.size):
         ranked[i] = sizes[i] = abs(sizes[i])
     sort(ranked)
-    running, first = 0.0, (sizes.size + scales.spent + 1) >> 1
+    running, first = 0.0, scales.fewest
     for k in range(sizes.size):
         running = squares[k] = running + ranked[k] * ranked[k]
     found = squares[first - 1 :]
@@ -167,3 +176,16 @@ def concentrate(job: Job, scales: Scales, trial: Account, best: Account) -> None
         before = trial.evidence
         fit_chosen(job, scales, chosen, trial.params)
         weigh_account(job, scales, trial)
+
+
+@kernel
+def adopt(job: Job, scales: Scales, best: Account) -> None:
+    """Make the loss least squares on the inliers of an account just weighed."""
+    loss, sizes, nearest = job.loss, scales.work[1], math.inf
+    for i in range(sizes.size):
+        nearest = min(sizes[i], nearest) if sizes[i] > best.limit else nearest
+    reach = outlier_limit(sizes.size, 1.0, best.count - scales.spent) * best.noise
+    assign(loss, stack(Loss))
+    loss.threshold = min(max(reach, ROOM * best.limit), 0.5 * (best.limit + nearest))
+    loss.kind, loss.tuning, loss.noise = TRIMMED, loss.threshold, best.noise
+    job.inlier_share, job.is_uneven, job.is_vague = best.count / sizes.size, False, False

@@ -8,13 +8,13 @@ that has clearly more evidence replaces it.
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Vec, assign, kernel, stack, stack_vector, vector
-from steadfit.methods.engine.job import Job, Loss
-from steadfit.methods.engine.losses import SQUARES, TRIMMED
-from steadfit.methods.engine.noise import outlier_limit
+from steadfit.jit import Vec, kernel, stack, stack_vector, vector
+from steadfit.methods.engine.job import Job
+from steadfit.methods.engine.losses import SQUARES
 from steadfit.methods.search.accounts import (
     Account,
     Scales,
+    adopt,
     clutter_width,
     concentrate,
     held_evidence,
@@ -36,7 +36,6 @@ MARGIN = 2.0  # nats, for an account that gives up no more than one inlier
 DOUBT = 7.0  # and for one that does: Gaussian noise gives this less than once in 200
 BUNCHING = 3.0  # times the nats by which the outliers look like a run
 DOUBTFUL = 0.28  # of the points: with fewer outliers, a start is less often wrong
-ROOM = 1.05  # over the furthest inlier, for the last steps of the fit
 ROUGHNESS = 0.4  # of the noise: the 30% quantile of neighbours' differences. Noise gives 0.55.
 
 
@@ -91,19 +90,6 @@ def _margin(scales: Scales, best: Account, member: Vec, is_close: bool) -> float
 
 
 @kernel
-def _adopt(job: Job, scales: Scales, best: Account) -> None:
-    """Make the loss least squares on the inliers of an account just weighed."""
-    loss, sizes, nearest = job.loss, scales.work[1], math.inf
-    for i in range(sizes.size):
-        nearest = min(sizes[i], nearest) if sizes[i] > best.limit else nearest
-    reach = outlier_limit(sizes.size, 1.0, best.count - scales.spent) * best.noise
-    assign(loss, stack(Loss))
-    loss.threshold = min(max(reach, ROOM * best.limit), 0.5 * (best.limit + nearest))
-    loss.kind, loss.tuning, loss.noise = TRIMMED, loss.threshold, best.noise
-    job.inlier_share, job.is_uneven, job.is_vague = best.count / sizes.size, False, False
-
-
-@kernel
 def challenge(job: Job, sample: Points, start: Vec, params: Vec) -> None:
     """Replace `params` and `job.loss`, if the majority's `start` or a search leads to better."""
     size, is_guided = sample.coords.cols, job.model.guide.roles.size > 0
@@ -137,4 +123,4 @@ def challenge(job: Job, sample: Points, start: Vec, params: Vec) -> None:
         member[i] = scales.work[1, i] <= best.limit
     if not (is_one_reading(job, sample, member) or is_on_few_levels(job, sample, member)):
         copy(params, best.params)
-        _adopt(job, scales, best)
+        adopt(job, scales, best)

@@ -34,6 +34,7 @@ from steadfit.methods.search.mixture import separate
 from steadfit.methods.search.near_all import is_slightly_wrong, regain_feature
 from steadfit.methods.search.noise_law import fit_noise_law
 from steadfit.methods.search.stretches import fit_by_stretches
+from steadfit.methods.search.thinning import thin_out
 from steadfit.methods.search.ties import is_on_few_levels, is_one_reading
 from steadfit.methods.search.unevenness import begin_spread, find_driver, update_spread
 from steadfit.numerics.vectors import clamp, copy, dot, multiply, total
@@ -265,6 +266,8 @@ def find_structure(job: Job, params: Vec) -> int:
         view_points(judged, sample, 0, sample.coords.cols)
         _from_majority(job, sample, params)
         challenge(job, judged, start, params)
+        if job.loss.kind != SQUARES and job.rows == judged.coords.cols:
+            thin_out(job, judged, params)
         if job.has_fault:
             _keep_fault_out(job, share, region)
         elif job.is_searched and job.model.dims == 2 and job.loss.kind != SQUARES:
