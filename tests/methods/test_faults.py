@@ -89,3 +89,36 @@ def test_percentages_that_touch_both_limits_are_no_step():
     for seed in range(10):
         y = np.clip(RNG(seed).normal(100 / (1 + np.exp(10 - 2 * x)), 3), 0, 100)
         assert sf.fit("logistic", x, y).params["slope"] == pytest.approx(2, rel=0.1)
+
+
+def test_a_long_run_in_the_middle_is_one_fault():
+    x = np.linspace(0, 10, 300)
+    is_sound = (x < 4) | (x > 6.5)
+    for seed in range(5):
+        y = RNG(seed).normal(8 * np.exp(-0.2 * x) + 2 * ~is_sound, NOISE)
+        assert_is_fit_to(sf.fit("exponential", x, y), "exponential", x, y, is_sound)
+
+
+def daylight(x, rng):
+    return np.clip(1 - ((x - 5) / 3.2) ** 2, 0, 1) ** 2 * rng.normal(100, 2, x.size)
+
+
+LOOK_ALIKES = {
+    "proportions": ("logistic", lambda x, rng: rng.binomial(20, 1 / (1 + np.exp(6 - 1.5 * x)))),
+    "a step on a drift": ("logistic", lambda x, rng: rng.normal(0.15 * x + 4 * (x > 7), 0.03)),
+    "a baseline of zeros": ("gaussian", daylight),
+    "an exact baseline": ("gaussian", lambda x, rng: 5 + daylight(x, rng)),
+    "counts from 0": ("logistic", lambda x, rng: rng.poisson(1000 * np.exp(-np.exp(4 - x)))),
+}
+
+
+@pytest.mark.filterwarnings("ignore::steadfit.FitWarning")
+@pytest.mark.parametrize("kind", LOOK_ALIKES)
+@pytest.mark.parametrize("size", [60, 300])
+def test_a_curves_own_steps_and_plateaus_are_no_fault(kind, size):
+    (model, make), x = LOOK_ALIKES[kind], np.linspace(0, 10, size)
+    for seed in range(30):
+        y = make(x, RNG(seed))
+        gap = sf.fit(model, x, y).predict(x) - sf.fit(model, x, y, method="lsq").predict(x)
+        assert np.median(np.abs(gap)) < 0.01 * np.ptp(y)
+        assert np.abs(gap[[0, -1]]).max() < 0.02 * np.ptp(y)

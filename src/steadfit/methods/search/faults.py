@@ -10,6 +10,7 @@ from steadfit.data.blocks import Points, view_points
 from steadfit.jit import Mat, Vec, kernel, matrix, stack, vector
 from steadfit.methods.engine.job import OK, Job
 from steadfit.methods.engine.noise import rounding_limit
+from steadfit.methods.engine.passes import residuals_of
 from steadfit.methods.search.jumps import find_runs
 from steadfit.methods.search.majority import fit_majority
 from steadfit.methods.search.suspects import (
@@ -22,10 +23,11 @@ from steadfit.methods.search.suspects import (
     is_offset,
     make_trial,
 )
-from steadfit.numerics.order import index_at, sort, sort_indices
+from steadfit.numerics.order import index_at, select, sort, sort_indices
 from steadfit.numerics.vectors import copy
 
 STREAK, ASTRAY = 3, 2  # equal readings in a row; and those with that value that must be far out
+LEVEL = 0.01  # of a curve's height, between the quartiles of a plateau
 COMMONER = 3  # times as many readings have that value as have any other
 
 
@@ -40,7 +42,22 @@ def _longest_streak(values: Vec) -> tuple[int, float]:
 
 
 @kernel
-def _is_stuck(job: Job, trial: Trial) -> bool:
+def _is_baseline(job: Job, trial: Trial, params: Vec, value: float) -> bool:
+    """Whether the suspects are a nonlinear curve's baseline: zeros, its two ends, or a plateau."""
+    y, fitted, count = trial.sample.coords[1], trial.work[0], 0
+    residuals_of(job, trial.sample, params, fitted)
+    low, high = math.inf, -math.inf
+    for i in range(y.size):
+        here = fitted[count] = y[i] - fitted[i]
+        low, high, count = min(here, low), max(here, high), count + int(trial.is_suspect[i])
+    spread = select(fitted[:count], (3 * count) >> 2) - select(fitted[:count], count >> 2)
+    is_zero = abs(value + job.model.frame.origin[1] / job.model.frame.unit[1]) <= job.resolution
+    is_at_ends = y[index_at(trial.order, 0)] == value == y[index_at(trial.order, y.size - 1)]
+    return is_zero or is_at_ends or spread < LEVEL * (high - low)
+
+
+@kernel
+def _is_stuck(job: Job, trial: Trial, params: Vec) -> bool:
     """Whether one value of y is repeated as noise would not, and leaves the curve of the rest."""
     y, order, others = trial.sample.coords[1], trial.order, trial.work[0]
     for k in range(y.size):
@@ -55,6 +72,8 @@ def _is_stuck(job: Job, trial: Trial) -> bool:
     sort(others[:count])
     is_common = y.size - count >= COMMONER * _longest_streak(others[:count])[0]
     if not is_common or count < fewest_left(job, y.size):
+        return False
+    if job.model.guide.roles.size and _is_baseline(job, trial, params, value):
         return False
     gather_rest(trial)
     noise, start = job.loss.noise, vector(job.arena, trial.params.size)
@@ -99,7 +118,7 @@ def set_fault_aside(job: Job, sample: Points, params: Vec) -> float:
     order = vector(job.arena, size)
     sort_indices(order, sample.coords[0])
     make_trial(job, sample, order, trial)
-    is_found = is_stuck = _is_stuck(job, trial)
+    is_found = is_stuck = _is_stuck(job, trial, params)
     runs = find_runs(job, sample, params, trial.order, trial.work)
     for k in range(runs.rows):
         is_found = is_found or is_offset(job, trial, params, int(runs[k, 0]), int(runs[k, 1]))

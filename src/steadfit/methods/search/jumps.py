@@ -73,7 +73,7 @@ def _take_largest(sizes: Vec, least: float) -> int:
 @kernel
 def _add_runs(job: Job, values: Vec, order: Vec, work: Mat, runs: Mat, count: int) -> int:
     """Add to `count` runs those that the two largest jumps in the values cut off."""
-    size, earlier = order.size, 0
+    size = order.size
     length = block_length(size)
     gaps, margin = size // length - 1, length >> 1
     if gaps + 1 < FEWEST_BLOCKS:
@@ -87,14 +87,13 @@ def _add_runs(job: Job, values: Vec, order: Vec, work: Mat, runs: Mat, count: in
     least = max(ABRUPT * median(scratch), JUMP * chance)
     if largest_size(sizes) > least:
         least = max(least, ROUNDED * rounding_limit(job, chance))
-    for turn in range(2):
-        cut = length * (_take_largest(sizes, least) + 1)
-        if cut == 0:
-            break
-        if turn and 2 * abs(cut - earlier) < size:
-            count = _add(runs, count, min(cut, earlier) - margin, max(cut, earlier) + margin)
+    one = length * (_take_largest(sizes, least) + 1)
+    other = length * (_take_largest(sizes, least) + 1)
+    if other and 2 * abs(one - other) < size:  # first, for either jump alone explains less
+        count = _add(runs, count, min(one, other) - margin, max(one, other) + margin)
+    for cut in (one, other):
         first, stop = (0, cut + margin) if 2 * cut < size else (cut - margin, size)
-        count, earlier = _add(runs, count, first, stop), cut
+        count = _add(runs, count, first, stop) if cut else count
     return count
 
 

@@ -20,7 +20,10 @@ BESIDE = 5  # points to each side of a jump, by which it is judged
 SUDDEN, NEAR = 0.15, 2.5  # of a jump, or deviations: how far the points next to it may stray
 AT_ONCE = 0.6  # of a jump must lie between two neighbours. A steady slope gives 0.2.
 LASTING = 0.3  # of a jump: how far out the run must stay
+WHOLE = 0.5  # of the run's offset must come from the jump, or the curve has only let go of it
+OWN_STEP = 0.3  # of a jump: a curve that leaves less has a step of its own there
 ABOVE_ROUGHNESS = 4.0  # times the median difference between neighbours there, and in the run
+ABOVE_STEPS, TIED = 10.0, 0.15  # times that of unequal ones, with so many equal ones for each
 WIDEST_GAP = 0.12  # of the range of x: across more, a jump may be the error of extrapolation
 FINE = 0.5  # of the noise: with coarser rounding, equal readings come by chance
 HIGH = 6.0  # deviations: a nonlinear curve that is lower has given up its own peak
@@ -129,6 +132,35 @@ def _jump_near(trial: Trial, place: int, is_start: bool, side: float) -> float:
 
 
 @kernel
+def _unexplained_jump(job: Job, trial: Trial, first: int, stop: int) -> float:
+    """What least squares on all the points leaves of the jumps at these ranks."""
+    z, along, reach, largest = trial.work[1], trial.work[0], 2 * block_length(trial.z.size), 0.0
+    measure(job, trial.sample, stack(Loss), job.searched, along, z)
+    for k in range(z.size):
+        along[k] = z[index_at(trial.order, k)]
+    for k in range(BESIDE, z.size - BESIDE + 1):
+        if (first > 0 and abs(k - first) <= reach) or (stop < z.size and abs(k - stop) <= reach):
+            step = _median_of(along[k : k + BESIDE]) - _median_of(along[k - BESIDE : k])
+            largest = max(abs(step), largest)
+    return largest
+
+
+@kernel
+def _usual_step(trial: Trial) -> float:
+    """The median change between neighbours that differ, if many of the rest do not; else 0.
+
+    A plateau of equal readings, as of proportions at 1, says nothing of the noise elsewhere.
+    """
+    y, order, steps, count, ties = trial.sample.coords[1], trial.order, trial.work[0], 0, 0
+    for k in range(1, y.size):
+        if not trial.is_suspect[index_at(order, k)]:
+            is_tie = y[index_at(order, k)] == y[index_at(order, k - 1)]
+            steps[count] = abs(trial.z[k] - trial.z[k - 1])
+            count, ties = count + (not is_tie), ties + is_tie
+    return median(steps[:count]) if 0 < TIED * count < ties else 0.0
+
+
+@kernel
 def is_offset(job: Job, trial: Trial, start: Vec, first: int, stop: int) -> bool:
     """Whether the points of these ranks lie apart from the curve of the rest, behind jumps."""
     z, far = trial.z, 0
@@ -137,11 +169,14 @@ def is_offset(job: Job, trial: Trial, start: Vec, first: int, stop: int) -> bool
     if not fit_rest(job, trial, start):
         return False
     copy(trial.work[0][: stop - first], z[first:stop])
-    side = 1.0 if median(trial.work[0][: stop - first]) > 0.0 else -1.0
+    offset = median(trial.work[0][: stop - first])
+    side = 1.0 if offset > 0.0 else -1.0
     jump = _jump_near(trial, first, True, side) if first else math.inf
     jump = min(jump, _jump_near(trial, stop, False, side)) if stop < z.size else jump
     for k in range(first, stop if jump else 0):
         far += side * z[k] > max(FAR * trial.noise, LASTING * jump)
-    if far < max(MOSTLY * (stop - first), SHORTEST_RUN):
+    if far < max(MOSTLY * (stop - first), SHORTEST_RUN) or jump < WHOLE * abs(offset):
         return False
-    return jump > ABOVE_ROUGHNESS * roughness(z[first:stop])
+    if job.is_searched and _unexplained_jump(job, trial, first, stop) < OWN_STEP * jump:
+        return False
+    return jump > max(ABOVE_ROUGHNESS * roughness(z[first:stop]), ABOVE_STEPS * _usual_step(trial))
