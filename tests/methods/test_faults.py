@@ -122,3 +122,56 @@ def test_a_curves_own_steps_and_plateaus_are_no_fault(kind, size):
         gap = sf.fit(model, x, y).predict(x) - sf.fit(model, x, y, method="lsq").predict(x)
         assert np.median(np.abs(gap)) < 0.01 * np.ptp(y)
         assert np.abs(gap[[0, -1]]).max() < 0.02 * np.ptp(y)
+
+
+def share_like_lsq(model, x, make, within, seeds=40):
+    def is_like(y):
+        gap = sf.fit(model, x, y).predict(x) - sf.fit(model, x, y, method="lsq").predict(x)
+        return np.abs(gap).max() < within
+
+    return np.mean([is_like(make(RNG(seed))) for seed in range(seeds)])
+
+
+@pytest.mark.parametrize(("model", "levels"), [("logistic", 20), ("exponential", 12)])
+def test_replicates_that_share_an_error_are_no_jump(model, levels):
+    x = np.repeat(np.linspace(0, 10, levels), 8)
+
+    def make(rng):
+        return rng.normal(CURVES[model](x), 0.04) + np.repeat(rng.normal(0, 0.15, levels), 8)
+
+    assert share_like_lsq(model, x, make, 0.3) >= 0.95
+
+
+@pytest.mark.parametrize("model", [sf.Fourier(5, 10.0), "poly5"], ids=["fourier", "poly5"])
+def test_a_pliant_curve_keeps_a_real_step(model):
+    x = np.linspace(0, 10, 400)
+    assert share_like_lsq(model, x, lambda rng: rng.normal(1.0 * (x > 6.5), NOISE), 0.3, 10) == 1
+
+
+@pytest.mark.filterwarnings("ignore::steadfit.FitWarning")
+@pytest.mark.parametrize(("size", "width"), [(50, 0.15), (20, 0.5), (30, 0.25)])
+def test_a_narrow_peak_of_another_shape_keeps_its_top(size, width):
+    x = np.linspace(0, 10, size)
+    truth = 1 + 5 / (1 + ((x - 5.13) / width) ** 2)
+    assert share_like_lsq("gaussian", x, lambda rng: rng.normal(truth, NOISE), 0.5) >= 0.9
+
+
+def test_two_neighbouring_outliers_cost_no_plateau():
+    x = np.linspace(0, 10, 60)
+    for first in range(59):
+        y = RNG(first).normal(1 + 5 / (1 + np.exp(8 - 2 * x)), NOISE)
+        y[first : first + 2] += 1.2
+        assert sf.fit("logistic", x, y).params["bottom"] == pytest.approx(1, abs=0.1)
+
+
+def test_the_knee_of_a_clipped_curve_adds_no_bias():
+    x = np.linspace(0, 10, 200_000)
+    fit = sf.fit("exponential", x, np.minimum(RNG(0).normal(8 * np.exp(-0.3 * x), NOISE), 4))
+    assert fit.params["amplitude"] == pytest.approx(8, abs=3 * fit.stderr["amplitude"])
+
+
+def test_a_slipped_decimal_point_on_a_peak_is_an_outlier():
+    x = np.linspace(0, 10, 41)
+    y = RNG(0).normal(1 + bell(x, 1.2), NOISE)
+    y[20] *= 10
+    assert np.flatnonzero(~sf.fit("gaussian", x, y).inliers).tolist() == [20]

@@ -36,6 +36,7 @@ MARGIN = 2.0  # nats, for an account that gives up no more than one inlier
 DOUBT = 7.0  # and for one that does: Gaussian noise gives this less than once in 200
 BUNCHING = 3.0  # times the nats by which the outliers look like a run
 DOUBTFUL = 0.28  # of the points: with fewer outliers, a start is less often wrong
+RAISED, FEWEST_RAISED = 4.0, 3  # deviations; and the inliers so far off the level that show a curve
 ROUGHNESS = 0.4  # of the noise: the 30% quantile of neighbours' differences. Noise gives 0.55.
 
 
@@ -90,6 +91,19 @@ def _margin(scales: Scales, best: Account, member: Vec, is_close: bool) -> float
 
 
 @kernel
+def _has_no_feature(job: Job, scales: Scales, best: Account) -> bool:
+    """Whether a nonlinear curve, just weighed, is level at nearly all its inliers."""
+    y, fitted, count, raised = scales.points.coords[job.model.dims - 1], scales.work[2], 0, 0
+    for i in range(y.size):
+        fitted[count] = y[i] - scales.work[0, i]
+        count += scales.work[1, i] <= best.limit
+    level = median(fitted[:count])
+    for k in range(count):
+        raised += abs(fitted[k] - level) > RAISED * best.noise
+    return raised < FEWEST_RAISED
+
+
+@kernel
 def challenge(job: Job, sample: Points, start: Vec, params: Vec) -> None:
     """Replace `params` and `job.loss`, if the majority's `start` or a search leads to better."""
     size, is_guided = sample.coords.cols, job.model.guide.roles.size > 0
@@ -118,6 +132,8 @@ def challenge(job: Job, sample: Points, start: Vec, params: Vec) -> None:
     job.solver.uses_qr = False
     weigh_account(job, scales, best)
     if not best.evidence > held + _margin(scales, best, member, is_close):
+        return
+    if is_guided and best.count < total(member) - 1.0 and _has_no_feature(job, scales, best):
         return
     for i in range(size):
         member[i] = scales.work[1, i] <= best.limit

@@ -8,8 +8,8 @@ import math
 
 from steadfit.data.blocks import Points, view_points
 from steadfit.jit import Mat, Vec, kernel, matrix, stack, vector
-from steadfit.methods.engine.job import OK, Job
-from steadfit.methods.engine.noise import rounding_limit
+from steadfit.methods.engine.job import OK, Job, Loss
+from steadfit.methods.engine.noise import measure, moments_within, rounding_limit
 from steadfit.methods.engine.passes import residuals_of
 from steadfit.methods.search.jumps import find_runs
 from steadfit.methods.search.majority import fit_majority
@@ -24,9 +24,13 @@ from steadfit.methods.search.suspects import (
     make_trial,
 )
 from steadfit.numerics.order import index_at, select, sort, sort_indices
-from steadfit.numerics.vectors import copy
+from steadfit.numerics.vectors import copy, total
 
 STREAK, ASTRAY = 3, 2  # equal readings in a row; and those with that value that must be far out
+STIFF = 3  # coefficients: a linear model with more can swing anywhere across a gap
+RIVAL = 0.7  # of the points that a fault explains away: a fit that leaves fewer has no need of it
+TOGETHER = 1.3  # times the suspects: the points from an end of x that hold them all
+KNEE = 0.06  # of clipped points: beside them, so many more have lost their high readings
 LEVEL = 0.01  # of a curve's height, between the quartiles of a plateau
 COMMONER = 3  # times as many readings have that value as have any other
 
@@ -43,7 +47,7 @@ def _longest_streak(values: Vec) -> tuple[int, float]:
 
 @kernel
 def _is_baseline(job: Job, trial: Trial, params: Vec, value: float) -> bool:
-    """Whether the suspects are a nonlinear curve's baseline: zeros, its two ends, or a plateau."""
+    """Whether the suspects are a bent curve's baseline: zeros, its two ends, or a plateau."""
     y, fitted, count = trial.sample.coords[1], trial.work[0], 0
     residuals_of(job, trial.sample, params, fitted)
     low, high = math.inf, -math.inf
@@ -73,7 +77,9 @@ def _is_stuck(job: Job, trial: Trial, params: Vec) -> bool:
     is_common = y.size - count >= COMMONER * _longest_streak(others[:count])[0]
     if not is_common or count < fewest_left(job, y.size):
         return False
-    if job.model.guide.roles.size and _is_baseline(job, trial, params, value):
+    if (job.model.guide.roles.size or job.model.dof > 2) and _is_baseline(
+        job, trial, params, value
+    ):
         return False
     gather_rest(trial)
     noise, start = job.loss.noise, vector(job.arena, trial.params.size)
@@ -89,22 +95,56 @@ def _is_stuck(job: Job, trial: Trial, params: Vec) -> bool:
 
 
 @kernel
-def _region_of_rest(job: Job, trial: Trial, axis: int) -> Mat:
-    """A loss's region, if one value of this coordinate parts the suspects from the rest.
+def _cut_along_x(trial: Trial, fringe: float, cut: Vec) -> bool:
+    """Cut off the suspects and this share more, if they are together at an end of x."""
+    x, order, size, count = (
+        trial.sample.coords[0],
+        trial.order,
+        trial.z.size,
+        total(trial.is_suspect),
+    )
+    for end, way in ((0, 1), (size - 1, -1)):
+        depth = 0
+        for k in range(size if trial.is_suspect[index_at(order, end)] else 0):
+            depth = k + 1 if trial.is_suspect[index_at(order, end + way * k)] else depth
+        if 0 < depth <= TOGETHER * count:
+            last = end + way * (min(depth + int(fringe * count), size >> 1) - 1)
+            middle = 0.5 * (x[index_at(order, last)] + x[index_at(order, last + way)])
+            cut[0], cut[1], cut[2] = way, 0.0, way * middle
+            return True
+    return False
 
-    Where a fault meets the curve, its nearest points would otherwise drag the fit to the next.
-    """
-    values, region = trial.sample.coords[axis], matrix(job.arena, 1, 3)
+
+@kernel
+def _cut_along_y(trial: Trial, cut: Vec) -> bool:
+    """Cut off the suspects, if they are the highest or the lowest readings."""
+    y = trial.sample.coords[1]
     for way in (-1.0, 1.0):
         sound, suspect = math.inf, -math.inf
-        for i in range(values.size):
-            sound = sound if trial.is_suspect[i] else min(way * values[i], sound)
-            suspect = max(way * values[i], suspect) if trial.is_suspect[i] else suspect
+        for i in range(y.size):
+            sound = sound if trial.is_suspect[i] else min(way * y[i], sound)
+            suspect = max(way * y[i], suspect) if trial.is_suspect[i] else suspect
         if suspect < sound:
-            region[0, axis], region[0, 1 - axis] = way, 0.0
-            region[0, 2] = 0.5 * (sound + suspect)
-            return region
-    return region[:0]
+            cut[0], cut[1], cut[2] = 0.0, way, 0.5 * (sound + suspect)
+            return True
+    return False
+
+
+@kernel
+def _region_of_rest(job: Job, trial: Trial, is_stuck: bool) -> Mat:
+    """A loss's region without the fault, whose nearest points would drag the fit to the next."""
+    region = matrix(job.arena, 1, 3)
+    is_cut = _cut_along_x(trial, KNEE if is_stuck else 0.0, region[0])
+    return region if is_cut or (is_stuck and _cut_along_y(trial, region[0])) else region[:0]
+
+
+@kernel
+def _is_needed(job: Job, trial: Trial, params: Vec) -> bool:
+    """Whether the fit so far leaves about as many points far out as the fit without the fault."""
+    z, limit = trial.work[1], FAR * trial.noise
+    measure(job, trial.sample, stack(Loss), params, trial.work[0], z)
+    left = z.size - moments_within(z, limit)[0]
+    return left >= RIVAL * (z.size - moments_within(trial.z, limit)[0])
 
 
 @kernel
@@ -113,7 +153,8 @@ def set_fault_aside(job: Job, sample: Points, params: Vec) -> float:
     size, trial = sample.coords.cols, stack(Trial)
     if not job.model.is_curve or job.model.dims != 2 or job.settings.counts:
         return 1.0
-    if size < fewest_left(job, size) + STREAK:
+    is_pliant = job.model.guide.roles.size == 0 and job.model.dof > STIFF
+    if is_pliant or size < fewest_left(job, size) + STREAK:
         return 1.0
     order = vector(job.arena, size)
     sort_indices(order, sample.coords[0])
@@ -121,13 +162,13 @@ def set_fault_aside(job: Job, sample: Points, params: Vec) -> float:
     is_found = is_stuck = _is_stuck(job, trial, params)
     runs = find_runs(job, sample, params, trial.order, trial.work)
     for k in range(runs.rows):
-        is_found = is_found or is_offset(job, trial, params, int(runs[k, 0]), int(runs[k, 1]))
+        if not is_found and is_offset(job, trial, params, int(runs[k, 0]), int(runs[k, 1])):
+            is_found = _is_needed(job, trial, params)
     if not is_found:
         return 1.0
     copy(params, trial.params)
     copy(job.loose, params)
-    region = _region_of_rest(job, trial, 0)
-    job.loss.region = _region_of_rest(job, trial, 1) if is_stuck and not region.rows else region
+    job.loss.region = _region_of_rest(job, trial, is_stuck)
     view_points(sample, trial.rest, 0, trial.rest.coords.cols)
     job.loss.noise = trial.noise
     return sample.coords.cols / size

@@ -17,10 +17,12 @@ from steadfit.methods.search.stretches import (
     take_in,
     varies_smoothly,
 )
-from steadfit.numerics.order import index_at
+from steadfit.numerics.order import index_at, median
 from steadfit.numerics.vectors import copy, fill, largest_size, total
 
 PLIANT = 0.24  # of the drift from a part's fit. A line through a kink leaves a quarter or more.
+TOP = 0.5  # of a peak's height: from here up is its top, where an outlier would seldom fall
+TALLER = 2.0  # times that height: a reading further above it is no part of the peak
 FLANK = 0.1, 0.85  # of a feature's height. Wrong readings seldom come in such degrees,
 FEWEST_IN_FEATURE = 3  # and so many in a row
 WIDEST_GAP = 0.25  # of the range of x: points beyond such a gap are a group of their own
@@ -78,13 +80,17 @@ def regain_feature(job: Job, sample: Points, params: Vec) -> None:
     measure(job, sample, plain, job.searched, residuals, z)
     if largest_size(residuals) > PLIANT * drift:
         return
-    work, flank, streak, longest = make_row(job, x, row), 0, 0, 0
+    work, flank, streak, longest, is_top = make_row(job, x, row), 0, 0, 0, False
     line_up(job, sample, params, work[0], work[1], row)
+    copy(row.scratch, row.fitted)
+    level = median(row.scratch)
     for k in range(x.size):
         share = abs(row.residuals[k]) / drift
+        if share == 1.0 and 0 < k < x.size - 1 and drift < TALLER * row.height:
+            is_top = (row.fitted[k] - level) * row.residuals[k] > TOP * row.height * drift
         streak = streak + 1 if share > FLANK[0] else 0
         flank, longest = flank + (FLANK[0] < share < FLANK[1]), max(streak, longest)
-    if flank >= 2 and (longest >= FEWEST_IN_FEATURE or row.height < 0.5 * drift):
+    if is_top or (flank >= 2 and (longest >= FEWEST_IN_FEATURE or row.height < 0.5 * drift)):
         line_up(job, sample, job.searched, work[0], work[1], row)
         _keep_all(job, sample, job.searched, work, params)
         job.is_uneven, job.is_vague = True, False

@@ -50,6 +50,7 @@ GAUSSIAN_REACH = 4.0  # deviations
 THINNER = 0.25  # of the noise: the widest band in which a Gaussian's own peak has no contrast
 NARROWER = 0.7  # of the noise: what a structure must come under to replace the majority
 QUIET = 0.5  # of uneven noise: a structure that keeps to such stretches is only their quiet part,
+QUIET_SHARE = 0.75  # if it has less than this share of the points, and
 CLOSE = 0.15  # if the majority's noise is less than this of half the extent
 ALONGSIDE = 8.0  # of the noise: the edge of a flat band is 2 from its points, in the RMS
 SHALLOW, DEEP = 0.3, 0.06  # the least share of the points that a search is sure to find
@@ -169,6 +170,7 @@ def _find_thinner(job: Job, search: Search, is_gaussian: bool, params: Vec, memb
     is_wide = majority.noise > WIDE * job.extent
     is_whole = not is_wide and total(member) == member.size  # then even sparse flanks tell
     around = dot(weight, local) / count  # the majority's relative noise where the structure lies
+    is_quiet_part = job.model.is_curve and around < QUIET and share < QUIET_SHARE
     if (
         (is_wide or apart < ALONGSIDE)
         and not is_on_few_levels(job, sample, weight)
@@ -177,7 +179,7 @@ def _find_thinner(job: Job, search: Search, is_gaussian: bool, params: Vec, memb
         and (job.is_vague or not is_one_stretch(job, sample, weight))
         and not (is_whole and is_sheet(job, sample, residuals, z, 3.0 * loss.noise, SHEET))
         and loss.noise < NARROWER * majority.noise * around
-        and not (job.model.is_curve and around < QUIET and majority.noise < CLOSE * job.extent)
+        and not (is_quiet_part and majority.noise < CLOSE * job.extent)
         and not is_misfit(job, sample, residuals, z, 3.0 * loss.noise)
         and not is_edge_of_noise(job, z, loss.noise)
         and join_runs(job, sample, z, loss.noise, weight) < 0.5

@@ -26,6 +26,7 @@ ABOVE_ROUGHNESS = 4.0  # times the median difference between neighbours there, a
 ABOVE_STEPS, TIED = 10.0, 0.15  # times that of unequal ones, with so many equal ones for each
 WIDEST_GAP = 0.12  # of the range of x: across more, a jump may be the error of extrapolation
 FINE = 0.5  # of the noise: with coarser rounding, equal readings come by chance
+WHITE = 1.7  # the noise over the median difference of neighbours. Independent errors give 1.05.
 HIGH = 6.0  # deviations: a nonlinear curve that is lower has given up its own peak
 ROUNDS, STEPS = 4, 3
 
@@ -74,7 +75,10 @@ def gather_rest(trial: Trial) -> None:
 
 @kernel
 def fit_rest(job: Job, trial: Trial, start: Vec) -> bool:
-    """Fit the points that are not suspect. False if they cannot stand for the curve."""
+    """Fit the points that are not suspect. False if they cannot stand for the curve.
+
+    They cannot if neighbours share their errors, as replicates do or as under a wrong model.
+    """
     size, loss = trial.z.size, stack(Loss)
     count = size - int(total(trial.is_suspect))
     if count < fewest_left(job, size):
@@ -99,6 +103,13 @@ def fit_rest(job: Job, trial: Trial, start: Vec) -> bool:
     measure(job, trial.sample, loss, trial.params, trial.work[0], trial.work[1])
     for k in range(size):
         trial.z[k] = trial.work[1, index_at(trial.order, k)]
+    count = 0
+    for k in range(size):
+        trial.work[0, count] = trial.z[k]
+        count += trial.is_suspect[index_at(trial.order, k)] == 0.0
+    floor = max(known_noise(job), rounding_limit(job, trial.noise))
+    if trial.noise > max(WHITE * roughness(trial.work[0][:count]), floor):
+        return False
     return job.model.guide.roles.size == 0 or high - low > HIGH * trial.noise
 
 
