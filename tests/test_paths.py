@@ -60,7 +60,8 @@ def test_the_error_is_that_of_rows_left_out(columns):
 @pytest.mark.parametrize("shape", [(100, 20), (60, 280)])
 def test_cross_validation_is_as_good_as_scikit_learns(shape):
     x, y, truth = scene(*shape)
-    lasso, ridge = LassoCV(alphas=30).fit(x, y), RidgeCV(np.geomspace(1e-2, 1e4)).fit(x, y)
+    lasso = LassoCV(alphas=np.geomspace(1e-3, 10, 40)).fit(x, y)
+    ridge = RidgeCV(np.geomspace(1e-2, 1e4)).fit(x, y)
     cases = ({"l1": "cv"}, lasso), ({"l2": "cv"}, ridge), ({"l1": "cv", "l2": "cv"}, lasso)
     for penalty, theirs in cases:
         error = np.linalg.norm(sf.fit("linear", x, y, **penalty).params["slope"] - truth)
