@@ -23,7 +23,7 @@ from steadfit.models.registry import resolve
 from steadfit.models.shapes.by_name import SHAPES
 from steadfit.options import refuse_others
 from steadfit.outcome import build_fit
-from steadfit.planning import check_whole, count_threads
+from steadfit.planning import Task, check_whole, count_threads
 from steadfit.results.accumulator import Poll
 from steadfit.results.detections import Backdrop, Detections
 from steadfit.results.extent import span
@@ -99,17 +99,6 @@ def _backdrop(found: Found, selection: Selection | None) -> Backdrop:
     return Backdrop(found.points[shown], shown if kept is None else kept[shown], names=names)
 
 
-def _snap(groups: Groups) -> list[tuple[str, ...]]:
-    """Put the values that have reached a bound exactly on it. Returns each shape's names."""
-    reached: list[tuple[str, ...]] = [()] * len(groups.tasks)
-    for k, (task, values) in enumerate(zip(groups.tasks, groups.reports, strict=True)):
-        if task.limits is not None:
-            both = values[task.plan.layout.values : task.plan.layout.params].reshape(2, -1)
-            task.limits.snap(*both)
-            reached[k] = tuple(task.limits.reached(*both))
-    return reached
-
-
 def _result(
     request: Request, found: Found, groups: Groups, selection: Selection | None
 ) -> Detections:
@@ -128,7 +117,7 @@ def _result(
         shared["_poll"] = keep(request.families, request.method, request.seed, rows)
     shared["_is_absolute"] = "sigma" in request.options
 
-    bounded = _snap(groups) if request.constrained else None
+    bounded = list(map(Task.snap, groups.tasks, groups.reports)) if request.constrained else None
     backdrop, votes = _backdrop(found, selection), shared.get("_poll")
     shared |= {"_method": request.method}
     families = [task.family for task in groups.tasks]

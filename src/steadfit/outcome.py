@@ -41,11 +41,8 @@ def build_fit(
         facts["_is_counts"] = bool(task.plan.settings.counts)
         facts["_is_absolute"] = rows.sigma is not None or task.plan.settings.sigma > 0
         if task.limits is not None:
-            layout = task.plan.layout
-            values, errors = found[layout.values : layout.params].reshape(2, -1)
-            task.limits.snap(values, errors)
+            facts["_bounded"] = task.snap(found)
             facts["_limits"] = task.limits.lower, task.limits.upper
-            facts["_bounded"] = tuple(task.limits.reached(values, errors))
     if type(task.method) is Hough:
         facts["_poll"] = Poll.of([task.family], task.method, task.seed, rows)
     family = task.family

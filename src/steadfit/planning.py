@@ -124,6 +124,14 @@ class Task:
         run_many(record, self.plan, *rows, edges, halt, labels, out)
         _JOBS.give(record)
 
+    def snap(self, found: Floats) -> tuple[str, ...]:
+        """Put a report's values exactly on the limits they meet. Names those that a bound holds."""
+        if self.limits is None:
+            return ()
+        values, errors = found[self.plan.layout.values : self.plan.layout.params].reshape(2, -1)
+        self.limits.snap(values, errors)
+        return tuple(self.limits.reached(values, errors))
+
     def failure(self, status: int, rows: Rows) -> Exception:
         """The error that a report's status stands for."""
         name, model = self.family.name, self.family.kernels

@@ -60,6 +60,24 @@ def view_points(view: Points, points: Points, start: int, stop: int) -> None:
     view.gain = points.gain[start:stop] if points.gain.size else points.gain
 
 
+@kernel
+def keep_points(out: Points, points: Points, is_kept: Vec) -> None:
+    """Close up in `out`, which has room for all and may be `points`, those with a positive mark.
+
+    Weights and gains go along if `out` has them.
+    """
+    count = 0
+    for i in range(points.coords.cols):
+        for k in range(points.coords.rows):
+            out.coords[k, count] = points.coords[k, i]
+        if out.weight.size:
+            out.weight[count] = points.weight[i]
+        if out.gain.size:
+            out.gain[count] = points.gain[i]
+        count += is_kept[i] > 0.0
+    view_points(out, out, 0, count)
+
+
 @inline
 def _load(start: int, index: int, is_single: bool) -> float:
     return load_single(start, index) if is_single else load_double(start, index)

@@ -12,7 +12,7 @@ from steadfit.methods.engine.noise import measure
 from steadfit.methods.engine.refine import ROUGH, refine
 from steadfit.methods.least_squares import initialise
 from steadfit.numerics.order import select
-from steadfit.numerics.vectors import dot, fill, total
+from steadfit.numerics.vectors import absolute, dot, fill, total
 
 TRIAL_POINTS = 384  # the noise is then known to 5%
 QUANTILE, DEVIATIONS = 0.8, 1.2816  # of |z|, and a Gaussian's there. A median would overlook half
@@ -31,8 +31,7 @@ class Shape(Struct):
 def _noise(job: Job, points: Points, params: Vec, z: Vec) -> float:
     sizes = vector(job.arena, z.size)
     measure(job, points, stack(Loss), params, sizes, z)
-    for i in range(z.size):
-        sizes[i] = abs(z[i])
+    absolute(sizes, z)
     spent = min(job.model.dof - job.constraints.freedom_taken, z.size - 1)
     noise = select(sizes, int(QUANTILE * z.size)) / DEVIATIONS
     return max(noise * math.sqrt(z.size / (z.size - spent)), job.resolution)

@@ -6,7 +6,7 @@ from steadfit.data.blocks import Points
 from steadfit.jit import Vec, kernel, stack, vector
 from steadfit.methods.engine.job import OK, Job
 from steadfit.methods.engine.losses import SQUARES, TRIMMED
-from steadfit.methods.engine.noise import clean_threshold, known_noise, rounding_limit
+from steadfit.methods.engine.noise import clean_threshold, known_noise, rounding_limit, widest_clean
 from steadfit.methods.engine.passes import summarise
 from steadfit.methods.engine.setup import is_everything
 from steadfit.methods.engine.tally import INLIER_SQUARES, PEAK, USED
@@ -56,5 +56,5 @@ def auto(job: Job, params: Vec) -> int:
             return OK
     copy(params, robust)
     loss.kind, job.summary = TRIMMED, job.summary[:0]
-    loss.tuning = loss.threshold = max(clean_threshold(job, noise), rounding_limit(job, noise))
+    loss.tuning = loss.threshold = widest_clean(job, noise)
     return finish(job, params)

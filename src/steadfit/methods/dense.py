@@ -76,15 +76,6 @@ def gram_of(x: Floats, threads: int, first: int = 0) -> Floats:
 
 
 @kernel
-def mirror(square: Mat) -> None:
-    """Copy the upper half of a matrix to the lower."""
-    for first in range(0, square.rows, 32):
-        for j in range(first, square.rows):
-            for k in range(first, min(first + 32, j)):
-                square[j, k] = square[k, j]
-
-
-@kernel
 def _least_pivot(triangle: Mat, gram: Mat, size: int) -> float:
     least = 1.0
     for j in range(size):

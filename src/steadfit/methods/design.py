@@ -13,10 +13,10 @@ import numpy as np
 
 from steadfit.data.arrays import Booleans, Floats
 from steadfit.jit import Mat, Vec, kernel
-from steadfit.methods.dense import factorise, gram_of, inverse_trace, mirror, solve_gram
+from steadfit.methods.dense import factorise, gram_of, inverse_trace, solve_gram
 from steadfit.methods.working_set import WorkingSet
 from steadfit.numerics.pseudo_inverse import least_squares
-from steadfit.numerics.vectors import EPSILON, add_scaled, apply, dot, multiply, scale
+from steadfit.numerics.vectors import EPSILON, add_scaled, apply, dot, mirror, multiply, scale
 
 TALL = 2  # rows to a column, from which a working set only grows, and keeps its Gram matrix
 TALL_COLUMNS = 32  # that join such a set at least, if so many want to; more would seldom stay
@@ -334,7 +334,6 @@ class Design:
         if ((values < self.lower) | (values > self.upper)).any():
             values[:] = np.clip(0.0, self.lower, self.upper)
             self.solve(weights, 0.0, 0.0)
-        self._l1 = self._l2 = 0.0
         return values
 
     def curvature_root(self) -> tuple[float, Any, Floats]:

@@ -59,6 +59,8 @@ def initialise(job: Job, points: Points, params: Vec) -> int:
 @kernel
 def _drop_vanished(job: Job, params: Vec) -> None:
     """In an exact fit, a term that is only rounding error is none, and has no centre or rate."""
+    if job.constraints.forms.rows:
+        return
     solver, roles, is_changed = job.solver, job.model.guide.roles, False
     rounding = job.resolution * math.sqrt(solver.tally[WEIGHT])
     for k in range(roles.size if solver.triangle[roles.size, roles.size] <= rounding else 0):
@@ -77,7 +79,7 @@ def _follow_valley(job: Job, params: Vec, tolerance: float) -> int:
     solver, before = job.solver, math.inf
     for _ in range(MOST_STEPS // STRETCH):
         status = refine(job, job.whole, job.loss, params, tolerance, STRETCH)
-        if status == OK and job.constraints.forms.rows == 0:
+        if status == OK:
             _drop_vanished(job, params)
         if status != NOT_CONVERGED:
             return status
@@ -127,8 +129,7 @@ def least_squares(job: Job, params: Vec) -> int:
     if model.guide.roles.size:
         job.is_searched &= not job.is_converged  # a quick search is repeated for its last pass
         if find_start(job, params) == OK and job.is_converged:
-            if job.constraints.forms.rows == 0:
-                _drop_vanished(job, params)
+            _drop_vanished(job, params)
             return OK
     if is_set(model.jump) and job.constraints.forms.rows == 0:
         return finish(job, params)

@@ -19,6 +19,7 @@ from steadfit.methods.least_squares import REWEIGHTED, finish, first_sample
 from steadfit.methods.search.basin import find_only_basin
 from steadfit.methods.search.majority import fit_majority, improve
 from steadfit.numerics.order import median
+from steadfit.numerics.vectors import absolute
 
 INLIER_DEVIATIONS = 3.0  # Huber and Cauchy reject nothing, so points are labelled by this
 SCALE_POINTS = 4096  # the median size of this many residuals is good to 2%
@@ -28,8 +29,7 @@ SCALE_ROUNDS = 200
 @kernel
 def _median_noise(job: Job, sample: Points, params: Vec, residuals: Vec, z: Vec) -> float:
     measure(job, sample, job.loss, params, residuals, z)
-    for i in range(z.size):
-        z[i] = abs(z[i])
+    absolute(z, z)
     return least_noise(job, z, median(z) / GAUSSIAN_MAD)
 
 

@@ -29,7 +29,7 @@ from steadfit.methods.m_estimates import INLIER_DEVIATIONS, SCALE_POINTS, m_esti
 from steadfit.methods.ransac import ransac
 from steadfit.models.guesses import LINEAR
 from steadfit.numerics.order import median
-from steadfit.numerics.vectors import copy
+from steadfit.numerics.vectors import absolute, copy
 
 #: The methods' kernels, in the order of `Penalty.search`.
 SEARCHES = least_squares, m_estimate, auto, ransac, hough
@@ -88,8 +88,7 @@ def _converge(job: Job, params: Vec) -> int:
 @kernel
 def _median_size(job: Job, sample: Points, params: Vec, residuals: Vec, z: Vec) -> float:
     measure(job, sample, job.loss, params, residuals, z)
-    for i in range(z.size):
-        z[i] = abs(z[i])
+    absolute(z, z)
     return max(median(z), GAUSSIAN_MAD * job.resolution)
 
 

@@ -4,7 +4,7 @@ from steadfit.data.blocks import Points, view_points
 from steadfit.jit import Vec, kernel, stack, vector
 from steadfit.methods.engine.job import DEGENERATE, NO_CONSENSUS, OK, Job
 from steadfit.methods.engine.losses import SQUARES, TRIMMED
-from steadfit.methods.engine.noise import clean_threshold, measure, rounding_limit
+from steadfit.methods.engine.noise import measure, widest_clean
 from steadfit.methods.engine.passes import summarise
 from steadfit.methods.engine.setup import is_everything, residual_unit, take_sample
 from steadfit.methods.engine.tally import INLIERS, USED
@@ -53,7 +53,7 @@ def _cover_sample(job: Job, params: Vec) -> float:
     size = job.sample.coords.cols
     residuals, z = vector(job.arena, size), vector(job.arena, size)
     measure(job, job.sample, job.loss, params, residuals, z)
-    threshold = max(clean_threshold(job, job.loss.noise), rounding_limit(job, job.loss.noise))
+    threshold = widest_clean(job, job.loss.noise)
     for i in range(size if is_everything(job, job.sample) else 0):
         threshold = max(threshold, 1.001 * abs(z[i]))
     return threshold

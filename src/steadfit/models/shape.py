@@ -95,6 +95,20 @@ class CompiledShape(Shape):
         return distances.reshape(given.shape[:-1] if given.shape[1:2] != (1,) else -1)
 
 
+class Straight(CompiledShape):
+    """A line through `point` along `direction`, in the plane or in space."""
+
+    point: Floats
+    direction: Floats
+
+    def position(self, points: Floats) -> tuple[str, Floats]:
+        return "distance along the line", (points - self.point) @ self.direction
+
+    def outline(self, points: Floats) -> Floats:
+        along = self.position(points)[1]
+        return self.point + np.outer([along.min(), along.max()], self.direction)
+
+
 class ShapeFamily(Family):
     """The family of a `CompiledShape` class."""
 

@@ -113,3 +113,10 @@ def sort_indices(order: Vec, values: Vec) -> None:
 def index_at(order: Vec, rank: int) -> int:
     """The place of the value with this rank."""
     return to_bits(order[rank]) & INDEX_MASK
+
+
+@kernel
+def arrange(target: Vec, values: Vec, order: Vec) -> None:
+    """Fill `target` with the values, by their rank in `order`."""
+    for rank in range(order.size):
+        target[rank] = values[index_at(order, rank)]

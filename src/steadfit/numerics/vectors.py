@@ -31,6 +31,13 @@ def norm(values: Vec) -> float:
 
 
 @hot
+def absolute(target: Vec, values: Vec) -> None:
+    """target = abs(values), over the length of `values`. They may be the same."""
+    for i in range(values.size):
+        target[i] = abs(values[i])
+
+
+@hot
 def largest_size(values: Vec) -> float:
     """The largest absolute value, with NaN as infinity."""
     result = 0.0
@@ -139,6 +146,15 @@ def combine_sparse(target: Vec, factors: Vec, rows: Mat) -> None:
         for i in range(run.size if run.size < RUN or largest_size(run) != 0.0 else 0):
             if run[i] != 0.0:
                 add_scaled(target, rows[first + i], run[i])
+
+
+@kernel
+def mirror(square: Mat) -> None:
+    """Copy the upper half of a matrix to the lower."""
+    for first in range(0, square.rows, RUN):
+        for j in range(first, square.rows):
+            for k in range(first, min(first + RUN, j)):
+                square[j, k] = square[k, j]
 
 
 @kernel

@@ -118,3 +118,9 @@ def clean_threshold(job: Job, noise: float) -> float:
     freedom = job.rows - job.model.dof
     limit = max(noise, known_noise(job)) * outlier_limit(job.rows, 1.0, freedom)
     return max(limit, job.least_threshold) * (SPREAD_DOUBT if job.loss.spread.knots.size else 1.0)
+
+
+@kernel
+def widest_clean(job: Job, noise: float) -> float:
+    """`clean_threshold`, or what rounding explains if that is more."""
+    return max(clean_threshold(job, noise), rounding_limit(job, noise))

@@ -41,7 +41,7 @@ from steadfit.methods.engine.tally import (
 )
 from steadfit.models.contract import RAW, take_step
 from steadfit.numerics.factor import cholesky
-from steadfit.numerics.vectors import EPSILON, clamp, copy, copy_matrix, scale
+from steadfit.numerics.vectors import EPSILON, clamp, copy, copy_matrix, multiply, scale
 
 # The normal equations lose about condition^2 * 1e-16 of a step, and of the standard errors.
 ONE_STEP_CONDITION = 1e2  # below this, one step of a linear problem is exact to 1e-12
@@ -136,6 +136,17 @@ def refine(job: Job, points: Points, loss: Loss, params: Vec, tolerance: float, 
     status = _descend(job, points, loss, params, tolerance, steps)
     release(job.arena, top)
     return status
+
+
+@kernel
+def fit_members(
+    job: Job, points: Points, member: Vec, scratch: Vec, params: Vec, steps: int
+) -> None:
+    """Rough least squares on the points that have a 1 in `member`, which may be the `scratch`."""
+    kept = stack(Points)
+    kept.coords, kept.gain, kept.weight = points.coords, points.gain, scratch
+    multiply(scratch, points.weight, member)
+    refine(job, kept, stack(Loss), params, ROUGH, steps)
 
 
 @inline

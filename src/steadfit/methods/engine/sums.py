@@ -45,6 +45,7 @@ from steadfit.models.contract import Kernels
 from steadfit.numerics.factor import absorb, add_gram, add_weighted_gram
 from steadfit.numerics.vectors import (
     HUGE,
+    absolute,
     add_squares,
     are_ones,
     combine,
@@ -325,12 +326,6 @@ def _tally_moments(coords: Mat, weight: Vec, tally: Vec, gram: Mat) -> None:
         tally[k] += used
 
 
-@hot
-def _drop_signs(values: Vec) -> None:
-    for i in range(values.size):
-        values[i] = abs(values[i])
-
-
 @inline
 def _add_system(form: int, square: Mat, system: Mat) -> None:
     if form == GRAM:
@@ -355,7 +350,7 @@ def tally_block(job: Job, work: Workspace, points: Points, labels: Flags, tally:
         is_plain = not (request.is_final or request.loss.is_weighted) and are_ones(points.weight)
     is_plain &= not (request.is_final and request.loss.spread.knots.size > 0)
     if request.is_final and is_set(model.sideways):
-        _drop_signs(system[model.dof])
+        absolute(system[model.dof], system[model.dof])
     has_law = form == MEAT and request.loss.law_noise > 0.0
     if has_law:  # each residual gives way to its expected size
         relative_noise(model, request.loss.spread, points, system[model.dof], spare[0])

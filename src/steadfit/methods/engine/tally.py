@@ -19,6 +19,7 @@ from steadfit.numerics.vectors import (
     HUGE,
     add_scaled,
     fill,
+    transpose,
 )
 
 # What the matrix holds, for the weighted block (derivatives, residuals).
@@ -76,9 +77,6 @@ def merge_tallies(job: Job, tally: Vec, parts: Mat) -> None:
         add_scaled(tally[:HIGHEST], part, 1.0)
         add_scaled(tally[CENTROID:sums], part[CENTROID:], 1.0)
         if job.request.form == TRIANGLE:
-            triangle = tally_matrix(model, part)
-            for j in range(turned.rows):
-                for k in range(turned.rows):
-                    turned[j, k] = triangle[k, j]
+            transpose(turned, tally_matrix(model, part))
             absorb(tally_matrix(model, tally), turned)
     release(job.arena, top)

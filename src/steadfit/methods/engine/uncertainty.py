@@ -22,6 +22,7 @@ from steadfit.numerics.vectors import (
     dot,
     fill_matrix,
     largest_size,
+    mirror,
     norm,
     scale,
     transpose,
@@ -76,9 +77,7 @@ def _sandwich(job: Job, params: Vec, root: Mat) -> None:
         matrix(arena, rank, rank),
         matrix(arena, rank, dof),
     )
-    for j in range(dof):
-        for k in range(j):
-            meat[j, k] = meat[k, j]
+    mirror(meat[:dof, :dof])
     for j in range(rank):
         apply(bread[j], meat[:dof, :dof], root[j])
         apply(whitened[j], root, bread[j])

@@ -11,12 +11,12 @@ from steadfit.jit import Mat, Struct, Vec, assign, hot, kernel, matrix, stack, v
 from steadfit.methods.engine.job import Job, Loss
 from steadfit.methods.engine.losses import SQUARES, TRIMMED
 from steadfit.methods.engine.noise import known_noise, measure, outlier_limit, rounding_limit
-from steadfit.methods.engine.refine import ROUGH, refine
+from steadfit.methods.engine.refine import ROUGH, fit_members
 from steadfit.methods.search.growth import member_squares
 from steadfit.numerics.chance import log_choose
 from steadfit.numerics.elementary import log
 from steadfit.numerics.order import select, sort, sort_indices
-from steadfit.numerics.vectors import HUGE, clamp, copy, fill, multiply, total
+from steadfit.numerics.vectors import HUGE, clamp, copy, fill, total
 
 ROUNDING_NOISE = 0.4  # of a step. Rounding alone gives 0.29, and hides about as much again.
 WIDEST = 8.0  # times half the tame range of y
@@ -153,11 +153,8 @@ def weigh_account(job: Job, scales: Scales, account: Account) -> None:
 @kernel
 def fit_chosen(job: Job, scales: Scales, chosen: Vec, params: Vec) -> None:
     """Least squares on the points that are chosen with a 1. Overwrites the choice."""
-    kept = stack(Points)
-    multiply(chosen, chosen, scales.points.weight)
-    kept.coords, kept.gain, kept.weight = scales.points.coords, scales.points.gain, chosen
     job.solver.uses_qr = False
-    refine(job, kept, stack(Loss), params, ROUGH, STEPS)
+    fit_members(job, scales.points, chosen, chosen, params, STEPS)
 
 
 @kernel

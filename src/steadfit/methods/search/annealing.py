@@ -8,7 +8,7 @@ neighbours in x. Each result is drawn away from the outliers by a Cauchy loss wh
 
 import math
 
-from steadfit.data.blocks import Points, view_points
+from steadfit.data.blocks import Points, keep_points
 from steadfit.jit import Mat, Struct, Vec, kernel, matrix, release, stack, stack_vector, vector
 from steadfit.methods.engine.job import OK, Job, Loss
 from steadfit.methods.engine.losses import (
@@ -25,12 +25,12 @@ from steadfit.methods.engine.refine import MOST_STEPS, ROUGH, refine
 from steadfit.methods.engine.tally import COST, NO_MATRIX
 from steadfit.methods.least_squares import initialise
 from steadfit.methods.search.accounts import Account, Scales, make_scales
-from steadfit.methods.search.jumps import find_runs, leave_out
+from steadfit.methods.search.jumps import find_runs
 from steadfit.methods.search.starts import search_sample
 from steadfit.methods.search.suspects import Trial, is_offset, make_trial
 from steadfit.methods.search.through_few import search_accounts
 from steadfit.numerics.order import index_at, median, select, sort_indices
-from steadfit.numerics.vectors import HUGE, copy, dot
+from steadfit.numerics.vectors import HUGE, absolute, copy, dot
 
 # The points in a running median, in the order tried, and whether wild values are left out too.
 WINDOWS = (5, True), (11, False), (3, True), (23, True), (7, False), (15, True)
@@ -64,8 +64,7 @@ class _Best(Struct):
 def _sizes(job: Job, points: Points, params: Vec, work: Mat) -> Vec:
     z = work[1]
     measure(job, points, stack(Loss), params, work[0], z)
-    for i in range(z.size):
-        z[i] = abs(z[i])
+    absolute(z, z)
     return z
 
 
@@ -123,13 +122,10 @@ def _keep_agreeable(
             near[j] = y[index_at(order, first + j)]
         distance[index_at(order, k)] = abs(y[index_at(order, k)] - median(near))
     copy(work[1], distance)
-    limit, count = select(work[1], int(AGREEABLE * size)), 0
+    limit, is_kept = select(work[1], int(AGREEABLE * size)), work[1]
     for i in range(size):
-        for k in range(points.coords.rows):
-            kept.coords[k, count] = points.coords[k, i]
-        kept.weight[count] = points.weight[i]
-        count += distance[i] <= limit and abs(y[i] - best.middle) <= reach
-    view_points(kept, kept, 0, count)
+        is_kept[i] = distance[i] <= limit and abs(y[i] - best.middle) <= reach
+    keep_points(kept, points, is_kept)
 
 
 @kernel
@@ -220,7 +216,10 @@ def _try_without_runs(job: Job, points: Points, order: Vec, best: _Best) -> None
     for k in range(runs.rows):
         first, stop = int(runs[k, 0]), int(runs[k, 1])
         _keep_agreeable(points, job.model.dims, order, WINDOWS[0][0], True, best, kept)
-        leave_out(kept, x[index_at(order, first)], x[index_at(order, stop - 1)])
+        low, high = x[index_at(order, first)], x[index_at(order, stop - 1)]
+        for i in range(kept.coords.cols):
+            best.work[0, i] = not low <= kept.coords[0, i] <= high
+        keep_points(kept, kept, best.work[0])
         if _fit_kept(job, kept, best.trial) and is_offset(job, trial, best.trial, first, stop):
             _enter(job, points, trial.params, 0.3, best)
             break

@@ -22,7 +22,7 @@ from steadfit.methods.search.accounts import (
     weigh_account,
 )
 from steadfit.methods.search.through_few import search_accounts
-from steadfit.methods.search.ties import is_on_few_levels, is_one_reading
+from steadfit.methods.search.ties import is_made_of_ties
 from steadfit.numerics.order import index_at, median, select
 from steadfit.numerics.vectors import copy, largest_size, total
 
@@ -137,6 +137,6 @@ def challenge(job: Job, sample: Points, start: Vec, params: Vec) -> None:
         return
     for i in range(size):
         member[i] = scales.work[1, i] <= best.limit
-    if not (is_one_reading(job, sample, member) or is_on_few_levels(job, sample, member)):
+    if not is_made_of_ties(job, sample, member):
         copy(params, best.params)
         adopt(job, scales, best)

@@ -23,7 +23,7 @@ from steadfit.methods.search.suspects import (
     is_offset,
     make_trial,
 )
-from steadfit.numerics.order import index_at, select, sort, sort_indices
+from steadfit.numerics.order import arrange, index_at, select, sort, sort_indices
 from steadfit.numerics.vectors import copy, total
 
 STREAK, ASTRAY = 3, 2  # equal readings in a row; and those with that value that must be far out
@@ -64,8 +64,7 @@ def _is_baseline(job: Job, trial: Trial, params: Vec, value: float) -> bool:
 def _is_stuck(job: Job, trial: Trial, params: Vec) -> bool:
     """Whether one value of y is repeated as noise would not, and leaves the curve of the rest."""
     y, order, others = trial.sample.coords[1], trial.order, trial.work[0]
-    for k in range(y.size):
-        others[k] = y[index_at(order, k)]
+    arrange(others, y, order)
     longest, value = _longest_streak(others)
     if longest < STREAK:
         return False
@@ -148,6 +147,17 @@ def _is_needed(job: Job, trial: Trial, params: Vec) -> bool:
 
 
 @kernel
+def _has_offset_run(job: Job, trial: Trial, params: Vec) -> bool:
+    """Whether jumps cut off a run that must be set aside. The trial is then the fit without it."""
+    runs = find_runs(job, trial.sample, params, trial.order, trial.work)
+    for k in range(runs.rows):
+        first, stop = int(runs[k, 0]), int(runs[k, 1])
+        if is_offset(job, trial, params, first, stop) and _is_needed(job, trial, params):
+            return True
+    return False
+
+
+@kernel
 def set_fault_aside(job: Job, sample: Points, params: Vec) -> float:
     """Take a fault's points out of `sample`, and refit `params`. Returns the share that is left."""
     size, trial = sample.coords.cols, stack(Trial)
@@ -159,12 +169,8 @@ def set_fault_aside(job: Job, sample: Points, params: Vec) -> float:
     order = vector(job.arena, size)
     sort_indices(order, sample.coords[0])
     make_trial(job, sample, order, trial)
-    is_found = is_stuck = _is_stuck(job, trial, params)
-    runs = find_runs(job, sample, params, trial.order, trial.work)
-    for k in range(runs.rows):
-        if not is_found and is_offset(job, trial, params, int(runs[k, 0]), int(runs[k, 1])):
-            is_found = _is_needed(job, trial, params)
-    if not is_found:
+    is_stuck = _is_stuck(job, trial, params)
+    if not (is_stuck or _has_offset_run(job, trial, params)):
         return 1.0
     copy(params, trial.params)
     copy(job.loose, params)

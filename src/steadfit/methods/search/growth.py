@@ -8,7 +8,7 @@ import math
 
 from steadfit.data.blocks import Points, view_points
 from steadfit.jit import Vec, hot, kernel, stack, vector
-from steadfit.methods.engine.job import Job, Loss
+from steadfit.methods.engine.job import Job
 from steadfit.methods.engine.noise import (
     known_noise,
     measure,
@@ -16,12 +16,20 @@ from steadfit.methods.engine.noise import (
     outlier_limit,
     rounding_limit,
 )
-from steadfit.methods.engine.refine import ROUGH, refine
+from steadfit.methods.engine.refine import fit_members
 from steadfit.methods.search.misfit import is_sheet, join_runs
 from steadfit.methods.search.unevenness import begin_spread, find_driver, update_spread
 from steadfit.numerics.chance import critical_ratio
 from steadfit.numerics.order import select
-from steadfit.numerics.vectors import HUGE, add_squares, combine, copy, fill, multiply, total
+from steadfit.numerics.vectors import (
+    HUGE,
+    absolute,
+    add_squares,
+    combine,
+    copy,
+    fill,
+    total,
+)
 
 PLAUSIBLE = math.log(0.002)  # a point joins unless it is less likely than this: 3.1 deviations
 FEW_PER_PARAMETER = 40  # with fewer members than this, the fit's own error matters at every step
@@ -43,12 +51,6 @@ def member_squares(z: Vec, member: Vec) -> float:
     for i in range(member.size):
         squares += z[i] * z[i] if member[i] > 0.5 else 0.0
     return squares
-
-
-@hot
-def _sizes(distance: Vec, z: Vec) -> None:
-    for i in range(z.size):
-        distance[i] = abs(z[i])
 
 
 @hot
@@ -141,12 +143,11 @@ def grow(job: Job, sample: Points, params: Vec, member: Vec) -> None:
 
     Sets the noise and its spread in `job.loss`.
     """
-    arena, size, loss, plain, kept = job.arena, member.size, job.loss, stack(Loss), stack(Points)
+    arena, size, loss = job.arena, member.size, job.loss
     residuals, z, distance = vector(arena, size), vector(arena, size), vector(arena, size)
     scratch, dof = vector(arena, size), job.model.dof - job.constraints.freedom_taken
-    kept.coords, kept.gain, kept.weight = sample.coords, sample.gain, vector(arena, size)
     measure(job, sample, loss, params, residuals, z)
-    _sizes(distance, z)
+    absolute(distance, z)
     copy(scratch, distance)
     limit = max(select(scratch, min((size + dof + 1) >> 1, size) - 1), job.resolution)
     if job.settings.counts:
@@ -157,8 +158,7 @@ def grow(job: Job, sample: Points, params: Vec, member: Vec) -> None:
 
     spread_rounds, stated, has_runs = 0, known_noise(job), False
     for _ in range(ROUNDS):
-        multiply(kept.weight, sample.weight, member)
-        refine(job, kept, plain, params, ROUGH, 4)
+        fit_members(job, sample, member, scratch, params, 4)
         measure(job, sample, loss, params, residuals, z)
         if loss.spread.knots.size:
             update_spread(job, sample, residuals, member, loss.spread)
@@ -167,7 +167,7 @@ def grow(job: Job, sample: Points, params: Vec, member: Vec) -> None:
         count = total(member)
         freedom = max(count - dof, 1.0)
         noise = loss.noise = min(math.sqrt(member_squares(z, member) / freedom), HUGE)
-        _sizes(distance, z)
+        absolute(distance, z)
         is_few = count < FEW_PER_PARAMETER * dof or size - count < FEW_LEFT * size
         if count < size and (is_few or job.solver.rank < job.model.dof):
             _allow_for_leverage(job, sample, params, member, distance)

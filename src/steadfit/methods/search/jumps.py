@@ -5,12 +5,12 @@ The points of such a run agree with their neighbours, so no running median takes
 
 import math
 
-from steadfit.data.blocks import Points, view_points
+from steadfit.data.blocks import Points
 from steadfit.jit import Mat, Vec, kernel, matrix, stack_vector
 from steadfit.methods.engine.job import Job
 from steadfit.methods.engine.noise import rounding_limit
 from steadfit.methods.engine.passes import residuals_of
-from steadfit.numerics.order import index_at, median
+from steadfit.numerics.order import arrange, median
 from steadfit.numerics.vectors import copy, largest_size
 
 BLOCKS = 48  # into which few points are cut, of
@@ -79,8 +79,7 @@ def _add_runs(job: Job, values: Vec, order: Vec, work: Mat, runs: Mat, count: in
     if gaps + 1 < FEWEST_BLOCKS:
         return count
     along, sizes, scratch = work[1], work[0][:gaps], work[0][gaps : 2 * gaps]
-    for k in range(size):
-        along[k] = values[index_at(order, k)]
+    arrange(along, values, order)
     _differences(along, length, sizes)
     copy(scratch, sizes)
     chance = MEDIAN_NOISE * roughness(along) / math.sqrt(float(length))
@@ -106,16 +105,3 @@ def find_runs(job: Job, points: Points, params: Vec, order: Vec, work: Mat) -> M
     if count:  # the curve may have bent to follow the jump that matters
         count = _add_runs(job, points.coords[1], order, work, runs, count)
     return runs[:count]
-
-
-@kernel
-def leave_out(points: Points, low: float, high: float) -> None:
-    """Close up the points over those whose x lies in a range."""
-    coords, count = points.coords, 0
-    for i in range(coords.cols):
-        is_kept = not low <= coords[0, i] <= high
-        for k in range(coords.rows):
-            coords[k, count] = coords[k, i]
-        points.weight[count] = points.weight[i]
-        count += is_kept
-    view_points(points, points, 0, count)

@@ -17,7 +17,7 @@ from steadfit.methods.search.annealing import anneal_starts
 from steadfit.methods.search.candidates import Proposer, make_proposer, propose, sample_size
 from steadfit.numerics.chance import trials_needed
 from steadfit.numerics.order import median
-from steadfit.numerics.vectors import HUGE, clamp, copy
+from steadfit.numerics.vectors import HUGE, absolute, clamp, copy
 
 HALF_BREAKDOWN = 1.547645  # the bisquare's constant at which the mean loss of a Gaussian is 1/2
 JUDGES = 256  # points that rank the candidates, and
@@ -134,8 +134,7 @@ def _soften(job: Job, points: Points, params: Vec, residuals: Vec, z: Vec) -> No
     loss = stack(Loss)
     for _ in range(SOFTENINGS if job.model.is_linear else 0):
         measure(job, points, loss, params, residuals, z)
-        for i in range(z.size):
-            z[i] = abs(z[i])
+        absolute(z, z)
         loss.kind, loss.tuning = HUBER, max(median(z), job.resolution)
         refine(job, points, loss, params, ROUGH, 1)
 

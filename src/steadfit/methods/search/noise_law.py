@@ -20,7 +20,7 @@ from steadfit.methods.engine.noise import (
 from steadfit.methods.engine.refine import ROUGH, linearise_at, refine
 from steadfit.numerics.elementary import exp, log
 from steadfit.numerics.order import median, select
-from steadfit.numerics.vectors import add_scaled, clamp, copy
+from steadfit.numerics.vectors import absolute, add_scaled, clamp, copy
 
 MOST_POINTS = 512
 GATHERED = 0.85  # the share of inliers at the noisy end, over that at the quiet end, is below this
@@ -78,8 +78,7 @@ def _fit(job: Job, points: Points, loss: Loss, params: Vec, work: Mat) -> None:
     z, sizes = work[1], work[2]
     for _ in range(STEPS):
         measure(job, points, loss, params, work[0], z)
-        for i in range(z.size):
-            sizes[i] = abs(z[i])
+        absolute(sizes, z)
         loss.noise = least_noise(job, z, median(sizes) / GAUSSIAN_MAD)
         loss.kind, loss.tuning = CAUCHY, CAUCHY_SCALE * loss.noise
         refine(job, points, loss, params, ROUGH, 2)

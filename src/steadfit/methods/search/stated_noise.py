@@ -11,7 +11,7 @@ from steadfit.jit import Mat, Vec, assign, is_set, kernel, matrix, stack, vector
 from steadfit.methods.engine.job import Job, Loss
 from steadfit.methods.engine.losses import SQUARES, TRIMMED
 from steadfit.methods.engine.noise import known_noise, measure, rounding_limit
-from steadfit.methods.engine.refine import ROUGH, refine
+from steadfit.methods.engine.refine import fit_members
 from steadfit.methods.search.misfit import SHEET, is_sheet
 from steadfit.numerics.chance import log_choose
 from steadfit.numerics.vectors import copy, dot, largest_size, multiply, total
@@ -28,12 +28,9 @@ ROUNDS, STEPS = 8, 6
 
 
 @kernel
-def _fit_members(job: Job, sample: Points, member: Vec, params: Vec, work: Mat) -> None:
+def _refit(job: Job, sample: Points, member: Vec, params: Vec, work: Mat) -> None:
     """Least squares on the members. `work` gets the residuals, the z, and the members' z."""
-    kept = stack(Points)
-    kept.coords, kept.gain, kept.weight = sample.coords, sample.gain, work[2]
-    multiply(kept.weight, sample.weight, member)
-    refine(job, kept, stack(Loss), params, ROUGH, STEPS)
+    fit_members(job, sample, member, work[2], params, STEPS)
     job.solver.uses_qr = False
     measure(job, sample, stack(Loss), params, work[0], work[1])
     multiply(work[2], work[1], member)
@@ -69,7 +66,7 @@ def hold_to_stated_noise(job: Job, sample: Points, params: Vec) -> None:
     for i in range(size):
         member[i] = loss.kind == SQUARES or abs(z[i]) <= loss.threshold
     copy(trial, params)
-    _fit_members(job, sample, member, trial, work)
+    _refit(job, sample, member, trial, work)
     before, spent = total(member), job.model.dof - job.constraints.freedom_taken
     half, width = 0.5 * (before - spent), CLUTTER * largest_size(kept) / sigma
     squares, limit = dot(kept, kept) / (sigma * sigma), OUTLYING * sigma
@@ -80,12 +77,12 @@ def hold_to_stated_noise(job: Job, sample: Points, params: Vec) -> None:
             member[i] = member[i] if abs(z[i]) <= bar else 0.0
         if total(member) < max((1.0 - MOST_OUTLIERS) * before, spent + SPARE_POINTS):
             return
-        _fit_members(job, sample, member, trial, work)
+        _refit(job, sample, member, trial, work)
         if largest_size(kept) <= limit:
             break
     for i in range(size):  # a point that only its neighbour's pull had put out comes back
         member[i] = abs(z[i]) <= limit
-    _fit_members(job, sample, member, trial, work)
+    _refit(job, sample, member, trial, work)
     count, freedom, squares = before - total(member), total(member) - spent, dot(kept, kept)
     if count < 1.0 or rounding_limit(job, sigma) > limit:
         return

@@ -13,10 +13,10 @@ from steadfit.jit import Mat, Struct, Vec, kernel, matrix, stack, stack_vector
 from steadfit.methods.engine.job import Job, Loss
 from steadfit.methods.engine.losses import GAUSSIAN_MAD, SQUARES, TRIMMED
 from steadfit.methods.engine.noise import known_noise, measure, outlier_limit, rounding_limit
-from steadfit.methods.engine.refine import ROUGH, refine
+from steadfit.methods.engine.refine import fit_members
 from steadfit.methods.search.unevenness import begin_spread, find_driver, update_spread
 from steadfit.numerics.order import index_at, median, select, sort_indices
-from steadfit.numerics.vectors import clamp, copy, fill, multiply, total
+from steadfit.numerics.vectors import absolute, clamp, copy, fill, total
 
 NARROWEST, WIDEST = 5, 127  # points in a running median
 SCATTERED = 0.75  # of the outliers' share: if this many follow an inlier, they are not bunched
@@ -81,8 +81,7 @@ def _window(z: Vec, limit: float) -> int:
 @kernel
 def excuse(job: Job, row: Row) -> None:
     z, kept, size = row.z, row.is_kept, row.z.size
-    for k in range(size):
-        row.scratch[k] = abs(z[k])
+    absolute(row.scratch, z)
     row.noise = max(median(row.scratch) / GAUSSIAN_MAD, known_noise(job))
     reach = outlier_limit(size, 1.0, MEDIAN_EFFICIENCY * size)
     limit = reach * row.noise + rounding_limit(job, row.noise)
@@ -236,8 +235,7 @@ def _is_held(job: Job, row: Row) -> bool:
 @kernel
 def _settle(job: Job, sample: Points, params: Vec, member: Vec, work: Mat, row: Row) -> None:
     """Alternate the members and their least squares."""
-    size, kept = member.size, stack(Points)
-    kept.coords, kept.gain, kept.weight = sample.coords, sample.gain, work[2]
+    size = member.size
     fill(member, -1.0)
     for turn in range(ROUNDS):
         line_up(job, sample, params, work[0], work[1], row)
@@ -248,8 +246,7 @@ def _settle(job: Job, sample: Points, params: Vec, member: Vec, work: Mat, row: 
             member[index_at(row.order, k)] = row.is_kept[k]
         if changes <= size >> 8 or turn == ROUNDS - 1:
             break
-        multiply(kept.weight, sample.weight, member)
-        refine(job, kept, stack(Loss), params, ROUGH, 10)
+        fit_members(job, sample, member, work[2], params, 10)
 
 
 @kernel

@@ -8,11 +8,15 @@
 
 import math
 
-from steadfit.data.blocks import Points, view_points
+from steadfit.data.blocks import Points
 from steadfit.jit import Mat, Vec, assign, filled, hot, kernel, stack, vector
 from steadfit.methods.engine.job import OK, Job, Loss
 from steadfit.methods.engine.losses import SQUARES, TRIMMED
-from steadfit.methods.engine.noise import clean_threshold, known_noise, measure, rounding_limit
+from steadfit.methods.engine.noise import (
+    known_noise,
+    measure,
+    widest_clean,
+)
 from steadfit.methods.engine.setup import take_sample
 from steadfit.methods.engine.spread import relative_noise
 from steadfit.methods.least_squares import VAGUE_SHAPE, first_sample
@@ -35,7 +39,7 @@ from steadfit.methods.search.near_all import is_slightly_wrong, regain_feature
 from steadfit.methods.search.noise_law import fit_noise_law
 from steadfit.methods.search.stretches import fit_by_stretches
 from steadfit.methods.search.thinning import thin_out
-from steadfit.methods.search.ties import is_on_few_levels, is_one_reading
+from steadfit.methods.search.ties import is_made_of_ties
 from steadfit.methods.search.unevenness import begin_spread, find_driver, update_spread
 from steadfit.numerics.vectors import clamp, copy, dot, multiply, total
 
@@ -173,8 +177,7 @@ def _find_thinner(job: Job, search: Search, is_gaussian: bool, params: Vec, memb
     is_quiet_part = job.model.is_curve and around < QUIET and share < QUIET_SHARE
     if (
         (is_wide or apart < ALONGSIDE)
-        and not is_on_few_levels(job, sample, weight)
-        and not is_one_reading(job, sample, weight)
+        and not is_made_of_ties(job, sample, weight)
         and (share > LEAST_WITHIN_TREND or job.is_vague or not job.model.is_curve)
         and (job.is_vague or not is_one_stretch(job, sample, weight))
         and not (is_whole and is_sheet(job, sample, residuals, z, 3.0 * loss.noise, SHEET))
@@ -241,8 +244,9 @@ def _from_majority(job: Job, sample: Points, params: Vec) -> None:
     if share == 1.0:
         loss.kind = SQUARES
     elif not is_separated or job.rows > job.sample.coords.cols:
-        take_sample(job, max(NOISE_POINTS, size), sample)
-        separate(job, sample, params, share, vector(arena, sample.coords.cols))
+        larger = stack(Points)
+        take_sample(job, max(NOISE_POINTS, size), larger)
+        separate(job, larger, params, share, vector(arena, larger.coords.cols))
 
 
 @kernel
@@ -251,29 +255,28 @@ def _keep_fault_out(job: Job, share: float, region: Mat) -> None:
     loss = job.loss
     loss.region, job.inlier_share = region, share * job.inlier_share
     if loss.kind == SQUARES:
-        threshold = max(clean_threshold(job, loss.noise), rounding_limit(job, loss.noise))
+        threshold = widest_clean(job, loss.noise)
         loss.kind, loss.tuning, loss.threshold = TRIMMED, threshold, threshold
 
 
 @kernel
 def find_structure(job: Job, params: Vec) -> int:
     """Set `params` and `job.loss`, whose kind is `SQUARES` if the sample shows no outliers."""
-    sample, judged, start = stack(Points), stack(Points), vector(job.arena, params.size)
+    sample, start = stack(Points), vector(job.arena, params.size)
     first_sample(job, sample)
     status = fit_majority(job, sample, params)
     if status == OK:
         share = set_fault_aside(job, sample, params)
         job.has_fault, region = share < 1.0, job.loss.region
         copy(start, params)
-        view_points(judged, sample, 0, sample.coords.cols)
         _from_majority(job, sample, params)
-        challenge(job, judged, start, params)
-        if job.loss.kind != SQUARES and job.rows == judged.coords.cols:
-            thin_out(job, judged, params)
+        challenge(job, sample, start, params)
+        if job.loss.kind != SQUARES and job.rows == sample.coords.cols:
+            thin_out(job, sample, params)
         if job.has_fault:
             _keep_fault_out(job, share, region)
         elif job.is_searched and job.model.dims == 2 and job.loss.kind != SQUARES:
-            regain_feature(job, judged, params)
+            regain_feature(job, sample, params)
     return status
 
 

@@ -2,15 +2,15 @@
 
 import math
 
-from steadfit.data.blocks import Points, view_points
+from steadfit.data.blocks import Points, keep_points
 from steadfit.jit import Mat, Struct, Vec, kernel, matrix, stack, stack_vector, vector
 from steadfit.methods.engine.job import Job, Loss
 from steadfit.methods.engine.losses import GAUSSIAN_MAD, TUKEY, TUKEY_CUTOFF
 from steadfit.methods.engine.noise import known_noise, measure, rounding_limit
 from steadfit.methods.engine.refine import ROUGH, refine
 from steadfit.methods.search.jumps import block_length, roughness
-from steadfit.numerics.order import index_at, median
-from steadfit.numerics.vectors import copy, total
+from steadfit.numerics.order import arrange, index_at, median
+from steadfit.numerics.vectors import absolute, copy, total
 
 FEWEST_POINTS, SPARE_POINTS = 4, 6  # of the rest: for each parameter, and besides
 MOST_FAULTY = 0.45  # of the points
@@ -62,15 +62,11 @@ def fewest_left(job: Job, size: int) -> float:
 @kernel
 def gather_rest(trial: Trial) -> None:
     """Fill `trial.rest` with the points that are not suspect."""
-    sample, rest, count = trial.sample, trial.rest, 0
-    size, rows = sample.coords.cols, sample.coords.rows
+    rest, is_sound = trial.rest, trial.work[0]
     rest.coords, rest.weight, rest.gain = trial.work[4:], trial.work[2], trial.work[3]
-    for i in range(size):
-        for k in range(rows):
-            rest.coords[k, count] = sample.coords[k, i]
-        rest.weight[count], rest.gain[count] = sample.weight[i], sample.gain[i]
-        count += trial.is_suspect[i] == 0.0
-    view_points(rest, rest, 0, count)
+    for i in range(is_sound.size):
+        is_sound[i] = 1.0 - trial.is_suspect[i]
+    keep_points(rest, trial.sample, is_sound)
 
 
 @kernel
@@ -88,8 +84,7 @@ def fit_rest(job: Job, trial: Trial, start: Vec) -> bool:
     residuals, z = trial.work[0][:count], trial.work[1][:count]
     for turn in range(ROUNDS + 1):
         measure(job, trial.rest, loss, trial.params, residuals, z)
-        for i in range(count):
-            z[i] = abs(z[i])
+        absolute(z, z)
         noise = median(z) / GAUSSIAN_MAD * math.sqrt(count / (count - job.model.dof))
         trial.noise = max(max(noise, known_noise(job)), FINE * rounding_limit(job, noise))
         if turn < ROUNDS:
@@ -101,8 +96,7 @@ def fit_rest(job: Job, trial: Trial, start: Vec) -> bool:
         fitted = trial.rest.coords[1, i] - residuals[i]
         low, high = min(fitted, low), max(fitted, high)
     measure(job, trial.sample, loss, trial.params, trial.work[0], trial.work[1])
-    for k in range(size):
-        trial.z[k] = trial.work[1, index_at(trial.order, k)]
+    arrange(trial.z, trial.work[1], trial.order)
     count = 0
     for k in range(size):
         trial.work[0, count] = trial.z[k]
@@ -147,8 +141,7 @@ def _unexplained_jump(job: Job, trial: Trial, first: int, stop: int) -> float:
     """What least squares on all the points leaves of the jumps at these ranks."""
     z, along, reach, largest = trial.work[1], trial.work[0], 2 * block_length(trial.z.size), 0.0
     measure(job, trial.sample, stack(Loss), job.searched, along, z)
-    for k in range(z.size):
-        along[k] = z[index_at(trial.order, k)]
+    arrange(along, z, trial.order)
     for k in range(BESIDE, z.size - BESIDE + 1):
         if (first > 0 and abs(k - first) <= reach) or (stop < z.size and abs(k - stop) <= reach):
             step = _median_of(along[k : k + BESIDE]) - _median_of(along[k - BESIDE : k])

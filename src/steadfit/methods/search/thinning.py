@@ -6,7 +6,7 @@ to do so, above all on the unseen side of an arc, and is still too thin to look 
 
 import math
 
-from steadfit.data.blocks import Points
+from steadfit.data.blocks import Points, keep_points
 from steadfit.jit import Vec, kernel, matrix, stack, vector
 from steadfit.methods.engine.job import Job
 from steadfit.methods.search.accounts import (
@@ -22,7 +22,7 @@ from steadfit.methods.search.accounts import (
 )
 from steadfit.methods.search.candidates import Proposer, make_proposer, propose, sample_size
 from steadfit.methods.search.mixture import separate
-from steadfit.methods.search.ties import is_on_few_levels, is_one_reading
+from steadfit.methods.search.ties import is_made_of_ties
 from steadfit.numerics.chance import trials_needed
 from steadfit.numerics.vectors import copy, total
 
@@ -40,19 +40,16 @@ MARGIN, THINNER = 5.0, 0.7  # nats; and of the noise
 def _search(job: Job, scales: Scales, member: Vec, best: Account) -> None:
     """Improve on an account from minimal samples of the members."""
     points, members, proposer, trial = scales.points, stack(Points), stack(Proposer), stack(Account)
-    coords, count = matrix(job.arena, points.coords.rows, member.size), 0
-    for i in range(member.size):
-        for k in range(coords.rows):
-            coords[k, count] = points.coords[k, i]
-        count += member[i] > 0.0
-    members.coords, trial.params = coords[:, :count], vector(job.arena, best.params.size)
+    members.coords = matrix(job.arena, points.coords.rows, member.size)
+    keep_points(members, points, member)
+    trial.params = vector(job.arena, best.params.size)
     make_proposer(job, best.params, proposer)
     for _ in range(min(trials_needed(CONFIDENCE, PURE, sample_size(job)), MOST_TRIALS)):
         found = propose(job, members, proposer)
         for k in range(found.rows):
             copy(trial.params, found[k])
             weigh_account(job, scales, trial)
-            if trial.evidence > best.evidence - PROMISING * count:
+            if trial.evidence > best.evidence - PROMISING * members.coords.cols:
                 concentrate(job, scales, trial, best)
     job.solver.uses_qr = False
 
@@ -79,9 +76,7 @@ def thin_out(job: Job, sample: Points, params: Vec) -> None:
     for i in range(size):
         member[i] = scales.work[1, i] <= best.limit
     is_better = best.evidence > held + MARGIN and best.noise < THINNER * loss.noise
-    if is_better and not (
-        is_one_reading(job, sample, member) or is_on_few_levels(job, sample, member)
-    ):
+    if is_better and not is_made_of_ties(job, sample, member):
         copy(params, best.params)
         adopt(job, scales, best)
         separate(job, sample, params, job.inlier_share, member)

@@ -9,7 +9,7 @@ TIED, TIE_POINTS = 0.7, 100  # of the members; and the other rows among which ti
 
 
 @kernel
-def is_on_few_levels(job: Job, sample: Points, member: Vec) -> bool:
+def _is_on_few_levels(job: Job, sample: Points, member: Vec) -> bool:
     """Where x has replicates, any wild curve through a few of its values looks like a structure."""
     if not job.model.is_curve or job.model.dims != 2:
         return False
@@ -28,7 +28,7 @@ def is_on_few_levels(job: Job, sample: Points, member: Vec) -> bool:
 
 
 @kernel
-def is_one_reading(job: Job, sample: Points, member: Vec) -> bool:
+def _is_one_reading(job: Job, sample: Points, member: Vec) -> bool:
     """Whether a curve's members share one or two values of y, as counts and clipped values do.
 
     That is a structure only amid clutter that shows no trend, and has no such ties of its own.
@@ -51,3 +51,9 @@ def is_one_reading(job: Job, sample: Points, member: Vec) -> bool:
     for i in range(1, others.size):
         ties += others[i] == others[i - 1]
     return not job.is_vague or ties > 0.5 * others.size
+
+
+@kernel
+def is_made_of_ties(job: Job, sample: Points, member: Vec) -> bool:
+    """Whether a curve's members only look like a structure, for sharing values of x or of y."""
+    return _is_on_few_levels(job, sample, member) or _is_one_reading(job, sample, member)

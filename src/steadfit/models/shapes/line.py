@@ -11,7 +11,7 @@ from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix
 from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.directions import canonical_sign, perpendiculars
 from steadfit.models.family import Parameter
-from steadfit.models.shape import CompiledShape, ShapeFamily
+from steadfit.models.shape import ShapeFamily, Straight
 from steadfit.models.shapes import hyperplane
 from steadfit.models.shapes.uniqueness import is_decisive_flat
 
@@ -52,7 +52,7 @@ def _publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Line(CompiledShape):
+class Line(Straight):
     """The line through `point` along `direction`, which is also a x + b y + c = 0.
 
     The normal (a, b) has unit length and points to the left of the direction.
@@ -83,13 +83,6 @@ class Line(CompiledShape):
 
     def own_parameters(self) -> tuple[Floats, ArrayLike]:
         return self.point, (self.a, self.b, 0.0)
-
-    def position(self, points: Floats) -> tuple[str, Floats]:
-        return "distance along the line", (points - self.point) @ self.direction
-
-    def outline(self, points: Floats) -> Floats:
-        along = self.position(points)[1]
-        return self.point + np.outer([along.min(), along.max()], self.direction)
 
 
 _START = np.array([0.0, 1.0, 0.0])

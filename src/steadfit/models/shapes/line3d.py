@@ -3,7 +3,6 @@
 import dataclasses
 import math
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from steadfit.data.arrays import Floats
@@ -12,7 +11,7 @@ from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix, stack_vector
 from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.directions import perpendiculars
 from steadfit.models.family import Parameter
-from steadfit.models.shape import CompiledShape, ShapeFamily
+from steadfit.models.shape import ShapeFamily, Straight
 from steadfit.models.shapes import axis
 from steadfit.models.shapes.algebraic import centroid, principal_axes, sort_axes
 from steadfit.models.shapes.axis import axis_derivatives, axis_frame, cylindrical, offsets, side_of
@@ -100,7 +99,7 @@ def _jump(model: Kernels, params: Vec, gram: Mat) -> None:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Line3d(CompiledShape):
+class Line3d(Straight):
     """The line in space through `point` along `direction`. Distances from it have no sign.
 
     Examples
@@ -114,13 +113,6 @@ class Line3d(CompiledShape):
 
     def own_parameters(self) -> tuple[Floats, ArrayLike]:
         return self.point, (0.0, 0.0, 0.0, *self.direction)
-
-    def position(self, points: Floats) -> tuple[str, Floats]:
-        return "distance along the line", (points - self.point) @ self.direction
-
-    def outline(self, points: Floats) -> Floats:
-        along = self.position(points)[1]
-        return self.point + np.outer([along.min(), along.max()], self.direction)
 
 
 Line3d.family = ShapeFamily(
