@@ -2,14 +2,14 @@
 
 import functools
 import time
-import warnings
 
 import numpy as np
 from scipy.optimize import curve_fit
 
 import steadfit as sf
-from benchmarks import curve_scenes
 from benchmarks.timing import HEADING, Race, duration, run_race
+from scenes import curves as curve_scenes
+from scenes.curve_scores import is_best, is_left_alone, is_right, share
 
 PROBLEMS = 300
 TRUTH = np.array([5.0, 550.0, 8.0, 1.0])
@@ -77,34 +77,6 @@ def _speed():
         "",
         "",
     )
-
-
-def is_best(name, seed):
-    """Whether least squares with no start fits clean data no worse than the truth does."""
-    x, y, truth, *_ = curve_scenes.make(name, seed)
-    return np.sum(sf.fit(name, x, y, method="lsq").residuals(x, y) ** 2) <= np.sum((y - truth) ** 2)
-
-
-def is_left_alone(name, seed):
-    x, y, *_ = curve_scenes.make(name, seed)
-    return sf.fit(name, x, y).method.name == "lsq"
-
-
-def is_right(name, seed, size=None):
-    """Whether `auto` comes within one noise deviation of the truth among 30% outliers."""
-    x, y, truth, noise, _ = curve_scenes.make(name, seed, outliers=0.3, size=size)
-    return np.sqrt(np.mean((sf.fit(name, x, y).predict(x) - truth) ** 2)) < noise
-
-
-def share(check, name, seeds):
-    passed = 0
-    for seed in seeds:
-        try:
-            with warnings.catch_warnings(action="ignore", category=sf.FitWarning):
-                passed += check(name, seed)
-        except sf.FitError:
-            pass
-    return passed / len(seeds)
 
 
 def _found():

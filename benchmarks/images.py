@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 import steadfit as sf
-from benchmarks import pictures
-from benchmarks.pictures import as_rows, score
 from benchmarks.timing import HEADING, Race, run_race
+from scenes import pictures
+from scenes.pictures import as_rows, score
 
 NOISE_IMAGES, RENDERINGS = 100, 10
 
@@ -34,7 +34,7 @@ def ours(image, kind):
 
 
 def photographs(kind):
-    return list(pictures.labelled(kind)) if pictures.PHOTOGRAPHS.is_dir() else []
+    return list(pictures.labelled(kind)) if pictures.REFERENCE_DATA.is_dir() else []
 
 
 def mean_scores(scenes, kind):

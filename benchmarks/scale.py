@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 
 import steadfit as sf
-from benchmarks.scenes import make_scene
 from benchmarks.timing import HEADING, Race, best_time, duration, run_race
+from scenes.large import FILE_POINTS, SLAB, slabs, stacked
+from scenes.single import make_scene
 from steadfit.streams.pieces import LocalStream
 
 PROBLEMS, POINTS = 10_000, 100
-FILE_POINTS, SLAB = 100_000_000, 1 << 20
 METHODS = "lsq", "huber", "cauchy", "tukey", "ransac", "hough", "auto"
 
 
@@ -80,15 +80,6 @@ def many_rows():
     yield HEADING
     yield run_race(peaks_race())
     yield run_race(circles_race())
-
-
-def slabs(count):
-    """A tilted plane in a box of side 100 with 50% outliers, as slabs in order of x."""
-    for start in range(0, count, SLAB):
-        rng, size = np.random.default_rng(start), min(SLAB, count - start)
-        x, y = (start + np.arange(size)) * (100 / count), rng.uniform(0, 100, size)
-        on_plane = 25 + 0.3 * x + 0.2 * y + rng.normal(0, 0.1, size)
-        yield x, y, np.where(rng.random(size) < 0.5, on_plane, rng.uniform(0, 100, size))
 
 
 def write_parquet(path, count):
@@ -166,13 +157,6 @@ def file_rows():
             write(path, FILE_POINTS)
             yield file_row(path)
             path.unlink()
-
-
-def stacked(count):
-    points = np.empty((count, 3))
-    for start, columns in zip(range(0, count, SLAB), slabs(count), strict=True):
-        points[start : start + SLAB] = np.transpose(columns)
-    return points
 
 
 def agreement_rows(count=12_000_000):

@@ -6,31 +6,15 @@ from functools import partial
 import numpy as np
 
 import steadfit as sf
-from benchmarks import shapes  # noqa: F401  (adds its scenes)
-from benchmarks.scenes import make_scene
 from benchmarks.shape_peers import peer
 from benchmarks.speed import NOISE, whole_call
 from benchmarks.timing import best_time, duration
+from scenes.shape_grid import OUTLIERS, SHAPES, hopeless_inputs, methods_of
+from scenes.single import make_scene
 
-SHAPES = "line", "circle", "ellipse", "plane", "line3d", "circle3d", "sphere", "cylinder", "cone"
-VOTERS = "line", "circle", "ellipse", "plane", "line3d", "sphere"
-# The share of outliers that each method is timed with.
-OUTLIERS = {
-    "lsq": 0.0,
-    "huber": 0.05,
-    "cauchy": 0.2,
-    "tukey": 0.2,
-    "ransac": 0.3,
-    "hough": 0.3,
-    "auto": 0.3,
-}
 SIZES = 30, 3000, 1_000_000
 FORMS = "plain", "sorted", "float32", "strided", "weighted", "partial"
 SECONDS = 0.02  # for each timing, of which there are over a thousand
-
-
-def methods_of(name):
-    return [method for method in OUTLIERS if method != "hough" or name in VOTERS]
 
 
 def in_form(form, name, method, n):
@@ -62,22 +46,6 @@ def time_of(name, points, seconds=SECONDS, **options):
 
     with warnings.catch_warnings(action="ignore"):
         return best_time(quiet, seconds)
-
-
-def hopeless_inputs(dims, n):
-    """Points with no structure, or with too little to settle a shape."""
-    rng = np.random.default_rng(n)
-    uniform = rng.random((n, dims))
-    yield "uniform", uniform
-    yield "Gaussian", rng.normal(size=(n, dims))
-    yield "heavy tails", rng.standard_cauchy((n, dims))
-    yield "lattice", np.round(3 * uniform)
-    yield "flat", uniform * [*[1] * (dims - 1), 1e-3]
-    yield "exactly flat", uniform * [*[1] * (dims - 1), 0]
-    yield "straight", uniform[:, :1] + 1e-3 * uniform
-    yield "two clumps", (uniform[:, :1] > 0.5) + rng.normal(0, 1e-3, (n, dims))
-    walls = np.where(np.arange(dims) == rng.integers(0, dims + 1, (n, 1)), 1e-3, 1.0)
-    yield "corner", uniform * walls
 
 
 def hopeless(name, sizes=(10, 30, 300, 3000)):

@@ -2,132 +2,21 @@
 
 import warnings
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 import steadfit as sf
-from benchmarks import accuracy, scenes
-from benchmarks.scenes import CLUTTER, Scene, Truth, make_scene, unit_vector
 from benchmarks.speed import NOISE, shape_race
 from benchmarks.timing import HEADING, run_race
-
-REFERENCE_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-# The largest share of outliers that each shape is meant to stand.
-LIMITS = {
-    "line3d": 0.9,
-    "circle3d": 0.9,
-    "sphere": 0.9,
-    "ellipse": 0.8,
-    "cylinder": 0.8,
-    "cone": 0.7,
-}
-
-
-def around(rng, direction, n, span=2 * np.pi):
-    """Random unit vectors square to a direction."""
-    angles = rng.uniform(0, span, n)
-    return np.column_stack([np.cos(angles), np.sin(angles)]) @ np.linalg.svd(direction[None])[2][1:]
-
-
-def ellipse(rng, n):
-    center, major, angle = rng.uniform(0.4, 0.6, 2), rng.uniform(0.25, 0.4), rng.uniform(0.1, 3)
-    axes, along = major * np.array([1, rng.uniform(0.3, 0.8)]), rng.uniform(0, 2 * np.pi, n)
-    turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
-    unit = np.column_stack([np.cos(along), np.sin(along)])
-    normals = unit / axes / np.linalg.norm(unit / axes, axis=1, keepdims=True)
-    params = {"center": center, "axes": axes, "angle": angle}
-    return Truth("ellipse", center + unit * axes @ turn, normals @ turn, params)
-
-
-def line3d(rng, n):
-    direction = unit_vector(rng, 3)
-    points = rng.uniform(0.4, 0.6, 3) + np.outer(rng.uniform(-0.5, 0.5, n), direction)
-    return Truth("line3d", points, around(rng, direction, n), {"direction": direction})
-
-
-def circle3d(rng, n):
-    center, normal, radius = rng.uniform(0.4, 0.6, 3), unit_vector(rng, 3), rng.uniform(0.2, 0.4)
-    outward, twist = around(rng, normal, n), rng.uniform(0, np.pi, (n, 1))
-    normals = np.cos(twist) * outward + np.sin(twist) * normal
-    params = {"center": center, "normal": normal, "radius": radius}
-    return Truth("circle3d", center + radius * outward, normals, params)
-
-
-def sphere(rng, n):
-    center, radius = rng.uniform(0.4, 0.6, 3), rng.uniform(0.2, 0.4)
-    normals = rng.normal(size=(n, 3))
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-    return Truth("sphere", center + radius * normals, normals, {"center": center, "radius": radius})
-
-
-def cylinder(rng, n):
-    direction, radius, half = unit_vector(rng, 3), rng.uniform(0.1, 0.3), rng.uniform(0.2, 0.5)
-    normals = around(rng, direction, n)
-    axis = rng.uniform(0.4, 0.6, 3) + np.outer(rng.uniform(-half, half, n), direction)
-    params = {"direction": direction, "radius": radius}
-    return Truth("cylinder", axis + radius * normals, normals, params)
-
-
-def cone(rng, n):
-    direction, angle = unit_vector(rng, 3) * rng.choice([-1, 1]), np.radians(rng.uniform(10, 40))
-    apex, outward = rng.uniform(0.4, 0.6, 3) - 0.5 * direction, around(rng, direction, n)
-    slant = rng.uniform(0.2, 0.9, (n, 1))
-    points = apex + slant * (np.cos(angle) * direction + np.sin(angle) * outward)
-    normals = np.cos(angle) * outward - np.sin(angle) * direction
-    return Truth("cone", points, normals, {"apex": apex, "direction": direction, "angle": angle})
-
-
-scenes.MAKERS.update({f.__name__: f for f in (ellipse, line3d, circle3d, sphere, cylinder, cone)})
-
-
-def partial_scene(name, seed, seen, outliers, n=2000):
-    """A share of a shape, as seen from one side, in clutter that fills the whole box."""
-    scene = make_scene(name, seed, round(n / seen), noise=1e-3)
-    exact, facing = scene.truth.points, scene.truth.points - scene.truth.points.mean(axis=0)
-    if name in ("cylinder", "cone"):
-        facing = np.cross(scene.truth.normals, scene.truth.params["direction"])
-    rows, count = np.sort(np.argsort(facing @ -facing[0])[:n]), round(outliers * n)
-    points = scene.points[rows]
-    points[:count] = np.random.default_rng(seed).random(points[:count].shape)
-    truth = scene.truth._replace(points=exact[rows], normals=scene.truth.normals[rows])
-    return Scene(truth, points, np.arange(n) >= count, scene.noise)
-
-
-def nist_disagreement(path):
-    """How far `lsq` is from a NIST reference pair, as a share of the data's size.
-
-    A direction counts by how far it moves a point at that distance. NIST's circles in space are
-    two-step fits, so for them it is by how much our RMS distance is the larger.
-    """
-    points, kind = np.loadtxt(path, skiprows=1), path.parent.name
-    answer, size = np.loadtxt(path.with_suffix(".fit")), np.ptp(points, axis=0).max()
-    point, direction, rest = answer[:3], answer[3:6], answer[6:]
-    if kind.endswith("2d"):
-        varies = np.ptp(points, axis=0) > 0
-        points, point, direction = points[:, varies], point[varies], direction[varies]
-    shape = sf.fit(kind.removesuffix("2d"), points, method="lsq").model
-    if kind == "Circle3d":
-        theirs = type(shape)(point, direction, rest[0] / 2)
-        ours, theirs = (np.sqrt(np.mean(one.residuals(points) ** 2)) for one in (shape, theirs))
-        return max(ours - theirs, 0) / size
-    if kind in ("Circle2d", "Sphere"):
-        return np.abs([*(shape.center - point), shape.radius - answer[-1] / 2]).max() / size
-    axis = shape.normal if kind == "Plane" else shape.direction
-    gaps = [size * np.linalg.norm(axis - direction * np.sign(axis @ direction))]
-    if kind == "Plane":
-        gaps.append(shape.residuals([point])[0])
-    else:
-        offset = point - (shape.apex if kind == "Cone" else shape.point)
-        gaps.append(np.linalg.norm(offset - (offset @ axis) * axis))
-    if kind == "Cylinder":
-        gaps.append(shape.radius - rest[0] / 2)
-    if kind == "Cone":
-        gaps += [
-            shape.residuals([point])[0] + rest[0],
-            size * (shape.angle - np.radians(rest[1] / 2)),
-        ]
-    return np.abs(gaps).max() / size
+from scenes import accuracy
+from scenes.nist_geometry import nist_disagreement
+from scenes.reference import REFERENCE_DATA
+from scenes.single import (
+    CLUTTER,
+    LIMITS,
+    make_scene,
+    partial_scene,
+)
 
 
 def races():

@@ -12,8 +12,8 @@ import time
 import numpy as np
 
 import steadfit as sf
-from benchmarks.scenes import make_scene
 from benchmarks.timing import HEADING, Race, best_time, duration, run_race
+from scenes.single import make_scene
 
 NOISE = 0.002
 FIRST_FIT = (

@@ -1,8 +1,6 @@
-from pathlib import Path
-
 import pytest
 
-REFERENCE_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+from scenes.reference import REFERENCE_DATA
 
 
 @pytest.fixture(scope="session")

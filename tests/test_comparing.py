@@ -5,7 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import steadfit as sf
-from steadfit.comparing import compare
+from steadfit.api.compare import compare
 
 X = np.arange(40.0)
 Y = 1 + 2 * X + np.random.default_rng(0).normal(size=40) + 50 * (X % 9 == 0)

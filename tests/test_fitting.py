@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import steadfit as sf
-from benchmarks.scenes import make_scene
+from scenes.single import make_scene
 
 K = np.arange(10.0)
 POINTS = np.column_stack([K, K**2])

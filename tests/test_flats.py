@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import steadfit as sf
-from benchmarks import shapes  # noqa: F401  (adds its scenes)
-from benchmarks.scenes import make_scene
+from scenes.single import make_scene
 from steadfit.io import read
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import LassoCV, Ridge, RidgeCV
 
 import steadfit as sf
-from steadfit.paths import penalty_path
+from steadfit.api.penalty_path import penalty_path
 
 
 def scene(n, p, seed=0, outliers=0):

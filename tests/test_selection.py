@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 import steadfit as sf
+from steadfit.inputs.selection import select
 from steadfit.io import as_table
 from steadfit.io.columns import column_values
-from steadfit.selection import select
 
 T = np.arange(12.0)
 V = 1 + 2 * T + 0.1 * np.cos(5 * T) + 40 * (T == 7)

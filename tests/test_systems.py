@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from steadfit.api.solve import solve, solve_homogeneous
 from steadfit.errors import InputError
-from steadfit.systems import solve, solve_homogeneous
 
 
 def random(rng, shape, is_complex):

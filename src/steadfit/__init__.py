@@ -11,7 +11,7 @@ import functools
 import importlib.resources
 from typing import TYPE_CHECKING, Any
 
-from steadfit import forking  # noqa: F401
+from steadfit.runtime import forking  # noqa: F401
 
 if TYPE_CHECKING:
     from steadfit._api import *  # noqa: F403
@@ -22,7 +22,8 @@ __version__ = "0.1.0"
 @functools.cache
 def _homes() -> dict[str, str]:
     """The module that `_api` takes each public name from."""
-    source = importlib.resources.files(__name__).joinpath("_api.py").read_bytes()
+    files = importlib.resources.files(__name__).joinpath("_api").iterdir()
+    source = b"".join(file.read_bytes() for file in files if not file.name.startswith(("_", ".")))
     imports = [node for node in ast.parse(source).body if isinstance(node, ast.ImportFrom)]
     return {alias.name: str(node.module) for node in imports for alias in node.names}
 

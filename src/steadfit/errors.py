@@ -1,7 +1,9 @@
 """The errors and the warning that steadfit raises."""
 
 import difflib
+import numbers
 from collections.abc import Iterable
+from typing import Any
 
 
 class InputError(ValueError):
@@ -25,3 +27,17 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     by_folded = {choice.casefold(): choice for choice in choices}
     near = difflib.get_close_matches(word.casefold(), by_folded, n=1)
     return f" Did you mean {by_folded[near[0]]!r}?" if near else ""
+
+
+def check_number(name: str, value: Any, low: float, high: float, wanted: str) -> None:
+    """Refuse anything but None or a number strictly between two limits."""
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if value is not None and not (is_number and low < value < high):
+        raise InputError(f"{name} must be {wanted}, not {value!r}.")
+
+
+def check_whole(name: str, value: Any, least: int) -> int:
+    """Refuse anything but a whole number from `least` up."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")
+    return int(value)

@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from steadfit.api.fit import fit
 from steadfit.data.arrays import Floats
-from steadfit.fitting import fit
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin

@@ -11,7 +11,7 @@ import pytest
 from scipy import stats
 
 import steadfit as sf
-from steadfit.methods.choices import METHODS
+from steadfit.methods.registry import METHODS
 
 
 def line():

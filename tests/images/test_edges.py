@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import steadfit as sf
-from benchmarks import pictures
+from scenes import pictures
 from steadfit.images import finding
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 import steadfit as sf
-from benchmarks import pictures
+from scenes import pictures
 from steadfit import images
 
 EVERYTHING = ["line", "circle", "ellipse"]

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import steadfit as sf
-from benchmarks import pictures
+from scenes import pictures
 from steadfit.io.image import MOST_PIXELS
 
 TRUTH = 50.3, 40.6, 20.4

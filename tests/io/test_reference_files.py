@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from scenes.reference import NIST
 from steadfit.io import read
 
 
@@ -22,8 +23,8 @@ def test_lab_files(reference_data, name, rows, names, last):
     assert_array_equal(np.asarray(table)[-1, :2], last)
 
 
-def test_nist_files_are_found_below_their_preambles(reference_data):
-    files = sorted(reference_data.glob("nist_strd/*/*.dat"))
+def test_nist_files_are_found_below_their_preambles():
+    files = sorted(NIST.glob("*/*.dat"))
     assert files
     for file in files:
         assert_array_equal(read(file), np.loadtxt(file, skiprows=60), err_msg=file.name)

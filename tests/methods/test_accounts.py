@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 from steadfit.jit import Vec, kernel
-from steadfit.methods.search.accounts import _fill_priors
 from steadfit.numerics.vectors import HUGE
+from steadfit.search.accounts import _fill_priors
 
 
 @kernel

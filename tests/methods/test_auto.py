@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import steadfit as sf
-from benchmarks import accuracy, curves
-from benchmarks.scenes import make_scene
+from scenes import accuracy
+from scenes import curve_scores as curves
+from scenes.single import make_scene
 
 MODELS = list(accuracy.LIMITS)
 

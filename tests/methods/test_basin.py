@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 import steadfit as sf
-from benchmarks import shapes  # noqa: F401  (adds its scenes)
-from benchmarks.scenes import make_scene
-from benchmarks.shape_grid import SHAPES
-from steadfit.methods.search.basin import TRIALS
+from scenes.shape_grid import SHAPES
+from scenes.single import make_scene
+from steadfit.search.basin import TRIALS
 
 
 @pytest.mark.parametrize("name", [name for name in SHAPES if name != "circle3d"])

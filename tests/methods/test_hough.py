@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-import benchmarks.shapes  # noqa: F401 (adds its makers to the scenes)
 import steadfit as sf
-from benchmarks.scenes import make_scene
+from scenes.single import make_scene
 
 AXES = {
     "line": ["angle", "distance"],

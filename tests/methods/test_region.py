@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import steadfit as sf
-from benchmarks.shapes import partial_scene
+from scenes.single import partial_scene
 
 
 @pytest.mark.parametrize(

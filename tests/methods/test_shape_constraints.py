@@ -7,8 +7,7 @@ import pytest
 from scipy import optimize
 
 import steadfit as sf
-from benchmarks import shapes  # noqa: F401  (adds its scenes)
-from benchmarks.scenes import make_scene
+from scenes.single import make_scene
 from steadfit.models.shapes.by_name import SHAPES
 
 AXES = "line", "line3d", "cylinder"

@@ -8,7 +8,9 @@ import pytest
 from scipy.optimize import curve_fit
 
 import steadfit as sf
-from benchmarks import curve_scenes, curves, nist_curves
+from scenes import curve_scores as curves
+from scenes import curves as curve_scenes
+from scenes import nist_curves
 
 METHODS = "lsq", "huber", "cauchy", "tukey", "ransac", "auto"
 X = np.linspace(0.5, 10, 120)
@@ -283,7 +285,7 @@ def test_any_data_give_finite_parameters_or_one_of_our_errors(name):
 
 
 @pytest.mark.parametrize("name", nist_curves.FORMULAS)
-def test_nist_certified_values(reference_data, name):
+def test_nist_certified_values(name):
     problem = nist_curves.load(name)
     for start in problem.starts:
         fit = sf.fit(problem.formula, problem.x, problem.y, method="lsq", start=start)
@@ -291,7 +293,7 @@ def test_nist_certified_values(reference_data, name):
         assert nist_curves.digits(fit.stderr, problem.errors) >= (2 if name == "Lanczos1" else 6)
 
 
-def test_nist_minima_with_no_start(reference_data):
+def test_nist_minima_with_no_start():
     assert sum(nist_curves.finds_minimum(nist_curves.load(n)) for n in nist_curves.FORMULAS) >= 24
 
 

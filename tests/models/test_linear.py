@@ -6,7 +6,7 @@ from scipy import optimize
 from sklearn.linear_model import HuberRegressor
 
 import steadfit as sf
-from benchmarks import certified
+from scenes import certified
 from steadfit.sklearn import Regressor
 
 SOLVERS = [sf.LeastSquares(name) for name in ("auto", "normal", "qr", "svd")]
@@ -43,8 +43,8 @@ def test_the_worked_example_by_other_routes():
 
 @pytest.mark.parametrize("method", SOLVERS)
 @pytest.mark.parametrize("name", certified.NAMES)
-def test_nist(reference_data, name, method):
-    data = certified.load(name, reference_data / "nist_strd" / "linear")
+def test_nist(name, method):
+    data = certified.load(name)
     of_values, of_errors = certified.our_digits(*data, method)
     assert of_values >= 13
     assert of_errors >= 7

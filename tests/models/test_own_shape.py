@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import steadfit as sf
-from benchmarks.scenes import make_scene
+from scenes.single import make_scene
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,8 +8,8 @@ import pytest
 from scipy.stats import special_ortho_group
 
 import steadfit as sf
-from benchmarks.scenes import make_scene
-from benchmarks.shape_grid import OUTLIERS, SHAPES, hopeless_inputs, methods_of
+from scenes.shape_grid import OUTLIERS, SHAPES, hopeless_inputs, methods_of
+from scenes.single import make_scene
 
 GRID = [(name, method) for name in SHAPES for method in methods_of(name)]
 SEEDS = range(4)

@@ -9,9 +9,9 @@ import pytest
 from scipy import optimize
 
 import steadfit as sf
-from benchmarks import accuracy
-from benchmarks.scenes import make_scene, unit_vector
-from benchmarks.shapes import LIMITS, around, nist_disagreement
+from scenes import accuracy
+from scenes.nist_geometry import nist_disagreement
+from scenes.single import LIMITS, around, make_scene, unit_vector
 from steadfit.io import read
 from steadfit.models.shapes.by_name import SHAPES
 

@@ -8,7 +8,7 @@ from matplotlib.path import Path
 from scipy.optimize import least_squares
 
 import steadfit as sf
-from benchmarks import crowds
+from scenes import crowds
 
 ARROW = np.array([(-1, -0.3), (0.2, -0.3), (0.2, -0.7), (1, 0), (0.2, 0.7), (0.2, 0.3), (-1, 0.3)])
 SQUARE = 0.7 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import steadfit as sf
-from benchmarks import pictures
+from scenes import pictures
 
 SIZE = 200, 320
 

@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 from scipy.optimize import least_squares
 
-import benchmarks.shapes  # noqa: F401  (adds the other shapes' scenes)
 import steadfit as sf
-from benchmarks.scale import stacked
-from benchmarks.scenes import make_scene, split
-from steadfit.methods.engine.streamed import MANY_ROWS
+from scenes.large import stacked
+from scenes.single import make_scene, split
+from steadfit.optim.streamed import MANY_ROWS
 from steadfit.streams import pieces
 
 ROWS = 60_000

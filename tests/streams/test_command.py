@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from benchmarks.scenes import make_scene
+from scenes.single import make_scene
 from steadfit.cli.app import app
 from steadfit.streams import detection, pieces
 

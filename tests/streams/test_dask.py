@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import steadfit as sf
-from benchmarks.scenes import make_scene
+from scenes.single import make_scene
 from steadfit.streams import detection
 
 dask = pytest.importorskip("dask")

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import steadfit as sf
-from benchmarks.rooms import make_room
+from scenes.rooms import make_room
 from steadfit.streams import detection
 
 SHAPES = ["plane", "cylinder", "sphere"]

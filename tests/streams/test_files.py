@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import steadfit as sf
-from benchmarks.scenes import make_scene
+from scenes.single import make_scene
 from steadfit.io import read
 from steadfit.streams.files import open_large
 from steadfit.streams.parquet import ParquetPieces

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from steadfit import __version__
-from steadfit.cli import flags
+from steadfit.cli import detect_flags, flags
 from steadfit.cli.console import reporting
 
 app = typer.Typer(
@@ -107,7 +107,7 @@ def detect(
     choosing: flags.Choosing,
     writing: flags.Writing,
     asking: flags.Deriving,
-    finding: flags.Finding,
+    finding: detect_flags.Finding,
     methods: flags.Methods,
     steering: flags.Steering,
     reading: flags.Reading,

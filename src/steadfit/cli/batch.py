@@ -14,9 +14,9 @@ from steadfit.cli.console import Bars, complain, progress
 from steadfit.cli.flags import Choosing, Reading, given
 from steadfit.cli.parsing import column_keys, conditions
 from steadfit.errors import FitError, FitWarning, InputError
+from steadfit.inputs.selection import Selection, checked_image, select
 from steadfit.io import Table, read
 from steadfit.io.rows import groups
-from steadfit.selection import Selection, checked_image, select
 from steadfit.streams.files import open_large
 
 FAILURES = InputError, FitError, MemoryError

@@ -4,16 +4,16 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+from steadfit.api.compare import compare
 from steadfit.cli import flags
 from steadfit.cli.batch import Batch, Case, expand
 from steadfit.cli.models import chosen_model
 from steadfit.cli.output import Output
 from steadfit.cli.parsing import compared_methods, fit_options
-from steadfit.comparing import compare
+from steadfit.inputs.selection import shape_dims
 from steadfit.io.notes import printable
 from steadfit.results.comparison import Comparison
 from steadfit.results.document import to_document
-from steadfit.selection import shape_dims
 
 
 def _file_notes(case: Case) -> list[str]:

@@ -12,10 +12,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from steadfit.cli.console import progress
-from steadfit.errors import InputError
+from steadfit.errors import InputError, check_whole
 from steadfit.jit import Struct, cache
 from steadfit.jit.kernels import KERNELS
-from steadfit.planning import check_whole
 
 _PACKAGE = Path(__file__).parents[1]
 _DECORATORS = {"kernel", "hot", "exact", "inline"}

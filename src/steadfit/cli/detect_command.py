@@ -5,19 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from steadfit.api.detect import detect
 from steadfit.cli import flags
 from steadfit.cli.answers import as_document, derived
 from steadfit.cli.batch import Batch, Case, expand
+from steadfit.cli.detect_flags import Finding
 from steadfit.cli.models import chosen_shapes
 from steadfit.cli.output import Output
 from steadfit.cli.parsing import chosen_method, fit_options
 from steadfit.cli.rows import Columns, labelled_rows
-from steadfit.detection import detect
 from steadfit.errors import InputError
+from steadfit.inputs.selection import shape_dims
 from steadfit.io.notes import printable
 from steadfit.results.records import Estimate, estimate_cells
 from steadfit.results.summary import aligned, estimate_row
-from steadfit.selection import shape_dims
 
 
 def _found(case: Case) -> Columns:
@@ -117,7 +118,7 @@ def run(
     choosing: flags.Choosing,
     writing: flags.Writing,
     asking: flags.Deriving,
-    finding: flags.Finding,
+    finding: Finding,
     methods: flags.Methods,
     steering: flags.Steering,
     reading: flags.Reading,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from steadfit.api.fit import fit
 from steadfit.cli import flags
 from steadfit.cli.answers import answers, as_document, check_asking
 from steadfit.cli.batch import Batch, Case, expand
@@ -13,11 +14,10 @@ from steadfit.cli.models import chosen_model
 from steadfit.cli.output import Output
 from steadfit.cli.parsing import chosen_method, fit_options
 from steadfit.cli.rows import Columns, labelled_rows
-from steadfit.fitting import fit
+from steadfit.inputs.selection import shape_dims
 from steadfit.results.document import to_document
 from steadfit.results.records import as_record
 from steadfit.results.summary import as_text, notes
-from steadfit.selection import shape_dims
 
 
 def _found(case: Case) -> Columns:

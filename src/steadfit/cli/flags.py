@@ -134,14 +134,6 @@ class Curves:
 
 
 @dataclasses.dataclass(frozen=True)
-class Finding:
-    """What only `detect` has, under the names of its keywords."""
-
-    max_count: Annotated[Count, flag("N", "The most shapes to report.")] = None
-    min_size: Annotated[Number, flag("LENGTH", "Leave out smaller shapes.")] = None
-
-
-@dataclasses.dataclass(frozen=True)
 class Reading:
     """How to read a file, under the names of `read`'s keywords."""
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from steadfit.cli.flags import Curves, Reporting, Steering
 from steadfit.errors import InputError
+from steadfit.inputs.selection import shape_dims
 from steadfit.io import Table, read
 from steadfit.io.columns import choose_columns
 from steadfit.models.curves.fourier import Fourier
 from steadfit.models.registry import resolve
-from steadfit.selection import shape_dims
 
 
 def _template(steering: Steering) -> Any:

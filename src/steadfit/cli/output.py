@@ -13,6 +13,7 @@ from steadfit.cli.batch import Case
 from steadfit.cli.console import tell
 from steadfit.cli.flags import Reporting
 from steadfit.errors import InputError
+from steadfit.inputs.selection import Selection
 from steadfit.io.notes import printable
 from steadfit.io.table import unique_names
 from steadfit.io.writing import (
@@ -23,7 +24,6 @@ from steadfit.io.writing import (
     write_table,
 )
 from steadfit.results.document import dumps
-from steadfit.selection import Selection
 
 PLOT_SUFFIXES = ".png", ".svg", ".pdf", ".jpg", ".jpeg"
 EACH = "{name}"  # in an output's name, asks for one file to a case

@@ -7,13 +7,14 @@ from typing import Any
 
 from steadfit.cli.flags import Curves, Methods, Steering, given
 from steadfit.errors import InputError
+from steadfit.inputs.selection import shape_dims
 from steadfit.io import Table
 from steadfit.io.columns import Key
 from steadfit.io.rows import is_text
-from steadfit.methods.choices import METHODS, Hough, Method, resolve_method
-from steadfit.methods.engine.limits import Within
+from steadfit.methods.choices import Hough, Method
+from steadfit.methods.registry import METHODS, resolve_method
 from steadfit.models.registry import resolve
-from steadfit.selection import shape_dims
+from steadfit.optim.limits import Within
 
 _AXES = {"x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1)}
 _FREE = "", "_", "none"

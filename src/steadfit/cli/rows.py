@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from steadfit.cli.batch import Case
 from steadfit.errors import InputError
+from steadfit.inputs.selection import Selection
 from steadfit.io import as_table
 from steadfit.io.cloud_writing import COLOUR_NAMES
 from steadfit.io.table import POINT_NAMES, unique_names
-from steadfit.selection import Selection
 
 Columns = dict[str, NDArray[Any]]
 # Red, green and blue of the points on no shape, and of each shape in turn (Okabe-Ito's colours).

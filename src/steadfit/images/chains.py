@@ -2,8 +2,8 @@
 
 import math
 
-from steadfit.images.crew import count_parts, share_out
 from steadfit.images.memory import load_cell, store_cell
+from steadfit.images.parallel import count_parts, share_out
 from steadfit.images.scene import (
     CELL,
     COLUMNS,

@@ -1,8 +1,8 @@
 """Edge points: the gradient's peaks, but for faint echoes of far stronger ones."""
 
-from steadfit.images.crew import count_parts, share_out
 from steadfit.images.evidence import BINS, rank_strengths, strength_bin
 from steadfit.images.memory import load32, load_cell, narrow_rows, single, store32, store_cell
+from steadfit.images.parallel import count_parts, share_out
 from steadfit.images.peaks import (
     COLUMN,
     FIELDS,

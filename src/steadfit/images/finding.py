@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from steadfit.data.arrays import Floats
-from steadfit.errors import InputError
+from steadfit.errors import InputError, check_number
 from steadfit.images.arcs import find_ovals
-from steadfit.images.crew import new_scene
 from steadfit.images.growth import Search
+from steadfit.images.parallel import new_scene
 from steadfit.images.pixels import as_pixels
 from steadfit.images.scales import trace_at_best_scale
 from steadfit.images.scene import END, KIND, NX, NY, Scene, X, Y
@@ -24,11 +24,10 @@ from steadfit.images.strokes import judge_picture, merge_strokes
 from steadfit.jit import Mat, Pool, Vec, hot, inline, kernel, matrix, release, vector
 from steadfit.jit.arena import KEPT_BYTES
 from steadfit.jit.intrinsics import from_bits
-from steadfit.methods.choices import check_number
-from steadfit.methods.drivers import available_threads
 from steadfit.models.shapes.circle import Circle
 from steadfit.models.shapes.ellipse import Ellipse
 from steadfit.numerics.order import sort
+from steadfit.runtime.threads import available_threads
 
 SHAPES = ("line", "circle", "ellipse")  # in the order of the kinds in `scene`
 USUAL_VALUES = 10  # of working memory for each pixel of a busy photograph; few are touched

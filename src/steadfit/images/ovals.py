@@ -102,7 +102,7 @@ def fit_oval(scene: Scene, model: Kernels, numbers: Vec, oval: Oval) -> bool:
     params, values = stack_vector(8)[: model.size], stack_vector(5)[: model.n_public]
     if not local.estimate(local, sample, params):
         return False
-    local.publish(local, params, values, stack_matrix(5, 5)[: model.n_public, : model.dof])
+    local.to_public(local, params, values, stack_matrix(5, 5)[: model.n_public, : model.dof])
     oval.x, oval.y, oval.major = values[0], values[1], values[2]
     oval.minor, oval.cosine, oval.sine = values[2], 1.0, 0.0
     if model.dof > 3:

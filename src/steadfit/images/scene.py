@@ -30,7 +30,7 @@ class Scene(Struct):
 
     arena: Arena
     threads: int
-    crew: object  # calls `work` for each of the `parts`, on those threads
+    run_on_threads: object  # calls `work` for each of the `parts`, on those threads
     work: Callable[["Scene", int], None]
     parts: int
     pixels: Vec  # bytes or singles

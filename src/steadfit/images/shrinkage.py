@@ -1,7 +1,7 @@
 """Blur draws a curved edge inwards by variance * curvature / 2. Move the points back."""
 
 from steadfit.images.chains import is_closed
-from steadfit.images.crew import chains_of, count_parts, share_out
+from steadfit.images.parallel import chains_of, count_parts, share_out
 from steadfit.images.scene import (
     BLUR,
     NX,

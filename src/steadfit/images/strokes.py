@@ -2,7 +2,7 @@
 
 import math
 
-from steadfit.images.crew import chains_of, count_parts, share_out
+from steadfit.images.parallel import chains_of, count_parts, share_out
 from steadfit.images.scene import (
     CELL,
     COLUMNS,

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from steadfit.errors import InputError
-from steadfit.forking import has_working_polars
 from steadfit.io.bulk_rows import Delimited, read_numbers
 from steadfit.io.cells import Options
 from steadfit.io.delimited import decode, text_layout
@@ -17,6 +16,7 @@ from steadfit.io.irregular import mend
 from steadfit.io.layout import WHITESPACE, Layout
 from steadfit.io.source import Source
 from steadfit.io.table import Table
+from steadfit.runtime.forking import has_working_polars
 
 # Taken from each end: hundreds of rows, and more than an instrument's preamble or footer.
 END_BYTES = 1 << 14

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.errors import InputError
-from steadfit.forking import has_working_polars
 from steadfit.io.cells import MAYBE_NUMBER, Options, StoredNumber, read_columns
 from steadfit.io.source import Source, damaged, decoding
 from steadfit.io.table import Column, Table, number_text, unique_names
+from steadfit.runtime.forking import has_working_polars
 
 if TYPE_CHECKING:
     import polars as pl

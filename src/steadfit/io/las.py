@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steadfit.forking import has_working_lazrs
 from steadfit.io.cloud import make_cloud
 from steadfit.io.source import Source, cloud_extra, damaged, decoding, require_points
 from steadfit.io.table import POINT_NAMES, Column, Table
+from steadfit.runtime.forking import has_working_lazrs
 
 # Read a chunk at a time, a false point count fails before it can claim the memory.
 CHUNK_POINTS = 1_000_000

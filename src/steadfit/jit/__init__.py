@@ -5,7 +5,7 @@ and on `Struct` records, which carry no reference counts, and it calls other ker
 So each kernel is compiled once, on first use, whatever models and methods it is combined with.
 """
 
-from steadfit.jit.arena import Arena, Pool, filled, matrix, release, vector
+from steadfit.jit.arena import Arena, Pool, filled, integers, matrix, release, vector
 from steadfit.jit.intrinsics import (
     assign,
     call_python,
@@ -17,12 +17,13 @@ from steadfit.jit.intrinsics import (
     stack_vector,
 )
 from steadfit.jit.kernels import exact, hot, inline, kernel
-from steadfit.jit.views import Array, Flags, Mat, Struct, Vec
+from steadfit.jit.views import Array, Flags, Ints, Mat, Struct, Vec
 
 __all__ = [
     "Arena",
     "Array",
     "Flags",
+    "Ints",
     "Mat",
     "Pool",
     "Struct",
@@ -34,6 +35,7 @@ __all__ = [
     "fma",
     "hot",
     "inline",
+    "integers",
     "is_set",
     "kernel",
     "matrix",

@@ -5,9 +5,9 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from steadfit.jit.intrinsics import ALIGNMENT, call_python, matrix_at, vector_at
+from steadfit.jit.intrinsics import ALIGNMENT, call_python, integers_at, matrix_at, vector_at
 from steadfit.jit.kernels import kernel
-from steadfit.jit.views import Mat, Struct, Vec
+from steadfit.jit.views import Ints, Mat, Struct, Vec
 
 FIRST_BYTES = 1 << 20  # enough for a robust fit of a few columns
 KEPT_BYTES = 1 << 26  # a larger buffer goes back to the system after its call
@@ -39,6 +39,15 @@ def vector(arena: Arena, size: int) -> Vec:
 def filled(arena: Arena, size: int, value: float) -> Vec:
     """A new vector of one value."""
     values = vector(arena, size)
+    for i in range(size):
+        values[i] = value
+    return values
+
+
+@kernel
+def integers(arena: Arena, size: int, value: int) -> Ints:
+    """A new integer vector of one value."""
+    values = integers_at(vector(arena, size).address, size)
     for i in range(size):
         values[i] = value
     return values

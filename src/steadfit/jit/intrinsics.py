@@ -21,7 +21,7 @@ from steadfit.jit.lowering import (
     make_view,
     numba_type,
 )
-from steadfit.jit.views import Array, Mat, Struct, Vec
+from steadfit.jit.views import Array, Ints, Mat, Struct, Vec
 
 F = TypeVar("F", bound=Callable[..., Any])
 S = TypeVar("S", bound=Struct)
@@ -146,6 +146,12 @@ def _view_at(context: Any, builder: Any, sig: Any, address: Any, *sizes: Any) ->
 
 @_intrinsic(_view_at)
 def vector_at(address: int, size: int) -> Vec:
+    """View the memory at an address."""
+    raise NotImplementedError
+
+
+@_intrinsic(_view_at)
+def integers_at(address: int, size: int) -> Ints:
     """View the memory at an address."""
     raise NotImplementedError
 

@@ -26,7 +26,7 @@ from numba.core.typing.templates import (
     signature,
 )
 
-from steadfit.jit.views import Array, Flags, Mat, Struct, Vec, View
+from steadfit.jit.views import Array, Flags, Ints, Mat, Struct, Vec, View
 
 INT, FLOAT, BYTE = ir.IntType(64), ir.DoubleType(), ir.IntType(8)
 POINTER = BYTE.as_pointer()
@@ -85,7 +85,7 @@ def numba_type(hint: Any) -> types.Type:
     return ViewType(hint) if issubclass(hint, View) else StructType(hint)
 
 
-VEC, MAT, FLAGS = numba_type(Vec), numba_type(Mat), numba_type(Flags)
+VEC, MAT, FLAGS, INTS = map(numba_type, (Vec, Mat, Flags, Ints))
 
 
 def _layout(cls: type[View]) -> ir.Type:
@@ -180,7 +180,8 @@ def _indexed(owner: Any, index: Any) -> tuple[Any, Any]:
         return None, None
     if len(parts) == 2:
         return types.float64, types.UniTuple(types.int64, 2)
-    return {VEC: types.float64, FLAGS: types.boolean, MAT: VEC}.get(owner), types.int64
+    items = {VEC: types.float64, FLAGS: types.boolean, INTS: types.int64, MAT: VEC}
+    return items.get(owner), types.int64
 
 
 @infer_global(operator.getitem)
@@ -213,7 +214,7 @@ def _locate(context: Any, builder: Any, sig: Any, view: Any, index: Any) -> tupl
     """The address that an index points at, and the sizes of the axes that it leaves."""
     owner = sig.args[0]
     pointer, *sizes = _members(builder, view)
-    pointer = builder.bitcast(pointer, (BYTE if owner == FLAGS else FLOAT).as_pointer())
+    pointer = builder.bitcast(pointer, {FLAGS: BYTE, INTS: INT}.get(owner, FLOAT).as_pointer())
     steps = [sizes.pop(), INT(1)] if owner == MAT else [INT(1)]
     is_pair = isinstance(sig.args[1], types.BaseTuple)
     parts = cgutils.unpack_tuple(builder, index, 2) if is_pair else [index]

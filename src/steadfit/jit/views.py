@@ -101,6 +101,27 @@ class Flags(View):
         def __setitem__(self, index: int, value: bool) -> None: ...
 
 
+class Ints(View):
+    """Contiguous int64 values, for indices and counts."""
+
+    address: int
+    size: int
+
+    @classmethod
+    def of(cls, array: NDArray[np.int64]) -> Self:
+        """View a contiguous array, which the caller keeps alive."""
+        return cls(array.ctypes.data, array.size)
+
+    if TYPE_CHECKING:
+
+        @overload
+        def __getitem__(self, index: int) -> int: ...
+        @overload
+        def __getitem__(self, index: slice) -> "Ints": ...
+        def __getitem__(self, index: Any) -> Any: ...
+        def __setitem__(self, index: int, value: int) -> None: ...
+
+
 class Mat(View):
     """Rows of float64 values, `stride` values apart: `m[i]`, `m[i, j]`, `m[a:b]`, `m[a:b, c:d]`."""
 

@@ -2,12 +2,10 @@
 
 import dataclasses
 import math
-import numbers
 from typing import Any, ClassVar
 
-from steadfit.errors import InputError, suggestion
+from steadfit.errors import InputError, check_number
 from steadfit.methods.auto import auto
-from steadfit.methods.engine import job, losses
 from steadfit.methods.hough import hough
 from steadfit.methods.least_squares import least_squares
 from steadfit.methods.m_estimates import m_estimate
@@ -15,6 +13,8 @@ from steadfit.methods.ransac import ransac
 from steadfit.models.family import Family
 from steadfit.models.voting import rule_of
 from steadfit.numerics.chance import trials_needed
+from steadfit.optim import job, losses
+from steadfit.optim.objective import Objective
 
 CONFIDENCE = 0.999  # of drawing a sample of inliers; noise spoils some, so 0.99 is too little
 MAX_TRIALS = 200_000  # about a tenth of a second
@@ -23,19 +23,16 @@ TEMPLATE_TRIALS = 600  # each of which tries thousands of poses
 SOLVERS = {"auto": job.ANY_SOLVER, "normal": job.NORMAL, "qr": job.QR, "svd": job.SVD}
 
 
-def check_number(name: str, value: Any, low: float, high: float, wanted: str) -> None:
-    """Refuse anything but None or a number strictly between two limits."""
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if value is not None and not (is_number and low < value < high):
-        raise InputError(f"{name} must be {wanted}, not {value!r}.")
-
-
 @dataclasses.dataclass(frozen=True)
 class Method:
     """A way to fit."""
 
     name: ClassVar[str]
     kernel: ClassVar[Any]
+
+    def objective(self) -> Objective:
+        """The kernels that solve the problem and give its covariance."""
+        return Objective(solve=self.kernel)
 
     def settings(self) -> dict[str, Any]:
         """The fields of `job.Settings` that this method sets."""
@@ -215,24 +212,6 @@ class Mixture(Auto):
 
     threshold: float | None = None
     name = "mixture"
-
-
-METHODS = {
-    method.name: method for method in (Auto, LeastSquares, Huber, Cauchy, Tukey, Ransac, Hough)
-}
-
-
-def resolve_method(method: Any) -> Method:
-    """The method object for a name, a class or an object."""
-    if isinstance(method, Method):
-        return method
-    name = method.strip().casefold() if isinstance(method, str) else getattr(method, "name", None)
-    if name not in METHODS:
-        hint = suggestion(str(method), METHODS)
-        raise InputError(
-            f"There is no method {method!r}.{hint} The methods are {', '.join(METHODS)}."
-        )
-    return METHODS[name]()
 
 
 def as_run(method: Method, loss: int, tuning: float, threshold: float, family: Family) -> Method:

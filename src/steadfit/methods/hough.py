@@ -5,26 +5,26 @@ import math
 from steadfit.data.blocks import Points, view_points
 from steadfit.data.sampling import tame_range
 from steadfit.jit import Vec, assign, call_python, is_set, kernel, matrix, release, stack, vector
-from steadfit.methods.engine.job import DEGENERATE, OK, Job
-from steadfit.methods.engine.passes import residuals_of
-from steadfit.methods.engine.setup import residual_unit, take_sample
-from steadfit.methods.least_squares import initialise
 from steadfit.methods.ransac import fit_consensus, ransac
-from steadfit.methods.search.casting import settle
-from steadfit.methods.search.consensus import Search, find_consensus, significant_contrast
-from steadfit.methods.search.mixture import separate
-from steadfit.methods.search.structure import NOISE_POINTS
-from steadfit.methods.search.votes import (
+from steadfit.models.voting import MOST_CELLS
+from steadfit.numerics.chance import trials_needed
+from steadfit.numerics.vectors import clamp, copy, scale, total
+from steadfit.optim.job import DEGENERATE, OK, Job
+from steadfit.optim.passes import residuals_of
+from steadfit.optim.setup import residual_unit, take_sample
+from steadfit.search.consensus import Search, find_consensus, significant_contrast
+from steadfit.search.initial import initialise
+from steadfit.search.mixture import separate
+from steadfit.search.pair_voting import settle
+from steadfit.search.structure import NOISE_POINTS
+from steadfit.search.votes import (
     ANGLE_REACH,
     BACKGROUND_BINS,
-    Ballot,
+    VoteGrid,
     cast_samples,
     sampled_peaks,
     swept_peaks,
 )
-from steadfit.models.voting import MOST_CELLS
-from steadfit.numerics.chance import trials_needed
-from steadfit.numerics.vectors import clamp, copy, scale, total
 
 VOTERS = 2048  # points of a fit's sample: 5% of them still make a peak beyond doubt
 FEWEST_VOTERS = 100  # with fewer, the sharpest peak is too often a lucky part of the shape
@@ -46,33 +46,44 @@ NOISE_IN_BAND = 0.6  # of the band with the most contrast
 
 
 @kernel
-def open_ballot(job: Job, points: Points, votes: Vec, trials: int, ballot: Ballot) -> None:
+def open_ballot(job: Job, points: Points, votes: Vec, trials: int, vote_grid: VoteGrid) -> None:
     """Lay a grid over the points, as fine as the user asked or as these many trials pay for."""
-    rule, size = job.settings.voting, min(votes.size, RANGE_POINTS)
-    ballot.points, ballot.votes, ballot.center = points, votes, vector(job.arena, job.model.dims)
+    rule, size = job.problem.settings.voting, min(votes.size, RANGE_POINTS)
+    vote_grid.points, vote_grid.votes, vote_grid.center = (
+        points,
+        votes,
+        vector(job.arena, job.problem.model.dims),
+    )
     values, scratch, squares = vector(job.arena, size), vector(job.arena, size), 0.0
-    for k in range(job.model.dims):
+    for k in range(job.problem.model.dims):
         for i in range(size):
             values[i] = points.coords[k, i * votes.size // size]
-        ballot.center[k], half = tame_range(values, scratch)
+        vote_grid.center[k], half = tame_range(values, scratch)
         squares += half * half
-    ballot.reach = 1.1 * math.sqrt(squares) if squares else 1.0
+    vote_grid.reach = 1.1 * math.sqrt(squares) if squares else 1.0
     steps = math.pow(STEPS_PER_TRIAL * float(trials), 1.0 / max(rule.swept, 1))
     steps = clamp(min(steps, 8.0 * math.sqrt(votes.size)), STEPS[0], STEPS[max(rule.swept, 1)])
-    if job.settings.resolution:
-        steps = 2.0 * ballot.reach * residual_unit(job) / (BINS_PER_STEP * job.settings.resolution)
+    if job.problem.settings.resolution:
+        steps = (
+            2.0
+            * vote_grid.reach
+            * residual_unit(job)
+            / (BINS_PER_STEP * job.problem.settings.resolution)
+        )
         steps = max(steps, 2.0)
         cells = BINS_PER_STEP * max(rule.breadth, 1.0) * math.pow(steps, max(rule.swept, 1) + 1.0)
         if cells > MOST_CELLS:  # sampled votes fill few cells, so only two axes count
             call_python(rule.refuse)
-    ballot.steps = 2 * math.ceil(0.5 * steps)
-    ballot.bins = max(int(BINS_PER_STEP * rule.breadth * steps), 4 * BACKGROUND_BINS)
+    vote_grid.steps = 2 * math.ceil(0.5 * steps)
+    vote_grid.bins = max(int(BINS_PER_STEP * rule.breadth * steps), 4 * BACKGROUND_BINS)
     across = BINS_PER_STEP * steps if rule.swept else CELLS_ACROSS[1]
-    ballot.cell = job.settings.resolution or 2.0 * ballot.reach * residual_unit(job) / across
-    if job.settings.resolution and rule.swept:  # exactly the cells that were asked for
-        ballot.bins += 1
-        width = job.settings.resolution / residual_unit(job)
-        ballot.reach = 0.5 * ballot.bins * width / rule.breadth
+    vote_grid.cell = (
+        job.problem.settings.resolution or 2.0 * vote_grid.reach * residual_unit(job) / across
+    )
+    if job.problem.settings.resolution and rule.swept:  # exactly the cells that were asked for
+        vote_grid.bins += 1
+        width = job.problem.settings.resolution / residual_unit(job)
+        vote_grid.reach = 0.5 * vote_grid.bins * width / rule.breadth
 
 
 @kernel
@@ -91,12 +102,18 @@ def _check(job: Job, search: Search, peak: Vec, cell: float, params: Vec) -> Non
 
 
 @kernel
-def _check_sampled(job: Job, search: Search, ballot: Ballot, trials: int, params: Vec) -> None:
+def _check_sampled(job: Job, search: Search, vote_grid: VoteGrid, trials: int, params: Vec) -> None:
     top, size = job.arena.top, 2 * trials
     models, votes = matrix(job.arena, size, params.size + 1), vector(job.arena, size)
-    values, resolution = matrix(job.arena, size, job.model.n_public), job.settings.resolution
+    values, resolution = (
+        matrix(job.arena, size, job.problem.model.n_public),
+        job.problem.settings.resolution,
+    )
     voters = matrix(job.arena, PEAKS[int(trials > BRIEF)], VOTERS_CHECKED)
-    count, across = cast_samples(job, ballot, trials, models, values, votes), 2.0 * ballot.reach
+    count, across = (
+        cast_samples(job, vote_grid, trials, models, values, votes),
+        2.0 * vote_grid.reach,
+    )
     across *= residual_unit(job)
     for cells in CELLS_ACROSS:
         share, before = resolution / across if resolution else 1.0 / cells, search.score
@@ -106,36 +123,40 @@ def _check_sampled(job: Job, search: Search, ballot: Ballot, trials: int, params
                 if voters[row, j] >= 0.0:
                     voted = models[int(voters[row, j])]
                     _check(job, search, voted[: params.size], voted[params.size], params)
-        ballot.cell = share * across if search.score > before else ballot.cell
-        if resolution or is_set(job.settings.voting.cast):
+        vote_grid.cell = share * across if search.score > before else vote_grid.cell
+        if resolution or is_set(job.problem.settings.voting.cast):
             break
     release(job.arena, top)
 
 
 @kernel
-def _vote(job: Job, search: Search, ballot: Ballot, params: Vec) -> None:
-    top, size = job.arena.top, job.model.sample_size
+def _vote(job: Job, search: Search, vote_grid: VoteGrid, params: Vec) -> None:
+    top, size = job.arena.top, job.problem.model.sample_size
     clear = significant_contrast(job, search.votes.size) if search.is_open else 0.0
-    enough = trials_needed(job.settings.confidence, search.least_share, size)
-    open_ballot(job, search.points, search.votes, search.most_trials, ballot)
+    enough = trials_needed(job.problem.settings.confidence, search.least_share, size)
+    open_ballot(job, search.points, search.votes, search.most_trials, vote_grid)
     search.score = search.support = search.threshold = 0.0
-    if is_set(job.settings.voting.orient):
+    if is_set(job.problem.settings.voting.orient):
         peaks = matrix(job.arena, PEAKS[int(search.most_trials > BRIEF)], params.size)
-        for k in range(swept_peaks(job, ballot, peaks)):
-            _check(job, search, peaks[k], 2.0 * ballot.reach / ballot.steps, params)
+        for k in range(swept_peaks(job, vote_grid, peaks)):
+            _check(job, search, peaks[k], 2.0 * vote_grid.reach / vote_grid.steps, params)
     else:
         most = min(VOTES_PER_TRIAL * min(search.most_trials, enough), MOST_VOTES)
-        if size > 4 or job.constraints.forms.rows:  # a vote costs as much as a trial, or far more
+        if (
+            size > 4 or job.problem.constraints.forms.rows
+        ):  # a vote costs as much as a trial, or far more
             most = min(most, search.most_trials)
-            most = min(most, MOST_LIMITED) if job.constraints.forms.rows else most
+            most = min(most, MOST_LIMITED) if job.problem.constraints.forms.rows else most
         trials = min(FIRST_VOTES, most)
-        if is_set(job.settings.voting.cast):
+        if is_set(job.problem.settings.voting.cast):
             trials, size = FIRST_PAIRS, 3  # two points, which must also lie well apart
             most = min(max(search.most_trials // TRIALS_PER_PAIR, FIRST_PAIRS), MOST_PAIRS)
         while True:
-            _check_sampled(job, search, ballot, trials, params)
+            _check_sampled(job, search, vote_grid, trials, params)
             share = search.support / total(search.votes) if search.score > clear else 0.0
-            needed = trials_needed(job.settings.confidence, max(share, search.least_share), size)
+            needed = trials_needed(
+                job.problem.settings.confidence, max(share, search.least_share), size
+            )
             if trials >= min(needed, most):
                 break
             trials = min(4 * trials, most)
@@ -145,7 +166,7 @@ def _vote(job: Job, search: Search, ballot: Ballot, params: Vec) -> None:
 @kernel
 def find_peak(job: Job, search: Search, params: Vec) -> None:
     """Search by votes, on the terms of `find_consensus`. `params` end as the best one found."""
-    _vote(job, search, stack(Ballot), params)
+    _vote(job, search, stack(VoteGrid), params)
 
 
 @kernel
@@ -188,7 +209,7 @@ def _sharpen(job: Job, search: Search, params: Vec) -> None:
 
 @kernel
 def _by_majority(job: Job, params: Vec) -> int:
-    job.loss.threshold, job.trials = math.inf, 0
+    job.estimate.loss.threshold, job.estimate.trials = math.inf, 0
     return ransac(job, params)
 
 
@@ -198,26 +219,28 @@ def hough(job: Job, params: Vec) -> int:
 
     Where none stands out, or the points are too few to make one, it is as under `ransac`.
     """
-    search, sample, ballot = stack(Search), stack(Points), stack(Ballot)
-    given = job.loss.threshold = job.settings.threshold / residual_unit(job)
+    search, sample, vote_grid = stack(Search), stack(Points), stack(VoteGrid)
+    given = job.estimate.loss.threshold = job.problem.settings.threshold / residual_unit(job)
     voting_sample(job, search)
     if search.votes.size < FEWEST_VOTERS:
-        open_ballot(job, search.points, search.votes, MOST_VOTES, ballot)  # of its accumulator
-        job.settings.resolution = ballot.cell
+        open_ballot(job, search.points, search.votes, MOST_VOTES, vote_grid)  # of its accumulator
+        job.problem.settings.resolution = vote_grid.cell
         return _by_majority(job, params)
     status, size = initialise(job, search.points, params), search.votes.size
     if status not in (OK, DEGENERATE):
         return status
-    search.width, search.is_open = given or WIDEST_BAND * job.extent, given == 0.0
-    _vote(job, search, ballot, params)
-    job.settings.resolution = ballot.cell  # for the report
-    job.inlier_share = search.support / size
+    search.width, search.is_open = given or WIDEST_BAND * job.problem.extent, given == 0.0
+    _vote(job, search, vote_grid, params)
+    job.problem.settings.resolution = vote_grid.cell  # for the report
+    job.estimate.inlier_share = search.support / size
     if not search.score > (significant_contrast(job, size) if search.is_open else 0.0):
         return _by_majority(job, params)
     if search.is_open:
         _sharpen(job, search, params)
-        job.inlier_share = search.support / size
+        job.estimate.inlier_share = search.support / size
         take_sample(job, NOISE_POINTS, sample)
-        job.loss.noise = NOISE_IN_BAND * search.threshold
-        separate(job, sample, params, job.inlier_share, vector(job.arena, sample.coords.cols))
+        job.estimate.loss.noise = NOISE_IN_BAND * search.threshold
+        separate(
+            job, sample, params, job.estimate.inlier_share, vector(job.arena, sample.coords.cols)
+        )
     return fit_consensus(job, params)

@@ -2,8 +2,11 @@
 
 from steadfit.data.blocks import Points
 from steadfit.jit import Vec, kernel, stack, vector
-from steadfit.methods.engine.job import OK, Job
-from steadfit.methods.engine.losses import (
+from steadfit.numerics.order import median
+from steadfit.numerics.vectors import absolute
+from steadfit.optim.finish import REWEIGHTED, finish
+from steadfit.optim.job import OK, Job, is_nonlinear_curve
+from steadfit.optim.losses import (
     CAUCHY,
     CAUCHY_SCALE,
     GAUSSIAN_MAD,
@@ -12,14 +15,12 @@ from steadfit.methods.engine.losses import (
     TUKEY,
     TUKEY_CUTOFF,
 )
-from steadfit.methods.engine.noise import least_noise, measure
-from steadfit.methods.engine.refine import CLOSE, refine
-from steadfit.methods.engine.setup import is_everything, residual_unit, take_sample
-from steadfit.methods.least_squares import REWEIGHTED, finish, first_sample
-from steadfit.methods.search.basin import find_only_basin
-from steadfit.methods.search.majority import fit_majority, improve
-from steadfit.numerics.order import median
-from steadfit.numerics.vectors import absolute
+from steadfit.optim.noise import least_noise, measure
+from steadfit.optim.refine import CLOSE, refine
+from steadfit.optim.setup import is_everything, residual_unit, take_sample
+from steadfit.search.basin import find_only_basin
+from steadfit.search.initial import first_sample
+from steadfit.search.s_estimator import fit_majority, improve
 
 INLIER_DEVIATIONS = 3.0  # Huber and Cauchy reject nothing, so points are labelled by this
 SCALE_POINTS = 4096  # the median size of this many residuals is good to 2%
@@ -28,7 +29,7 @@ SCALE_ROUNDS = 200
 
 @kernel
 def _median_noise(job: Job, sample: Points, params: Vec, residuals: Vec, z: Vec) -> float:
-    measure(job, sample, job.loss, params, residuals, z)
+    measure(job, sample, job.estimate.loss, params, residuals, z)
     absolute(z, z)
     return least_noise(job, z, median(z) / GAUSSIAN_MAD)
 
@@ -40,7 +41,7 @@ def m_estimate(job: Job, params: Vec) -> int:
     Tukey's and Cauchy's losses keep the S-estimate's scale, as an MM-estimate does. Huber's, which
     has one minimum whatever the start, takes the median size of the residuals after each step.
     """
-    loss, sample, kind = job.loss, stack(Points), job.settings.loss
+    loss, sample, kind = job.estimate.loss, stack(Points), job.problem.settings.loss
     first_sample(job, sample)
     if not (kind == HUBER and find_only_basin(job, sample, params)):
         status = fit_majority(job, sample, params)
@@ -49,12 +50,12 @@ def m_estimate(job: Job, params: Vec) -> int:
     take_sample(job, max(SCALE_POINTS, sample.coords.cols), sample)
     residuals, z = vector(job.arena, sample.coords.cols), vector(job.arena, sample.coords.cols)
     tolerance = 0.01 * REWEIGHTED if is_everything(job, sample) else 10.0 * CLOSE
-    given = job.settings.threshold / residual_unit(job)
+    given = job.problem.settings.threshold / residual_unit(job)
     constant = HUBER_DELTA if kind == HUBER else (CAUCHY_SCALE if kind == CAUCHY else TUKEY_CUTOFF)
     loss.kind = kind
     if kind != HUBER:
         rounds = SCALE_ROUNDS
-        if job.model.guide.roles.size or job.settings.counts:
+        if is_nonlinear_curve(job) or job.problem.settings.counts:
             rounds = 0  # the tightest half may be a mere baseline
         loss.noise = improve(job, sample, params, loss.noise, tolerance, rounds)
         measure(job, sample, loss, params, residuals, z)

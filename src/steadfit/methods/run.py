@@ -1,7 +1,6 @@
 """Run a plan on one problem, or on many in a compiled loop."""
 
 import math
-from collections.abc import Callable
 
 from steadfit.data.blocks import Columns
 from steadfit.jit import (
@@ -19,11 +18,17 @@ from steadfit.jit import (
     vector,
 )
 from steadfit.jit.intrinsics import array_rows
-from steadfit.methods.engine.constraints import DEPENDENT, Limits, linearise
-from steadfit.methods.engine.job import NOT_CONVERGED, OK, Constraints, Job, Settings
-from steadfit.methods.engine.losses import TRIMMED
-from steadfit.methods.engine.passes import summarise
-from steadfit.methods.engine.report import (
+from steadfit.models.contract import Kernels
+from steadfit.numerics.vectors import copy, fill
+from steadfit.optim.constraints import DEPENDENT, Limits, linearise
+from steadfit.optim.covariance import shortest_solution
+from steadfit.optim.finish import finish
+from steadfit.optim.job import NOT_CONVERGED, OK, Constraints, Job, Settings
+from steadfit.optim.losses import TRIMMED
+from steadfit.optim.objective import Objective
+from steadfit.optim.odr import Revision, revise_noise
+from steadfit.optim.passes import summarise
+from steadfit.optim.report import (
     HAS_LABELS,
     IS_UNEVEN,
     N_TRIALS,
@@ -32,12 +37,7 @@ from steadfit.methods.engine.report import (
     Layout,
     write_report,
 )
-from steadfit.methods.engine.setup import prepare, residual_unit
-from steadfit.methods.engine.shifts import Revision, revise_noise
-from steadfit.methods.engine.uncertainty import shortest_solution
-from steadfit.methods.least_squares import finish
-from steadfit.models.contract import Kernels
-from steadfit.numerics.vectors import copy, fill
+from steadfit.optim.setup import prepare, residual_unit
 
 
 class Plan(Struct):
@@ -48,7 +48,7 @@ class Plan(Struct):
     constraints: Constraints
     start: Constraints
     layout: Layout
-    method: Callable[[Job, Vec], int]
+    objective: Objective
 
 
 class Source(Struct):
@@ -62,11 +62,15 @@ class Source(Struct):
 @kernel
 def _resume(job: Job, layout: Layout, earlier: Vec, params: Vec) -> int:
     """Least squares on the rows within an earlier report's threshold, from its parameters."""
-    frame, loss = job.model.frame, job.loss
+    frame, loss = job.problem.model.frame, job.estimate.loss
     copy(params, earlier[layout.params : layout.origin])
-    copy(frame.origin[: job.model.dims], earlier[layout.origin : layout.unit])
-    copy(frame.unit[: job.model.dims], earlier[layout.unit : layout.root])
-    loss.kind, job.is_uneven, job.trials = TRIMMED, earlier[IS_UNEVEN] > 0.0, int(earlier[N_TRIALS])
+    copy(frame.origin[: job.problem.model.dims], earlier[layout.origin : layout.unit])
+    copy(frame.unit[: job.problem.model.dims], earlier[layout.unit : layout.root])
+    loss.kind, job.estimate.is_uneven, job.estimate.trials = (
+        TRIMMED,
+        earlier[IS_UNEVEN] > 0.0,
+        int(earlier[N_TRIALS]),
+    )
     loss.tuning = loss.threshold = earlier[THRESHOLD] / residual_unit(job)
     status = finish(job, params)
     return (
@@ -76,21 +80,23 @@ def _resume(job: Job, layout: Layout, earlier: Vec, params: Vec) -> int:
 
 @kernel
 def _solve(job: Job, plan: Plan, earlier: Vec, out: Vec) -> int:
-    model, given = job.model, job.constraints
+    model, given = job.problem.model, job.problem.constraints
     status = prepare(job, model.fewest_points - given.freedom_taken)
     if status != OK:
         return status
     params = vector(job.arena, model.size)
     status = (
-        _resume(job, plan.layout, earlier, params) if earlier.size else plan.method(job, params)
+        _resume(job, plan.layout, earlier, params)
+        if earlier.size
+        else plan.objective.solve(job, params)
     )
     revision = stack(Revision)
-    while status == OK and job.settings.seeks_noise and revise_noise(job, revision):
-        status = plan.method(job, params)
-    out[N_TRIALS] = job.trials
+    while status == OK and job.problem.settings.seeks_noise and revise_noise(job, revision):
+        status = plan.objective.solve(job, params)
+    out[N_TRIALS] = job.estimate.trials
     if status != OK:
         return status
-    if model.is_linear and job.solver.rank < model.dof:
+    if model.is_linear and job.work.solver.rank < model.dof:
         found = vector(job.arena, params.size)
         copy(found, params)
         shortest_solution(job, params)
@@ -99,9 +105,9 @@ def _solve(job: Job, plan: Plan, earlier: Vec, out: Vec) -> int:
             and linearise(job, params, stack(Limits)) > DEPENDENT
         ):
             copy(params, found)  # the bounds decide, not the norm
-    if job.summary.size == 0:
+    if job.estimate.summary.size == 0:
         summarise(job, params)
-    return write_report(job, params, plan.layout, out)
+    return write_report(job, params, plan.objective, plan.layout, out)
 
 
 @kernel
@@ -110,10 +116,17 @@ def _run(job: Job, plan: Plan, source: Source, data: Columns, labels: Flags, out
     release(job.arena, 0)
     fresh.arena = job.arena
     assign(job, fresh)
-    job.model, job.settings, job.constraints = plan.model, plan.settings, plan.constraints
-    job.start = plan.start
-    job.data, job.labels, job.driver = data, labels, source.driver
-    job.rows, job.is_streamed = source.rows if source.rows else data.x.rows, source.rows > 0
+    job.problem.model, job.problem.settings, job.problem.constraints = (
+        plan.model,
+        plan.settings,
+        plan.constraints,
+    )
+    job.problem.start = plan.start
+    job.problem.data, job.estimate.labels, job.problem.executor = data, labels, source.driver
+    job.problem.rows, job.problem.is_streamed = (
+        source.rows if source.rows else data.x.rows,
+        source.rows > 0,
+    )
     out[STATUS] = _solve(job, plan, source.earlier, out)
 
 

@@ -8,7 +8,7 @@ those that the user sees, in the user's units.
 from collections.abc import Callable
 
 from steadfit.data.blocks import Frame, Points
-from steadfit.jit import Mat, Struct, Vec, is_set, kernel
+from steadfit.jit import Mat, Struct, Vec, inline, is_set, kernel
 
 # How the frame is chosen.
 ISOTROPIC = 0  # centred, with one unit for all coordinates, so that distances keep their meaning
@@ -30,12 +30,12 @@ class Guide(Struct):
 
 
 class Kernels(Struct):
-    """A model, as the methods see it. Only `evaluate` and `publish` are compulsory.
+    """A model, as the methods see it. Only `evaluate` and `to_public` are compulsory.
 
     evaluate(model, params, coords, residuals, jacobian)
         The residuals of up to `BLOCK` points and, if `jacobian` has rows, their derivatives by
         each local coordinate.
-    publish(model, params, values, jacobian)
+    to_public(model, params, values, jacobian)
         The public values and their derivatives. `jacobian` (public by local) arrives as zeros.
     candidates(model, coords, out) -> count
         The models through `sample_size` points, as rows of `out`. A degenerate sample has none.
@@ -46,16 +46,16 @@ class Kernels(Struct):
         Whether a minimum with this sum of squares on these points can have no rival.
     step(model, params, delta, out)
         Move by local coordinates. Without it they are added to the first of `params`.
-    glide(model, params, delta, out)
+    curvature_step(model, params, delta, out)
         For a shape whose last parameter is a radius that may be vast: a `step` that is the same to
         first order, and better for a search with no constraints.
-    jump(model, params, gram)
+    closed_form(model, params, gram)
         For a shape whose least-squares answer follows from the Gram matrix of (coordinates, 1):
         set `params` to it, and `gram` to the Gram matrix of (jacobian, residuals) there.
         A curve in space also fills `model.across`.
-    sideways(model, params, coords, jacobian)
-        For a curve in space, which a point can miss in two directions: the derivatives of the
-        offset at right angles to the residual. The sign of such a model's residuals is arbitrary.
+    second_component(model, params, coords, jacobian)
+        For a residual of two components, as of a curve in space or of complex data: the
+        derivatives of the offset at right angles to the residual, whose sign is then arbitrary.
     exact_basis(model, point, high, low)
         For a linear model: what multiplies each public value at a point in the user's units, as
         sums high + low of twice the working precision.
@@ -73,7 +73,7 @@ class Kernels(Struct):
     is_curve: bool
     is_linear: bool  # the residuals are linear in `params`
     has_false_minima: bool  # least squares should try more starts than `estimate`
-    uses_anchor: bool  # `publish` reads `anchor`
+    uses_anchor: bool  # `to_public` reads `anchor`
     framing: int
     derivative_error: float  # relative; 0 when the derivatives are exact
     tolerance: float  # the step, in standard errors, that is not worth another; 0 for the finest
@@ -87,14 +87,14 @@ class Kernels(Struct):
     across: Mat  # the sandwich's middle times the points, if each has the same noise; or zeros
     evaluate: Callable[["Kernels", Vec, Mat, Vec, Mat], None]
     unshifted: Callable[["Kernels", Vec, Mat, Vec, Mat], None]  # `evaluate`, if that is a wrapper
-    publish: Callable[["Kernels", Vec, Vec, Mat], None]
+    to_public: Callable[["Kernels", Vec, Vec, Mat], None]
     candidates: Callable[["Kernels", Mat, Mat], int]
     estimate: Callable[["Kernels", Points, Vec], bool]
     is_decisive: Callable[["Kernels", Mat, Vec, float], bool]
     step: Callable[["Kernels", Vec, Vec, Vec], None]
-    glide: Callable[["Kernels", Vec, Vec, Vec], None]
-    jump: Callable[["Kernels", Vec, Mat], None]
-    sideways: Callable[["Kernels", Vec, Mat, Mat], None]
+    curvature_step: Callable[["Kernels", Vec, Vec, Vec], None]
+    closed_form: Callable[["Kernels", Vec, Mat], None]
+    second_component: Callable[["Kernels", Vec, Mat, Mat], None]
     exact_basis: Callable[["Kernels", Vec, Vec, Vec], None]
 
 
@@ -106,3 +106,9 @@ def take_step(model: Kernels, params: Vec, delta: Vec, out: Vec) -> None:
         return
     for k in range(model.size):
         out[k] = params[k] + delta[k] if k < model.dof else params[k]
+
+
+@inline
+def components(model: Kernels) -> float:
+    """How many numbers a point's residual has. With two, `evaluate` gives their length."""
+    return 2.0 if is_set(model.second_component) else 1.0

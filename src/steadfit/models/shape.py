@@ -53,7 +53,7 @@ def with_normals(family: Family, rows: Rows, normals: Any) -> Rows:
     """The rows with unit normals as further columns. A normal that is missing becomes zeros."""
     if normals is None:
         return rows
-    if family.kernels.sideways is not None:
+    if family.kernels.second_component is not None:
         raise InputError(f"A {family.name} has no single normal at a point. Leave out normals=.")
     given = as_floats(normals, "normals")
     if given.shape[-1:] != rows.x.shape[1:] or given.size != rows.x.size:
@@ -90,7 +90,7 @@ class CompiledShape(Shape):
         state = State(self.family, np.asarray(params, float), origin, np.ones(origin.size))
         given = as_floats(points, "points")
         distances = state.evaluate(as_points(given, origin.size, self.family.name), None)[0]
-        if self.family.kernels.sideways is not None:
+        if self.family.kernels.second_component is not None:
             np.abs(distances, out=distances)
         return distances.reshape(given.shape[:-1] if given.shape[1:2] != (1,) else -1)
 
@@ -131,7 +131,7 @@ class ShapeFamily(Family):
     ) -> None:
         self.shape, self.name, self.parameters = shape, name, tuple(parameters)
         self.kernels, self.degenerate = kernels, degenerate
-        self.can_flatten |= "radius" in self.places and kernels.sideways is None
+        self.can_flatten |= "radius" in self.places and kernels.second_component is None
         kernels.n_public = len(self.value_names)
         kernels.fewest_points = kernels.fewest_points or kernels.sample_size
 

@@ -12,13 +12,14 @@ from steadfit.data.blocks import Points
 from steadfit.errors import InputError
 from steadfit.jit import Mat, Pool, Vec, filled, kernel, matrix, stack
 from steadfit.methods.choices import Method
-from steadfit.methods.engine.job import Job
-from steadfit.methods.engine.setup import take_sample
 from steadfit.methods.hough import MOST_VOTES, open_ballot
 from steadfit.methods.run import Source, run_one
-from steadfit.methods.search.votes import Ballot, cast_samples, sweep_row
 from steadfit.models.family import Family
 from steadfit.models.voting import MOST_CELLS, Rule, rule_of
+from steadfit.optim.job import Job
+from steadfit.optim.setup import take_sample
+from steadfit.problem.task import Task
+from steadfit.search.votes import VoteGrid, cast_samples, sweep_row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -76,55 +77,60 @@ def _wait(job: Job, params: Vec) -> int:
 
 
 @kernel
-def _open(job: Job, ballot: Ballot) -> None:
+def _open(job: Job, vote_grid: VoteGrid) -> None:
     points = stack(Points)
-    take_sample(job, job.rows, points)
-    votes = filled(job.arena, points.coords.cols, job.data.typical_weight)
+    take_sample(job, job.problem.rows, points)
+    votes = filled(job.arena, points.coords.cols, job.problem.data.typical_weight)
     for i in range(votes.size):
         votes[i] *= points.weight[i] / (points.gain[i] * points.gain[i])
-    open_ballot(job, points, votes, MOST_VOTES, ballot)
+    open_ballot(job, points, votes, MOST_VOTES, vote_grid)
 
 
 @kernel
-def _sweep(job: Job, ballot: Ballot, votes: Mat) -> None:
+def _sweep(job: Job, vote_grid: VoteGrid, votes: Mat) -> None:
     for index in range(votes.rows):
-        sweep_row(job, ballot, index, votes[index])
+        sweep_row(job, vote_grid, index, votes[index])
 
 
 @kernel
-def _sample(job: Job, ballot: Ballot, values: Mat, votes: Vec) -> int:
-    models = matrix(job.arena, votes.size, job.model.size + 1)
-    return cast_samples(job, ballot, votes.size, models, values, votes)
+def _sample(job: Job, vote_grid: VoteGrid, values: Mat, votes: Vec) -> int:
+    models = matrix(job.arena, votes.size, job.problem.model.size + 1)
+    return cast_samples(job, vote_grid, votes.size, models, values, votes)
 
 
-def _swept(job: Job, ballot: Ballot, rule: Rule, fits: Sequence["Fit"]) -> Accumulator:
+def _swept(job: Job, vote_grid: VoteGrid, rule: Rule, fits: Sequence["Fit"]) -> Accumulator:
     assert rule.place is not None
     assert rule.values is not None
-    dims, frame, center = job.model.dims, job.model.frame, ballot.center.numpy()
+    dims, frame, center = job.problem.model.dims, job.problem.model.frame, vote_grid.center.numpy()
     origin, unit, swept = frame.origin.numpy()[:dims], frame.unit.numpy()[:dims], rule.voting.swept
-    moved = np.arange(dims) < dims - job.model.is_curve  # an intercept's axis can start anywhere
+    moved = (
+        np.arange(dims) < dims - job.problem.model.is_curve
+    )  # an intercept's axis can start anywhere
     away = float(np.linalg.norm((center + origin / unit)[moved]))
-    is_near = away < NEAR_ORIGIN * ballot.reach
+    is_near = away < NEAR_ORIGIN * vote_grid.reach
     if is_near:  # the same cells, over a longer range
-        bins = math.ceil(ballot.bins * (1 + away / ballot.reach))
-        center[moved], ballot.reach = -(origin / unit)[moved], ballot.reach * bins / ballot.bins
-        ballot.bins = bins
-    votes = np.empty((ballot.steps**swept, ballot.bins))
-    _sweep(job, ballot, votes)
-    width = 2 * rule.voting.breadth * ballot.reach / ballot.bins
-    offsets = (np.arange(ballot.bins) + 0.5 - ballot.bins / 2) * width
+        bins = math.ceil(vote_grid.bins * (1 + away / vote_grid.reach))
+        center[moved], vote_grid.reach = (
+            -(origin / unit)[moved],
+            vote_grid.reach * bins / vote_grid.bins,
+        )
+        vote_grid.bins = bins
+    votes = np.empty((vote_grid.steps**swept, vote_grid.bins))
+    _sweep(job, vote_grid, votes)
+    width = 2 * rule.voting.breadth * vote_grid.reach / vote_grid.bins
+    offsets = (np.arange(vote_grid.bins) + 0.5 - vote_grid.bins / 2) * width
     at = np.where(moved & is_near, 0.0, origin + unit * center)
-    values = rule.values([np.arange(ballot.steps) / ballot.steps] * swept, offsets, at, unit)
+    values = rule.values([np.arange(vote_grid.steps) / vote_grid.steps] * swept, offsets, at, unit)
     peaks = np.reshape([rule.place(fit.model, at) for fit in fits], (len(fits), swept + 1))
     axes = dict(zip(rule.axes, values, strict=True))
     return Accumulator(axes, votes.reshape([len(v) for v in values]), peaks, at * moved)
 
 
-def _sampled(job: Job, ballot: Ballot, rule: Rule, fits: Sequence["Fit"]) -> Accumulator:
+def _sampled(job: Job, vote_grid: VoteGrid, rule: Rule, fits: Sequence["Fit"]) -> Accumulator:
     shown = list(rule.shown)
     size = CAST_VOTES if "rotation" in rule.axes else SAMPLED_VOTES
-    values, votes = np.empty((size, job.model.n_public)), np.empty(size)
-    count = _sample(job, ballot, values, votes)
+    values, votes = np.empty((size, job.problem.model.n_public)), np.empty(size)
+    count = _sample(job, vote_grid, values, votes)
     values = values[:count, shown]
     is_finite = np.isfinite(values).all(axis=1)
     values, votes = values[is_finite], votes[:count][is_finite]
@@ -133,12 +139,12 @@ def _sampled(job: Job, ballot: Ballot, rule: Rule, fits: Sequence["Fit"]) -> Acc
     bulk = np.quantile(values, [0.1, 0.9], axis=0) if len(values) else np.zeros((1, len(shown)))
     low, high = np.min([*bulk, *peaks], axis=0), np.max([*bulk, *peaks], axis=0)
     lengths = rule.voting.is_length.numpy()[shown]
-    reach = ballot.reach * job.model.frame.unit.numpy()[0]
+    reach = vote_grid.reach * job.problem.model.frame.unit.numpy()[0]
     margin = 0.15 * np.maximum(high - low, reach / np.where(lengths, lengths, reach))
     low, high = low - margin, high + margin
     cells = np.full(len(shown), SAMPLED_CELLS[len(shown)])
-    if job.settings.resolution:
-        wanted = np.ceil((high - low) * lengths / job.settings.resolution)
+    if job.problem.settings.resolution:
+        wanted = np.ceil((high - low) * lengths / job.problem.settings.resolution)
         cells = np.where(lengths, np.maximum(wanted, 2), cells)
         if cells.prod() > MOST_CELLS:
             rule.voting.refuse()  # type: ignore[operator]
@@ -146,7 +152,7 @@ def _sampled(job: Job, ballot: Ballot, rule: Rule, fits: Sequence["Fit"]) -> Acc
         values, cells.astype(int), list(zip(low, high, strict=True)), weights=votes
     )
     axes = {name: (e[1:] + e[:-1]) / 2 for name, e in zip(rule.axes, edges, strict=True)}
-    return Accumulator(axes, counts, peaks, np.zeros(job.model.dims))
+    return Accumulator(axes, counts, peaks, np.zeros(job.problem.model.dims))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -181,16 +187,14 @@ class Poll:
         return counted
 
     def _count(self, family: Family, fits: Sequence["Fit"]) -> Accumulator:
-        from steadfit.planning import Task
-
-        task, job, ballot = Task(family, self.method, self.seed), _JOBS.take(), Ballot()
-        task.plan.method, out = _wait.slot, np.empty(task.report_size)  # type: ignore[assignment]
+        task, job, vote_grid = Task(family, self.method, self.seed), _JOBS.take(), VoteGrid()
+        task.plan.objective.solve, out = _wait.slot, np.empty(task.report_size)  # type: ignore[assignment]
         run_one(job, task.plan, Source(), *self.rows, np.empty(0, bool), out)
         if out[0] >= 0:
             raise InputError("There were too few points to vote, so there is no accumulator.")
-        _open(job, ballot)
+        _open(job, vote_grid)
         rule = rule_of(family)
-        counted = (_swept if rule.voting.swept else _sampled)(job, ballot, rule, fits)
+        counted = (_swept if rule.voting.swept else _sampled)(job, vote_grid, rule, fits)
         _JOBS.give(job)
         return dataclasses.replace(
             counted, votes=counted.votes * (self.stands_for if rule.voting.swept else 1)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from steadfit.data.arrays import Booleans, Floats
 from steadfit.errors import InputError, MissingError
 from steadfit.io.notes import printable
-from steadfit.methods.engine import report
+from steadfit.optim import report
 from steadfit.results import document
 from steadfit.results.extent import Extent, measure_extent
 from steadfit.results.fit import Fit
@@ -81,7 +81,7 @@ class Detections(Sequence[Detection]):
 
     Examples
     --------
-    >>> from steadfit.detection import detect
+    >>> from steadfit.api.detect import detect
     >>> along = np.linspace(0, 9, 40)
     >>> found = detect("line", [*zip(along, along / 3), *zip(along / 2, 9 - along / 7)])
     >>> len(found), found[0].extent.end.round(6).tolist(), found.labels[[0, -1]].tolist()

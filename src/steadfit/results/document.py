@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from steadfit.errors import InputError
-from steadfit.methods.choices import METHODS
-from steadfit.methods.engine import report
-from steadfit.methods.engine.job import MOST_KNOTS
+from steadfit.methods.registry import METHODS
 from steadfit.models.registry import restore
+from steadfit.optim import report
+from steadfit.optim.job import MOST_KNOTS
 from steadfit.results.fit import Fit
 
 FORMAT = 1

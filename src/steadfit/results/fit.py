@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from steadfit.data.arrays import Booleans, Floats, as_predictors
 from steadfit.errors import InputError, MissingError
 from steadfit.methods.choices import Method, as_run
-from steadfit.methods.engine import report
 from steadfit.models.curve import Curve
 from steadfit.models.family import Family
 from steadfit.models.state import State
+from steadfit.optim import report
 from steadfit.results.intervals import Bounds, interval_ends, quantile
 from steadfit.results.preview import Preview
 

@@ -15,8 +15,8 @@ from steadfit.errors import FitError, InputError
 from steadfit.io.notes import printable
 from steadfit.io.table import unique_names
 from steadfit.methods.choices import Method
-from steadfit.methods.engine import report
 from steadfit.models.family import Family
+from steadfit.optim import report
 from steadfit.results.fit import Fit
 from steadfit.results.intervals import Bounds, interval_ends, quantile
 from steadfit.results.summary import aligned, html_table
@@ -113,7 +113,7 @@ class Fits:
 
     Examples
     --------
-    >>> from steadfit.many.fitting import fit_many
+    >>> from steadfit.api.fit_many import fit_many
     >>> fits = fit_many("linear", [0, 1, 2], [[1, 3, 5], [4, 3, 2], [7, None, None]])
     >>> fits.params["slope"], fits.ok
     (array([ 2., -1., nan]), array([ True,  True, False]))

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from steadfit.data.arrays import Booleans, Floats
-from steadfit.errors import InputError
-from steadfit.methods.choices import check_number
+from steadfit.errors import InputError, check_number
 from steadfit.models.family import Family
 
 Bounds = tuple[Any, Any]  # the least and the greatest of each public value

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from steadfit.methods.engine import report
-from steadfit.methods.engine.job import RIVAL
+from steadfit.optim import report
+from steadfit.optim.job import RIVAL
 from steadfit.results.fit import Fit
 
 MOST_NAMES = 8

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from steadfit.data.arrays import Floats, Rows
+from steadfit.methods.penalised.design import sparse_product
+from steadfit.optim import report
 
 if TYPE_CHECKING:
     from steadfit.results.fit import Fit
@@ -62,3 +64,13 @@ def with_fuller_preview(fit: "Fit", rows: Rows) -> "Fit":
     if rows.y is not None and not fit._family.is_compiled:
         preview = preview._replace(residuals=fit.residuals(rows.x, rows.y)[preview.numbers])
     return fit if preview is fit._preview else fit._with(_preview=preview)
+
+
+def compact_preview(rows: Rows, found: Floats) -> Preview:
+    """What a plot needs of a wide fit's rows: their residuals, in place of all their columns."""
+    if len(rows.x) > MOST_ROWS or rows.y is None:
+        return take_preview(rows)
+    level, slopes = found[report.FIELDS], found[report.FIELDS + 1 :][: rows.x.shape[1]]
+    with np.errstate(invalid="ignore"):
+        residuals = rows.y - level - sparse_product(rows.x, slopes)
+    return Preview(rows.x[:, :2].copy(), rows.y.copy(), None, residuals)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from steadfit.data.arrays import Booleans, Floats
-from steadfit.finding.groups import Groups
-from steadfit.finding.points import find_among_points
-from steadfit.finding.request import Request
-from steadfit.methods.engine import report
-from steadfit.recipe import Arrays, split_options, taken
+from steadfit.detection.groups import Groups
+from steadfit.detection.points.finder import find_among_points
+from steadfit.detection.request import Request
+from steadfit.optim import report
+from steadfit.problem.specification import Arrays, split_options, taken
 from steadfit.results.detections import Backdrop, Detection, Detections
 from steadfit.streams.opening import stream_of_points
 from steadfit.streams.pieces import Maker, Numbers, Stream

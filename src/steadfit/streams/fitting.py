@@ -10,23 +10,23 @@ import numpy as np
 
 from steadfit.data.arrays import Booleans, Floats, Rows, skip_reasons
 from steadfit.errors import InputError
-from steadfit.fitting import fit, prepare_rows
-from steadfit.flats import past_flats, suspects
 from steadfit.methods.choices import Method
-from steadfit.methods.drivers import merge_parts
-from steadfit.methods.engine import report
-from steadfit.methods.engine.job import Job
-from steadfit.methods.engine.tally import USED
+from steadfit.methods.executor import merge_parts
 from steadfit.models.family import Family
 from steadfit.models.state import State
-from steadfit.outcome import build_fit
-from steadfit.planning import Task
-from steadfit.recipe import Arrays, Recipe, taken
+from steadfit.optim import report
+from steadfit.optim.job import Job
+from steadfit.optim.tally import USED
+from steadfit.problem.flats import past_flats, suspects
+from steadfit.problem.rows import prepare_rows
+from steadfit.problem.specification import Arrays, Specification, taken
+from steadfit.problem.task import Task
+from steadfit.results.building import build_fit, fit_arrays
 from steadfit.results.fit import Fit
 from steadfit.results.preview import take_preview
-from steadfit.streams.answers import Respondent
+from steadfit.streams.pass_requests import PassRequest
+from steadfit.streams.pass_worker import PassWorker
 from steadfit.streams.pieces import Maker, Piece, Stream
-from steadfit.streams.questions import Question
 from steadfit.streams.results import KnownLabels, StreamedFit, facts_of, packed, scattered
 from steadfit.streams.sampling import LEAST_ROWS, Sample, draw_sample
 
@@ -39,36 +39,36 @@ class _Reply(NamedTuple):
     skipped: dict[str, int]
 
 
-def _labels(respondent: Respondent, final: Question, piece: Piece) -> Booleans:
+def _labels(worker: PassWorker, final: PassRequest, piece: Piece) -> Booleans:
     """Which of a piece's input rows are inliers of the fit that this question sums up."""
-    inliers = respondent.answer(final.for_labels(), piece.arrays)[1]
+    inliers = worker.answer(final.for_labels(), piece.arrays)[1]
     assert inliers is not None
     return piece.spread(inliers, False)
 
 
-def _reply(respondent: Respondent, question: Question, piece: Piece, keeps: bool) -> _Reply:
+def _reply(worker: PassWorker, question: PassRequest, piece: Piece, keeps: bool) -> _Reply:
     """A piece's tally and, if the question is final, what else the result needs."""
-    tally, inliers = respondent.answer(question, piece.arrays)
+    tally, inliers = worker.answer(question, piece.arrays)
     size, labels, skipped = len(piece.arrays["x"]), None, {}
     if keeps and question.is_final:
         labels = packed(piece.spread(np.ones(size, bool) if inliers is None else inliers, False))
     if inliers is not None and tally[USED] < size:
-        skipped = skip_reasons(respondent.bind(taken(piece.arrays, slice(None)))[1], ())
+        skipped = skip_reasons(worker.bind(taken(piece.arrays, slice(None)))[1], ())
     return _Reply(tally, labels, skipped)
 
 
 class _Passes:
     """Makes a job's passes over a stream, and keeps the latest final one with its replies."""
 
-    final: Question
+    final: PassRequest
     replies: list[_Reply]
 
-    def __init__(self, stream: Stream, respondent: Respondent) -> None:
-        self._stream, self._respondent = stream, respondent
+    def __init__(self, stream: Stream, worker: PassWorker) -> None:
+        self._stream, self._worker = stream, worker
 
     def __call__(self, job: Job) -> None:
-        question = Question.of(job)
-        work = functools.partial(_reply, self._respondent, question)
+        question = PassRequest.of(job)
+        work = functools.partial(_reply, self._worker, question)
         replies = self._stream.map(work, itertools.repeat(not self._stream.is_lazy))
         merge_parts(job, np.array([reply.tally for reply in replies]))
         if question.is_final:
@@ -85,9 +85,8 @@ def _streamed(found: Fit, facts: dict[str, Any], shown: Any, labels: Booleans) -
     return StreamedFit(found._family, found._method, found._report, vars(found) | facts)
 
 
-def _in_memory(stream: Stream, recipe: Recipe, sample: Sample, threads: int | None) -> Fit:
-    options = recipe.options | sample.arrays
-    found = fit(recipe.model, method=recipe.method, seed=recipe.seed, threads=threads, **options)
+def _in_memory(stream: Stream, spec: Specification, sample: Sample, threads: int | None) -> Fit:
+    found = fit_arrays(spec, sample.arrays, threads)
     assert found._preview is not None
     facts, inliers = facts_of(stream, sample, found._skipped), found.inliers
     facts["_make_inliers"] = scattered(stream, sample.sizes, sample.numbers, inliers, False)
@@ -149,19 +148,19 @@ def fit_stream(
     `options` are those that have no value for each row.
     """
     with contextlib.closing(stream):
-        return _fit(stream, Recipe(model, method, seed, options), threads)
+        return _fit(stream, Specification(model, method, seed, options), threads)
 
 
-def _fit(stream: Stream, recipe: Recipe, threads: int | None) -> Fit | None:
-    sample = draw_sample(stream, recipe.seed)
+def _fit(stream: Stream, spec: Specification, threads: int | None) -> Fit | None:
+    sample = draw_sample(stream, spec.seed)
     if sample.is_all:
-        return _in_memory(stream, recipe, sample, threads)
+        return _in_memory(stream, spec, sample, threads)
     arrays = _with_ends(sample)
-    family = prepare_rows(recipe.model, arrays["x"], arrays.get("y"))[0]
+    family = prepare_rows(spec.model, arrays["x"], arrays.get("y"))[0]
     if not (family.is_static or _is_pointwise(family, arrays["x"][:PROBE_ROWS])):
         _check_local(stream, "This function's value at one x depends on the others")
         return None
-    task, with_ends = recipe.bind(arrays, family)
+    task, with_ends = spec.bind(arrays, family)
     rows = with_ends
     if sample.ends:  # the two added rows are no data
         rows = rows._replace(y=np.append(arrays["y"][:-2], [np.nan] * 2))
@@ -169,8 +168,8 @@ def _fit(stream: Stream, recipe: Recipe, threads: int | None) -> Fit | None:
     if task.needs_python(sample.rows):
         _check_local(stream, "These data have too many columns for their rows")
         return None
-    respondent = Respondent(recipe, family)
-    run = _Passes(stream, respondent)
+    worker = PassWorker(spec, family)
+    run = _Passes(stream, worker)
     found = task.run_stream(rows, sample.rows, run)
     if (
         suspects(task, found[None]).size
@@ -183,12 +182,12 @@ def _fit(stream: Stream, recipe: Recipe, threads: int | None) -> Fit | None:
     final, skipped = run.final, sum((Counter(r.skipped) for r in run.replies), Counter())
     makers = [reply.labels for reply in run.replies]
     if stream.is_lazy:
-        makers = stream.later(functools.partial(_labels, respondent, final))
+        makers = stream.later(functools.partial(_labels, worker, final))
     facts = facts_of(stream, sample, dict(skipped))
     facts["_make_inliers"] = stream.join(makers, sample.sizes, bool)
     order = np.argsort(sample.numbers[:LEAST_ROWS])
     shown = order[take_preview(rows.take(order)).numbers].reshape(-1)
-    labels = _labels(respondent, final, Piece(taken(sample.arrays, shown), len(shown), None))
+    labels = _labels(worker, final, Piece(taken(sample.arrays, shown), len(shown), None))
     result = build_fit(task, found, np.empty(0, bool), with_ends)
     result = result._with(_preview=take_preview(rows.take(order)))
     return _streamed(result, facts, sample.numbers[shown], labels)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from steadfit.errors import InputError
-from steadfit.recipe import Arrays
+from steadfit.problem.specification import Arrays
 from steadfit.streams.files import HEAD_ROWS
 from steadfit.streams.pieces import Chooser, Maker, Piece, Result, Stream
 

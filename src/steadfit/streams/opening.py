@@ -8,12 +8,12 @@ import numpy as np
 
 from steadfit.data.arrays import as_floats
 from steadfit.errors import InputError
+from steadfit.inputs.selection import array_names, option_keys, select, shape_dims, stands_for_data
 from steadfit.io import Table, as_table
 from steadfit.io.columns import Key, name_of
 from steadfit.io.expressions import names_in
-from steadfit.planning import count_threads
-from steadfit.recipe import Arrays, split_options, taken
-from steadfit.selection import array_names, option_keys, select, shape_dims, stands_for_data
+from steadfit.problem.specification import Arrays, split_options, taken
+from steadfit.runtime.threads import count_threads
 from steadfit.streams import files, pieces
 from steadfit.streams.pieces import Chooser, LocalStream, Stream
 

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from steadfit.forking import has_working_polars
+from steadfit.runtime.forking import has_working_polars
 
 BUFFER_BYTES = 1 << 20  # for each column: about a page, in place of all its pages in a group
 AHEAD = 4  # batches of a large group that are kept for threads that ask out of turn

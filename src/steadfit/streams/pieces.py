@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from steadfit.data.arrays import Floats, as_columns, as_floats, as_points, as_response
+from steadfit.inputs.selection import table_of_arrays
 from steadfit.io import as_table
 from steadfit.io.columns import column_values
 from steadfit.io.rows import rows_where
-from steadfit.progress import on_threads, showing
-from steadfit.recipe import Arrays, taken
-from steadfit.selection import table_of_arrays
+from steadfit.problem.specification import Arrays, taken
+from steadfit.runtime.progress import showing
+from steadfit.runtime.threads import on_threads
 
 Result = TypeVar("Result")
 Numbers = NDArray[np.intp]

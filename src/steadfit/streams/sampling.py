@@ -13,10 +13,10 @@ import numpy as np
 from steadfit.data.arrays import Booleans, Rows, skip_reasons
 from steadfit.errors import InputError
 from steadfit.io.rows import NoRowsError
-from steadfit.methods.engine.streamed import large_sample
 from steadfit.numerics.chance import shuffle_run
-from steadfit.planning import check_seed
-from steadfit.recipe import Arrays, taken
+from steadfit.optim.streamed import large_sample
+from steadfit.problem.specification import Arrays, taken
+from steadfit.problem.task import check_seed
 from steadfit.streams.pieces import Numbers, Piece, Stream
 
 LEAST_ROWS = 1 << 16  # the largest sample that a method takes

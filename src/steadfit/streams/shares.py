@@ -14,16 +14,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.data.arrays import Floats, Rows
-from steadfit.finding.groups import Groups
-from steadfit.finding.request import Request
-from steadfit.finding.territory import Share
-from steadfit.methods.drivers import merge_parts
-from steadfit.methods.engine import report
-from steadfit.methods.engine.job import Job
-from steadfit.recipe import Arrays, Recipe, taken
-from steadfit.streams.answers import Respondent
+from steadfit.detection.groups import Groups
+from steadfit.detection.points.territory import Share
+from steadfit.detection.request import Request
+from steadfit.methods.executor import merge_parts
+from steadfit.optim import report
+from steadfit.optim.job import Job
+from steadfit.problem.specification import Arrays, Specification, taken
+from steadfit.streams.pass_requests import PassRequest
+from steadfit.streams.pass_worker import PassWorker
 from steadfit.streams.pieces import Maker, Numbers, Piece, Stream
-from steadfit.streams.questions import Question
 from steadfit.streams.results import packed
 from steadfit.streams.sampling import Sample, skipped_in
 
@@ -37,13 +37,13 @@ class _UnansweredError(Exception):
 class _Interview:
     """One refit's questions so far, with the pieces' tallies, and the last that was final."""
 
-    final: Question
+    final: PassRequest
 
     def __init__(self) -> None:
-        self.tallies: dict[Question, Floats] = {}
+        self.tallies: dict[PassRequest, Floats] = {}
 
     def __call__(self, job: Job) -> None:
-        question = Question.of(job)
+        question = PassRequest.of(job)
         if question not in self.tallies:
             raise _UnansweredError(question)
         merge_parts(job, self.tallies[question])
@@ -74,10 +74,10 @@ class _Sharer(NamedTuple):
     """Answers for all the shapes in a piece, wherever it is."""
 
     share: Share
-    respondents: list[Respondent]
+    respondents: list[PassWorker]
 
     def reply(
-        self, asked: Mapping[int, Question], keeps: bool, piece: Piece, shares: Any
+        self, asked: Mapping[int, PassRequest], keeps: bool, piece: Piece, shares: Any
     ) -> _Reply:
         arrays, skipped = {k: a for k, a in piece.arrays.items() if k != "normals"}, {}
         arrays["x"] = arrays["x"][:]
@@ -97,7 +97,7 @@ class _Sharer(NamedTuple):
                 inliers[k] = packed(labels)
         return _Reply(tallies, inliers, shares if keeps else None, skipped)
 
-    def labels(self, finals: Mapping[int, Question], piece: Piece) -> Labels:
+    def labels(self, finals: Mapping[int, PassRequest], piece: Piece) -> Labels:
         reply = self.reply(finals, True, piece, None)
         return _trimmed(reply.shares, reply.inliers).astype(np.int32)
 
@@ -115,8 +115,8 @@ def share_out(
 ) -> Shared:
     """Refit the groups, which were found in these rows of the sample."""
     count, keeps = len(groups.tasks), not stream.is_lazy
-    recipe = Recipe(None, request.method, request.seed, request.options)
-    respondents = [Respondent(recipe, task.family) for task in groups.tasks]
+    spec = Specification(None, request.method, request.seed, request.options)
+    respondents = [PassWorker(spec, task.family) for task in groups.tasks]
     sharer = _Sharer(groups.share or Share((), ()), respondents)
     arrays = {name: array for name, array in arrays.items() if name != "normals"}
     random = np.random.default_rng(0)  # a job takes a stream's sample to be in no order

@@ -59,7 +59,7 @@ class BasisFamily(Family):
             is_linear=True,
             framing=RAW,
             evaluate=_evaluate,
-            publish=publish_as_they_are,
+            to_public=publish_as_they_are,
             exact_basis=_exact_basis,
         )
 

@@ -27,7 +27,7 @@ ROUNDING = 1e-10  # in a harmonic. One that is this near 0 at every sample is 0:
 
 
 @kernel
-def _publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
+def _to_public(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     for k in range(model.dof):
         values[k], jacobian[k, k] = model.frame.unit[1] * params[k], model.frame.unit[1]
     values[0] += model.frame.origin[1]
@@ -58,7 +58,7 @@ class FourierFamily(Nonlinear):
             least_rank=1,
             derivative_error=ROUNDING,
             framing=Y_ONLY,
-            publish=_publish,
+            to_public=_to_public,
         )
 
     def model(self, values: dict[str, Any]) -> "Fourier":

@@ -106,7 +106,7 @@ class _Traced(FunctionFamily):
         self, name: str, names: tuple[str, ...], columns: int, nodes: tuple[Node, ...]
     ) -> None:
         self._describe(name, names)
-        self._recipe, self._agrees = (name, names, columns, nodes), None
+        self._spec, self._agrees = (name, names, columns, nodes), None
         self._compile(Symbol(Graph(nodes), len(nodes) - 1), columns, len(names))
 
     def agrees_with(self, function: Function_) -> bool:
@@ -126,14 +126,14 @@ class _Traced(FunctionFamily):
     _agrees: bool | None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore_traced, self._recipe
+        return _restore_traced, self._spec
 
 
 _traced = functools.lru_cache(maxsize=256)(_Traced)
 
 
-def _restore_traced(*recipe: Any) -> _Traced:
-    return _traced(*recipe)
+def _restore_traced(*spec: Any) -> _Traced:
+    return _traced(*spec)
 
 
 class _Called(FunctionFamily):

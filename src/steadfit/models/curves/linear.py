@@ -41,7 +41,7 @@ def _evaluate(model: Kernels, params: Vec, coords: Mat, residuals: Vec, jacobian
 
 
 @kernel
-def _publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
+def _to_public(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     origin, unit, last = model.frame.origin, model.frame.unit, model.dims - 1
     values[0], jacobian[0, 0] = origin[last] + unit[last] * params[0], unit[last]
     for k in range(last):
@@ -84,7 +84,7 @@ class LinearFamily(Family):
             is_linear=True,
             framing=PER_AXIS,
             evaluate=_evaluate,
-            publish=_publish,
+            to_public=_to_public,
             exact_basis=_exact_basis,
         )
 

@@ -62,7 +62,7 @@ class Nonlinear(Family):
             is_curve=True,
             is_linear=is_linear,
             guide=Guide() if is_linear else guide,
-            **{"framing": RAW, "size": dof, "n_public": dof, "publish": publish_as_they_are}
+            **{"framing": RAW, "size": dof, "n_public": dof, "to_public": publish_as_they_are}
             | fields,
         )
 

@@ -38,7 +38,7 @@ def _evaluate(model: Kernels, params: Vec, coords: Mat, residuals: Vec, jacobian
 
 
 @kernel
-def _publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
+def _to_public(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     """Column k of the derivatives holds T_k((x - origin) / unit) in powers of x."""
     origin, unit = model.frame.origin, model.frame.unit
     jacobian[0, 0] = unit[1]
@@ -81,7 +81,7 @@ class PolynomialFamily(Family):
             is_linear=True,
             framing=PER_AXIS,
             evaluate=_evaluate,
-            publish=_publish,
+            to_public=_to_public,
             exact_basis=_exact_basis,
         )
 

@@ -20,7 +20,7 @@ MOST_DEGREE = 20
 
 
 @kernel
-def _publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
+def _to_public(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     """The denominator's 1 comes between the linear parameters and the others."""
     for k in range(model.n_public):
         values[k] = 1.0
@@ -44,7 +44,7 @@ class RationalFamily(Nonlinear):
         below = sum((own[p + k] * x**k for k in range(1, q + 1)), graph.wrap(1.0))
         roles = [LINEAR] * (p + 1) + [POLE + k for k in range(1, q + 1)]
         self._compile(
-            above / below, 1, roles, effort=min(q, 4), n_public=p + q + 2, publish=_publish
+            above / below, 1, roles, effort=min(q, 4), n_public=p + q + 2, to_public=_to_public
         )
 
     def guided(self, start: Sequence[float], *bounds: Any) -> "RationalFamily":

@@ -44,7 +44,7 @@ def _sort_terms(values: Vec, jacobian: Mat, first: int, size: int, count: int, k
 
 
 @kernel
-def _publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
+def _to_public(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     """After its program, the context holds what `SumFamily._publisher` lists."""
     table, dof, given = (
         model.context[int(model.context[model.context.size - 1]) :],
@@ -168,7 +168,7 @@ class SumFamily(Nonlinear):
             effort=1,
             size=dof + LANDMARKS,
             tolerance=TOLERANCE,
-            publish=_publish,
+            to_public=_to_public,
         )
 
     def _publisher(self, public: list[Symbol], parts: list[int]) -> Floats:

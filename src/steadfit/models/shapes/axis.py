@@ -98,7 +98,7 @@ def publish_axis(
 
 
 @kernel
-def publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
+def to_public(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     """The point nearest the anchor, the direction and, if there is one, the radius."""
     direction, across, unit = params[3:6], stack_matrix(2, 3), model.frame.unit[0]
     height = dot(direction, model.anchor) - dot(direction, params)

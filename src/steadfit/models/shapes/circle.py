@@ -85,10 +85,10 @@ Circle.family = ShapeFamily(
         framing=ISOTROPIC,
         is_decisive=is_decisive,
         evaluate=_evaluate,
-        publish=rounds.publish,
+        to_public=rounds.to_public,
         candidates=_candidates,
         estimate=rounds.estimate,
-        glide=glide_round,
+        curvature_step=glide_round,
     ),
     degenerate='the points are collinear, or too few are distinct. Fit a "line", or fix the radius',
 )

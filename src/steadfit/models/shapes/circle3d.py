@@ -69,7 +69,7 @@ def _evaluate(model: Kernels, params: Vec, coords: Mat, residuals: Vec, jacobian
 
 
 @kernel
-def _sideways(model: Kernels, params: Vec, coords: Mat, jacobian: Mat) -> None:
+def _second_component(model: Kernels, params: Vec, coords: Mat, jacobian: Mat) -> None:
     local = stack_matrix(6, BLOCK)[:, : coords.cols]
     _offsets(params, coords, local, jacobian[0])
     scale(local[5], local[5], -1.0)
@@ -123,7 +123,7 @@ def _estimate(model: Kernels, points: Points, params: Vec) -> bool:
 
 
 @kernel
-def _publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
+def _to_public(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     unit = model.frame.unit[0]
     publish_axis(model, params, 0.0, canonical_sign(params[3:6]), values, jacobian)
     values[6], jacobian[6, 4] = unit * params[6], unit
@@ -172,9 +172,9 @@ Circle3d.family = ShapeFamily(
         sample_size=3,
         framing=ISOTROPIC,
         evaluate=_evaluate,
-        sideways=_sideways,
-        glide=glide_about_axis,
-        publish=_publish,
+        second_component=_second_component,
+        curvature_step=glide_about_axis,
+        to_public=_to_public,
         candidates=_candidates,
         estimate=_estimate,
         step=_step,

@@ -76,7 +76,7 @@ def _step(model: Kernels, params: Vec, delta: Vec, out: Vec) -> None:
 
 
 @kernel
-def _publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
+def _to_public(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     sign, unit = math.copysign(1.0, params[7]), model.frame.unit[0]
     values[6], jacobian[6, 5] = max(abs(params[7]), SLENDEREST), sign
     cos, sin = math.cos(values[6]), sign * math.sin(values[6])
@@ -153,7 +153,7 @@ Cone.family = _ConeFamily(
         is_decisive=is_decisive,
         framing=ISOTROPIC,
         evaluate=_evaluate,
-        publish=_publish,
+        to_public=_to_public,
         candidates=quadrics.candidates,
         estimate=revolution.estimate,
         step=_step,

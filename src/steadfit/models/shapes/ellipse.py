@@ -162,7 +162,7 @@ def _estimate(model: Kernels, points: Points, params: Vec) -> bool:
 
 
 @kernel
-def _publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
+def _to_public(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     unit, (a, b, _, _) = model.frame.unit[0], _axes(params)
     twice = math.atan2(params[4], params[3])
     cos, sin, lever = math.cos(twice), math.sin(twice), 1.0 / max(a - b, ROUNDEST * a)
@@ -245,7 +245,7 @@ Ellipse.family = _EllipseFamily(
         is_decisive=is_decisive,
         framing=ISOTROPIC,
         evaluate=_evaluate,
-        publish=_publish,
+        to_public=_to_public,
         candidates=_candidates,
         estimate=_estimate,
         step=_step,

@@ -20,7 +20,7 @@ def step(model: Kernels, params: Vec, delta: Vec, out: Vec) -> None:
 
 
 @kernel
-def jump(model: Kernels, params: Vec, gram: Mat) -> None:
+def closed_form(model: Kernels, params: Vec, gram: Mat) -> None:
     """The normal is the weakest direction of the scatter matrix; see `Kernels`.
 
     The new Gram matrix's variables are the point's components along the perpendiculars, 1, and the

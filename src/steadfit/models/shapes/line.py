@@ -39,7 +39,7 @@ def _candidates(model: Kernels, coords: Mat, out: Mat) -> int:
 
 
 @kernel
-def _publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
+def _to_public(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     normal, anchor, unit, along = params[:2], model.anchor, model.frame.unit[0], stack_matrix(1, 2)
     perpendiculars(normal, along)
     distance = normal[0] * anchor[0] + normal[1] * anchor[1] + params[2]
@@ -100,10 +100,10 @@ Line.family = ShapeFamily(
         is_decisive=is_decisive_flat,
         start=Vec.of(_START),
         evaluate=_evaluate,
-        publish=_publish,
+        to_public=_to_public,
         candidates=_candidates,
         step=hyperplane.step,
-        jump=hyperplane.jump,
+        closed_form=hyperplane.closed_form,
     ),
     degenerate="the points all coincide, so they give no direction",
 )

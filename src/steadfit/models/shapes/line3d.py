@@ -39,7 +39,7 @@ def _evaluate(model: Kernels, params: Vec, coords: Mat, residuals: Vec, jacobian
 
 
 @kernel
-def _sideways(model: Kernels, params: Vec, coords: Mat, jacobian: Mat) -> None:
+def _second_component(model: Kernels, params: Vec, coords: Mat, jacobian: Mat) -> None:
     local = stack_matrix(6, BLOCK)[:, : coords.cols]
     cylindrical(params, coords, local)
     copy(local[4], local[0])  # a quarter turn about the axis
@@ -70,7 +70,7 @@ def _estimate(model: Kernels, points: Points, params: Vec) -> bool:
 
 
 @kernel
-def _jump(model: Kernels, params: Vec, gram: Mat) -> None:
+def _closed_form(model: Kernels, params: Vec, gram: Mat) -> None:
     """Through the centroid, along the most spread. The local coordinates are then uncorrelated."""
     scatter, spoilt, axes = stack_matrix(3, 3), stack_matrix(3, 3), stack_matrix(3, 3)
     mass, turned, across = gram[3, 3], stack_vector(3), model.across
@@ -128,11 +128,11 @@ Line3d.family = ShapeFamily(
         framing=ISOTROPIC,
         is_decisive=is_decisive_flat,
         evaluate=_evaluate,
-        sideways=_sideways,
-        publish=axis.publish,
+        second_component=_second_component,
+        to_public=axis.to_public,
         candidates=_candidates,
         estimate=_estimate,
-        jump=_jump,
+        closed_form=_closed_form,
         step=axis.move_axis,
     ),
     degenerate="the points all coincide, so they give no direction",

@@ -65,7 +65,7 @@ def _step(model: Kernels, params: Vec, delta: Vec, out: Vec) -> None:
 
 
 @kernel
-def _publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
+def _to_public(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     _ask(model, PUBLISH, params[: model.size], values[: model.size], jacobian, jacobian)
 
 
@@ -232,7 +232,7 @@ class FittedShape(Family):
             context=Vec.of(self._box),
             callback=self._answer,
             evaluate=_evaluate,
-            publish=_publish,
+            to_public=_to_public,
             candidates=_candidates,
             step=_step,
         )

@@ -48,7 +48,7 @@ def _candidates(model: Kernels, coords: Mat, out: Mat) -> int:
 
 
 @kernel
-def _publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
+def _to_public(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     normal, origin, unit = params[:3], model.frame.origin, model.frame.unit[0]
     sign, across = canonical_sign(normal), stack_matrix(2, 3)
     perpendiculars(normal, across)
@@ -121,10 +121,10 @@ Plane.family = _PlaneFamily(
         is_decisive=is_decisive_flat,
         start=Vec.of(_START),
         evaluate=_evaluate,
-        publish=_publish,
+        to_public=_to_public,
         candidates=_candidates,
         step=hyperplane.step,
-        jump=hyperplane.jump,
+        closed_form=hyperplane.closed_form,
     ),
     degenerate="the points lie on one line, so any plane through it fits. Add points off that line",
 )

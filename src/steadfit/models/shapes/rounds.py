@@ -61,7 +61,7 @@ def estimate(model: Kernels, points: Points, params: Vec) -> bool:
 
 
 @kernel
-def publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
+def to_public(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     """See `Kernels`."""
     unit = model.frame.unit[0]
     for k in range(model.dims + 1):

@@ -1,4 +1,4 @@
-"""The `glide` of round shapes whose radius is large beside the points; see `Kernels`.
+"""The `curvature_step` of round shapes whose radius is large beside the points; see `Kernels`.
 
 A step in the centre and the radius can never take a short arc through being flat, to bend the
 other way: its radius runs away instead. These steps are in the curvature, and turn about the

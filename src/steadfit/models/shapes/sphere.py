@@ -94,10 +94,10 @@ Sphere.family = ShapeFamily(
         framing=ISOTROPIC,
         is_decisive=is_decisive,
         evaluate=_evaluate,
-        publish=rounds.publish,
+        to_public=rounds.to_public,
         candidates=_candidates,
         estimate=rounds.estimate,
-        glide=glide_round,
+        curvature_step=glide_round,
     ),
     degenerate='the points lie in one plane. Fit a "plane" or a "circle3d", or fix the radius',
 )

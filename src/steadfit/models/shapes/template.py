@@ -49,7 +49,7 @@ def _evaluate(model: Kernels, params: Vec, coords: Mat, residuals: Vec, jacobian
 
 
 @kernel
-def _publish(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
+def _to_public(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     context, unit = model.context, model.frame.unit[0]
     turn = params[2] - context[PERIOD] * math.ceil(params[2] / context[PERIOD] - 0.5)
     gain, cosine, sine = unit / context[RADIUS], math.cos(turn), math.sin(turn)
@@ -197,7 +197,7 @@ class TemplateFamily(Family):
             framing=ISOTROPIC,
             context=Vec.of(self.context),
             evaluate=_evaluate,
-            publish=_publish,
+            to_public=_to_public,
             estimate=poses.estimate,
         )
 

@@ -80,4 +80,6 @@ def is_decisive(model: Kernels, coords: Mat, weight: Vec, squares: float) -> boo
 @kernel
 def is_decisive_flat(model: Kernels, coords: Mat, weight: Vec, squares: float) -> bool:
     """The same for a line or a plane. A line in space lies in two planes."""
-    return _count_near(model, coords, weight, squares, model.dims + 1) <= 1 + is_set(model.sideways)
+    return _count_near(model, coords, weight, squares, model.dims + 1) <= 1 + is_set(
+        model.second_component
+    )

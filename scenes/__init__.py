@@ -1,0 +1,1 @@
+"""Data with known answers, which the tests and the benchmarks both draw on."""

@@ -1,0 +1,5 @@
+"""Images."""
+
+from steadfit.images import Edges, edges
+
+__all__ = ["Edges", "edges"]

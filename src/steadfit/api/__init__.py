@@ -1,0 +1,1 @@
+"""The entry points. They check their arguments and choose where the work is done."""

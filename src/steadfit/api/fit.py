@@ -1,0 +1,190 @@
+"""`fit`: check the input, run a method, build the result."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Never
+
+from numpy import ndarray
+from numpy.typing import ArrayLike
+
+from steadfit.data.arrays import (
+    Rows,
+    as_floats,
+)
+from steadfit.errors import InputError, check_whole
+from steadfit.inputs.selection import is_plain, select_named, shape_dims
+from steadfit.methods.choices import Method
+from steadfit.methods.registry import METHODS, resolve_method
+from steadfit.problem.options import add_precision, make_task, refuse_others
+from steadfit.problem.rows import named_by, prepare_rows
+from steadfit.problem.task import Task
+from steadfit.results.building import fit_rows
+from steadfit.results.fit import Fit
+
+_OPTIONS = "weights", "sigma", "x_sigma", "l1", "l2", "start", "fixed", "bounds", "normals"
+_BY_NAME: dict[str, Method] = {name: method() for name, method in METHODS.items()}
+#: The task for each kind of call that has passed the checks, which take as long as a small fit.
+_CHECKED: dict[Hashable, Task] = {}
+MOST_CHECKED = 256  # as many as `plain_task` keeps
+_new = tuple.__new__  # twice as quick as a named tuple's own
+
+
+def _is_image(model: Any, shape: tuple[int, ...]) -> bool:
+    """Whether a 2D shape's data are pixels. Two or three rows are points, the wrong way round."""
+    return 1 < len(shape) < 4 and shape[1] > 3 and shape[0] > 3 and shape_dims(model) == 2
+
+
+def _kind_of(model: Any, method: Any, seed: Any, x: Any, y: Any) -> Hashable:
+    """All that the checks look at in a call of names and arrays; None for any other call."""
+    if not (type(model) is type(method) is str and type(seed) is int and type(x) is ndarray):
+        return None
+    if y is None:
+        is_points = x.ndim == 2 and x.shape[1] < 4  # whether more columns are an image depends on n
+        return (model, method, seed, x.dtype, x.shape[1]) if is_points else None
+    is_paired = type(y) is ndarray and y.ndim == 1 and x.ndim and len(x) == len(y)
+    return (model, method, seed, x.dtype, x.shape[1:], y.dtype) if is_paired else None
+
+
+def _is_column(values: Any) -> bool:
+    """Whether weights or deviations, if given, belong to the rows and leave the task as it is."""
+    return values is None or (type(values) is ndarray and values.ndim == 1)
+
+
+def _remember(kind: Hashable, task: Task) -> None:
+    if len(_CHECKED) >= MOST_CHECKED:
+        _CHECKED.clear()
+    _CHECKED[kind] = task
+
+
+def fit(
+    model: Any,
+    x: Any = None,
+    y: Any = None,
+    *,
+    method: str | Method = "auto",
+    weights: ArrayLike | None = None,
+    sigma: ArrayLike | None = None,
+    x_sigma: ArrayLike | None = None,
+    l1: float | str | None = None,
+    l2: float | str | None = None,
+    start: dict[str, Any] | None = None,
+    fixed: dict[str, Any] | None = None,
+    bounds: dict[str, Any] | None = None,
+    normals: ArrayLike | None = None,
+    features: str | None = None,
+    data: Any = None,
+    columns: Sequence[str | int] | None = None,
+    where: Mapping[Any, Any] | ArrayLike | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    **others: Never,
+) -> Fit:
+    """Fit a curve to x and y, or a shape to points.
+
+    Parameters
+    ----------
+    model : str, class, model object or function
+        Such as "circle", `Circle`, `Polynomial(3)`, "a*exp(-k*x)" or `lambda x, a, b: a * x**b`.
+    x : array_like, path or frame
+        For a shape, the (n, d) points, or an image, in which the best instance is found. For a
+        curve, x as (n,) or (n, columns) or, with `data`, the names of those columns. A path or a
+        frame on its own stands for `data`.
+    y : array_like or str, optional
+        A curve's n values or, with `data`, the name of their column.
+    method : str or method object
+        "auto", "lsq", "huber", "cauchy", "tukey", "ransac" or "hough", or an object such as
+        `Huber(0.1)`.
+    weights : array_like, optional
+        The relative weight of each point's term. 0 leaves the point out.
+    sigma : float, array_like or "poisson", optional
+        Known standard deviations. The errors are then absolute. "poisson" fits counts by maximum
+        likelihood.
+    x_sigma : float or array_like, optional
+        Known standard deviations of a curve's x, for a fit with errors in both variables.
+    l1, l2 : float or "cv", optional
+        Add l1 * sum(abs(b)) and l2 * sum(b^2) to the objective, over a curve's parameters but for
+        a constant term. "cv" chooses by cross-validation.
+    start : dict, optional
+        Starting values by parameter name. Those left out are found from the data.
+    fixed, bounds : dict, optional
+        By parameter name: `{"center": (0, None)}`, `{"radius": (1, 2)}`, or for a direction a
+        `Within`. None leaves a value free.
+    normals : array_like, optional
+        A normal for each point of a shape, which speeds up the search.
+    features : {"edges", "strokes"}, optional
+        What counts as a point in an image, as for `detect`.
+    data : path, frame or dict of columns, optional
+        A table or a point cloud. `weights`, `sigma`, `x_sigma` and `normals` may name its columns.
+    columns : list, optional
+        The columns to fit, y last: by name, position from 0, or expression such as "Chan*0.0274".
+    where : dict or array of bool, optional
+        The rows to fit. By column: a range `(low, high)`, a value, or a list of values.
+    seed : int
+        The same input and seed give the same result, whatever the number of threads.
+    threads : int, optional
+        For large data; all cores by default.
+
+    Returns
+    -------
+    Fit
+
+    Raises
+    ------
+    InputError
+        If the data or an option cannot be used.
+    FitError
+        If the data are degenerate, or the search does not converge.
+
+    Examples
+    --------
+    >>> found = fit("linear", [0, 1, 2, 3, 4, 5], [1, 3, 5, 70, 9, 11])
+    >>> round(found.params["slope"], 9), found.n_inliers
+    (2.0, 5)
+    """
+    if others:
+        refuse_others("fit", others)
+    is_simple = x_sigma is l1 is l2 is start is fixed is bounds is normals is None  # type: ignore[comparison-overlap]
+    is_bare, kind = is_simple and weights is sigma is None, None
+    if is_simple and data is columns is where is features is threads is None:  # type: ignore[comparison-overlap]
+        if is_bare or (_is_column(weights) and _is_column(sigma)):
+            kind = _kind_of(model, method, seed, x, y)
+        if task := _CHECKED.get(kind):
+            rows = _new(Rows, (x, y, None, None, None))
+            return fit_rows(
+                task, rows if is_bare else add_precision(rows, weights, sigma)[0], None, ()
+            )
+    chosen = _BY_NAME.get(method) if type(method) is str else None
+    chosen = chosen or resolve_method(method)
+    if threads is not None:
+        check_whole("threads", threads, 1)
+    options: dict[str, Any] = {}
+    if not is_bare:
+        named = zip(
+            _OPTIONS, (weights, sigma, x_sigma, l1, l2, start, fixed, bounds, normals), strict=True
+        )
+        options = {name: value for name, value in named if value is not None}
+    selection, model = None, model if start is None else named_by(start, model)
+    if not (data is None and columns is None and where is None and is_plain(x)):
+        from steadfit.streams.opening import open_stream
+
+        if opened := open_stream(model, x, y, data, columns, where, options, threads, features):
+            from steadfit.streams.fitting import fit_stream
+
+            if streamed := fit_stream(opened[0], model, chosen, seed, opened[1], threads):
+                return streamed
+        selection = select_named(model, x, y, data, columns, where, options)
+        x, y, options = selection.x, selection.y, selection.options
+        weights, sigma = options.get("weights"), options.get("sigma")
+    if y is None and type(x) in (list, tuple):
+        x = as_floats(x, "points")
+    if y is None and _is_image(model, getattr(x, "shape", ())):
+        from steadfit.api.detect import fit_image
+
+        return fit_image(model, x, chosen, options, seed, threads, features)
+    if features is not None:
+        raise InputError("features= is for images, and these data are not one. Leave it out.")
+    family, rows = prepare_rows(model, x, y)
+    task, rows = make_task(family, rows, chosen, seed, options)
+    if kind and family.is_static and rows.x is x and rows.y is y:
+        _remember(kind, task)
+    result = fit_rows(task, rows, threads, (x, y, weights, sigma))
+    return result if selection is None else selection.annotate(result)

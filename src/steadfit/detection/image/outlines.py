@@ -1,0 +1,147 @@
+"""Fit an image's outlines, all of one shape in one compiled loop."""
+
+import copy
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from steadfit.data.arrays import Booleans, Floats, Rows
+from steadfit.data.blocks import Points
+from steadfit.detection.groups import Groups
+from steadfit.detection.points.scene import Numbers
+from steadfit.detection.request import Request
+from steadfit.images.growth import PROMISING
+from steadfit.images.ovals import SMALLEST_AXIS
+from steadfit.images.verdict import MOST_SCATTER, MOST_SKEW
+from steadfit.jit import Vec, is_set, kernel, stack
+from steadfit.methods.choices import Hough, LeastSquares, Method, Ransac
+from steadfit.methods.least_squares import least_squares
+from steadfit.methods.run import Plan
+from steadfit.optim import report
+from steadfit.optim.job import OK, Job
+from steadfit.optim.refine import MOST_STEPS, ROUGH, refine
+from steadfit.problem.task import Task, plain_task
+from steadfit.results.extent import measure_extent
+from steadfit.runtime.threads import in_threads
+from steadfit.search.initial import first_sample, initialise
+
+LEEWAY = 1.0  # pixels, RMS, by which fixed= and bounds= may move a shape off its outline
+MOSTLY = 0.8  # of an outline's points, that a consensus must then keep
+BAND = 2.0  # pixels: as wide as the band in which the outline of a real thing is gathered
+NUDGE = 0.01  # pixels: the step of a finite difference
+# Edge points that smoothing leaves as one independent sample: 3.7 along a row, 2.6 on a diagonal.
+CORRELATED_POINTS = 3.3
+THREADED_PARAMETERS = 150  # for each thread: about 0.2 ms of fitting, which pays for waking it
+BATCHES_PER_THREAD = 3  # the longest outlines come first, so equal shares would not be even
+
+
+@kernel
+def _descend_once(job: Job, params: Vec) -> int:
+    """Least squares from the direct estimate alone, which is known to lie along the outline."""
+    if job.problem.constraints.forms.rows or is_set(job.problem.model.closed_form):
+        return least_squares(job, params)
+    sample = stack(Points)
+    first_sample(job, sample)
+    status = initialise(job, sample, params)
+    return (
+        refine(job, job.work.whole, job.estimate.loss, params, ROUGH, MOST_STEPS)
+        if status == OK
+        else status
+    )
+
+
+def _fit_each(task: Task, rows: Rows, edges: Floats, threads: int) -> tuple[Floats, Booleans]:
+    """A report for each run of rows between these edges, and which rows are inliers."""
+    quick, found = copy.copy(task), np.empty((len(edges) - 1, task.report_size))
+    if isinstance(task.method, LeastSquares):
+        quick.plan = Plan.from_buffer_copy(task.plan)
+        quick.plan.objective.solve = _descend_once.slot  # type: ignore[assignment]
+    halt, labels = np.zeros(1, bool), np.empty(len(rows.x), bool)
+    threads = max(min(threads, len(found) * task.family.kernels.dof // THREADED_PARAMETERS), 1)
+    batch = len(found) // (BATCHES_PER_THREAD * threads if threads > 1 else 1) + 1
+    starts = iter(range(0, len(found), batch))
+
+    def work() -> None:
+        for k in starts:
+            quick.run_many(rows, edges[k : k + batch + 1], halt, labels, found[k : k + batch])
+
+    in_threads(work, threads)
+    return found, labels
+
+
+def allow_for_smoothing(task: Task, found: Floats) -> None:
+    """Widen the errors: neighbouring edge points share their pixels, and so their noise."""
+    layout, dof = task.plan.layout, task.family.kernels.dof
+    freedom = np.maximum(found[:, report.N_INLIERS] / CORRELATED_POINTS - dof, 1.0)
+    factor = np.sqrt(found[:, report.FREEDOM] / freedom)[:, None]
+    found[:, layout.errors : layout.params] *= factor
+    found[:, layout.root : layout.jacobian] *= factor
+    found[:, report.FREEDOM] = freedom
+
+
+def without_polygons(groups: Groups, points: Floats, normals: Floats) -> Groups:
+    """Leave out the circles and ellipses whose points stray from them, and face other ways too.
+
+    So too those that are slivers along a straight line, or that only touch things here and there.
+    """
+
+    def is_round(k: int) -> bool:
+        family, values, rows = groups.tasks[k].family, groups.reports[k], groups.rows(k)
+        if family.name not in ("circle", "ellipse"):
+            return True
+        model: Any = family.model(family.split(values, report.FIELDS))
+        own, facing = points[rows], normals[rows]
+        is_sliver = family.name == "ellipse" and model.axes[1] < SMALLEST_AXIS
+        if is_sliver or (measure_extent(model, own)[1] or 0.0) < PROMISING:
+            return False
+        cosines = (model.residuals(own + NUDGE * facing) - model.residuals(own)) / NUDGE
+        skew = np.mean(np.square(facing).sum(axis=1) - np.square(cosines))  # a dot has no normal
+        radius = np.linalg.norm(own - model.center, axis=1).mean()
+        return bool(values[report.RMSE] < MOST_SCATTER * radius or skew < MOST_SKEW**2)
+
+    chosen = list(filter(is_round, range(len(groups.tasks))))
+    return groups if len(chosen) == len(groups.tasks) else groups.take(chosen)
+
+
+def _for_outlines(method: Method) -> Method:
+    """A method with the threshold that suits an outline. Its least support is judged later."""
+    if isinstance(method, Hough):
+        return dataclasses.replace(method, threshold=method.threshold or BAND, min_votes=None)
+    if isinstance(method, Ransac):
+        return dataclasses.replace(method, threshold=method.threshold or BAND, min_inliers=None)
+    return method
+
+
+def fit_outlines(
+    request: Request,
+    method: Method,
+    points: Floats,
+    members: Numbers,
+    ends: Numbers,
+    names: list[str],
+) -> Groups:
+    """Fit groups of edge points, which end at these places in `members`, each by its shape."""
+    request = dataclasses.replace(request, method=_for_outlines(method))
+    sizes, is_inlier = np.diff(ends, prepend=0), np.empty(len(members), bool)
+    is_kept, is_mixed = np.ones(len(ends), bool), len(request.families) > 1
+    tasks, reports = np.empty((2, len(ends)), object)
+    for family in request.families:
+        is_own = np.array(names, str) == family.name if is_mixed else np.ones(len(ends), bool)
+        own = np.repeat(is_own, sizes) if is_mixed else slice(None)
+        task, rows = request.task(family, points.take(members[own], axis=0))
+        edges = np.cumsum(np.append(0.0, sizes[is_own]))
+        found, is_inlier[own] = _fit_each(task, rows, edges, request.threads)
+        is_good = found[:, report.STATUS] == OK
+        if task.limits is not None:
+            free = _fit_each(plain_task(family, LeastSquares(), 0), Rows(rows.x), edges, 1)[0]
+            is_good &= found[:, report.RMSE] <= np.hypot(free[:, report.RMSE], LEEWAY)
+            is_good &= found[:, report.N_INLIERS] >= MOSTLY * sizes[is_own]
+        allow_for_smoothing(task, found)
+        is_kept[is_own], tasks[is_own] = is_good, task
+        reports[is_own] = np.fromiter(found, object, len(found))
+    if not is_inlier.all():
+        members, ends = members[is_inlier], np.cumsum(is_inlier)[ends - 1]
+        sizes = np.diff(ends, prepend=0)
+    groups = Groups(tasks.tolist(), reports.tolist(), members, ends - sizes, ends)
+    return groups if is_kept.all() else groups.take(np.flatnonzero(is_kept).tolist())

@@ -1,0 +1,115 @@
+"""Some columns of a matrix, weighted and centred, and the elastic net on them."""
+
+from typing import Any
+
+import numpy as np
+
+from steadfit.data.arrays import Floats
+from steadfit.jit import Array, Mat, Vec, kernel, release, stack
+from steadfit.jit.intrinsics import load_double
+from steadfit.methods.penalised.dense import Scratch, factorise, gram_of, with_scratch
+from steadfit.numerics.vectors import add_scaled, combine_sparse, dot, multiply
+from steadfit.optim.elastic_net import GRAM_PIVOT, Net, net_root, solve_net
+
+STRIP = 32  # rows of x whose cache lines stay at hand while columns are picked from them
+
+
+@kernel
+def _pick(x: Array, chosen: Vec, gain: Vec, axis: Vec, columns: Mat, shares: Vec) -> None:
+    """Fill `columns`, and `shares` with how much of each lay along the axis."""
+    strip = x.rows if x.row_step == x.itemsize else STRIP
+    for first in range(0, x.rows, strip):
+        for k in range(chosen.size):
+            column, start = columns[k], x.address + int(chosen[k]) * x.col_step
+            for i in range(first, min(first + strip, x.rows)):
+                column[i] = load_double(start + i * x.row_step, 0)
+    for k in range(chosen.size):
+        multiply(columns[k], columns[k], gain)
+        shares[k] = dot(columns[k], axis)
+        add_scaled(columns[k], axis, -shares[k])
+
+
+@kernel
+def _call_net(
+    scratch: Scratch,
+    columns: Mat,
+    gram: Mat,
+    residual: Vec,
+    terms: Mat,
+    roughness: float,
+    root: Mat,
+) -> float:
+    """Solve; or, given a `root`, fill that. `terms` are the values, l1, l2 and the bounds."""
+    net = stack(Net)
+    release(scratch.arena, 0)
+    net.columns, net.gram, net.residual, net.values = columns, gram, residual, terms[0]
+    net.l1, net.l2, net.lower, net.upper = terms[1], terms[2], terms[3], terms[4]
+    if root.rows:
+        return net_root(scratch.arena, net, root)
+    solve_net(scratch.arena, net, roughness)
+    return 0.0
+
+
+class WorkingSet:
+    """The `chosen` columns of x, times `gain` and square to `axis`, in the order that they joined.
+
+    With `uses_gram` their products are kept, and the net is solved on a triangle with the same
+    products wherever that is accurate. The rows then cost nothing more.
+    """
+
+    def __init__(
+        self, x: Floats, gain: Floats, axis: Floats, target: Floats, uses_gram: bool, threads: int
+    ) -> None:
+        self._x, self._gain, self._axis, self._target = x, gain, axis, target
+        self._uses_gram, self._threads = uses_gram, threads
+        self.chosen, self.shares = np.empty(0, int), np.empty(0)
+        self.columns = self._store = np.empty((0, len(x)))
+        self._gram = np.empty((0, 0))
+        self._short: Floats | None = None  # the columns and then the target, in few rows
+
+    def add(self, chosen: Any) -> None:
+        """Take in more columns."""
+        old, size = self.chosen.size, self.chosen.size + chosen.size
+        if size + 1 > len(self._store):  # room that is never written to costs no memory
+            room = min(4 * size, self._x.shape[1]) if self._uses_gram else size
+            self._store = np.empty((room + 1, len(self._x)))
+            self._store[:old] = self.columns
+        self.columns, shares = self._store[:size], np.empty(chosen.size)
+        _pick(self._x, chosen.astype(float), self._gain, self._axis, self.columns[old:], shares)
+        self.chosen = np.concatenate([self.chosen, chosen])
+        self.shares = np.concatenate([self.shares, shares])
+        if self._uses_gram:
+            self._store[size] = self._target
+            gram = gram_of(self._store[: size + 1].T, self._threads, old)
+            if old:
+                gram, new = np.empty((size + 1, size + 1)), gram
+                gram[:old, :old], gram[:, old:] = self._gram[:old, :old], new
+            triangle, pivot = factorise(gram, size)
+            self._gram, self._short = gram, triangle.T.copy() if pivot > GRAM_PIVOT else None
+
+    def solve(self, terms: Floats, roughness: float) -> Floats:
+        """Move terms[0] to the minimum, and return the residual. See `_call_net`."""
+        gram = self._gram if self._uses_gram else None
+        if self._short is None:
+            residual = self._residual(terms[0], self.columns, self._target)
+            with_scratch(_call_net, self.columns, gram, residual, terms, roughness, None)
+            return residual
+        columns = self._short[:-1]
+        residual = self._residual(terms[0], columns, self._short[-1])
+        with_scratch(_call_net, columns, gram, residual, terms, roughness, None)
+        return self._residual(terms[0], self.columns, self._target)
+
+    @staticmethod
+    def _residual(values: Floats, columns: Floats, target: Floats) -> Floats:
+        residual = np.empty(target.size)
+        combine_sparse(residual, values, columns)
+        residual -= target
+        return residual
+
+    def root(self, terms: Floats) -> tuple[float, Floats]:
+        """What `net_root` gives: the effective number of free values, and the root."""
+        columns = self.columns if self._short is None else self._short[:-1]
+        gram, size = self._gram if self._uses_gram else None, len(columns)
+        root = np.empty((max(size, 1), size))
+        zeros = np.zeros(columns.shape[1])
+        return with_scratch(_call_net, columns, gram, zeros, terms, 0.0, root), root[:size]

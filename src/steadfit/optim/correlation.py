@@ -1,0 +1,242 @@
+"""Errors that allow for correlated neighbours, as in a real scan.
+
+Neighbouring points then err together, and count for fewer than they are. The inliers of the
+sample are cut into compact blocks, and the fit's spread is taken from how far it would move
+without each block (a block jackknife, to first order).
+"""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.jit import (
+    Mat,
+    Vec,
+    filled,
+    hot,
+    is_set,
+    kernel,
+    matrix,
+    release,
+    running_max,
+    stack,
+    vector,
+)
+from steadfit.jit.intrinsics import rint
+from steadfit.numerics.chance import critical_ratio
+from steadfit.numerics.factor import absorb, solve_square
+from steadfit.numerics.order import median
+from steadfit.numerics.vectors import (
+    HUGE,
+    add_scaled,
+    apply,
+    clamp,
+    combine,
+    copy,
+    copy_matrix,
+    dot,
+    fill,
+    fill_matrix,
+    multiply,
+    scale,
+    total,
+)
+from steadfit.optim.job import Job
+from steadfit.optim.losses import SQUARES, weigh
+from steadfit.optim.noise import measure
+from steadfit.optim.passes import residuals_of
+from steadfit.optim.setup import take_sample
+from steadfit.optim.sums import clear_outside
+from steadfit.optim.tally import USED
+
+FEWEST_INLIERS = 100  # fewer cannot be cut into enough blocks
+FIRST_SHARE = 3  # the first look is at 1 / 2**this of the rows, or at all that are sampled already
+FIRST_POINTS = 4096  # but at no more than this
+MOST_POINTS = 8192  # for the second look, and for the estimate
+CELLS = 64  # of the grid on which correlation is looked for: 8 by 8, or 4 by 4 by 4
+SUSPECT, FALSE_ALARM = math.log(0.2), math.log(1e-4)  # the chances that pass each look
+CUTS = 5  # 32 blocks: large enough to outreach the correlation, and enough to know errors to 13%
+BLOCK_POINTS = 6  # the fewest in a block
+MOST_LEVERAGE = 0.9  # a block that decides the fit alone would otherwise have infinite variance
+NUDGE = 1e-7  # of the data's half-width: near the root of the working precision
+NARROWEST = 1e-3  # the same: a coordinate of the feet that varies less may be only rounding error
+ENDLESS = 1e6  # degrees of freedom
+
+
+@hot
+def _span(values: Vec, weights: Vec) -> tuple[float, float]:
+    """The least of the values that have weight, and their range."""
+    low = high = -HUGE
+    for i in range(values.size):
+        low = running_max(low, -values[i] if weights[i] > 0.0 else -HUGE)
+        high = running_max(high, values[i] if weights[i] > 0.0 else -HUGE)
+    return -low, high + low
+
+
+@hot
+def _add_cells(cells: Vec, values: Vec, low: float, density: float, side: float) -> None:
+    for i in range(cells.size):
+        cells[i] = side * cells[i] + rint(clamp((values[i] - low) * density - 0.5, 0.0, side - 1.0))
+
+
+@hot
+def _step_back(nudged: Vec, values: Vec, residuals: Vec) -> None:
+    """Turn the residuals after a nudge into values less the slope of half the squared residual."""
+    for i in range(nudged.size):
+        after, before = nudged[i], residuals[i]
+        nudged[i] = values[i] - (after - before) * (after + before) * (0.5 / NUDGE)
+
+
+@kernel
+def _find_feet(job: Job, params: Vec, coords: Mat, residuals: Vec, feet: Mat) -> None:
+    """The nearest points of the shape. A cut between the points themselves would sort by noise."""
+    moved, top = stack(Points), job.arena.top
+    moved.coords = matrix(job.arena, coords.rows, coords.cols)
+    copy_matrix(moved.coords, coords)
+    for k in range(feet.rows):
+        fill(moved.coords[k], NUDGE)
+        add_scaled(moved.coords[k], coords[k], 1.0)
+        residuals_of(job, moved, params, feet[k])
+        _step_back(feet[k], coords[k], residuals)
+        copy(moved.coords[k], coords[k])
+    release(job.arena, top)
+
+
+@kernel
+def _weigh_sample(job: Job, params: Vec, count: int, sample: Points) -> Mat:
+    """Rows: the sample's weights in the fit, its residuals times those, a spare, and its feet."""
+    take_sample(job, count, sample)
+    out = matrix(job.arena, 3 + job.problem.model.dims, sample.coords.cols)
+    measure(job, sample, job.estimate.loss, params, out[1], out[2])
+    _find_feet(job, params, sample.coords, out[1], out[3:])
+    fill(out[0], 1.0)
+    if job.estimate.loss.kind != SQUARES:
+        weigh(job.estimate.loss, out[2], sample.weight, out[0])
+        clear_outside(job.estimate.loss.region, sample.coords, out[0], out[2])
+    multiply(out[0], sample.weight, out[0])
+    multiply(out[1], out[1], out[0])
+    return out
+
+
+@kernel
+def _is_correlated(job: Job, params: Vec, points: int, log_chance: float) -> bool:
+    """Whether residuals add up, within the cells of a grid, to more than chance allows."""
+    sample, dims = stack(Points), job.problem.model.dims
+    rows = _weigh_sample(job, params, points, sample)
+    weights, pulls, cells = rows[0], rows[1], rows[2]
+    if total(weights) < FEWEST_INLIERS or dot(pulls, pulls) <= job.work.resolution**2 * pulls.size:
+        return False
+    side = 8.0 if dims == 2 else 4.0
+    fill(cells, 0.0)
+    for k in range(min(dims, 3)):
+        low, width = _span(rows[3 + k], weights)
+        _add_cells(cells, rows[3 + k], low, side / max(width, NARROWEST), side)
+    sums, squares = filled(job.arena, CELLS, 0.0), filled(job.arena, CELLS, 0.0)
+    for i in range(cells.size):
+        sums[int(cells[i])] += pulls[i]
+        squares[int(cells[i])] += pulls[i] * pulls[i]
+    count = score = 0.0
+    for k in range(CELLS):  # each cell has its own scale, so uneven noise raises no alarm
+        if squares[k] > 0.0:
+            count, score = count + 1.0, score + sums[k] * sums[k] / squares[k]
+    return math.sqrt(score / count) > critical_ratio(count, ENDLESS, log_chance)
+
+
+@kernel
+def _cut(job: Job, coords: Mat, weights: Vec, cuts: int, blocks: Vec) -> None:
+    """Number the points by block, halving each block across its longest side, `cuts` times."""
+    member, values = vector(job.arena, blocks.size), vector(job.arena, blocks.size)
+    fill(blocks, 0.0)
+    for cut in range(cuts):
+        for block in range(1 << cut):
+            count, longest, most = 0, 0, -1.0
+            for i in range(blocks.size):
+                member[i] = weights[i] if blocks[i] == block else 0.0
+            for k in range(job.problem.model.dims):
+                width = _span(coords[k], member)[1]
+                longest, most = (k, width) if width > most else (longest, most)
+            for i in range(blocks.size):
+                if member[i] > 0.0:
+                    values[count] = coords[longest, i]
+                    count += 1
+            middle = median(values[:count]) if count else 0.0
+            for i in range(blocks.size):
+                if member[i] > 0.0 and coords[longest, i] > middle:
+                    blocks[i] += 1 << cut
+
+
+@kernel
+def _block_moves(job: Job, params: Vec, whitener: Mat, moves: Mat) -> float:
+    """Fill rows with the whitened move that each block causes. Returns the share not by chance."""
+    arena, rank, dof, sample = job.arena, whitener.rows, job.problem.model.dof, stack(Points)
+    rows = _weigh_sample(job, params, MOST_POINTS, sample)
+    weights, pulls, blocks, cuts = rows[0], rows[1], rows[2], CUTS
+    cuts -= job.problem.model.dims == 2 or is_set(
+        job.problem.model.second_component
+    )  # along a curve, 16 are as short
+    while BLOCK_POINTS << cuts > total(weights) and cuts > 1:
+        cuts -= 1
+    _cut(job, rows[3:], weights, cuts, blocks)
+    # For each block, its leverage and then its pull on the fit, as `solve_square` takes them.
+    systems, gain = (
+        matrix(arena, moves.rows * (rank + 1), rank),
+        job.estimate.summary[USED] / blocks.size,
+    )
+    local, whitened, by_chance = vector(arena, dof), vector(arena, rank), 0.0
+    fill_matrix(systems, 0.0)
+    for first in range(0, blocks.size, job.work.buffers.store.cols):
+        coords = sample.coords[:, first : first + job.work.buffers.store.cols]
+        jacobian = job.work.buffers.system[:, : coords.cols]
+        job.problem.model.evaluate(job.problem.model, params, coords, jacobian[dof], jacobian[:dof])
+        for i in range(first, first + coords.cols):
+            if weights[i] > 0.0:
+                system = systems[int(blocks[i]) * (rank + 1) :]
+                for j in range(dof):
+                    local[j] = jacobian[j, i - first]
+                apply(whitened, whitener, local)
+                for j in range(rank):
+                    add_scaled(system[j], whitened, gain * weights[i] * whitened[j])
+                add_scaled(system[rank], whitened, gain * pulls[i])
+                by_chance += (gain * pulls[i]) ** 2 * dot(whitened, whitened)
+    together = 0.0
+    for block in range(moves.rows):
+        system, leverage = systems[block * (rank + 1) : (block + 1) * (rank + 1)], 0.0
+        together += dot(system[rank], system[rank])
+        for j in range(rank):
+            leverage += system[j, j]
+        for j in range(rank):
+            scale(system[j], system[j], -min(MOST_LEVERAGE / leverage, 1.0))
+            system[j, j] += 1.0
+        solve_square(system, moves[block])
+    return max(1.0 - by_chance / together, 0.0)
+
+
+@kernel
+def allow_for_correlation(job: Job, params: Vec, whitener: Mat, root: Mat) -> None:
+    """Add to `root` the covariance that correlated neighbours cause, if there are any.
+
+    `whitener` is the root of the inverse Gram matrix. Sets `job.estimate.inflation`.
+    """
+    arena, rank, dof = job.arena, root.rows, root.cols
+    first = min(max(job.work.sample.coords.cols, job.problem.rows >> FIRST_SHARE), FIRST_POINTS)
+    is_suspect = rank == dof and _is_correlated(job, params, first, SUSPECT)
+    if is_suspect and _is_correlated(job, params, MOST_POINTS, FALSE_ALARM):
+        moves, triangle = matrix(arena, 1 << CUTS, rank), matrix(arena, dof, dof)
+        share, step = _block_moves(job, params, whitener, moves), vector(arena, dof)
+        block = matrix(arena, dof, rank + moves.rows)
+        for k in range(block.cols):
+            if k < rank:
+                copy(step, root[k])
+            else:
+                combine(step, moves[k - rank], whitener)
+                scale(step, step, math.sqrt(share))
+            for j in range(dof):
+                block[j, k] = step[j]
+        for j in range(dof):
+            before = dot(block[j][:rank], block[j])
+            if before > 0.0:
+                job.estimate.inflation = max(
+                    math.sqrt(dot(block[j], block[j]) / before), job.estimate.inflation
+                )
+        fill_matrix(triangle, 0.0)
+        absorb(triangle, block)
+        copy_matrix(root, triangle)

@@ -1,0 +1,202 @@
+"""The covariance of the parameters, as a root L with covariance = L^T L in local coordinates."""
+
+import math
+
+from steadfit.jit import Mat, Vec, filled, kernel, matrix, stack, vector
+from steadfit.models.contract import components
+from steadfit.numerics.factor import absorb, cholesky, invert_transposed
+from steadfit.numerics.vectors import (
+    HUGE,
+    add_scaled,
+    apply,
+    clamp,
+    combine,
+    combine_sparse,
+    copy_matrix,
+    dot,
+    fill_matrix,
+    largest_size,
+    mirror,
+    norm,
+    scale,
+    transpose,
+)
+from steadfit.optim.constraints import Limits, linearise, nearest_feasible, to_public, whiten
+from steadfit.optim.correlation import FEWEST_INLIERS, allow_for_correlation
+from steadfit.optim.job import Job
+from steadfit.optim.losses import SQUARES, TRIMMED
+from steadfit.optim.noise import known_noise
+from steadfit.optim.passes import run_pass
+from steadfit.optim.tally import CURVATURE, INLIERS, KEPT, MEAT, PULL, USED, tally_matrix
+
+CANCELLED = 1e-12  # of the sum of its terms' sizes: a sum that is only their rounding error
+AFFECTED = 1e-6  # the part of a value's sensitivity, along an undetermined direction, that counts
+# About a curve in space the noise may differ between the two directions. That is allowed for
+TWO_WAY_POINTS = 4  # from this many points for each parameter
+EVEN_POINTS = 1024  # from which `auto` would have seen noise that is uneven enough to matter
+SPOILT = 0.05  # of the points: with fewer outliers, they add nothing to the errors
+MOST_INFLATION = 2.0  # what outliers make of a robust estimate of the noise, short of half
+MOST_TRIMMING = 0.1  # of the variance: what a threshold of half a deviation leaves
+
+
+@kernel
+def _hold_fixed(job: Job, params: Vec, root: Mat) -> int:
+    """Take the directions that fixed values close out of `root`, and return their number."""
+    limits, whitened = stack(Limits), stack(Limits)
+    linearise(job, params, limits)
+    limits.rows = limits.rows[: limits.equalities]
+    whiten(job, limits, root, whitened)
+    closed = nearest_feasible(job.arena, whitened, filled(job.arena, root.rows, 0.0))
+    direction = vector(job.arena, root.cols)
+    for k in range(closed.rows):
+        combine(direction, closed[k], root)
+        for j in range(root.rows):
+            add_scaled(root[j], direction, -closed[k, j])
+    return closed.rows
+
+
+@kernel
+def _meat(job: Job, params: Vec, root: Mat) -> Mat:
+    """The middle of the sandwich: from a pass or, for many points of even noise, from the model."""
+    across, count = job.problem.model.across, job.estimate.summary[KEPT]
+    is_plain = (
+        job.estimate.loss.kind == SQUARES
+        and not job.estimate.is_uneven
+        and job.problem.constraints.forms.rows == 0
+    )
+    if is_plain and count > EVEN_POINTS and across.rows and across[0, 0] > 0.0:
+        for j in range(across.rows):
+            scale(across[j], across[j], 1.0 / (count - 0.5 * across.rows))
+        return across
+    job.work.request.whitener = root
+    return tally_matrix(
+        job.problem.model, run_pass(job, job.work.whole, job.estimate.loss, params, MEAT)
+    )
+
+
+@kernel
+def _sandwich(job: Job, params: Vec, root: Mat) -> None:
+    """Replace the root of H^-1 by that of H^-1 M H^-1, which holds whatever the noise does."""
+    arena, rank, dof = job.arena, root.rows, root.cols
+    meat = _meat(job, params, root)
+    whitened, factor, bread = (
+        matrix(arena, rank, rank),
+        matrix(arena, rank, rank),
+        matrix(arena, rank, dof),
+    )
+    mirror(meat[:dof, :dof])
+    for j in range(rank):
+        apply(bread[j], meat[:dof, :dof], root[j])
+        apply(whitened[j], root, bread[j])
+    cholesky(factor, whitened)
+    copy_matrix(bread, root)
+    for j in range(rank):
+        combine(root[j], factor[j], bread)
+
+
+@kernel
+def kept_variance(threshold: float, rms: float) -> float:
+    """The share of a Gaussian's variance within a threshold, given the RMS of what is within."""
+    share = 1.0
+    for _ in range(20 if threshold < 5.0 * rms else 0):
+        c = threshold * math.sqrt(share) / rms
+        lost = c * math.exp(-0.5 * c * c) * math.sqrt(2.0 / math.pi) / math.erf(c / math.sqrt(2.0))
+        before, share = share, max(1.0 - lost, MOST_TRIMMING)
+        if before - share < 1e-9:
+            break
+    return share
+
+
+@kernel
+def _stated_factor(job: Job, observed: float, softness: float) -> float:
+    """The factor on the errors where sigma is stated, given the one that the residuals show.
+
+    A soft loss lets outliers pull a little, which sigma does not tell of.
+    """
+    loss, summary, stated = job.estimate.loss, job.estimate.summary, known_noise(job)
+    if (
+        loss.kind in (SQUARES, TRIMMED)
+        or job.problem.settings.counts
+        or not loss.noise > job.work.resolution
+    ):
+        return stated * math.sqrt(softness)
+    noise = stated
+    if summary[INLIERS] < (1.0 - SPOILT) * summary[USED]:
+        noise = clamp(loss.noise, stated, MOST_INFLATION * stated)
+    return noise * observed / loss.noise if observed > 0.0 else stated
+
+
+@kernel
+def covariance_root(job: Job, params: Vec, root: Mat) -> float:
+    """Fill `root`, with zeros after the rank. Returns the residuals' degrees of freedom."""
+    solver, summary, loss = job.work.solver, job.estimate.summary, job.estimate.loss
+    fill_matrix(root[solver.rank :], 0.0)
+    root = root[: solver.rank]
+    copy_matrix(root, solver.whitener)
+    fitted = job.estimate.fitted if job.work.is_penalised else float(solver.rank)
+    if job.problem.constraints.equalities and not job.work.is_penalised:
+        fitted -= _hold_fixed(job, params, root)
+    equations = components(job.problem.model)  # for each point
+    freedom = max(equations * summary[KEPT] - fitted, 0.0)
+    doubts_independence = job.estimate.doubts_independence and summary[KEPT] >= FEWEST_INLIERS
+    whitener = matrix(job.arena, root.rows if doubts_independence else 0, root.cols)
+    copy_matrix(whitener, root)
+    # Huber's formula: the mean square of psi over the squared mean of its slope.
+    slope = (summary[CURVATURE] / summary[KEPT] + equations - 1.0) / equations
+    softness = clamp(1.0 / slope, 1.0, 10.0)
+    deviation = math.sqrt(summary[PULL] / freedom) if freedom > 1e-6 else math.nan
+    # Points that cross the threshold as the fit moves have a slope too.
+    if loss.kind == TRIMMED and loss.judge.size == 0:
+        softness = 1.0 / kept_variance(loss.threshold, deviation)
+    factor = deviation * softness
+    if job.problem.data.sigma.rows or job.problem.settings.sigma:
+        factor = _stated_factor(job, factor, softness)
+    elif job.estimate.is_uneven or (equations > 1.0 and summary[KEPT] >= TWO_WAY_POINTS * fitted):
+        _sandwich(job, params, root)
+        factor = softness
+    for j in range(root.rows):
+        scale(root[j], root[j], factor)
+    if doubts_independence:
+        allow_for_correlation(job, params, whitener, root)
+    return freedom
+
+
+@kernel
+def shortest_solution(job: Job, params: Vec) -> None:
+    """Move a linear model along its undetermined directions to the least public norm."""
+    arena, null = job.arena, job.work.solver.whitener[job.work.solver.rank :]
+    block = matrix(arena, null.rows + 1, job.problem.model.n_public)
+    jacobian = to_public(job, params, block[null.rows])
+    for k in range(null.rows):
+        apply(block[k], jacobian, null[k])
+        for j in range(block.cols):  # what cancels to rounding error is exactly zero
+            size = 0.0
+            for i in range(null.cols):
+                size += abs(jacobian[j, i] * null[k, i])
+            block[k, j] = block[k, j] if abs(block[k, j]) > CANCELLED * size else 0.0
+    triangle, inverse = matrix(arena, block.rows, block.rows), matrix(arena, null.rows, null.rows)
+    fill_matrix(triangle, 0.0)
+    absorb(triangle, block)
+    invert_transposed(inverse, triangle)
+    for j in range(null.rows):
+        for k in range(j + 1):
+            add_scaled(params, null[k], -triangle[j, null.rows] * inverse[j, k])
+
+
+@kernel
+def standard_errors(job: Job, jacobian: Mat, root: Mat, out: Vec) -> None:
+    """Each public value's standard error; NaN if the data do not determine it."""
+    solver = job.work.solver
+    columns, parts = matrix(job.arena, root.cols, solver.rank), vector(job.arena, solver.rank)
+    transpose(columns, root)
+    for k in range(out.size):
+        row, reach = jacobian[k], 0.0
+        combine_sparse(parts, row, columns)
+        size = clamp(largest_size(parts), 1.0 / HUGE, HUGE)  # the squares might overflow
+        scale(parts, parts, 1.0 / size)
+        out[k] = size * norm(parts)
+        for j in range(row.size if solver.rank < row.size else 0):
+            reach += abs(row[j]) / solver.norms[j]
+        for j in range(solver.rank, row.size):
+            if abs(dot(row, solver.whitener[j])) > AFFECTED * reach:
+                out[k] = math.nan

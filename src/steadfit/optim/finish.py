@@ -1,0 +1,98 @@
+"""The last stage of every method: converge on all rows."""
+
+import math
+
+from steadfit.jit import Vec, kernel
+from steadfit.models.guesses import LINEAR
+from steadfit.numerics.vectors import dot
+from steadfit.optim.job import NOT_CONVERGED, OK, Job, is_nonlinear_curve
+from steadfit.optim.losses import SQUARES, TRIMMED
+from steadfit.optim.refine import CLOSE, FULL, MOST_STEPS, SHORT, linearise_at, refine
+from steadfit.optim.streamed import MANY_ROWS, MANY_SLOW_ROWS, finish_on_sample
+from steadfit.optim.tally import COST, KEPT, KEPT_SQUARES, WEIGHT
+
+LARGE = 20_000  # rows from which a pass costs more than the digits it adds are worth
+STRETCH = 100  # steps, over which a cost is level if it falls by less than
+LEVEL = 0.01  # this much of one residual's variance
+REWEIGHTED = 1e-6  # standard errors: reweighting converges only linearly, so it stops short of FULL
+VAGUE_SHAPE = 0.12  # noise over half the extent. A shape in uniform clutter has 0.25 to 0.6.
+# In clutter alone a robust fit creeps through hundreds of passes, between answers that are all
+# as good. After so many, it stops at a step of so many standard errors.
+PATIENCE, CREEPING = 12, 5.0
+MOST_PASSES = 250  # a robust fit of a shape that needs more is running away
+
+
+@kernel
+def drop_vanished(job: Job, params: Vec) -> None:
+    """In an exact fit, a term that is only rounding error is none, and has no centre or rate."""
+    if job.problem.constraints.forms.rows:
+        return
+    solver, roles, is_changed = job.work.solver, job.problem.model.guide.roles, False
+    rounding = job.work.resolution * math.sqrt(solver.tally[WEIGHT])
+    for k in range(roles.size if solver.triangle[roles.size, roles.size] <= rounding else 0):
+        if roles[k] == LINEAR and 0.0 < abs(params[k]) * solver.norms[k] <= rounding:
+            params[k], is_changed = 0.0, True
+    if is_changed:
+        linearise_at(job, job.work.whole, job.estimate.loss, params)
+
+
+@kernel
+def _follow_valley(job: Job, params: Vec, tolerance: float) -> int:
+    """A curve's minimum may lie at infinity, as a midpoint does that the doses never reached.
+
+    Then the search ends where the cost no longer falls and a step promises nothing significant.
+    """
+    solver, before = job.work.solver, math.inf
+    for _ in range(MOST_STEPS // STRETCH):
+        status = refine(job, job.work.whole, job.estimate.loss, params, tolerance, STRETCH)
+        if status == OK:
+            drop_vanished(job, params)
+        if status != NOT_CONVERGED:
+            return status
+        linearise_at(job, job.work.whole, job.estimate.loss, params)
+        cost, variance = solver.tally[COST], solver.tally[KEPT_SQUARES] / solver.tally[KEPT]
+        if before - cost < LEVEL * variance:
+            job.estimate.is_adrift = (
+                dot(solver.target[: solver.rank], solver.target) < SHORT * variance
+            )
+            return OK if job.estimate.is_adrift else status
+        before = cost
+    return NOT_CONVERGED
+
+
+@kernel
+def _finish_large_shape(job: Job, params: Vec, tolerance: float) -> int:
+    if job.estimate.loss.noise > VAGUE_SHAPE * job.problem.extent:
+        status = refine(job, job.work.whole, job.estimate.loss, params, tolerance, PATIENCE)
+        if status != NOT_CONVERGED:
+            return status
+        tolerance = CREEPING
+    return refine(job, job.work.whole, job.estimate.loss, params, tolerance, MOST_PASSES)
+
+
+@kernel
+def finish(job: Job, params: Vec) -> int:
+    """Converge under `job.estimate.loss` on all rows."""
+    is_smooth = job.estimate.loss.kind != SQUARES and job.estimate.loss.kind != TRIMMED
+    tolerance = REWEIGHTED if is_smooth else FULL
+    if job.problem.rows > LARGE:
+        tolerance = CLOSE if job.estimate.loss.kind == SQUARES else 30.0 * CLOSE
+    is_slow = (
+        not job.problem.model.is_curve
+        and job.estimate.loss.noise > VAGUE_SHAPE * job.problem.extent
+    )
+    is_vast = job.problem.is_streamed or job.problem.rows >= (
+        MANY_SLOW_ROWS if is_slow else MANY_ROWS
+    )
+    if is_vast and job.estimate.loss.kind != SQUARES and finish_on_sample(job, params):
+        return OK
+    tolerance = max(tolerance, job.problem.model.tolerance)
+    if is_nonlinear_curve(job):
+        return _follow_valley(job, params, tolerance)
+    if (
+        job.problem.rows > LARGE
+        and job.estimate.loss.kind != SQUARES
+        and not job.problem.model.is_curve
+    ):
+        return _finish_large_shape(job, params, tolerance)
+    return refine(job, job.work.whole, job.estimate.loss, params, tolerance, MOST_STEPS)

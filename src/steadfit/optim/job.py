@@ -1,0 +1,215 @@
+"""The state of one fit, as every method's kernels share it."""
+
+from steadfit.data.blocks import Columns, Points
+from steadfit.jit import Arena, Flags, Mat, Struct, Vec, inline, is_set
+from steadfit.models.contract import Kernels
+from steadfit.models.voting import Voting
+
+# How a method ended.
+OK = 0
+TOO_FEW = 1
+DEGENERATE = 2
+NOT_CONVERGED = 3
+NO_CONSENSUS = 4
+INFEASIBLE = 5
+UNDEFINED = 6  # the model gives no finite value at its start
+
+RIVAL = 0.8  # the support, relative to the fit's own, from which a structure is a rival
+MOST_KNOTS = 9  # of a spread: enough for noise that rises and falls, and each still well known
+
+# How the linear problem of a step is solved.
+ANY_SOLVER, NORMAL, QR, SVD = 0, 1, 2, 3
+
+
+class Penalty(Struct):
+    """l1 |v| + l2 v^2 for each public value v but the `spared` one, which may be -1 for none."""
+
+    l1: float
+    l2: float
+    spared: int
+    lower: Vec  # each value's bounds
+    upper: Vec
+    search: int  # the method, among `penalised.SEARCHES`
+
+
+class Settings(Struct):
+    """What the user set. A number that was left out is 0. Lengths are in the user's units."""
+
+    seed: int
+    solver: int
+    loss: int
+    threshold: float  # a loss's tuning constant, or the limit of a consensus
+    confidence: float
+    max_trials: int
+    min_inliers: float  # a share if below 1, else a count
+    stop_inliers: float
+    by_weight: bool  # a heavier point is taken to be a more precise one
+    sigma: float  # the known noise, if it is the same for all points
+    seeks_noise: bool  # there are errors in x, and the deviation in y is not known
+    counts: bool  # y has Poisson noise, and `sigma` becomes that of a typical count
+    resolution: float  # of a Hough accumulator
+    voting: Voting
+    penalty: Penalty
+
+
+class Constraints(Struct):
+    """lower <= forms @ public values <= upper. A form that is `folded` counts without its sign."""
+
+    forms: Mat
+    lower: Vec
+    upper: Vec
+    folded: Vec
+    periods: Vec  # of each form's value; 0 if it is no angle
+    box: Mat  # the least and the greatest coordinates of a point that an axis must pass through
+    equalities: int  # these come first
+    freedom_taken: int  # how many degrees of freedom they remove
+
+
+class Spread(Struct):
+    """How the noise varies: relative to its RMS, it is piecewise linear in one `driver`.
+
+    There are no `knots` where it does not vary. They are 1 / `density` apart, from `low` on.
+    """
+
+    driver: int
+    low: float
+    density: float
+    knots: Vec
+
+
+class Loss(Struct):
+    """An objective, and the rule that labels inliers. Lengths are in the frame's units."""
+
+    kind: int
+    tuning: float  # Huber's delta, Cauchy's scale, or the point beyond which the weight is 0
+    noise: float  # the inliers' standard deviation
+    clutter_above: float  # a mixture's density of clutter on each side, over the inliers' peak
+    clutter_below: float
+    threshold: float
+    spread: Spread
+    law_noise: float  # if not 0, the errors take each point's noise from the spread, times this
+    is_weighted: bool  # by the spread, which otherwise only scales the threshold
+    judge: Vec  # if not empty, the parameters whose residuals say which points count
+    region: Mat  # a point pulls on the fit only if row[:-1] @ point >= row[-1] for every row
+
+
+class Request(Struct):
+    """What a pass over the data is to compute. See `steadfit.optim.passes`."""
+
+    params: Vec
+    loss: Loss
+    form: int
+    is_final: bool
+    whitener: Mat
+
+
+class Buffers(Struct):
+    """One thread's buffers for a block."""
+
+    store: Mat
+    system: Mat  # the derivatives, then the residuals
+    spare: Mat
+
+
+class Solver(Struct):
+    """The linearised problem |r + J step|^2 at some parameters, as |target + u|^2.
+
+    step = u @ whitener[:rank]; the whitener's other rows span the directions that the data do
+    not determine. `tally` is the pass that it came from.
+    """
+
+    tally: Vec
+    triangle: Mat
+    norms: Vec
+    whitener: Mat
+    target: Vec
+    rank: int
+    condition: float
+    uses_qr: bool
+
+
+class Problem(Struct):
+    """What is to be fitted. Methods only read it.
+
+    `data` are the rows to sample from: all of them, unless `executor` runs the passes.
+    """
+
+    model: Kernels
+    settings: Settings
+    constraints: Constraints
+    start: Constraints  # a shape's starting values
+    data: Columns
+    rows: int
+    executor: object  # runs a request over all rows, on threads or in chunks
+    is_streamed: bool  # `data` is only a sample, already in random order
+    extent: float  # half the data's range, in the residuals' units
+    magnitude: float  # the size of the numbers whose difference is a residual
+    rank_tolerance: float
+
+
+class Workspace(Struct):
+    """Buffers, and what is worked out once from the data and then kept."""
+
+    buffers: Buffers
+    request: Request
+    solver: Solver
+    is_penalised: bool  # the search is over, and the optimiser adds the penalty
+    foreseen: Vec  # a threshold, parameters, and the tally of a final pass just made with them
+    draws: int  # random numbers used
+
+    sample: Points
+    is_all_sampled: bool
+    repeats: int  # points that were drawn, and left out of the sample as copies of others
+    whole: Points  # empty, and stands for all rows
+    resolution: float  # the residual that floating-point error alone can cause
+    grain: float  # the step that the data were rounded to, or -1 until it is looked for
+    coarsest_grain: float
+
+    searched: Vec  # a nonlinear curve's start for least squares, once `is_searched`
+    is_searched: bool
+    is_converged: bool  # the search went straight to the minimum on all rows, and ended there
+    points_needed: int  # in a sample, for it to show that curve's narrowest feature
+    loose: Vec  # its fit to all but the gross outliers, after a robust start
+
+
+class Estimate(Struct):
+    """What a method found besides the parameters. The report is written from it."""
+
+    loss: Loss  # what the method ended with
+    labels: Flags
+    summary: Vec  # its final pass, if that has been made
+    trials: int
+    shrunk: Vec  # the public values that the last penalised step led to, with exact zeros
+    is_estimated: Vec  # 0 for those that have no standard error
+    fitted: float  # their effective number
+    least_threshold: float  # what the sample's inliers call for, though it has no outliers
+    inlier_share: float  # in the sample
+    is_uneven: bool  # the noise varies, so the errors need the sandwich estimate
+    doubts_independence: bool  # the errors are to allow for correlated neighbours, if there are any
+    inflation: float  # how many times larger that made them; 0 if it did not
+    is_adrift: bool  # the cost is level along a valley, and has no minimum there
+    is_vague: bool  # the fit is hardly narrower than the data
+    has_fault: bool  # a run of the sample was set aside as a sensor's fault
+    rival_share: float  # the support of a second structure, relative to the first
+
+
+class Job(Struct):
+    """One fit: its problem, the memory that it works in, and its answer."""
+
+    arena: Arena
+    problem: Problem
+    work: Workspace
+    estimate: Estimate
+
+
+@inline
+def is_quadratic(job: Job) -> bool:
+    """Whether the sum of squares is a quadratic in the parameters, which one step minimises."""
+    model = job.problem.model
+    return model.is_linear and not (job.problem.settings.counts or is_set(model.unshifted))
+
+
+@inline
+def is_nonlinear_curve(job: Job) -> bool:
+    """Whether the model is a curve whose start has to be searched for."""
+    return job.problem.model.guide.roles.size > 0

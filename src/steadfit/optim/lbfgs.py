@@ -1,0 +1,87 @@
+"""Lengthen the steps of reweighting by what the last few have shown (limited-memory BFGS).
+
+Reweighting takes a loss's weight for its curvature. Where most of the points that decide some
+parameter lie on the loss's shoulder, the curvature is far less. The steps are then short, though
+the minimum is many standard errors away.
+"""
+
+from steadfit.jit import Mat, Struct, Vec, kernel, matrix, stack_vector
+from steadfit.numerics.vectors import add_scaled, copy, dot, scale
+from steadfit.optim.job import Job, Loss
+from steadfit.optim.losses import SQUARES, TRIMMED
+
+PAIRS = 6  # few directions are slow, whatever the number of parameters
+FLATTEST = 0.01  # of the weight: a curvature below this is a saddle's, or rounding error
+
+
+class Secants(Struct):
+    """Earlier moves, and by how much each changed the plain step. There are no rows if unused."""
+
+    moves: Mat
+    changes: Mat
+    count: int  # of whole pairs; the row after them holds the latest move and its plain step
+    is_pending: bool  # that move was made
+
+
+@kernel
+def begin_secants(job: Job, loss: Loss, secants: Secants) -> None:
+    """Make room, if the loss is smooth and no bound or penalty can put a corner in it."""
+    is_free = (
+        job.problem.constraints.forms.rows == job.problem.constraints.equalities
+        and not job.work.is_penalised
+    )
+    if is_free and loss.kind != SQUARES and loss.kind != TRIMMED:
+        store = matrix(job.arena, 2 * PAIRS + 2, job.problem.model.dof)
+        secants.moves, secants.changes = store[: PAIRS + 1], store[PAIRS + 1 :]
+
+
+@kernel
+def _product(job: Job, a: Vec, b: Vec) -> float:
+    """The product of the changes that two steps make to the weighted residuals."""
+    result = 0.0
+    for j in range(a.size):
+        row = job.work.solver.triangle[j][j:]
+        result += dot(a[j:], row) * dot(b[j:], row)
+    return result
+
+
+@kernel
+def _learn(job: Job, secants: Secants, step: Vec) -> None:
+    moves, changes, last = secants.moves, secants.changes, secants.count
+    add_scaled(changes[last], step, -1.0)
+    curvature = _product(job, moves[last], changes[last])
+    if not curvature > FLATTEST * _product(job, moves[last], moves[last]):
+        return
+    secants.count = min(last + 1, PAIRS)
+    for k in range(PAIRS if last == PAIRS else 0):
+        copy(moves[k], moves[k + 1])
+        copy(changes[k], changes[k + 1])
+
+
+@kernel
+def lengthen(job: Job, secants: Secants, reach: float, promise: float, step: Vec) -> float:
+    """Turn a plain step into the move to make: `reach` times it, where nothing has been learnt.
+
+    `promise` is the step's squared length. Returns a cautious one for the way left to go.
+    """
+    moves, changes = secants.moves, secants.changes
+    if moves.rows == 0:
+        scale(step, step, reach)
+        return promise
+    if secants.is_pending:
+        _learn(job, secants, step)
+    count, shares, gains = secants.count, stack_vector(PAIRS), stack_vector(PAIRS)
+    copy(changes[count], step)
+    for k in range(count - 1, -1, -1):
+        gains[k] = 1.0 / _product(job, moves[k], changes[k])
+        shares[k] = gains[k] * _product(job, moves[k], step)
+        add_scaled(step, changes[k], -shares[k])
+    scale(step, step, reach)
+    for k in range(count):
+        add_scaled(step, moves[k], shares[k] - gains[k] * _product(job, changes[k], step))
+    copy(moves[count], step)
+    secants.is_pending = True
+    length = _product(job, step, step)
+    if count == 0 or not length > promise:
+        return promise if count else promise / FLATTEST
+    return length * max(length / (promise * reach * reach), 1.0)  # a flat loss is also less even

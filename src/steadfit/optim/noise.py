@@ -1,0 +1,137 @@
+"""What the robust methods share about noise: standardised residuals, and its lower limits."""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.data.lattice import lattice_step, significant_step
+from steadfit.jit import Vec, hot, kernel, stack_vector
+from steadfit.numerics.chance import critical_ratio, log_choose
+from steadfit.numerics.vectors import EPSILON, HUGE, copy
+from steadfit.optim.job import Job, Loss
+from steadfit.optim.passes import residuals_of
+from steadfit.optim.setup import residual_unit
+from steadfit.optim.sums import standardise
+
+FALSE_ALARM = 0.005  # the chance, in each of two tests, of finding outliers in Gaussian data
+LATTICE_POINTS = 192  # enough to see a level that holds 3% of the values twice
+SINGLE_ERROR = 2.0**-23  # the relative spacing of float32 values
+CLEAR = 100.0  # a step this many times float32's spacing is not that spacing
+SPREAD_DOUBT = 1.25  # the whole's noise over the knots', each fitted to a part of the sample
+WILD = 1e3  # times the extent
+ONE_STEP = 1.001  # a whole step of rounding, with room for floating-point error
+
+
+@hot
+def _bound(values: Vec) -> None:
+    for i in range(values.size):
+        values[i] = max(min(values[i], HUGE), -HUGE)
+
+
+@kernel
+def measure(job: Job, points: Points, loss: Loss, params: Vec, residuals: Vec, z: Vec) -> None:
+    """The residuals of sample points, and the same standardised and made finite."""
+    residuals_of(job, points, params, residuals)
+    copy(z, standardise(job, loss, points, residuals, z))
+    _bound(z)
+
+
+@hot
+def moments_within(z: Vec, limit: float) -> tuple[float, float]:
+    """How many values are within the limit of zero, and their sum of squares."""
+    count = squares = 0.0
+    for i in range(z.size):
+        is_inside = abs(z[i]) <= limit
+        count += is_inside
+        squares += z[i] * z[i] if is_inside else 0.0
+    return count, squares
+
+
+@kernel
+def _find_grain(job: Job) -> None:
+    model, coords = job.problem.model, job.work.sample.coords
+    values = stack_vector(LATTICE_POINTS)[: coords.cols]
+    job.work.grain, job.work.coarsest_grain = math.inf, 0.0
+    for k in range(model.dims - 1 if model.is_curve else 0, model.dims):
+        copy(values, coords[k])
+        zero, largest, is_single = -model.frame.origin[k] / model.frame.unit[k], 0.0, True
+        tame = zero
+        for i in range(values.size):
+            value = (values[i] - zero) * model.frame.unit[k]
+            rounded = value * (2.0**29 + 1.0)
+            is_single &= abs(rounded - (rounded - value) - value) <= 1e-4 * SINGLE_ERROR * abs(
+                value
+            )
+            if abs(values[i]) < WILD * job.problem.magnitude:
+                largest, tame = max(largest, abs(values[i] - zero)), values[i]
+        for i in range(values.size):  # a wild value says nothing of the step, and is less exact
+            values[i] = values[i] if abs(values[i] - zero) <= largest else tame
+        step = lattice_step(values, 4.0 * EPSILON * (largest + job.problem.magnitude), zero)
+        if is_single and step < CLEAR * SINGLE_ERROR * largest:  # whole numbers are not rounded
+            # Rounded to float32, and perhaps to a coarser step before that.
+            step = max(step, lattice_step(values, SINGLE_ERROR * largest, zero))
+            job.work.resolution = max(
+                job.work.resolution, min(SINGLE_ERROR * largest, 1e-3 * job.problem.extent)
+            )
+        for i in range(values.size):
+            values[i] = abs(values[i] - zero) * model.frame.unit[k]
+        step = max(step, significant_step(values) / model.frame.unit[k])
+        job.work.grain, job.work.coarsest_grain = (
+            min(job.work.grain, step),
+            max(job.work.coarsest_grain, step),
+        )
+
+
+@kernel
+def rounding_limit(job: Job, noise: float) -> float:
+    """The residual that rounding alone explains: one step of the data, or floating-point error.
+
+    A coordinate may lie on a grid by design, so a step counts only if all the measured coordinates
+    have one, or if the fit is exact, as it is on one tread of a staircase.
+    """
+    if job.work.grain < 0.0:
+        _find_grain(job)
+    step = job.work.coarsest_grain if noise <= job.work.resolution else job.work.grain
+    return ONE_STEP * step + job.work.resolution
+
+
+@kernel
+def least_noise(job: Job, z: Vec, noise: float) -> float:
+    """`noise`, or if it is more, the RMS of the residuals that rounding explains."""
+    if job.problem.settings.counts:  # most may be 0, and then say nothing of the noise
+        return max(noise, known_noise(job))
+    count, squares = moments_within(z, rounding_limit(job, noise))
+    return max(math.sqrt(squares / count), max(noise, job.work.resolution))
+
+
+@kernel
+def known_noise(job: Job) -> float:
+    """The noise that the user stated, in the frame's units, or 0."""
+    sigma = (
+        job.problem.data.typical_sigma
+        if job.problem.data.sigma.rows
+        else job.problem.settings.sigma
+    )
+    return sigma / (math.sqrt(job.problem.data.typical_weight) * residual_unit(job))
+
+
+@kernel
+def outlier_limit(points: float, outliers: float, freedom: float) -> float:
+    """How many deviations out some group of this many points must lie not to be chance."""
+    log_chance = math.log(FALSE_ALARM / outliers) - log_choose(points, outliers)
+    return critical_ratio(outliers, max(freedom, 1.0), log_chance)
+
+
+@kernel
+def clean_threshold(job: Job, noise: float) -> float:
+    """The residual that no row of data with this noise exceeds by chance."""
+    freedom = job.problem.rows - job.problem.model.dof
+    limit = max(noise, known_noise(job)) * outlier_limit(job.problem.rows, 1.0, freedom)
+    return max(limit, job.estimate.least_threshold) * (
+        SPREAD_DOUBT if job.estimate.loss.spread.knots.size else 1.0
+    )
+
+
+@kernel
+def widest_clean(job: Job, noise: float) -> float:
+    """`clean_threshold`, or what rounding explains if that is more."""
+    return max(clean_threshold(job, noise), rounding_limit(job, noise))

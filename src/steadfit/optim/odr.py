@@ -1,0 +1,206 @@
+"""Errors in x as well as y: orthogonal distance regression, as a wrapper round a curve's kernel.
+
+Each point is shifted in x to where the curve is nearest, in units of the two deviations. Its
+residual is that distance, expressed as one in y. So every method works on it unchanged.
+After a point's own columns come its deviations in each x, then that in y.
+"""
+
+import math
+
+from steadfit.jit import Mat, Struct, Vec, kernel, stack, stack_vector
+from steadfit.jit.intrinsics import matrix_at
+from steadfit.models.contract import Kernels
+from steadfit.numerics.vectors import clamp, copy, copy_matrix, fill, fill_matrix, multiply
+from steadfit.optim.job import Job, Loss
+from steadfit.optim.losses import SQUARES
+from steadfit.optim.setup import residual_unit
+from steadfit.optim.tally import KEPT, KEPT_SQUARES
+
+MOST_COLUMNS = 100
+MEMORY = 8192
+DIFFERENCE = 0.01  # of the deviation in x: the step for the curve's slope and curvature
+MOST_SHIFTS = 40  # Newton steps, halved where they fail; a smooth curve needs three
+SETTLED = 1e-13  # of the squared distance: what a further step would gain
+FAR = 1e4  # deviations: shifting such an outlier would only draw the curve steeper
+REVISIONS = 12
+LEAST_SHARE = 1e-4  # of the scatter's variance, which is left to y when x explains all of it
+
+
+class _Block(Struct):
+    """Each point's shift is `shift * ratio`, where `ratio` is its deviation in x over that in y."""
+
+    moved: Mat
+    ratio: Mat
+    shift: Mat
+    step: Mat
+    slope: Mat
+    bend: Mat
+    rows: Mat  # those named below
+
+
+HERE, AHEAD, BEHIND, LEAST, SIGN, SHRINK, ROWS = range(7)
+
+
+@kernel
+def _differentiate(model: Kernels, params: Vec, coords: Mat, block: _Block) -> None:
+    """The residuals at `block.moved`, and the curve's slope and curvature there by the shifts."""
+    columns, rows, moved = model.dims - 1, block.rows, block.moved
+    here, ahead, behind, none = rows[HERE], rows[AHEAD], rows[BEHIND], moved[:0]
+    model.unshifted(model, params, moved, here, none)
+    for k in range(columns):
+        x, deviation, size = moved[k], coords[coords.rows - model.dims + k], block.slope[k]
+        copy(block.bend[k], x)
+        for i in range(x.size):
+            size[i] = (x[i] + DIFFERENCE * deviation[i] / model.frame.unit[k]) - x[i]
+        for way, out in ((1.0, ahead), (-1.0, behind)):
+            for i in range(x.size):
+                x[i] = block.bend[k, i] + way * size[i]
+            model.unshifted(model, params, moved, out, none)
+        copy(x, block.bend[k])
+        for i in range(x.size):
+            gain = block.ratio[k, i] / size[i]
+            slope = 0.5 * (behind[i] - ahead[i]) * gain
+            bend = (2.0 * here[i] - ahead[i] - behind[i]) * gain * gain
+            is_finite = abs(slope) + abs(bend) < math.inf
+            size[i], block.bend[k, i] = slope if is_finite else 0.0, bend if is_finite else 0.0
+
+
+@kernel
+def _advance(block: _Block, i: int, far: float) -> bool:
+    """Judge a point's last step and set its next. True if it has further to go.
+
+    A point beyond `far` stays where it is.
+    """
+    shift, step, slope, rows = block.shift, block.step, block.slope, block.rows
+    residual = rows[HERE, i]
+    distance, reach, steepness, length = residual * residual, residual, 1.0, 0.0
+    for k in range(shift.rows):
+        tried = shift[k, i] + step[k, i]
+        distance, reach = distance + tried * tried, reach + slope[k, i] * tried
+        steepness += slope[k, i] * slope[k, i]
+    if reach * reach > far * far * steepness and rows[LEAST, i] == math.inf:
+        rows[LEAST, i], rows[SIGN, i], rows[SHRINK, i] = distance, residual, 1.0
+    if rows[SHRINK, i] == 1.0 and rows[LEAST, i] > far * far:
+        return False
+    if not distance <= rows[LEAST, i]:
+        for k in range(shift.rows):
+            step[k, i] *= 0.4
+            length += step[k, i] * step[k, i]
+        return length * steepness > SETTLED * rows[LEAST, i]
+    rows[LEAST, i], rows[SIGN, i], rows[SHRINK, i] = distance, reach, 1.0 / math.sqrt(steepness)
+    along, across = 0.0, 1.0  # the Hessian is a diagonal plus slope slope^T (Sherman and Morrison)
+    for k in range(shift.rows):
+        shift[k, i] += step[k, i]
+        softness = block.bend[k, i] = 1.0 / max(1.0 - residual * block.bend[k, i], 0.25)
+        step[k, i] = softness * (slope[k, i] * residual - shift[k, i])
+        along, across = along + slope[k, i] * step[k, i], across + softness * slope[k, i] ** 2
+    for k in range(shift.rows):
+        step[k, i] -= block.bend[k, i] * slope[k, i] * along / across
+        length += step[k, i] * step[k, i]
+    return length * steepness > SETTLED * distance
+
+
+@kernel
+def _move(coords: Mat, block: _Block) -> None:
+    for k in range(block.shift.rows):
+        for i in range(coords.cols):
+            shift = block.shift[k, i] + block.step[k, i]
+            block.moved[k, i] = coords[k, i] + shift * block.ratio[k, i]
+
+
+@kernel
+def _project(model: Kernels, params: Vec, coords: Mat, block: _Block) -> None:
+    """Leave `block.moved` at the nearest points of the curve."""
+    unit, last, in_y = model.frame.unit, model.dims - 1, coords[coords.rows - 1]
+    copy_matrix(block.moved, coords)
+    fill_matrix(block.shift, 0.0)
+    fill_matrix(block.step, 0.0)
+    fill_matrix(block.rows, 0.0)
+    fill(block.rows[LEAST], math.inf)
+    for k in range(last):
+        in_x, gain = coords[coords.rows - model.dims + k], model.shift_gain * unit[last] / unit[k]
+        for i in range(coords.cols):
+            block.ratio[k, i] = gain * in_x[i] / in_y[i] if in_y[i] else 0.0
+    for _ in range(MOST_SHIFTS):
+        _differentiate(model, params, coords, block)
+        is_moving = False
+        for i in range(coords.cols):
+            is_moving |= _advance(block, i, FAR * in_y[i] / (model.shift_gain * unit[last]))
+        if not is_moving:
+            break
+        _move(coords, block)
+    fill_matrix(block.step, 0.0)
+    _move(coords, block)
+
+
+@kernel
+def evaluate_shifted(
+    model: Kernels, params: Vec, coords: Mat, residuals: Vec, jacobian: Mat
+) -> None:
+    """Takes the place of `model.evaluate`, which moves to `model.unshifted`."""
+    if model.shift_gain == 0.0:
+        model.unshifted(model, params, coords, residuals, jacobian)
+        return
+    memory, block, columns = stack_vector(MEMORY), stack(_Block), model.dims - 1
+    height = model.dims + 5 * columns + ROWS
+    width = min(MEMORY // height, 256) & -8
+    for first in range(0, coords.cols, width):
+        part = coords[:, first : first + width]
+        store = matrix_at(memory.address, height, part.cols, width)
+        block.rows, block.moved, store = (
+            store[:ROWS],
+            store[ROWS:][: model.dims],
+            store[ROWS + model.dims :],
+        )
+        block.ratio, block.shift = store[:columns], store[columns : 2 * columns]
+        block.step, block.slope = store[2 * columns : 3 * columns], store[3 * columns : 4 * columns]
+        block.bend, out = store[4 * columns :], residuals[first : first + part.cols]
+        _project(model, params, part, block)
+        if jacobian.rows:
+            derivatives = jacobian[:, first : first + part.cols]
+            model.unshifted(model, params, block.moved, out, derivatives)
+            for k in range(derivatives.rows):
+                multiply(derivatives[k], derivatives[k], block.rows[SHRINK])
+        for i in range(out.size):
+            out[i] = math.copysign(math.sqrt(block.rows[LEAST, i]), block.rows[SIGN, i])
+
+
+class Revision(Struct):
+    """The search for a deviation in y that was not given."""
+
+    runs: int
+    scatter: float  # the variance of an ordinary fit's residuals
+    variance: float  # the last one tried, and
+    ratio: float  # its ratio to the variance that the residuals then had
+
+
+@kernel
+def revise_noise(job: Job, last: Revision) -> bool:
+    """After a run, move the deviation in y towards that of its residuals. True to run again.
+
+    Their ratio is nearly linear in the variance, so the secant method finds it in a few runs.
+    """
+    if last.runs == REVISIONS:
+        return False
+    tally, gain, is_squares = (
+        job.work.solver.tally,
+        job.problem.model.shift_gain,
+        job.estimate.loss.kind == SQUARES,
+    )
+    squares = tally[KEPT_SQUARES] / max(tally[KEPT] - job.work.solver.rank, 1.0)
+    found = (squares if is_squares else job.estimate.loss.noise**2) * residual_unit(job) ** 2
+    variance = 1.0 / (gain * gain)
+    ratio, wanted = variance / found, found
+    if last.runs == 0:
+        last.scatter = found
+    else:
+        slope = (variance - last.variance) / (ratio - last.ratio) if last.runs > 1 else last.scatter
+        wanted = variance + (1.0 - ratio) * clamp(slope, 0.01 * last.scatter, 2.0 * last.scatter)
+        wanted = max(wanted, LEAST_SHARE * last.scatter)
+    if not wanted > 0.0 or abs(wanted - variance) < 1e-3 * wanted:
+        return False
+    last.runs, last.variance, last.ratio = last.runs + 1, variance, ratio
+    job.problem.model.shift_gain, job.work.is_searched = 1.0 / math.sqrt(wanted), False
+    job.estimate.loss, job.estimate.summary = stack(Loss), job.estimate.summary[:0]
+    job.estimate.loss.threshold = math.inf
+    return True

@@ -1,0 +1,149 @@
+"""A pass: reduce points, a block at a time, to a small *tally* that merges with others.
+
+Apart from the sample, this is the only way in which a method touches the data.
+"""
+
+from steadfit.data.blocks import Columns, Points, load_block, view_points
+from steadfit.jit import (
+    Flags,
+    Vec,
+    call_python,
+    is_set,
+    kernel,
+    matrix,
+    release,
+    stack,
+    vector,
+)
+from steadfit.numerics.vectors import (
+    copy,
+)
+from steadfit.optim.job import Buffers, Job, Loss
+from steadfit.optim.losses import SQUARES
+from steadfit.optim.sums import tally_block
+from steadfit.optim.tally import (
+    CENTROID,
+    MEAT,
+    NO_MATRIX,
+    USED,
+    asked_part,
+    clear_tally,
+    merge_tallies,
+    tally_size,
+)
+
+LEAST_CHUNK = 1 << 14  # rows: about 20 microseconds of work, so that threads share a pass evenly
+LEAST_CHUNK_VALUES = 1 << 17  # with many parameters, so many values are enough,
+CHUNK_STEP = 64  # in a multiple of so many rows, and at least
+ROWS_TO_MERGE = 4  # so many for each parameter, which keeps merging to a few percent
+LEAST_SHARED = 1 << 19  # values that make two chunks in any case
+MOST_CHUNKS = 64
+CHUNK_VALUES = 1 << 22  # the most values in all chunks' tallies together
+
+
+@kernel
+def chunk_rows(job: Job) -> int:
+    """The rows in a chunk. It depends on the problem alone, so threads do not change the sums."""
+    most = min(MOST_CHUNKS, max(CHUNK_VALUES // tally_size(job.problem.model), 1))
+    least = max(LEAST_CHUNK_VALUES // job.problem.model.dof, ROWS_TO_MERGE * job.problem.model.dof)
+    if least >= LEAST_CHUNK:
+        return (job.problem.rows // (most * LEAST_CHUNK) + 1) * LEAST_CHUNK
+    count = min(
+        max(
+            job.problem.rows // least, 1 + (job.problem.rows * job.problem.model.dof > LEAST_SHARED)
+        ),
+        most,
+    )
+    count -= count & 1 if count > 1 else 0  # an odd one would keep all threads but one waiting
+    return (job.problem.rows // (count * CHUNK_STEP) + 1) * CHUNK_STEP
+
+
+@kernel
+def tally_rows(
+    job: Job, work: Buffers, data: Columns, labels: Flags, start: int, stop: int, tally: Vec
+) -> None:
+    """Run the job's request over a range of rows. A final pass fills `labels`, if given."""
+    points, request = stack(Points), job.work.request
+    by_weight = job.problem.settings.by_weight and (
+        request.is_final or request.loss.kind != SQUARES
+    )
+    by_weight |= job.problem.settings.by_weight and request.form == MEAT
+    clear_tally(asked_part(job, tally))
+    for first in range(start, stop, work.store.cols):
+        store = work.store[:, : stop - first]
+        load_block(data, job.problem.model.frame, first, store, by_weight, points)
+        wanted = labels[first : first + store.cols] if labels.size else labels
+        tally_block(job, work, points, wanted, tally)
+
+
+@kernel
+def _tally_whole(job: Job, tally: Vec) -> None:
+    size, top = chunk_rows(job), job.arena.top
+    labels = job.estimate.labels if job.work.request.is_final else job.estimate.labels[:0]
+    if job.problem.rows <= size:
+        tally_rows(job, job.work.buffers, job.problem.data, labels, 0, job.problem.rows, tally)
+        return
+    part = matrix(job.arena, 1, tally.size)
+    for start in range(0, job.problem.rows, size):
+        tally_rows(
+            job,
+            job.work.buffers,
+            job.problem.data,
+            labels,
+            start,
+            min(start + size, job.problem.rows),
+            part[0],
+        )
+        merge_tallies(job, tally, part)
+    release(job.arena, top)
+
+
+@kernel
+def run_pass(job: Job, points: Points, loss: Loss, params: Vec, form: int) -> Vec:
+    """Tally points of the sample, or `job.work.whole`. The result is `job.work.solver.tally`."""
+    request, tally = job.work.request, job.work.solver.tally
+    request.params, request.loss, request.form = params, loss, form
+    clear_tally(asked_part(job, tally))
+    if points.coords.cols:
+        block, size = stack(Points), job.work.buffers.store.cols
+        for first in range(0, points.coords.cols, size):
+            view_points(block, points, first, first + size)
+            tally_block(job, job.work.buffers, block, job.estimate.labels[:0], tally)
+    elif is_set(job.problem.executor):
+        call_python(job.problem.executor)
+    else:
+        _tally_whole(job, tally)
+    return tally
+
+
+@kernel
+def summarise(job: Job, params: Vec) -> None:
+    """Make the final pass under the loss, which labels the rows and fills the summary."""
+    labels, foreseen, job.work.foreseen = (
+        job.estimate.labels,
+        job.work.foreseen,
+        job.work.foreseen[:0],
+    )
+    is_known = foreseen.size > 0 and foreseen[0] == job.estimate.loss.threshold
+    for k in range(params.size if is_known else 0):
+        is_known &= foreseen[1 + k] == params[k]
+    if is_known:
+        job.estimate.summary = foreseen[1 + params.size :]
+        return
+    if job.estimate.loss.kind == SQUARES and job.work.solver.tally[USED] == job.problem.rows:
+        job.estimate.labels = labels[:0]  # all True: the result says so without a byte per row
+    job.work.request.is_final = True
+    job.estimate.summary = vector(job.arena, CENTROID + job.problem.model.dims)
+    copy(job.estimate.summary, run_pass(job, job.work.whole, job.estimate.loss, params, NO_MATRIX))
+    job.work.request.is_final, job.estimate.labels = False, labels
+
+
+@kernel
+def residuals_of(job: Job, points: Points, params: Vec, out: Vec) -> None:
+    """The residuals of points of the sample."""
+    model, size = job.problem.model, job.work.buffers.store.cols
+    for first in range(0, points.coords.cols, size):
+        coords = points.coords[:, first : first + size]
+        model.evaluate(
+            model, params, coords, out[first : first + size], job.work.buffers.system[:0]
+        )

@@ -1,0 +1,205 @@
+"""A report: everything that one fit found, as a flat vector that kernels write and Python reads.
+
+It holds the fields below, then the parts that `Layout` places. Lengths are in the user's units,
+but for the model's own parameters and their covariance, which are in the frame.
+"""
+
+import itertools
+import math
+
+from steadfit.jit import Struct, Vec, is_set, kernel
+from steadfit.jit.intrinsics import matrix_at
+from steadfit.models.contract import Kernels, components
+from steadfit.models.guesses import needs_notice
+from steadfit.numerics.vectors import copy, copy_matrix, fill, scale, total
+from steadfit.optim.constraints import to_public
+from steadfit.optim.covariance import covariance_root, kept_variance, standard_errors
+from steadfit.optim.job import (
+    DEGENERATE,
+    MOST_KNOTS,
+    NO_CONSENSUS,
+    OK,
+    RIVAL,
+    UNDEFINED,
+    Job,
+    is_quadratic,
+)
+from steadfit.optim.losses import MIXTURE, SQUARES, TRIMMED
+from steadfit.optim.noise import known_noise
+from steadfit.optim.objective import Objective
+from steadfit.optim.penalty import hold_exactly
+from steadfit.optim.polish import polish
+from steadfit.optim.setup import has_varying_x, residual_unit
+from steadfit.optim.tally import (
+    CENTROID,
+    DEVIANCE,
+    HIGHEST,
+    INLIER_SQUARES,
+    INLIER_WEIGHT,
+    INLIERS,
+    KEPT,
+    KEPT_SQUARES,
+    LOWEST,
+    PLAIN_SQUARES,
+    USED,
+    WEIGHT,
+    Y_SQUARES,
+)
+
+# Fields.
+STATUS, NEEDS_NOTICE, HAS_LABELS, N, N_INLIERS, N_TRIALS, RANK, FREEDOM = range(8)
+SCALE, THRESHOLD, RMSE, R2, FORM_ERROR, SUM_SQUARES = range(8, 14)
+LOSS, TUNING, IS_UNEVEN, IS_VAGUE, RIVAL_SHARE = range(14, 19)
+NEW_NOISE = 19  # the deviation of a new point of typical weight: the stated one, or else `SCALE`
+INFLATION = 20  # of the errors, by correlated neighbours; 0 if there are none
+FITTED = 21  # the effective number of free parameters
+L1, L2 = 22, 23  # the penalties
+FIELDS = 24
+WEIGHTED = 2  # the value of IS_UNEVEN where the points were weighted by the noise
+ADRIFT = 2  # the value of NEEDS_NOTICE for a fit that ended in a level valley
+
+
+class Layout(Struct):
+    """Where each part of a report starts."""
+
+    values: int  # the public values
+    errors: int  # their standard errors; NaN where undetermined
+    params: int
+    origin: int
+    unit: int
+    root: int  # dof by dof; the covariance of the local coordinates is root.T @ root
+    jacobian: int  # of the public values by the local coordinates
+    spread: int  # the number of knots, the driver, its first knot and their spacing, the knots
+    size: int
+
+
+def lay_out(model: Kernels) -> Layout:
+    """The layout of a model's reports."""
+    public, dof = model.n_public, model.dof
+    sizes = FIELDS, public, public, model.size, model.dims, model.dims, dof * dof, public * dof
+    starts = itertools.accumulate((*sizes, 4 + MOST_KNOTS))
+    return Layout(**dict(zip(Layout.hints, starts, strict=True)))
+
+
+@kernel
+def _noise(job: Job, fitted: float) -> float:
+    """The inliers' standard deviation, for a point of their mean weight."""
+    summary, loss = job.estimate.summary, job.estimate.loss
+    count, squares = summary[INLIERS], summary[INLIER_SQUARES]
+    mean_weight = summary[INLIER_WEIGHT] / count
+    if loss.kind == MIXTURE:
+        count, squares = summary[KEPT], summary[KEPT_SQUARES]
+        mean_weight = summary[WEIGHT] / summary[USED]
+    rms = math.sqrt(squares / (mean_weight * (count - fitted))) if count > fitted else math.nan
+    is_cut = loss.kind == TRIMMED and loss.judge.size == 0
+    return rms / math.sqrt(kept_variance(loss.threshold, rms)) if is_cut else rms
+
+
+@kernel
+def _write_fields(job: Job, freedom: float, out: Vec) -> None:
+    summary, loss, unit, dims = (
+        job.estimate.summary,
+        job.estimate.loss,
+        residual_unit(job),
+        job.problem.model.dims,
+    )
+    out[N], out[N_INLIERS], out[FREEDOM] = summary[USED], summary[INLIERS], freedom
+    out[SCALE] = unit * _noise(job, summary[KEPT] - freedom)
+    if is_set(
+        job.problem.model.second_component
+    ):  # the noise of one coordinate, of the two in a distance
+        out[SCALE] = unit * _noise(job, summary[KEPT] - 0.5 * freedom) * math.sqrt(0.5)
+    out[FITTED] = (components(job.problem.model)) * summary[KEPT] - freedom
+    out[INFLATION] = job.estimate.inflation
+    out[L1], out[L2] = job.problem.settings.penalty.l1, job.problem.settings.penalty.l2
+    out[NEW_NOISE] = unit * known_noise(job) if known_noise(job) else out[SCALE]
+    out[THRESHOLD], out[TUNING], out[LOSS] = unit * loss.threshold, unit * loss.tuning, loss.kind
+    out[TUNING] = (
+        job.problem.settings.resolution or out[TUNING]
+    )  # under the Hough transform, its cell
+    out[RMSE] = unit * math.sqrt(summary[PLAIN_SQUARES] / summary[INLIERS])
+    out[FORM_ERROR] = unit * (summary[HIGHEST] + summary[LOWEST])
+    weight = job.problem.data.typical_weight / (
+        job.problem.data.typical_sigma * job.problem.data.typical_sigma
+    )
+    weight /= (
+        job.problem.settings.sigma * job.problem.settings.sigma
+        if job.problem.settings.sigma
+        else 1.0
+    )
+    out[SUM_SQUARES] = unit * unit * weight * summary[INLIER_SQUARES]
+    if job.problem.settings.counts:  # the deviance, which takes the place of chi-square
+        out[SUM_SQUARES] = unit * unit * weight * summary[DEVIANCE]
+    y_sum = summary[CENTROID + dims - 1]
+    variation = summary[Y_SQUARES] - y_sum * y_sum / summary[INLIER_WEIGHT]
+    out[R2] = 1.0 - summary[INLIER_SQUARES] / variation if variation > 0.0 else math.nan
+    out[IS_UNEVEN], out[IS_VAGUE], out[RIVAL_SHARE] = (
+        job.estimate.is_uneven,
+        job.estimate.is_vague,
+        job.estimate.rival_share,
+    )
+    out[IS_UNEVEN] = WEIGHTED if loss.is_weighted else out[IS_UNEVEN]
+    out[HAS_LABELS] = summary[INLIERS] < job.problem.rows
+    out[NEEDS_NOTICE] = (
+        job.work.solver.rank < job.problem.model.dof or job.estimate.rival_share >= RIVAL
+    )
+
+
+@kernel
+def _write_spread(job: Job, out: Vec) -> None:
+    spread, frame = job.estimate.loss.spread, job.problem.model.frame
+    out[0], out[1] = spread.knots.size, spread.driver
+    if spread.driver < job.problem.model.dims:
+        out[2] = frame.origin[spread.driver] + frame.unit[spread.driver] * spread.low
+        out[3] = frame.unit[spread.driver] / spread.density
+    copy(out[4 : 4 + spread.knots.size], spread.knots)
+
+
+@kernel
+def write_report(job: Job, params: Vec, objective: Objective, layout: Layout, out: Vec) -> int:
+    """Fill a report from a job that has been summarised, and return its status."""
+    model, dof, rank = job.problem.model, job.problem.model.dof, job.work.solver.rank
+    out[RANK] = rank
+    if job.estimate.summary[INLIERS] < max(
+        min(job.estimate.summary[USED], 2.0 - job.problem.constraints.freedom_taken), 1.0
+    ):
+        return NO_CONSENSUS
+    is_built_in_shape = not (model.is_curve or is_set(model.callback))
+    if rank < dof and (is_built_in_shape or (model.is_linear and rank <= model.least_rank)):
+        return DEGENERATE
+    if rank < dof and model.is_curve and not has_varying_x(job):
+        return DEGENERATE
+    if model.uses_anchor:
+        scale(
+            model.anchor, job.estimate.summary[CENTROID:], 1.0 / job.estimate.summary[INLIER_WEIGHT]
+        )
+    values = out[layout.values : layout.errors]
+    jacobian = to_public(job, params, values)
+    if not abs(total(values)) < math.inf:
+        return UNDEFINED
+    if (
+        is_set(model.exact_basis)
+        and is_quadratic(job)
+        and job.estimate.loss.kind == SQUARES
+        and rank == dof
+    ):
+        polish(job, jacobian, values)
+    root = matrix_at(out[layout.root :].address, dof, dof, dof)
+    if is_set(objective.covariance):
+        freedom = objective.covariance(job, params, root)
+    else:
+        freedom = covariance_root(job, params, root)
+    standard_errors(job, jacobian, root, out[layout.errors : layout.params])
+    if job.work.is_penalised:
+        hold_exactly(job, values, out[layout.errors : layout.params])
+    copy(out[layout.params : layout.origin], params)
+    copy(out[layout.origin : layout.unit], model.frame.origin)
+    copy(out[layout.unit : layout.root], model.frame.unit)
+    copy_matrix(matrix_at(out[layout.jacobian :].address, values.size, dof, dof), jacobian)
+    _write_fields(job, freedom, out)
+    if model.guide.roles.size and (job.estimate.is_adrift or needs_notice(model, params)):
+        out[NEEDS_NOTICE] = ADRIFT if job.estimate.is_adrift else True
+    fill(out[layout.spread : layout.size], 0.0)
+    if job.estimate.loss.spread.knots.size:
+        _write_spread(job, out[layout.spread :])
+    return OK

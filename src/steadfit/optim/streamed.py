@@ -1,0 +1,117 @@
+"""End a robust fit of a stream, or of very many rows, in few passes: a large sample stands in.
+
+After a pass, the sample's tally is scaled up and offset so as to equal the whole's at those
+parameters (a control variate). Reweighting converges on that, and the next pass checks it.
+"""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.jit import Vec, is_set, kernel, stack, vector
+from steadfit.models.contract import components, take_step
+from steadfit.numerics.vectors import add_scaled, copy, scale
+from steadfit.optim.constraints import enforce
+from steadfit.optim.job import Job
+from steadfit.optim.lbfgs import Secants, begin_secants, lengthen
+from steadfit.optim.passes import run_pass
+from steadfit.optim.refine import ROUGH, accept_pass, linearise_at, refine, step_reach
+from steadfit.optim.setup import take_sample
+from steadfit.optim.solver import solve_step
+from steadfit.optim.tally import CENTROID, GRAM, KEPT, PULL, USED
+
+# A fit that has had one pass is left about 4 sqrt(rows) / sample errors from its answer.
+PER_ROOT = 200.0  # rows for each unit of that root, which as a rule makes a third step needless
+MOST_SHARE = 16  # but no more than one row in this many,
+MOST_VALUES = 6_000_000  # nor more than 48 MB
+MANY_ROWS = 1 << 22  # in memory, from which the sample costs less than the passes that it saves
+MANY_SLOW_ROWS = 1 << 17  # the same for a fit as wide as the data, whose steps shrink slowly
+NEAR = 0.04  # standard errors: a shorter step is left out, so that its pass is also the last
+SETTLED = 0.005  # standard errors: the step at which the sample has no more to tell
+STEPS = 60  # on the sample: enough for steps that shrink by a tenth each
+ROUNDS = 4  # each takes about 99% off the distance; after that the optimiser goes pass by pass
+
+
+@kernel
+def large_sample(rows: int, width: int) -> int:
+    """The size of the sample that stands in for so many rows of so many values."""
+    return min(int(PER_ROOT * math.sqrt(rows)), min(rows // MOST_SHARE, MOST_VALUES // width))
+
+
+@kernel
+def _length(job: Job, params: Vec, secants: Secants, step: Vec) -> float:
+    """Solve for the move from the latest tally, and return its length in standard errors."""
+    tally, promise = job.work.solver.tally, solve_step(job, params, step[:0], 0.0, step)
+    promise = lengthen(job, secants, step_reach(job, job.estimate.loss), promise, step)
+    equations = components(job.problem.model)  # for each point
+    return math.sqrt(promise * equations * tally[KEPT] / tally[PULL]) if promise != 0.0 else 0.0
+
+
+@kernel
+def _follow_sample(job: Job, sample: Points, params: Vec, secants: Secants, step: Vec) -> bool:
+    """Take steps on from the pass just made over all rows. False if they do not settle.
+
+    They are a few standard errors long, and so too short for damping to be needed.
+    """
+    loss, tally, offset = (
+        job.estimate.loss,
+        job.work.solver.tally,
+        vector(job.arena, job.work.solver.tally.size),
+    )
+    gain = tally[USED] / sample.coords.cols
+    copy(offset, tally)
+    add_scaled(offset, run_pass(job, sample, loss, params, GRAM), -gain)
+    for _ in range(STEPS):
+        take_step(job.problem.model, params, step, params)
+        if job.problem.constraints.forms.rows and not enforce(job, params):
+            return False
+        scale(tally, run_pass(job, sample, loss, params, GRAM), gain)
+        add_scaled(tally, offset, 1.0)
+        accept_pass(job, sample, loss, params)
+        length = _length(job, params, secants, step)
+        if job.work.request.form != GRAM or not length > SETTLED:
+            break
+    secants.is_pending = False
+    return job.work.request.form == GRAM and length < NEAR
+
+
+@kernel
+def finish_on_sample(job: Job, params: Vec) -> bool:
+    """Move `params` towards the minimum of the loss over all rows. True if they are there."""
+    arena, sample, checked = job.arena, stack(Points), vector(job.arena, params.size)
+    secants, step = stack(Secants), vector(arena, job.problem.model.dof)
+    begin_secants(job, job.estimate.loss, secants)
+    take_sample(
+        job,
+        job.problem.data.x.rows
+        if job.problem.is_streamed
+        else large_sample(job.problem.rows, job.problem.model.dims),
+        sample,
+    )
+    refine(job, sample, job.estimate.loss, params, ROUGH, STEPS)
+    job.work.foreseen = step[:0]
+    for turn in range(ROUNDS):
+        # From the second on, a pass is likely to be the last, so it also sums up and labels. That
+        # would lose the signs of a curve in space, and a judge may yet be dismissed.
+        is_final = (
+            turn > 0
+            and job.estimate.loss.judge.size == 0
+            and not is_set(job.problem.model.second_component)
+        )
+        job.work.request.is_final = is_final
+        linearise_at(job, job.work.whole, job.estimate.loss, params)
+        job.work.request.is_final = False
+        if _length(job, params, secants, step) <= NEAR:
+            if is_final:
+                job.work.foreseen = vector(
+                    arena, 1 + params.size + CENTROID + job.problem.model.dims
+                )
+                job.work.foreseen[0] = job.estimate.loss.threshold
+                copy(job.work.foreseen[1 : 1 + params.size], params)
+                copy(job.work.foreseen[1 + params.size :], job.work.solver.tally)
+            return True
+        copy(checked, params)
+        # The triangles of an ill-conditioned problem cannot be offset.
+        if job.work.request.form != GRAM or not _follow_sample(job, sample, params, secants, step):
+            copy(params, checked)
+            return False
+    return False

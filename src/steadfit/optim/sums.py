@@ -1,0 +1,385 @@
+"""Add one block of points to a tally, under the job's request."""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.jit import (
+    Flags,
+    Mat,
+    Vec,
+    hot,
+    inline,
+    is_set,
+    kernel,
+    running_max,
+)
+from steadfit.models.contract import Kernels
+from steadfit.numerics.factor import absorb, add_gram, add_weighted_gram
+from steadfit.numerics.vectors import (
+    HUGE,
+    absolute,
+    add_squares,
+    are_ones,
+    combine,
+    copy,
+    dot,
+    fill,
+    multiply,
+    total,
+)
+from steadfit.optim.job import Buffers, Job, Loss
+from steadfit.optim.losses import SQUARES, weigh
+from steadfit.optim.poisson import deviance_residuals, weigh_counts
+from steadfit.optim.tally import (
+    CENTROID,
+    COST,
+    CURVATURE,
+    DEVIANCE,
+    GRAM,
+    HIGHEST,
+    INLIER_SQUARES,
+    INLIER_WEIGHT,
+    INLIERS,
+    KEPT,
+    KEPT_SQUARES,
+    LOWEST,
+    MEAT,
+    MOMENTS,
+    NO_MATRIX,
+    PEAK,
+    PLAIN_SQUARES,
+    PULL,
+    USED,
+    WEIGHT,
+    Y_SQUARES,
+    tally_matrix,
+)
+from steadfit.optim.variance_function import relative_noise
+
+SPARE_VECTORS = 7
+MOST_LEVERAGE = 0.99  # a point that decides its own fit would otherwise have infinite variance
+
+
+@hot
+def _divide_into(divisors: Vec, values: Vec) -> None:
+    for i in range(divisors.size):
+        divisors[i] = values[i] / divisors[i]
+
+
+@kernel
+def standardise(job: Job, loss: Loss, points: Points, residuals: Vec, z: Vec) -> Vec:
+    """The residuals, scaled to have the same noise: in `z`, unless they have it already."""
+    if job.problem.settings.counts:
+        deviance_residuals(job, points, residuals, z)
+        residuals = z
+    elif loss.spread.knots.size:
+        relative_noise(job.problem.model, loss.spread, points, residuals, z)
+        _divide_into(z, residuals)
+        residuals = z
+    if not (job.problem.settings.counts or are_ones(points.gain)):
+        multiply(z, residuals, points.gain)
+        return z
+    return residuals
+
+
+@hot
+def _term_weights(terms: Vec, weight: Vec, residuals: Vec, z: Vec) -> None:
+    """What multiplies rho(z) in the objective, given that `weight` multiplies r^2 near zero."""
+    for i in range(terms.size):
+        ratio = residuals[i] / z[i]
+        terms[i] = weight[i] * (ratio * ratio if (ratio > 0.0) & (ratio < math.inf) else 1.0)
+
+
+@hot
+def _add_weighted(weights: Vec, prior: Vec, residuals: Vec, tally: Vec) -> None:
+    """Add up the loss's `weights`, and replace them by the points' whole weights."""
+    used = weight = kept = squares = pull = 0.0
+    for i in range(weights.size):
+        share, given, residual = weights[i], prior[i], residuals[i]
+        share = share if given > 0.0 else 0.0
+        whole = share * given
+        residual = residual if whole > 0.0 else 0.0
+        square = whole * residual * residual
+        used += given > 0.0
+        weight, kept = weight + given, kept + share
+        squares, pull = squares + square, pull + share * square
+        weights[i] = whole
+    tally[USED] += used
+    tally[WEIGHT] += weight
+    tally[KEPT] += kept
+    tally[KEPT_SQUARES] += squares
+    tally[PULL] += pull
+
+
+@hot
+def _take_roots(values: Vec) -> None:
+    for i in range(values.size):
+        values[i] = math.sqrt(values[i])
+
+
+@hot
+def _add_extremes(residuals: Vec, tally: Vec) -> float:
+    """Track the residuals' extremes, and return their sum of squares."""
+    highest, lowest, squares = -HUGE, -HUGE, 0.0
+    for i in range(residuals.size):
+        value = residuals[i]
+        highest, lowest = running_max(highest, value), running_max(lowest, -value)
+        squares += value * value
+    tally[HIGHEST], tally[LOWEST] = max(highest, tally[HIGHEST]), max(lowest, tally[LOWEST])
+    return squares
+
+
+@hot
+def _add_centroid(coords: Mat, sums: Vec) -> None:
+    """The sums of two or three coordinates, in one loop."""
+    x, y, z = coords[0], coords[1], coords[coords.rows - 1]
+    a = b = c = 0.0
+    for i in range(x.size):
+        a, b, c = a + x[i], b + y[i], c + z[i]
+    sums[0], sums[1] = sums[0] + a, sums[1] + b
+    if coords.rows > 2:
+        sums[2] += c
+
+
+@hot
+def _add_inliers(
+    threshold: float, residuals: Vec, z: Vec, weight: Vec, kept: Vec, tally: Vec
+) -> None:
+    """Add up the inliers, and leave in `kept` their weights, with 0 for the other points."""
+    highest, lowest, peak = tally[HIGHEST], tally[LOWEST], tally[PEAK]
+    count = mass = squares = plain = 0.0
+    for i in range(kept.size):
+        value, size, is_used = residuals[i], min(abs(z[i]), HUGE), weight[i] > 0.0
+        is_inside = is_used & (size <= threshold)
+        highest = running_max(highest, min(value, HUGE) if is_used else -HUGE)
+        lowest = running_max(lowest, min(-value, HUGE) if is_used else -HUGE)
+        peak = running_max(peak, size if is_used else 0.0)
+        share, square = weight[i] if is_inside else 0.0, value * value if is_inside else 0.0
+        count, mass = count + is_inside, mass + share
+        squares, plain = squares + share * square, plain + square
+        kept[i] = share
+    tally[HIGHEST], tally[LOWEST], tally[PEAK] = highest, lowest, peak
+    tally[INLIERS] += count
+    tally[INLIER_WEIGHT] += mass
+    tally[INLIER_SQUARES] += squares
+    tally[PLAIN_SQUARES] += plain
+
+
+@hot
+def _squares_within(threshold: float, judged: Vec, z: Vec, weight: Vec) -> float:
+    squares = 0.0
+    for i in range(z.size):
+        is_inside = (abs(judged[i]) <= threshold) & (weight[i] > 0.0)
+        squares += weight[i] * z[i] * z[i] if is_inside else 0.0
+    return squares
+
+
+@hot
+def _label(labels: Flags, kept: Vec) -> None:
+    for i in range(labels.size):
+        labels[i] = kept[i] > 0.0
+
+
+@kernel
+def _add_moments(model: Kernels, coords: Mat, kept: Vec, scratch: Vec, tally: Vec) -> None:
+    """Add the inliers' centroid, or a curve's mean and square of y. Empty `kept` means all."""
+    if model.uses_anchor and kept.size == 0:
+        _add_centroid(coords[: model.dims], tally[CENTROID:])
+        return
+    for k in range(0 if model.uses_anchor else model.dims - model.is_curve, model.dims):
+        weighted = coords[k]
+        if kept.size and not model.is_curve:
+            tally[CENTROID + k] += dot(kept, weighted)
+            continue
+        if kept.size:
+            weighted = scratch
+            multiply(weighted, coords[k], kept)
+        tally[CENTROID + k] += total(weighted)
+        if model.is_curve:
+            tally[Y_SQUARES] += dot(weighted, coords[k])
+
+
+@hot
+def _inflate(unexplained: Vec, residuals: Vec) -> None:
+    for i in range(unexplained.size):
+        unexplained[i] = residuals[i] / max(unexplained[i], 1.0 - MOST_LEVERAGE)
+
+
+@kernel
+def _add_meat(whitener: Mat, system: Mat, work: Mat, meat: Mat) -> None:
+    """Add each point's influence, inflated by its leverage as if it had been left out (HC3)."""
+    dof, row, factor = system.rows - 1, work[0], work[1]
+    fill(factor, 1.0)
+    for j in range(whitener.rows):
+        combine(row, whitener[j], system[:dof])
+        add_squares(factor, row, -1.0)
+    _inflate(factor, system[dof])
+    for j in range(dof):
+        multiply(system[j], system[j], factor)
+    add_gram(meat[:dof, :dof], system[:dof])
+
+
+@kernel
+def _tally_plain(job: Job, points: Points, residuals: Vec, tally: Vec) -> None:
+    """The sums when all weights are 1 and all points inliers: most of the work falls away."""
+    count = float(residuals.size)
+    if job.work.request.is_final:
+        squares = _add_extremes(residuals, tally)
+        tally[PEAK] = max(tally[HIGHEST], tally[LOWEST])
+        tally[INLIERS] = tally[INLIER_WEIGHT] = tally[INLIERS] + count
+        tally[INLIER_SQUARES] = tally[PLAIN_SQUARES] = tally[INLIER_SQUARES] + squares
+        _add_moments(job.problem.model, points.coords, residuals[:0], residuals[:0], tally)
+    else:
+        squares = dot(residuals, residuals)
+    for k in (USED, WEIGHT, KEPT, CURVATURE):
+        tally[k] += count
+    for k in (COST, KEPT_SQUARES, PULL):
+        tally[k] += squares
+
+
+@hot
+def clear_outside(region: Mat, coords: Mat, weights: Vec, scratch: Vec) -> None:
+    """Set to 0 the weights of the points outside a loss's region."""
+    for k in range(region.rows):
+        combine(scratch, region[k], coords[: region.cols - 1])
+        least = region[k, region.cols - 1]
+        for i in range(weights.size):
+            weights[i] = weights[i] if scratch[i] >= least else 0.0
+
+
+@kernel
+def _tally_weighted(
+    job: Job, work: Mat, points: Points, system: Mat, labels: Flags, tally: Vec
+) -> None:
+    """The sums in general. Leaves the points' whole weights in work[3]."""
+    loss, residuals = job.work.request.loss, system[system.rows - 1]
+    z = judged = standardise(job, loss, points, residuals, work[0])
+    if loss.judge.size:
+        job.problem.model.evaluate(
+            job.problem.model, loss.judge, points.coords, work[5], system[:0]
+        )
+        judged = standardise(job, loss, points, work[5], work[6])
+    prior, terms, weights = points.weight, work[2], work[3]
+    if prior.size == 0:
+        prior = work[1]
+        fill(prior, 1.0)
+    if loss.is_weighted:
+        relative_noise(job.problem.model, loss.spread, points, residuals, work[4])
+        multiply(work[4], work[4], work[4])
+        _divide_into(work[4], prior)
+        prior = work[4]
+    given = prior
+    if job.problem.settings.counts:
+        prior = work[4]
+        weigh_counts(job, points, residuals, given, prior)
+    if job.work.request.is_final:
+        _add_inliers(loss.threshold, residuals, judged, prior, terms, tally)
+        if job.problem.settings.counts:
+            tally[DEVIANCE] += _squares_within(loss.threshold, judged, z, given)
+        _add_moments(job.problem.model, points.coords, terms, weights, tally)
+        _label(labels, terms)
+    if loss.kind == SQUARES and not job.problem.settings.counts:
+        fill(weights, 1.0)
+        _add_weighted(weights, prior, residuals, tally)
+        tally[COST], tally[CURVATURE] = tally[KEPT_SQUARES], tally[KEPT]
+    else:
+        if z.address == residuals.address:
+            terms = prior
+        elif job.problem.settings.counts:
+            terms = given
+        else:
+            _term_weights(terms, prior, residuals, z)
+        if loss.region.rows:
+            copy(work[2], terms)
+            terms = work[2]
+            clear_outside(loss.region, points.coords, terms, weights)
+        cost, curvature = weigh(loss, judged, terms, weights)
+        tally[COST] += _squares_within(loss.tuning, judged, z, terms) if loss.judge.size else cost
+        tally[CURVATURE] += curvature
+        _add_weighted(weights, prior, residuals, tally)
+
+
+@hot
+def _tally_moments(coords: Mat, weight: Vec, tally: Vec, gram: Mat) -> None:
+    """`MOMENTS` of two or three coordinates, with no copy. An empty `weight` stands for ones."""
+    x, y, z, one = coords[0], coords[1], coords[coords.rows - 1], coords.rows
+    sx = sy = sz = xx = xy = xz = yy = yz = zz = 0.0
+    used = mass = 0.0 if weight.size else float(x.size)
+    for i in range(weight.size):
+        u, v, w, share = x[i], y[i], z[i], weight[i]
+        a, b, c = share * u, share * v, share * w
+        sx, sy, xx, xy, yy = sx + a, sy + b, xx + a * u, xy + a * v, yy + b * v
+        sz, xz, yz, zz = sz + c, xz + a * w, yz + b * w, zz + c * w
+        used, mass = used + (1.0 if share > 0.0 else 0.0), mass + share
+    for i in range(0 if weight.size else x.size):
+        u, v = x[i], y[i]
+        sx, sy, xx, xy, yy = sx + u, sy + v, xx + u * u, xy + u * v, yy + v * v
+    for i in range(x.size if one == 3 and weight.size == 0 else 0):
+        w = z[i]
+        sz, xz, yz, zz = sz + w, xz + x[i] * w, yz + y[i] * w, zz + w * w
+    for j, k, value in ((0, 0, xx), (0, 1, xy), (1, 1, yy), (0, one, sx), (1, one, sy)):
+        gram[j, k] += value
+    if one == 3:
+        for j, k, value in ((0, 2, xz), (1, 2, yz), (2, 2, zz), (2, 3, sz)):
+            gram[j, k] += value
+    gram[one, one] += mass
+    tally[WEIGHT] += mass
+    for k in (USED, KEPT, CURVATURE):
+        tally[k] += used
+
+
+@inline
+def _add_system(form: int, square: Mat, system: Mat) -> None:
+    if form == GRAM:
+        add_gram(square, system)
+    else:
+        absorb(square, system)
+
+
+@kernel
+def tally_block(job: Job, work: Buffers, points: Points, labels: Flags, tally: Vec) -> None:
+    model, request, size = job.problem.model, job.work.request, points.coords.cols
+    system, spare, form = work.system[:, :size], work.spare[:, :size], request.form
+    jacobian = system[: 0 if form == NO_MATRIX else model.dof]
+    if form == MOMENTS:
+        _tally_moments(
+            points.coords[: model.dims], points.weight, tally, tally_matrix(model, tally)
+        )
+        return
+    model.evaluate(model, request.params, points.coords, system[model.dof], jacobian)
+    is_plain = request.loss.kind == SQUARES and labels.size + job.problem.settings.counts == 0
+    if is_plain and points.weight.size:  # a sample has weights even if the data have none
+        is_plain = not (request.is_final or request.loss.is_weighted) and are_ones(points.weight)
+    is_plain &= not (request.is_final and request.loss.spread.knots.size > 0)
+    if request.is_final and is_set(model.second_component):
+        absolute(system[model.dof], system[model.dof])
+    has_law = form == MEAT and request.loss.law_noise > 0.0
+    if has_law:  # each residual gives way to its expected size
+        relative_noise(model, request.loss.spread, points, system[model.dof], spare[0])
+        for i in range(size):
+            gain = points.gain[i] if points.gain.size else 1.0
+            system[model.dof, i] = request.loss.law_noise * spare[0, i] / gain
+    if not is_plain:
+        _tally_weighted(job, spare, points, system, labels, tally)
+    else:
+        _tally_plain(job, points, system[model.dof], tally)
+    square = tally_matrix(model, tally)
+    if form == NO_MATRIX:
+        return
+    if not is_plain:
+        if form == GRAM and system.rows <= 4 and not is_set(model.second_component):
+            add_weighted_gram(square, system, spare[3])
+            return
+        _take_roots(spare[3])
+        for k in range(system.rows):
+            multiply(system[k], system[k], spare[3])
+    if form == MEAT:
+        _add_meat(request.whitener[:0] if has_law else request.whitener, system, spare, square)
+    else:
+        _add_system(form, square, system)
+        if is_set(model.second_component):  # a second equation for each point, whose residual is 0
+            model.second_component(model, request.params, points.coords, jacobian)
+            fill(system[model.dof], 0.0)
+            for k in range(0 if is_plain else model.dof):
+                multiply(system[k], system[k], spare[3])
+            _add_system(form, square, system)

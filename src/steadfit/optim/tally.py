@@ -1,0 +1,86 @@
+"""A tally: what a pass reduces points to, in a form that merges with others.
+
+It is a vector: the fields below, the inliers' coordinate sums, then a matrix of side dof + 1.
+"""
+
+from steadfit.jit import (
+    Mat,
+    Vec,
+    inline,
+    kernel,
+    matrix,
+    release,
+)
+from steadfit.jit.intrinsics import matrix_at
+from steadfit.models.contract import Kernels
+from steadfit.numerics.factor import absorb
+from steadfit.numerics.vectors import (
+    HUGE,
+    add_scaled,
+    fill,
+    transpose,
+)
+from steadfit.optim.job import Job
+
+# What the matrix holds, for the weighted block (derivatives, residuals).
+NO_MATRIX = 0
+GRAM = 1
+TRIANGLE = 2  # its QR factor, which keeps the accuracy that the Gram matrix squares away
+MEAT = 3  # the middle of the sandwich estimate of covariance
+MOMENTS = 4  # the Gram matrix of the coordinates, followed by ones
+
+# Sums. "Kept" ones count each point by its weight under the loss.
+USED, WEIGHT, COST, KEPT, CURVATURE, KEPT_SQUARES, PULL = range(7)
+# Sums over the inliers, in a final pass only.
+INLIERS, INLIER_WEIGHT, INLIER_SQUARES, PLAIN_SQUARES, Y_SQUARES, DEVIANCE = range(7, 13)
+# Maxima over all points, in a final pass only: of r, of -r and of the standardised |r|.
+HIGHEST, LOWEST, PEAK = range(13, 16)
+CENTROID = 16
+
+
+@inline
+def tally_size(model: Kernels) -> int:
+    """The length of a tally."""
+    return CENTROID + model.dims + (model.dof + 1) * (model.dof + 1)
+
+
+@inline
+def tally_matrix(model: Kernels, tally: Vec) -> Mat:
+    """A tally's matrix. Only its upper half is used."""
+    side = model.dof + 1
+    return matrix_at(tally[CENTROID + model.dims :].address, side, side, side)
+
+
+@inline
+def asked_part(job: Job, tally: Vec) -> Vec:
+    """The part of a tally that the job's request fills."""
+    return (
+        tally[: CENTROID + job.problem.model.dims] if job.work.request.form == NO_MATRIX else tally
+    )
+
+
+@kernel
+def clear_tally(tally: Vec) -> None:
+    """Make a tally that of no points."""
+    fill(tally, 0.0)
+    tally[HIGHEST] = tally[LOWEST] = -HUGE
+
+
+@kernel
+def merge_tallies(job: Job, tally: Vec, parts: Mat) -> None:
+    """Add the tallies of the job's request, in order, to `tally`."""
+    model, top = job.problem.model, job.arena.top
+    sums = (
+        CENTROID + model.dims if job.work.request.form == TRIANGLE else asked_part(job, tally).size
+    )
+    turned = matrix(job.arena, model.dof + 1, model.dof + 1)
+    for index in range(parts.rows):
+        part = parts[index]
+        for k in range(HIGHEST, CENTROID):
+            tally[k] = max(tally[k], part[k])
+        add_scaled(tally[:HIGHEST], part, 1.0)
+        add_scaled(tally[CENTROID:sums], part[CENTROID:], 1.0)
+        if job.work.request.form == TRIANGLE:
+            transpose(turned, tally_matrix(model, part))
+            absorb(tally_matrix(model, tally), turned)
+    release(job.arena, top)

@@ -1,0 +1,197 @@
+"""Apply the options of a call to its family and its rows."""
+
+import functools
+import math
+import pickle
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+
+from steadfit.data.arrays import Rows, as_floats, as_per_point
+from steadfit.errors import InputError
+from steadfit.methods.choices import Method
+from steadfit.models.curves.nonlinear import Nonlinear
+from steadfit.models.family import Family
+from steadfit.optim import odr
+from steadfit.optim.limits import (
+    Limits,
+    as_mapping,
+    find_parameter,
+    spread_over,
+    starting_limits,
+)
+from steadfit.problem.penalties import PenalisedTask, make_limits, wants_penalised_task
+from steadfit.problem.task import Task, plain_task
+
+_ELSEWHERE = {
+    "by": "fit_many fits each group",
+    **dict.fromkeys(("l1", "l2", "x_sigma"), "that is for curves"),
+    **dict.fromkeys(("max_count", "min_size"), "that is for detect"),
+    "threshold": "pass method=Ransac(threshold)",
+    "p0": "pass start=, a dict by parameter name",
+}
+_PLAIN = {"weights", "sigma", "fixed", "bounds"}  # options whose tasks can be used again
+_PLAIN_OR_START = _PLAIN | {"start"}
+
+
+def make_task(
+    family: Family, rows: Rows, method: Method, seed: int, options: dict[str, Any]
+) -> tuple[Task, Rows]:
+    """The task for these options, and the rows with the per-point ones added.
+
+    `options` holds those of `fit`'s that were given: weights, sigma, fixed and so on.
+    """
+    if not options and family.is_static and type(seed) is int:
+        return plain_task(family, method, seed), rows
+    _check_kind(family, options)
+    sigma = options.get("sigma")
+    is_counts = isinstance(sigma, str)
+    rows, noise = add_precision(
+        rows, options.get("weights"), _check_counts(family, rows, options) if is_counts else sigma
+    )
+    is_plain = type(seed) is int and not is_counts
+    if is_plain and isinstance(family, Nonlinear) and options.keys() <= _PLAIN_OR_START:
+        template = family.template or family
+        task = plain_task(template, method, seed, noise, _shared_limits(template, options))
+        family, rows = family.for_data(rows, options)
+        if task.limits or "start" in options:
+            family = _guided(family, options, task.limits)
+        return task if family is template else _restarted(task, family), rows
+    if is_plain and family.is_static and options.keys() <= _PLAIN:
+        return plain_task(family, method, seed, noise, _shared_limits(family, options)), rows
+    family, rows = family.for_data(rows, options)
+    limits = make_limits(family, len(rows.x), options)
+    if isinstance(family, Nonlinear) and (limits or "start" in options):
+        family = _guided(family, options, limits)
+    if wants_penalised_task(family, options):
+        task = PenalisedTask(family, method, seed, noise, limits, options)
+    else:
+        task = Task(family, method, seed, noise, limits)
+    task.plan.settings.counts = is_counts
+    if "start" in options and not isinstance(family, Nonlinear):
+        task.start = starting_limits(family, options["start"])
+        task.plan.start = task.start.struct
+    if "x_sigma" in options:
+        rows = _add_x_errors(task, rows, options["x_sigma"], noise)
+    return task, rows
+
+
+def refuse_others(call: str, others: Mapping[str, Any]) -> NoReturn:
+    """Refuse options that a call does not take, and say what does take them."""
+    name = next(iter(others))
+    if name not in _ELSEWHERE:
+        raise TypeError(f"{call}() got an unexpected keyword argument {name!r}")
+    raise InputError(f"{call} does not take {name}=: {_ELSEWHERE[name]}.")
+
+
+@functools.lru_cache(maxsize=256)
+def _limits_from(family: Family, given: bytes) -> Limits:
+    return Limits(family, *pickle.loads(given))
+
+
+def _shared_limits(family: Family, options: dict[str, Any]) -> Limits | None:
+    """`fixed=` and `bounds=`, which take longer to read than a small fit, and so are kept.
+
+    The key is their pickle: an exact copy, which the caller cannot change afterwards.
+    """
+    given = options.get("fixed"), options.get("bounds")
+    if given[0] is given[1] is None:
+        return None
+    try:
+        key = pickle.dumps(given)
+    except (pickle.PicklingError, TypeError, AttributeError):  # such as a read-only mapping
+        return Limits(family, *given)
+    return _limits_from(family, key)
+
+
+def _restarted(task: Task, family: Family) -> Task:
+    """A copy of a task for the same family with a start, which is quicker than a new one."""
+    other = object.__new__(Task)
+    vars(other).update(vars(task), family=family, plan=type(task.plan).from_buffer_copy(task.plan))
+    other.plan.model = family.kernels
+    return other
+
+
+def _check_kind(family: Family, options: dict[str, Any]) -> None:
+    if "normals" in options and family.kernels.is_curve:
+        raise InputError(f"normals= is for shapes, and {family.name} is a curve.")
+    if "x_sigma" in options and not family.kernels.is_curve:
+        raise InputError(
+            f"x_sigma= is for curves. A {family.name} is fitted by orthogonal distance, which "
+            "takes all coordinates as equally noisy: give sigma=."
+        )
+
+
+def _check_counts(family: Family, rows: Rows, options: dict[str, Any]) -> float:
+    """Check a call with sigma="poisson", and return the deviation of a count of 1."""
+    if options["sigma"].casefold() != "poisson":
+        raise InputError(f'sigma is a number, an array or "poisson", not {options["sigma"]!r:.60}.')
+    if rows.y is None:
+        raise InputError(
+            f'sigma="poisson" is for a curve\'s counts, and a {family.name} is a shape.'
+        )
+    if "x_sigma" in options:
+        raise InputError('sigma="poisson" and x_sigma= cannot be combined. Give sigma=sqrt(y).')
+    if (least := np.fmin.reduce(rows.y, initial=0.0, where=rows.y > -math.inf)) < 0:
+        raise InputError(
+            f"Counts cannot be negative, but one is {least:g}. Fit the raw counts, with the "
+            "background as part of the model."
+        )
+    return 1.0
+
+
+def _guided(family: Nonlinear, options: dict[str, Any], limits: Limits | None) -> Nonlinear:
+    """The family with the user's start and bounds to guide its search."""
+    start, places = [math.nan] * family.kernels.n_public, family.places
+    for name, value in as_mapping(options.get("start"), "start").items():
+        if type(place := places.get(name)) is int and isinstance(value, float | int):
+            start[place] = value
+            continue
+        mine = find_parameter(family, name, "start")[1]
+        start[mine[0] : mine[-1] + 1] = spread_over(value, len(mine), f"start[{name!r}]").tolist()
+    if math.inf in start or -math.inf in start:
+        raise InputError(f"start must be finite, not {options['start']!r:.200}.")
+    return family.guided(start, *(() if limits is None else (limits.lower, limits.upper)))
+
+
+def _add_x_errors(task: Task, rows: Rows, x_sigma: Any, noise: float) -> Rows:
+    """Wrap the task's model, and give the rows the columns that `evaluate_shifted` reads."""
+    model, count = task.plan.model, len(rows.x)
+    columns, in_x = model.dims - 1, as_floats(x_sigma, "x_sigma")
+    if columns > odr.MOST_COLUMNS:
+        raise InputError(f"x_sigma= takes {odr.MOST_COLUMNS} columns of x, not {columns}.")
+    if columns > 1 and in_x.shape not in ((), (columns,), (count, columns)):
+        raise InputError(
+            f"x_sigma needs one value, one for each of the {columns} columns, or x's own shape, "
+            f"not {in_x.shape}."
+        )
+    extra = np.empty((columns + 1, count))
+    for k in range(columns):
+        extra[k] = as_per_point(
+            in_x[..., k] if columns > 1 and in_x.ndim else in_x, count, "x_sigma", True
+        )
+    extra[-1] = (noise or 1.0) if rows.sigma is None else rows.sigma
+    task.plan.settings.seeks_noise = rows.sigma is None and not noise
+    model.shift_gain = not task.plan.settings.seeks_noise
+    model.unshifted, model.evaluate = model.evaluate, odr.evaluate_shifted.slot  # type: ignore[assignment]
+    return rows._replace(extra=extra.T)
+
+
+def add_precision(rows: Rows, weights: Any, sigma: Any) -> tuple[Rows, float]:
+    """The rows with their weights and deviations, and the deviation if there is one for all."""
+    if weights is sigma is None:
+        return rows, 0.0
+    count = len(rows.x)
+    if weights is not None:
+        weights = as_per_point(weights, count, "weights", may_be_zero=True)
+        weights = weights if weights.ndim else np.broadcast_to(weights, count)
+    if type(sigma) is float and 0 < sigma < math.inf:
+        return Rows(*rows[:3], weights), sigma
+    if sigma is not None:
+        sigma = as_per_point(sigma, count, "sigma", may_be_zero=False)
+        if sigma.ndim == 0:
+            if not sigma < math.inf:
+                raise InputError(f"sigma must be finite, not {sigma}.")
+            return Rows(*rows[:3], weights), float(sigma)
+    return Rows(*rows[:3], weights, sigma), 0.0

@@ -1,0 +1,44 @@
+"""Check a call's data against its model."""
+
+from types import FunctionType
+from typing import Any
+
+from steadfit.data.arrays import (
+    Rows,
+    as_columns,
+    as_points,
+    as_response,
+)
+from steadfit.errors import InputError
+from steadfit.models.curves.function import Function
+from steadfit.models.family import Family
+from steadfit.models.registry import resolve
+
+
+def prepare_rows(model: Any, x: Any, y: Any) -> tuple[Family, Rows]:
+    """The family that a model stands for, and the data checked against it."""
+    resolved = resolve(model)
+    if isinstance(resolved, Family):
+        resolved = resolved if y is not None else resolved.for_points(x)
+        name, dims = resolved.name, resolved.kernels.dims
+        if y is not None:
+            other = ' For y against x, with errors in y alone, fit "linear".' * (name == "line")
+            raise InputError(
+                f"A {name} is a shape, fitted by orthogonal distance to one (n, {dims}) array: "
+                f"pass numpy.column_stack of the coordinates.{other}"
+            )
+        return resolved, Rows(as_points(x, dims, name))
+    if y is None:
+        raise InputError("A curve is fitted to x and y: call fit(model, x, y).")
+    columns = as_columns(x)
+    family = resolved.family(1 if columns.ndim == 1 else columns.shape[1])
+    return family, Rows(columns, as_response(y, len(columns)))
+
+
+def named_by(start: Any, model: Any) -> Any:
+    """The model; for a function f(x, *params), with the names in `start` for its parameters."""
+    is_unnamed = type(model) is FunctionType and not model.__code__.co_argcount > 1
+    return Function(model, dict.fromkeys(start)) if is_unnamed else model
+
+
+PER_ROW = "weights", "sigma", "x_sigma", "normals"

@@ -1,0 +1,62 @@
+"""A brief search for a shape that holds most points and has no distant rival.
+
+Such a fit may yet lie between two close shells. So it is a start only for Huber's loss, whose
+minimum lies between them too.
+"""
+
+from steadfit.data.blocks import Points, view_points
+from steadfit.jit import Mat, Vec, is_set, kernel, matrix, stack
+from steadfit.numerics.vectors import copy
+from steadfit.optim.job import Job, Loss
+from steadfit.optim.noise import measure, moments_within
+from steadfit.optim.refine import ROUGH
+from steadfit.search.minimal_samples import Proposer, make_proposer, propose
+from steadfit.search.s_estimator import IMPROVEMENTS, JUDGES, improve, m_scale
+
+TRIALS = 24  # find a clean sample of six among 25% outliers, 99 times in 100
+THIN = 0.05  # noise over half the extent, under which a candidate is worth improving
+MOST_OUTSIDE = 0.25  # of the points: with more, Huber's noise can settle at several values
+OWN = 2.5  # deviations within which a point is a fit's own
+
+
+@kernel
+def _has_no_rival(job: Job, points: Points, params: Vec, work: Mat) -> bool:
+    """Whether most points are a fit's own, and these lie near no other shape of its kind."""
+    residuals, z, squares = work[0], work[1], 0.0
+    measure(job, points, stack(Loss), params, residuals, z)
+    for i in range(z.size):
+        weight = z[i] = points.weight[i] if abs(z[i]) <= OWN * job.estimate.loss.noise else 0.0
+        squares += weight * residuals[i] * residuals[i] if weight > 0.0 else 0.0
+    if moments_within(z, 0.0)[0] > MOST_OUTSIDE * z.size:
+        return False
+    return job.problem.model.is_decisive(job.problem.model, points.coords, z, squares)
+
+
+@kernel
+def find_only_basin(job: Job, sample: Points, params: Vec) -> bool:
+    """Set `params` and `job.estimate.loss.noise` as `fit_majority` does; or give up."""
+    if (
+        not is_set(job.problem.model.is_decisive)
+        or job.problem.constraints.forms.rows
+        or job.problem.start.forms.rows
+    ):
+        return False
+    judges, proposer, plain = stack(Points), stack(Proposer), stack(Loss)
+    view_points(judges, sample, 0, JUDGES)
+    count, least = judges.coords.cols, THIN * job.problem.extent
+    work = matrix(job.arena, 2, count)
+    make_proposer(job, params, proposer)
+    for _ in range(TRIALS):
+        found, before = propose(job, judges, proposer), least
+        for k in range(found.rows):
+            measure(job, judges, plain, found[k], work[0], work[1])
+            if 2.0 * moments_within(work[1], least)[0] > count:
+                noise = m_scale(job, work[1], least, ROUGH)
+                if noise < least:
+                    least = noise
+                    copy(params, found[k])
+        if least < before:
+            job.estimate.loss.noise = improve(job, judges, params, least, ROUGH, IMPROVEMENTS)
+            if _has_no_rival(job, judges, params, work):
+                return True
+    return False

@@ -1,0 +1,293 @@
+"""A robust start for a nonlinear curve, or for counts.
+
+The tightest half of the points is no guide here: for a narrow peak that is the baseline alone.
+Instead least squares is searched on all the points, and then on those that agree with their
+neighbours in x. Each result is drawn away from the outliers by a Cauchy loss whose scale shrinks
+(graduated non-convexity), and the one that leaves the fewest points unexplained is taken.
+"""
+
+import math
+
+from steadfit.data.blocks import Points, keep_points
+from steadfit.jit import Mat, Struct, Vec, kernel, matrix, release, stack, stack_vector, vector
+from steadfit.numerics.order import index_at, median, select, sort_indices
+from steadfit.numerics.vectors import HUGE, absolute, copy, dot
+from steadfit.optim.job import OK, Job, Loss, is_nonlinear_curve
+from steadfit.optim.losses import (
+    CAUCHY,
+    CAUCHY_SCALE,
+    GAUSSIAN_MAD,
+    TUKEY,
+    TUKEY_CUTOFF,
+    weigh,
+)
+from steadfit.optim.noise import least_noise, measure
+from steadfit.optim.passes import residuals_of, run_pass
+from steadfit.optim.refine import MOST_STEPS, ROUGH, refine
+from steadfit.optim.tally import COST, NO_MATRIX
+from steadfit.search.accounts import Account, Scales, make_scales
+from steadfit.search.initial import initialise
+from steadfit.search.jumps import find_runs
+from steadfit.search.multistart import search_sample
+from steadfit.search.suspects import Trial, is_offset, make_trial
+from steadfit.search.through_few import search_accounts
+
+# The points in a running median, in the order tried, and whether wild values are left out too.
+WINDOWS = (5, True), (11, False), (3, True), (23, True), (7, False), (15, True)
+SPARSE = 3, 80  # from so many points for each parameter, up to so many points
+CRISP = 0.1  # of half the range of y: a fit with less noise than this has found the curve
+WILD = 10.0  # times the curve's height
+WIDEST = 23
+AGREEABLE = 0.6  # the share of the points, nearest their running median, that a search sees
+CLEAN = 4.5  # deviations: a fit with no residual beyond this needs no rival
+NARROW = 0.1  # of half the range of y: with more noise than this it may need one all the same
+WRECKED = 1.5  # annealing that makes the mean residual this much larger has let go of a feature
+STAGES, SHRINK, STAGE_STEPS = 60, 0.5, 3
+FINAL_STEPS = 10
+CLEAR = 1.0  # points' worth of loss for each parameter, which fitting noise does not gain
+SAME = 0.5  # points' worth of loss: starts that end this close have found the same curve
+
+
+class _Best(Struct):
+    params: Vec
+    noise: float
+    distance: float  # the least sum of the residuals' sizes, which `job.work.loose` has
+    start: Vec
+    middle: float  # a point further than `reach` from this is wild, unless it is on a narrow peak
+    reach: float
+    trial: Vec
+    work: Mat
+    store: Mat  # for the coordinates and the weights of the points that a search sees
+
+
+@kernel
+def _sizes(job: Job, points: Points, params: Vec, work: Mat) -> Vec:
+    z = work[1]
+    measure(job, points, stack(Loss), params, work[0], z)
+    absolute(z, z)
+    return z
+
+
+@kernel
+def _noise(job: Job, sizes: Vec) -> float:
+    """The deviation from the median size, leaving out as many as the parameters can make 0."""
+    rank = min(
+        (sizes.size + job.problem.model.dof - job.problem.constraints.freedom_taken) >> 1,
+        sizes.size - 1,
+    )
+    return least_noise(job, sizes, select(sizes, rank) / GAUSSIAN_MAD)
+
+
+@kernel
+def _anneal(job: Job, points: Points, params: Vec, reach: float, work: Mat) -> float:
+    """Shrink the loss's scale from `reach` to the noise, which is returned."""
+    loss, noise = stack(Loss), HUGE
+    loss.kind, loss.tuning = CAUCHY, reach / SHRINK
+    for _ in range(STAGES):
+        before, noise = noise, _noise(job, _sizes(job, points, params, work))
+        if loss.tuning <= CAUCHY_SCALE * noise / SHRINK and noise > 0.9 * before:
+            break
+        loss.tuning = max(SHRINK * loss.tuning, noise)
+        refine(job, points, loss, params, ROUGH, STAGE_STEPS)
+    loss.kind, loss.tuning = TUKEY, TUKEY_CUTOFF * noise
+    refine(job, points, loss, params, ROUGH, FINAL_STEPS)
+    return _noise(job, _sizes(job, points, params, work))
+
+
+@kernel
+def _tame_band(y: Vec, order: Vec, scratch: Vec) -> tuple[float, float]:
+    """The middle of the curve that wide medians trace, and how far from it a point is wild."""
+    near, low, high = stack_vector(WIDEST)[: y.size], math.inf, -math.inf
+    for first in range(0, y.size, WIDEST >> 1):
+        for j in range(near.size):
+            near[j] = y[index_at(order, min(first, y.size - near.size) + j)]
+        level = median(near)
+        low, high = min(level, low), max(level, high)
+    middle = 0.5 * low + 0.5 * high
+    for i in range(y.size):
+        scratch[i] = abs(y[i] - middle)
+    reach = WILD * max(high - low, median(scratch))
+    return middle, reach if reach > 0.0 else math.inf
+
+
+@kernel
+def _keep_agreeable(
+    points: Points, dims: int, order: Vec, window: int, is_tamed: bool, best: _Best, kept: Points
+) -> None:
+    """Make `kept` the points that are near their running median."""
+    kept.coords, kept.weight = best.store[: points.coords.rows], best.store[points.coords.rows]
+    work, reach = best.work, best.reach if is_tamed else math.inf
+    y, distance, size = points.coords[dims - 1], work[0], order.size
+    near = stack_vector(WIDEST)[: min(window, size)]
+    for k in range(size):
+        first = min(max(k - (near.size >> 1), 0), size - near.size)
+        for j in range(near.size):
+            near[j] = y[index_at(order, first + j)]
+        distance[index_at(order, k)] = abs(y[index_at(order, k)] - median(near))
+    copy(work[1], distance)
+    limit, is_kept = select(work[1], int(AGREEABLE * size)), work[1]
+    for i in range(size):
+        is_kept[i] = distance[i] <= limit and abs(y[i] - best.middle) <= reach
+    keep_points(kept, points, is_kept)
+
+
+@kernel
+def _unexplained(job: Job, points: Points, params: Vec, noise: float) -> float:
+    """The bisquare loss, in points."""
+    loss = stack(Loss)
+    loss.kind, loss.tuning = TUKEY, TUKEY_CUTOFF * noise
+    return 3.0 * run_pass(job, points, loss, params, NO_MATRIX)[COST] / loss.tuning**2
+
+
+@kernel
+def _enter(job: Job, points: Points, trial: Vec, share: float, best: _Best) -> float:
+    """Anneal a start from the residual that this share is within. Returns what it gains."""
+    work, start = best.work, best.start
+    sizes = _sizes(job, points, trial, work)
+    noise, distance = _noise(job, sizes), dot(sizes, points.weight)
+    copy(start, trial)
+    if distance < best.distance:
+        best.distance = distance
+        copy(job.work.loose, trial)
+    annealed = _anneal(job, points, trial, select(sizes, int(share * sizes.size)), work)
+    if dot(_sizes(job, points, trial, work), points.weight) < WRECKED * distance:
+        noise = annealed
+    else:
+        copy(trial, start)
+    least, gain = min(noise, best.noise), math.inf
+    if best.noise < HUGE:
+        gain = _unexplained(job, points, best.params, least) - _unexplained(
+            job, points, trial, least
+        )
+    if gain > 0.0:
+        best.noise = noise
+        copy(best.params, trial)
+    return gain
+
+
+@kernel
+def _fit_kept(job: Job, kept: Points, params: Vec) -> bool:
+    copy(params, job.work.searched)
+    if kept.coords.cols <= job.problem.model.dof:
+        return False
+    if is_nonlinear_curve(job):
+        return search_sample(job, kept, params) == OK
+    return refine(job, kept, stack(Loss), params, ROUGH, FINAL_STEPS) == OK
+
+
+@kernel
+def _beats_constant(job: Job, points: Points, best: _Best) -> bool:
+    """Starts that wild points have misled all end at a constant. That is no agreement."""
+    y, z = points.coords[job.problem.model.dims - 1], best.work[1]
+    copy(z, y)
+    level, loss = median(z), stack(Loss)
+    for i in range(z.size):
+        z[i] = (y[i] - level) * points.gain[i]
+    loss.kind, loss.tuning = TUKEY, TUKEY_CUTOFF * best.noise
+    constant = 3.0 * weigh(loss, z, points.weight, best.work[0])[0] / loss.tuning**2
+    return (
+        constant - _unexplained(job, points, best.params, best.noise)
+        > CLEAR * job.problem.model.dof
+    )
+
+
+@kernel
+def _widen_extent(job: Job, points: Points, best: _Best) -> None:
+    """Most values of y may be baseline, which says nothing of the curve's height."""
+    residuals_of(job, points, best.params, best.work[0])
+    low, high = math.inf, -math.inf
+    for i in range(points.coords.cols):
+        fitted = points.coords[job.problem.model.dims - 1, i] - best.work[0, i]
+        low, high = min(fitted, low), max(fitted, high)
+    job.problem.extent = (
+        max(0.5 * (high - low), job.problem.extent) if high - low < HUGE else job.problem.extent
+    )
+
+
+@kernel
+def _try_filters(job: Job, points: Points, order: Vec, best: _Best) -> None:
+    kept, agreeing = stack(Points), 0
+    for window, is_tamed in WINDOWS:
+        _keep_agreeable(points, job.problem.model.dims, order, window, is_tamed, best, kept)
+        is_found = _fit_kept(job, kept, best.trial)
+        gain = _enter(job, points, best.trial, 0.7, best) if is_found else -math.inf
+        agreeing = 0 if gain > SAME else agreeing + (gain >= -SAME)
+        if agreeing >= job.problem.model.guide.n_parts and _beats_constant(job, points, best):
+            break
+
+
+@kernel
+def _try_without_runs(job: Job, points: Points, order: Vec, best: _Best) -> None:
+    kept, trial, x = stack(Points), stack(Trial), points.coords[0]
+    runs = find_runs(job, points, best.params, order, best.work)
+    make_trial(job, points, order, trial)
+    for k in range(runs.rows):
+        first, stop = int(runs[k, 0]), int(runs[k, 1])
+        _keep_agreeable(points, job.problem.model.dims, order, WINDOWS[0][0], True, best, kept)
+        low, high = x[index_at(order, first)], x[index_at(order, stop - 1)]
+        for i in range(kept.coords.cols):
+            best.work[0, i] = not low <= kept.coords[0, i] <= high
+        keep_points(kept, kept, best.work[0])
+        if _fit_kept(job, kept, best.trial) and is_offset(job, trial, best.trial, first, stop):
+            _enter(job, points, trial.params, 0.3, best)
+            break
+
+
+@kernel
+def _find(job: Job, points: Points, status: int, best: _Best) -> int:
+    arena, size, trial, is_clean = job.arena, points.coords.cols, best.trial, False
+    if status == OK:
+        copy(trial, job.work.searched)
+        sizes = _sizes(job, points, trial, best.work)
+        noise = _noise(job, sizes)
+        is_clean = select(sizes, size - 1) <= CLEAN * noise and noise < NARROW * job.problem.extent
+        _enter(job, points, trial, 0.9, best)
+    order, best.reach = vector(arena, size), math.inf
+    best.store = matrix(arena, points.coords.rows + 1, size)
+    sort_indices(order, points.coords[0])
+    if not is_clean:
+        best.middle, best.reach = _tame_band(
+            points.coords[job.problem.model.dims - 1], order, best.work[0]
+        )
+        _try_filters(job, points, order, best)
+    if best.noise < HUGE and job.problem.model.dims == 2:
+        _try_without_runs(job, points, order, best)
+    is_sparse = is_nonlinear_curve(job) and SPARSE[0] * job.problem.model.dof <= size <= SPARSE[1]
+    if is_sparse and status == OK and not (is_clean or job.problem.settings.counts):
+        extent = job.problem.extent
+        _widen_extent(job, points, best)
+        is_loose, job.problem.extent = best.noise > CRISP * job.problem.extent, extent
+        if is_loose:
+            scales, account = stack(Scales), stack(Account)
+            make_scales(job, points, scales)
+            copy(trial, best.params)
+            account.params = trial
+            search_accounts(job, scales, 1.0, account)
+            distance = dot(_sizes(job, points, trial, best.work), points.weight)
+            if distance < WRECKED * best.distance:
+                _enter(job, points, trial, 0.6, best)
+    return OK if best.noise < HUGE else status
+
+
+@kernel
+def anneal_starts(job: Job, points: Points, params: Vec) -> int:
+    """Set `params` to a fit that outliers have not moved, and `loss.noise` to its noise."""
+    status = initialise(job, points, params)
+    if status == OK and not is_nonlinear_curve(job):
+        refine(job, points, stack(Loss), params, ROUGH, MOST_STEPS)
+        copy(job.work.searched, params)
+    best, top = stack(_Best), job.arena.top
+    best.params, best.noise, best.distance = params, HUGE, math.inf
+    best.start, best.work = vector(job.arena, params.size), matrix(job.arena, 2, points.coords.cols)
+    best.trial = vector(job.arena, params.size)
+    gain, job.problem.model.shift_gain = (
+        job.problem.model.shift_gain,
+        0.0,
+    )  # or a cliff would explain any outlier
+    status = _find(job, points, status, best)
+    job.problem.model.shift_gain = gain
+    job.estimate.loss.noise = best.noise
+    if status == OK:
+        _widen_extent(job, points, best)
+    release(job.arena, top)
+    return status

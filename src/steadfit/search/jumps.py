@@ -1,0 +1,107 @@
+"""Find where a curve's residuals jump and stay, as when a sensor changes its range or its zero.
+
+The points of such a run agree with their neighbours, so no running median takes them out.
+"""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.jit import Mat, Vec, kernel, matrix, stack_vector
+from steadfit.numerics.order import arrange, median
+from steadfit.numerics.vectors import copy, largest_size
+from steadfit.optim.job import Job
+from steadfit.optim.noise import rounding_limit
+from steadfit.optim.passes import residuals_of
+
+BLOCKS = 48  # into which few points are cut, of
+SHORTEST, LONGEST = 3, 15  # so many points each
+FEWEST_BLOCKS = 6
+JUMP = 7.0  # times the median difference that noise gives the blocks: 4.7 deviations
+ABRUPT = 3.0  # times the median difference that they have, which a smooth misfit adds to
+MEDIAN_NOISE = 1.25  # over that of a mean
+NEIGHBOURS = 48  # pairs, from which the noise is judged
+ROUNDED = 2.0  # steps of rounding, which are no jump
+MOST_RUNS = 6
+
+
+@kernel
+def block_length(size: int) -> int:
+    """The points in a block, to within which a jump is placed."""
+    return min(max(size // BLOCKS, SHORTEST), LONGEST)
+
+
+@kernel
+def _differences(values: Vec, length: int, out: Vec) -> None:
+    """How far the median of each block of values is from the next one's."""
+    block, before = stack_vector(LONGEST)[:length], 0.0
+    for k in range(out.size + 1):
+        copy(block, values[k * length : (k + 1) * length])
+        level = median(block)
+        out[max(k - 1, 0)], before = abs(level - before), level
+
+
+@kernel
+def roughness(values: Vec) -> float:
+    """The median difference between neighbours."""
+    steps = stack_vector(NEIGHBOURS)[: values.size - 1]
+    for j in range(steps.size):
+        k = j * (values.size - 1) // steps.size
+        steps[j] = abs(values[k + 1] - values[k])
+    return median(steps)
+
+
+@kernel
+def _add(runs: Mat, count: int, first: int, stop: int) -> int:
+    for k in range(count):
+        if runs[k, 0] == first and runs[k, 1] == stop:
+            return count
+    runs[count, 0], runs[count, 1] = first, stop
+    return count + 1
+
+
+@kernel
+def _take_largest(sizes: Vec, least: float) -> int:
+    """The place of the largest size above `least`, or -1. It and its neighbours become 0."""
+    place = -1
+    for k in range(sizes.size):
+        place, least = (k, sizes[k]) if sizes[k] > least else (place, least)
+    for k in range(max(place - 1, 0), min(place + 2, sizes.size) if place >= 0 else 0):
+        sizes[k] = 0.0
+    return place
+
+
+@kernel
+def _add_runs(job: Job, values: Vec, order: Vec, work: Mat, runs: Mat, count: int) -> int:
+    """Add to `count` runs those that the two largest jumps in the values cut off."""
+    size = order.size
+    length = block_length(size)
+    gaps, margin = size // length - 1, length >> 1
+    if gaps + 1 < FEWEST_BLOCKS:
+        return count
+    along, sizes, scratch = work[1], work[0][:gaps], work[0][gaps : 2 * gaps]
+    arrange(along, values, order)
+    _differences(along, length, sizes)
+    copy(scratch, sizes)
+    chance = MEDIAN_NOISE * roughness(along) / math.sqrt(float(length))
+    least = max(ABRUPT * median(scratch), JUMP * chance)
+    if largest_size(sizes) > least:
+        least = max(least, ROUNDED * rounding_limit(job, chance))
+    one = length * (_take_largest(sizes, least) + 1)
+    other = length * (_take_largest(sizes, least) + 1)
+    if other and 2 * abs(one - other) < size:  # first, for either jump alone explains less
+        count = _add(runs, count, min(one, other) - margin, max(one, other) + margin)
+    for cut in (one, other):
+        first, stop = (0, cut + margin) if 2 * cut < size else (cut - margin, size)
+        count = _add(runs, count, first, stop) if cut else count
+    return count
+
+
+@kernel
+def find_runs(job: Job, points: Points, params: Vec, order: Vec, work: Mat) -> Mat:
+    """The first and the stopping rank, along x, of each run that jumps may cut off."""
+    runs = matrix(job.arena, MOST_RUNS, 2)
+    residuals_of(job, points, params, work[0])
+    count = _add_runs(job, work[0], order, work, runs, 0)
+    if count:  # the curve may have bent to follow the jump that matters
+        count = _add_runs(job, points.coords[1], order, work, runs, count)
+    return runs[:count]

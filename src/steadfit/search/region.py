@@ -1,0 +1,176 @@
+"""Confine a robust fit to the part of a shape that is there.
+
+Clutter that happens to lie on the unseen part, such as the rest of a short arc's circle, passes
+for inliers. Its leverage is enormous, so a few such points would decide the fit and shrink its
+errors. It gives itself away by the company that it keeps: there, points are no denser on the
+shape than beside it. Such parts are cut off by planes.
+"""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.jit import (
+    Mat,
+    Vec,
+    hot,
+    kernel,
+    matrix,
+    release,
+    running_max,
+    stack,
+    stack_matrix,
+    stack_vector,
+    vector,
+)
+from steadfit.models.shapes.algebraic import centroid, principal_axes
+from steadfit.numerics.vectors import HUGE, clamp, combine, dot, fill, fill_matrix, total
+from steadfit.optim.job import Job
+from steadfit.optim.noise import measure
+from steadfit.optim.refine import ROUGH, refine
+from steadfit.optim.setup import take_sample
+from steadfit.optim.sums import clear_outside
+from steadfit.search.mixture import separate
+from steadfit.search.unevenness import find_driver
+
+POINTS = 4096
+FLANK = 10.0  # thresholds out to which clutter is counted, so a tenth of it lies on the shape
+BINS = 64  # along a direction. Each round zooms in, so few are needed.
+EVIDENCE = 5.0  # nats by which clutter alone must explain a part better
+HARM = 0.04  # of the inliers' spread along a direction: clutter that adds less hardly pulls
+PLIANT_HARM = 0.001  # the same for a shape of more parameters, whose leverage grows much faster
+ALONG = 3.0  # thresholds. Points that spread less in a direction lie across it, not along.
+LEAST_INLIERS = 5  # for each parameter: fewer cannot spare any
+ROUNDS = 4
+MOST_CUTS = 12
+STEPS = 8  # of the fit, after each round
+
+
+@hot
+def _histogram(places: Vec, on: Vec, beside: Vec, low: float, density: float, out: Mat) -> None:
+    fill_matrix(out, 0.0)
+    for i in range(places.size):
+        k = int(clamp((places[i] - low) * density, 0.0, BINS - 1.0))
+        out[0, k] += on[i]
+        out[1, k] += beside[i]
+
+
+@hot
+def _range(places: Vec, on: Vec, beside: Vec) -> tuple[float, float]:
+    low = high = -HUGE
+    for i in range(places.size):
+        is_near = on[i] + beside[i] > 0.0
+        low = running_max(low, -places[i] if is_near else -HUGE)
+        high = running_max(high, places[i] if is_near else -HUGE)
+    return -low, high
+
+
+@kernel
+def _clutter_bins(counts: Mat, first: int, way: int, harm: float) -> int:
+    """How many bins from one end hold clutter alone, if that clutter matters; else 0."""
+    on, beside = counts[0], counts[1]
+    share, chance = (total(on) + 1.0) / (total(on) + total(beside) + 2.0), 1.0 / FLANK
+    for_on, for_beside = math.log(chance / share), math.log((1.0 - chance) / (1.0 - share))
+    score, best, bins = 0.0, EVIDENCE, 0
+    for k in range(BINS - 1 if share > 2.0 * chance else 0):
+        score += for_on * on[first + way * k] + for_beside * beside[first + way * k]
+        if score > best:
+            best, bins = score, k + 1
+    if bins == 0:
+        return 0
+    count = mean = square = pull = 0.0
+    for k in range(bins, BINS):
+        kept = on[first + way * k]
+        count, mean, square = count + kept, mean + kept * k, square + kept * k * k
+    if count < 0.5 * total(on):
+        return 0
+    mean /= count
+    for k in range(bins):  # what lies on the shape in the sample, and may in the other rows
+        expected = max(on[first + way * k], chance * beside[first + way * k])
+        pull += expected * (k - mean) * (k - mean)
+    return bins if pull > harm * (square - count * mean * mean) else 0
+
+
+@kernel
+def _add_cuts(job: Job, coords: Mat, on: Vec, beside: Vec, cuts: Mat, count: int) -> int:
+    """Add cuts square to the principal axes of the points on the shape. Returns the new count."""
+    dims, places = job.problem.model.dims, vector(job.arena, on.size)
+    middle, axes, counts = stack_vector(3), stack_matrix(3, 3), stack_matrix(2, BINS)
+    centroid(coords, on, middle)
+    principal_axes(coords, on, middle, axes)
+    for k in range(dims):
+        combine(places, axes[k], coords)
+        low, high = _range(places, on, beside)
+        mean, spread = dot(axes[k], middle), 0.0
+        for i in range(on.size):
+            spread += on[i] * (places[i] - mean) * (places[i] - mean)
+        reach = ALONG * job.estimate.loss.threshold
+        if not (spread > total(on) * reach * reach or high - low > FLANK * reach):
+            continue
+        _histogram(places, on, beside, low, BINS / (high - low), counts)
+        for first, way, end in ((0, 1, low), (BINS - 1, -1, high)):
+            bins = _clutter_bins(
+                counts, first, way, HARM if job.problem.model.dof <= dims + 1 else PLIANT_HARM
+            )
+            if bins and count < cuts.rows:
+                for j in range(dims):
+                    cuts[count, j] = way * axes[k, j]
+                cuts[count, dims] = (
+                    way * end + bins * (high - low) / BINS - job.estimate.loss.threshold
+                )
+                count += 1
+    return count
+
+
+@kernel
+def _near_points(job: Job, sample: Points, params: Vec, z: Vec, near: Mat) -> Mat:
+    """Rows: three coordinates of the region's points near the shape, which are on it, which not."""
+    dims, threshold, count = job.problem.model.dims, job.estimate.loss.threshold, 0
+    measure(job, sample, job.estimate.loss, params, near[3], z)
+    fill(near[4], 1.0)
+    clear_outside(job.estimate.loss.region, sample.coords, near[4], near[3])
+    fill(near[2], 0.0)
+    for i in range(z.size):
+        size, is_inside = abs(z[i]), near[4, i] > 0.0
+        for k in range(dims):
+            near[k, count] = sample.coords[k, i]
+        near[3, count], near[4, count] = size <= threshold, size > threshold
+        count += is_inside & (size <= FLANK * threshold)
+    return near[:, :count]
+
+
+@kernel
+def _doubt_unevenness(job: Job, sample: Points, params: Vec, store: Mat) -> None:
+    """Clutter on the unseen part also passes for noisier inliers. Look again without it."""
+    loss, residuals, z, member = job.estimate.loss, store[0], store[1], store[2]
+    measure(job, sample, loss, params, residuals, z)
+    for i in range(z.size):
+        member[i] = abs(z[i]) <= loss.threshold
+    clear_outside(loss.region, sample.coords, member, z)
+    if find_driver(job, sample, residuals, member) < 0:
+        job.estimate.is_uneven = False
+        if loss.spread.knots.size:
+            loss.spread.knots = z[:0]
+            separate(job, sample, params, job.estimate.inlier_share, member)
+
+
+@kernel
+def confine(job: Job, params: Vec) -> None:
+    """Set `job.estimate.loss.region`, if clutter calls for one, and refit `params` within it."""
+    arena, loss, sample = job.arena, job.estimate.loss, stack(Points)
+    if job.problem.model.is_curve or not 2 <= job.problem.model.dims <= 3:
+        return
+    take_sample(job, POINTS, sample)
+    cuts, size = matrix(arena, MOST_CUTS, job.problem.model.dims + 1), sample.coords.cols
+    top, z, store = arena.top, vector(arena, size), matrix(arena, 5, size)
+    for _ in range(ROUNDS):
+        near = _near_points(job, sample, params, z, store)
+        if total(near[3]) < LEAST_INLIERS * job.problem.model.dof or total(near[4]) == 0.0:
+            break
+        count = _add_cuts(job, near[:3], near[3], near[4], cuts, loss.region.rows)
+        if count == loss.region.rows:
+            break
+        loss.region = cuts[:count]
+        refine(job, sample, loss, params, ROUGH, STEPS)
+    if loss.region.rows and job.estimate.is_uneven:
+        _doubt_unevenness(job, sample, params, store)
+    release(arena, top)

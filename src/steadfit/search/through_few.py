@@ -1,0 +1,117 @@
+"""Search at random for a nonlinear curve's best account of points too sparse to be filtered.
+
+Half the trials pass the curve through a minimal sample. The others keep the best account's
+inliers but for one stretch of x, where they choose afresh: that finds a feature of few points.
+"""
+
+from steadfit.data.blocks import Points
+from steadfit.jit import Struct, Vec, kernel, release, stack, stack_vector, vector
+from steadfit.models.guesses import NOTES, guess, survey
+from steadfit.numerics.chance import scramble
+from steadfit.numerics.order import index_at
+from steadfit.numerics.vectors import HUGE, copy, fill
+from steadfit.optim.constraints import enforce
+from steadfit.optim.job import Job, Loss
+from steadfit.optim.refine import CLOSE, refine
+from steadfit.search.accounts import (
+    Account,
+    Scales,
+    concentrate,
+    fit_chosen,
+    weigh_account,
+)
+from steadfit.search.minimal_samples import SOLVING_STEPS, Proposer, draw_minimal, make_proposer
+from steadfit.search.multistart import project
+
+TRIALS = 60  # for each parameter: among 30% outliers, a dozen are then clean and well begun
+PROMISING = 0.25  # nats for each point: a trial this near the best is worth refitting
+GUESSES = 4  # of a part, within a stretch
+PLACES = 3  # from which the stretch with the most outliers is taken
+SHORTEST, LONGEST_SHARE = 3, 6  # a stretch has from so many points up to about one in so many
+
+
+class _Search(Struct):
+    scales: Scales
+    notes: Vec
+    held: Vec  # 1 for the best account's inliers
+    proposer: Proposer
+    bits: int  # of the trial
+
+
+@kernel
+def _choose_stretch(search: _Search, chosen: Vec, misfit: Vec) -> None:
+    """Choose most of a stretch's points at random. `misfit` marks the outliers among those."""
+    order, held, bits = search.scales.order, search.held, search.bits
+    span = SHORTEST + scramble(bits, 0) % max(order.size // LONGEST_SHARE, 4)
+    first, most = 0, -1.0
+    for k in range(PLACES):
+        place, aside = scramble(bits, 1 + k) % (order.size - span + 1), 0.0
+        for j in range(place, place + span):
+            aside += 1.0 - held[index_at(order, j)]
+        first, most = (place, aside) if aside > most else (first, most)
+    copy(chosen, held)
+    fill(misfit, 0.0)
+    for j in range(first, first + span):
+        i = index_at(order, j)
+        chosen[i] = scramble(bits, 1 + PLACES + j) % 8 < 5
+        misfit[i] = chosen[i] * (1.0 - held[i])
+
+
+@kernel
+def _graft(job: Job, search: _Search, params: Vec) -> None:
+    """Refit with a stretch chosen afresh, as a rule after drawing one part of the curve there."""
+    model, scales, bits, kept = job.problem.model, search.scales, search.bits, stack(Points)
+    chosen, misfit, least = scales.work[2], scales.work[3], HUGE
+    drawn, near = vector(job.arena, params.size), vector(job.arena, params.size)
+    _choose_stretch(search, chosen, misfit)
+    kept.coords, kept.weight, part = scales.points.coords, chosen, (bits >> 2) % model.guide.n_parts
+    copy(near, params)
+    for k in range(GUESSES if bits & 3 else 0):
+        copy(drawn, near)
+        guess(model, kept, misfit, search.notes, scramble(bits, -1 - k), part, drawn)
+        cost = project(job, kept, drawn, False)
+        if cost < least:
+            least = cost
+            copy(params, drawn)
+    fit_chosen(job, scales, chosen, params)
+
+
+@kernel
+def _pass_through_few(job: Job, search: _Search, params: Vec) -> None:
+    points, minimal = search.scales.points, search.proposer.minimal
+    draw_minimal(job, points, search.proposer)
+    if search.bits & 1:
+        guess(job.problem.model, points, points.weight, search.notes, search.bits, -1, params)
+    if project(job, minimal, params, False) < HUGE:
+        refine(job, minimal, stack(Loss), params, CLOSE, SOLVING_STEPS)
+
+
+@kernel
+def search_accounts(job: Job, scales: Scales, effort: float, best: Account) -> None:
+    """Improve on an account, with this share of the full number of trials."""
+    arena, search, trial, known = job.arena, stack(_Search), stack(Account), -HUGE
+    search.scales, search.notes = scales, stack_vector(NOTES)
+    search.held, trial.params = vector(arena, scales.work.cols), vector(arena, best.params.size)
+    copy(trial.params, best.params)
+    survey(job.problem.model, scales.points, job.problem.rows, search.notes, trial.params)
+    make_proposer(job, best.params, search.proposer)
+    top = arena.top
+    for turn in range(int(effort * TRIALS * job.problem.model.dof)):
+        if turn == 0 or best.evidence > known:
+            weigh_account(job, scales, best)
+            known = best.evidence
+            for i in range(search.held.size):
+                search.held[i] = scales.work[1, i] <= best.limit
+        search.bits = scramble(job.problem.settings.seed + 2, job.work.draws + turn)
+        copy(trial.params, best.params)
+        if turn & 1 and scales.order.size:
+            _graft(job, search, trial.params)
+        else:
+            _pass_through_few(job, search, trial.params)
+        release(arena, top)
+        if job.problem.constraints.forms.rows and not enforce(job, trial.params):
+            continue
+        weigh_account(job, scales, trial)
+        if trial.evidence > best.evidence - PROMISING * search.held.size:
+            concentrate(job, scales, trial, best)
+    job.work.solver.uses_qr = False

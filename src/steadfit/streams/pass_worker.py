@@ -1,0 +1,44 @@
+"""Answer a job's questions for a piece of a stream."""
+
+import copy
+from typing import NamedTuple
+
+from steadfit.data.arrays import Booleans, Floats, Rows
+from steadfit.models.family import Family
+from steadfit.problem.rows import PER_ROW
+from steadfit.problem.specification import Arrays, Specification
+from steadfit.problem.task import Task
+from steadfit.streams.pass_requests import PassRequest
+from steadfit.streams.pieces import Apart
+
+
+def _without_normals(arrays: Arrays) -> Arrays:
+    """Only a search reads the normals."""
+    return {name: array for name, array in arrays.items() if name != "normals"}
+
+
+class PassWorker(NamedTuple):
+    """Answers for a piece, wherever it is."""
+
+    spec: Specification
+    family: Family
+
+    def bind(self, arrays: Arrays) -> tuple[Task, Rows]:
+        """A piece's rows, and a task that has the model's kernels for them."""
+        family, options = self.family, self.spec.options
+        options = {name: value for name, value in options.items() if name in PER_ROW}
+        if not family.is_compiled:
+            family = copy.deepcopy(family)  # its kernels reach Python through one mailbox
+            if family.kernels.is_curve:  # a start spares it the preparing of a search
+                options["start"] = dict.fromkeys(family.places, 1.0)
+        return self.spec._replace(options=options).bind(arrays, family)
+
+    def answer(self, question: PassRequest, arrays: Arrays) -> tuple[Floats, Booleans | None]:
+        """These rows' tally and, if the question asks for them, their labels."""
+        x = arrays["x"]
+        if isinstance(x, Apart) and len(x.columns) <= 3:  # a pass reads x, y and extra side by side
+            task, rows = self.bind(_without_normals(arrays) | {"x": x.columns[0]})
+            rows = rows._replace(**dict(zip(("x", "y", "extra"), x.columns, strict=False)))
+        else:
+            task, rows = self.bind(_without_normals(arrays) | {"x": x[:]})
+        return question.answer(task.plan.model, rows)
