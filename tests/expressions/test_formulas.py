@@ -65,6 +65,7 @@ def test_sines_stay_accurate_far_out():
         ("2*-3 + +1", -5),
         ("1e-3*1.E3 + .5", 1.5),
         ("y = np.cos(pi) * numpy.sqrt(4)", -2),
+        ("(1 + 1 == 2) + 2*(3 != 3) + 4*(3 != 4) + 8*(1 == 2)", 5),
         ("ln(exp(2)) + max(1, 3)", 5),
     ],
 )
@@ -90,6 +91,7 @@ def test_a_branch_that_is_not_taken_may_be_undefined():
         ("a*epx(x)", "position 3.*Did you mean 'exp'"),
         ("a*exp(x, b)", "exp takes 1 argument"),
         ("a*e^(-k*x)", "write exp"),
+        ("a*x + 2.5j", "complex"),
         ("2*x", "parameters to fit"),
         ("a*x1 + b*x2", "takes 2 columns"),
         ("gausian", "Did you mean 'gaussian'"),

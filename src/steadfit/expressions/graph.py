@@ -94,7 +94,13 @@ class Symbol:
         self.graph.is_spoiled = True
         raise Untraceable("the function looks at its values")
 
-    __bool__ = __float__ = __array__ = __eq__ = __ne__ = _refuse
+    __bool__ = __float__ = __array__ = _refuse
+
+    def __eq__(self, other: Any) -> "Symbol":  # type: ignore[override]
+        return FUNCTIONS["equal"](self, other)
+
+    def __ne__(self, other: Any) -> "Symbol":  # type: ignore[override]
+        return FUNCTIONS["not_equal"](self, other)
 
     def __array_ufunc__(
         self, function: Any, method: str, *inputs: Any, **keywords: Any
@@ -172,6 +178,8 @@ FUNCTIONS: dict[str, Callable[..., Symbol]] = {
     "hypot": lambda a, b: np.sqrt(a * a + b * b),
     "greater": lambda a, b: b < a,
     "greater_equal": lambda a, b: b <= a,
+    "equal": lambda a, b: (a <= b) * (b <= a),
+    "not_equal": lambda a, b: 1.0 - (a <= b) * (b <= a),
     "minimum": lambda a, b: _where(FUNCTIONS["less"](a, b), a, b),
     "maximum": lambda a, b: _where(FUNCTIONS["less"](a, b), b, a),
     "clip": lambda a, low, high: FUNCTIONS["minimum"](FUNCTIONS["maximum"](a, low), high),

@@ -11,11 +11,12 @@ from steadfit.expressions.graph import FUNCTIONS, Graph, Symbol
 
 MOST_CHARACTERS = 4000
 MOST_NESTING = 60
+IMAGINARY_UNIT = "1j"  # looked up like a name: 2.5j is read as 2.5 times it
 
 _TOKEN = re.compile(
-    r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
+    r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?:j\b)?)"
     r"|(?P<name>(?:np\.|numpy\.)?[^\W\d]\w*(?:\[[0-9]+\])?)"
-    r"|(?P<sign>\*\*|<=|>=|\S)"
+    r"|(?P<sign>\*\*|[<>=!]=|\S)"
 )
 _ALIASES = {"ln": "log", "pow": "power", "atan2": "arctan2", "min": "minimum", "max": "maximum"} | {
     f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
@@ -24,6 +25,7 @@ _ALIASES = {"ln": "log", "pow": "power", "atan2": "arctan2", "min": "minimum", "
 _POWER, _SIGN = 5, 4
 _OPERATORS = {
     **{"<": ("less", 1), "<=": ("less_equal", 1), ">": ("greater", 1), ">=": ("greater_equal", 1)},
+    **{"==": ("equal", 1), "!=": ("not_equal", 1)},
     **{"+": ("add", 2), "-": ("subtract", 2), "*": ("multiply", 3), "/": ("divide", 3)},
     **{"^": ("power", _POWER), "**": ("power", _POWER)},
 }
@@ -74,6 +76,8 @@ class _Parser:
         if token.kind not in ("number", "name") and token.text not in ("-", "+", "("):
             self.unexpected(token, "a number, a name or (")
         self.tokens.pop()
+        if token.kind == "number" and token.text.endswith("j"):
+            return float(token.text[:-1]) * self.lookup(IMAGINARY_UNIT)
         if token.kind == "number":
             return self.graph.wrap(float(token.text))
         if token.text == "(":

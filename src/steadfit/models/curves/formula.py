@@ -11,7 +11,7 @@ import numpy as np
 
 from steadfit.errors import InputError
 from steadfit.expressions.graph import Graph, Symbol, Untraceable
-from steadfit.expressions.parser import parse
+from steadfit.expressions.parser import IMAGINARY_UNIT, parse
 from steadfit.models.curve import Curve
 from steadfit.models.curves.nonlinear import MOST_PARAMETERS, Nonlinear
 from steadfit.models.family import Family, Parameter
@@ -38,6 +38,8 @@ class FormulaFamily(Nonlinear):
 
     def __init__(self, text: str, columns: int) -> None:
         self.name, graph, names = text, Graph(), names_in(text)
+        if IMAGINARY_UNIT in names:
+            raise InputError(f"The formula {text!r:.200} is complex, so y must be complex too.")
         needed = columns_named(names)
         if needed > columns or (columns > 1 and "x" in names):
             raise InputError(
