@@ -55,7 +55,7 @@ def refuse(constant):
 
 def test_json_is_strict_and_round_trips(case):
     fit, model, data = case
-    assert json.loads(fit.to_json(), parse_constant=refuse)["format"] == 1
+    assert json.loads(fit.to_json(), parse_constant=refuse)["format"] == 2
     other = sf.Fit.from_json(fit.to_json().encode(), model if callable(model) else None)
     np.testing.assert_equal(facts(other, data), facts(fit, data))
     assert other.to_json() == fit.to_json()
@@ -137,7 +137,7 @@ def test_a_function_has_to_be_supplied():
 
 def test_a_later_format_is_refused():
     with pytest.raises(sf.InputError, match="Upgrade"):
-        sf.Fit.from_json('{"format": 2}')
+        sf.Fit.from_json('{"format": 3}')
 
 
 @pytest.mark.parametrize("junk", [..., None, "text", [], [1.5], {}, -1, 10**9, 10**400])

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Never
 
+import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
@@ -21,6 +22,7 @@ from steadfit.results.building import fit_rows
 from steadfit.results.fit import Fit
 
 _OPTIONS = "weights", "sigma", "x_sigma", "l1", "l2", "start", "fixed", "bounds", "normals"
+_IMAGE_OPTIONS = "features", "pixel_size", "polarity", "min_distance"
 _BY_NAME: dict[str, Method] = {name: method() for name, method in METHODS.items()}
 #: The task for each kind of call that has passed the checks, which take as long as a small fit.
 _CHECKED: dict[Hashable, Task] = {}
@@ -71,6 +73,9 @@ def fit(
     bounds: dict[str, Any] | None = None,
     normals: ArrayLike | None = None,
     features: str | None = None,
+    pixel_size: float | None = None,
+    polarity: str | None = None,
+    min_distance: float | None = None,
     data: Any = None,
     columns: Sequence[str | int] | None = None,
     where: Mapping[Any, Any] | ArrayLike | None = None,
@@ -110,14 +115,16 @@ def fit(
         `Within`. None leaves a value free.
     normals : array_like, optional
         A normal for each point of a shape, which speeds up the search.
-    features : {"edges", "strokes"}, optional
-        What counts as a point in an image, as for `detect`.
+    features, pixel_size, polarity, min_distance : optional
+        For an image, as for `detect`: what counts as a point, the length of a pixel, whether the
+        shape is "dark" or "bright" inside, and the least distance between centres.
     data : path, frame or dict of columns, optional
         A table or a point cloud. `weights`, `sigma`, `x_sigma` and `normals` may name its columns.
     columns : list, optional
         The columns to fit, y last: by name, position from 0, or expression such as "Chan*0.0274".
     where : dict or array of bool, optional
-        The rows to fit. By column: a range `(low, high)`, a value, or a list of values.
+        The rows to fit. By column: a range `(low, high)`, a value, or a list of values. In an
+        image, the region to look in: ranges of x and y, or a mask.
     seed : int
         The same input and seed give the same result, whatever the number of threads.
     threads : int, optional
@@ -144,7 +151,8 @@ def fit(
         refuse_others("fit", others)
     is_simple = x_sigma is l1 is l2 is start is fixed is bounds is normals is None  # type: ignore[comparison-overlap]
     is_bare, kind = is_simple and weights is sigma is None, None
-    if is_simple and data is columns is where is features is threads is None:  # type: ignore[comparison-overlap]
+    is_no_image = features is pixel_size is polarity is min_distance is None  # type: ignore[comparison-overlap]
+    if is_simple and is_no_image and data is columns is where is threads is None:  # type: ignore[comparison-overlap]
         if is_bare or (_is_column(weights) and _is_column(sigma)):
             kind = _kind_of(model, method, seed, x, y)
         if task := _CHECKED.get(kind):
@@ -163,7 +171,8 @@ def fit(
         )
         options = {name: value for name, value in named if value is not None}
     selection, model = None, model if start is None else named_by(start, model)
-    if not (data is None and columns is None and where is None and is_plain(x)):
+    is_bare_array = data is None and columns is None and is_plain(x)
+    if not (is_bare_array and (where is None or (y is None and _is_image(model, np.shape(x))))):
         from steadfit.streams.opening import open_stream
 
         if opened := open_stream(model, x, y, data, columns, where, options, threads, features):
@@ -176,12 +185,15 @@ def fit(
         weights, sigma = options.get("weights"), options.get("sigma")
     if y is None and type(x) in (list, tuple):
         x = as_floats(x, "points")
+    given = zip(_IMAGE_OPTIONS, (features, pixel_size, polarity, min_distance), strict=True)
+    for_images = {} if is_no_image else {name: value for name, value in given if value is not None}
     if y is None and _is_image(model, getattr(x, "shape", ())):
         from steadfit.api.detect import fit_image
 
-        return fit_image(model, x, chosen, options, seed, threads, features)
-    if features is not None:
-        raise InputError("features= is for images, and these data are not one. Leave it out.")
+        for_images |= {} if where is None else {"where": where}
+        return fit_image(model, x, chosen, options, seed, threads, **for_images)
+    for name in for_images:
+        raise InputError(f"{name}= is for images, and these data are not one. Leave it out.")
     family, rows = prepare_rows(model, x, y)
     task, rows = make_task(family, rows, chosen, seed, options)
     if kind and family.is_static and rows.x is x and rows.y is y:

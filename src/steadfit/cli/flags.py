@@ -111,6 +111,13 @@ class Steering:
     features: Annotated[
         Text, flag("KIND", "An image's points: edges or strokes.", choices=("edges", "strokes"))
     ] = None
+    pixel_size: Annotated[Number, flag("LENGTH", "An image's scale: the length of a pixel.")] = None
+    polarity: Annotated[
+        Text, flag("KIND", "An image's shape is dark or bright inside.", choices=("dark", "bright"))
+    ] = None
+    min_distance: Annotated[Number, flag("LENGTH", "In an image, the least between centres.")] = (
+        None
+    )
     outline: Annotated[Text, flag("FILE", "For the shape template: its vertices or image.")] = None
     open_outline: Annotated[
         bool, typer.Option("--open-outline", help="Do not join its last vertex to its first.")

@@ -95,7 +95,8 @@ def fit_options(steering: Steering, curves: Curves, dims: int) -> dict[str, Any]
         options[option] = {name: _numbers(text, flag) for name, text in pairs} or None
     either = {"sigma": steering.sigma, "x_sigma": curves.x_sigma, "l1": curves.l1, "l2": curves.l2}
     options |= {name: _number_or_name(text) for name, text in either.items()}
-    options |= {"weights": steering.weights, "features": steering.features}
+    for name in ("weights", "features", "pixel_size", "polarity", "min_distance"):
+        options[name] = getattr(steering, name)
     return {name: value for name, value in options.items() if value is not None}
 
 

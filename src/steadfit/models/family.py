@@ -1,7 +1,7 @@
 """A family: a model whose parameters are yet to be found, as the entry points see it."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from steadfit.data.arrays import Floats, Rows
@@ -9,6 +9,7 @@ from steadfit.models.contract import Kernels
 
 if TYPE_CHECKING:
     from steadfit.models.base import Model
+    from steadfit.models.state import State
 
 
 class Parameter(NamedTuple):
@@ -40,6 +41,8 @@ class Family:
     is_provisional = False
     #: True if `doubts` may find any that the kernels do not point to.
     has_doubts = False
+    #: If set, `details(state, rows)` gives plain data about a fit, which it keeps in `_details`.
+    details: Callable[["State", Rows], dict[str, Any]] | None = None
 
     def model(self, values: dict[str, Any]) -> "Model":
         """The typed object with these public values."""
@@ -51,6 +54,10 @@ class Family:
 
     def settings(self) -> dict[str, Any]:
         """What, besides its name and number of columns, it takes to make this family again."""
+        return {}
+
+    def derivable(self) -> Mapping[str, str | Callable[[dict[str, Any]], float]]:
+        """Further names for `derive`: formulas in the values, or functions of the parameters."""
         return {}
 
     def for_points(self, points: Any) -> "Family":

@@ -60,6 +60,8 @@ class Task:
                 penalty = self.plan.settings.penalty
                 penalty.lower, penalty.upper = Vec.of(limits.lower), Vec.of(limits.upper)
         self.may_meet_flats = method.name == "auto" and getattr(family, "can_flatten", False)
+        #: The family's and the method's `details(state, rows)`, where they have one.
+        self.describers = [*filter(None, (family.details, getattr(method, "details", None)))]
         self.report_size: int = layout.size
         self.has_options = sigma > 0 or limits is not None
         columns = family.kernels.dims + family.kernels.dof

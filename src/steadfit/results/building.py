@@ -55,6 +55,8 @@ def build_fit(
     if family.is_provisional:
         family = family.as_fitted(found[task.plan.layout.params :])
     result = Fit(family, task.method, found, facts)
+    for describe in task.describers:
+        facts["_details"] = result._details | describe(result._state, rows)
     if needs_notice or task.family.has_doubts:
         vars(result)["warnings"] = (
             *find_warnings(result),

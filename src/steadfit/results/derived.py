@@ -66,12 +66,15 @@ class _Expression:
         self.graph = Graph()
         self.names: list[str] = []
         self.places = {name: k for k, name in enumerate(self.fit.param_names)}
+        self.derivable = self.fit._family.derivable()
         self.value = parse(self.text, self.graph, self._symbol)
 
     def _symbol(self, name: str) -> Symbol:
-        model, known = self.fit.model, list(self.places)
+        model, known = self.fit.model, [*self.places, *self.derivable]
+        if name not in self.places and isinstance(formula := self.derivable.get(name), str):
+            return parse(formula, self.graph, self._symbol)
         is_property = isinstance(getattr(type(model), name, None), property)
-        if name not in self.places and not (is_property and type(getattr(model, name)) is float):
+        if name not in known and not (is_property and type(getattr(model, name)) is float):
             hint = f" Name one value, such as {name}[0]." * (f"{name}[0]" in self.places)
             raise InputError(
                 f"{self.text!r:.200} names {name!r}, but the values of this fit are "
@@ -83,11 +86,14 @@ class _Expression:
 
     def inputs(self, values: Floats) -> Floats:
         """What each name stands for, at these public values."""
-        family = self.fit._family
-        model = None if self.places.keys() >= {*self.names} else family.model(family.split(values))
-        return np.array(
-            [values[self.places[n]] if n in self.places else getattr(model, n) for n in self.names]
-        )
+        return np.array([self._input(name, values) for name in self.names])
+
+    def _input(self, name: str, values: Floats) -> Any:
+        if name in self.places:
+            return values[self.places[name]]
+        family, function = self.fit._family, self.derivable.get(name)
+        params = family.split(values)
+        return function(params) if callable(function) else getattr(family.model(params), name)
 
     def input_root(self, values: Floats, root: Floats) -> Floats:
         """The root of the inputs' covariance, from that of the public values."""

@@ -13,8 +13,10 @@ from steadfit.models.registry import restore
 from steadfit.optim import report
 from steadfit.optim.job import MOST_KNOTS
 from steadfit.results.fit import Fit
+from steadfit.results.supplements import keyed_by
 
-FORMAT = 1
+FORMAT = 2
+READABLE = 1, 2
 SPREAD_HEAD = 4  # the numbers before the knots
 
 # The report's fields under their names in the document: at its top, and within "state".
@@ -77,7 +79,9 @@ def to_document(fit: Fit) -> dict[str, Any]:
         "stderr": fit.stderr,
         "interval": fit.interval(),
         **{name: getattr(fit, name) for name in (*_PUBLIC, *_WORKED_OUT, "warnings")},
+        **keyed_by("document", fit),
         "state": {
+            "details": fit._details,
             "dims": family.kernels.dims,
             "asked": fit._method.name if fit._method.name in METHODS else "auto",
             **{name: fit._report[index] for name, index in _PRIVATE.items()},
@@ -111,6 +115,7 @@ def _from_document(document: dict[str, Any], model: Any) -> Fit:
         found[report.THRESHOLD] = math.inf
     facts = {f"_{name}": state[name] for name in _FACTS} | {"warnings": document["warnings"]}
     facts = {name: tuple(v) if isinstance(v, list) else v for name, v in facts.items()}
+    facts["_details"] = dict(state.get("details", {}))
     if state["limits"] is not None:
         lower, upper = np.array(state["limits"], float).reshape(2, len(family.value_names))
         facts["_limits"] = np.fmax(lower, -math.inf), np.fmin(upper, math.inf)
@@ -128,10 +133,10 @@ def from_json(text: str | bytes, model: Any) -> Fit:
     """See `Fit.from_json`."""
     try:
         document = json.loads(text)
-        if document["format"] != FORMAT:
+        if document["format"] not in READABLE:
             raise InputError(
-                f"This fit has format {document['format']!r}, and this steadfit reads format "
-                f"{FORMAT}. Upgrade steadfit to open it."
+                f"This fit has format {document['format']!r}, and this steadfit reads formats "
+                f"up to {FORMAT}. Upgrade steadfit to open it."
             )
         return _from_document(document, model)
     except InputError:

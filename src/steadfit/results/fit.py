@@ -67,6 +67,7 @@ class Fit:
     _limits: Bounds | None = None
     _bounded: tuple[str, ...] = ()
     _names: tuple[str, ...] = ()  # of the columns, y last
+    _details: dict[str, Any] = {}  # noqa: RUF012  # plain data for `results.supplements`
 
     def __init__(
         self, family: Family, method: Method, found: Floats, facts: dict[str, Any]
@@ -315,6 +316,28 @@ class Fit:
         if self._poll is None:
             raise MissingError('Only a fresh fit by method="hough" has an accumulator.')
         return self._poll([self])[self._family.name]
+
+    @property
+    def contacts(self) -> np.ndarray:
+        """Under a minimum-zone, inscribed or circumscribed fit, the rows that touch the limits."""
+        if "contacts" not in self._details:
+            raise MissingError(
+                'Only a fit by method="minzone", "inscribed" or "circumscribed" has contacts.'
+            )
+        return np.array(self._details["contacts"], np.intp)
+
+    @functools.cached_property
+    def peaks(self) -> Any:
+        """A curve's peaks from left to right: center, height, area and fwhm, with their errors."""
+        from steadfit.results.supplements.peaks import peaks_of
+
+        return peaks_of(self)
+
+    def components(self, x: ArrayLike) -> dict[str, Floats]:
+        """The value at each x of each term of a sum, by name."""
+        from steadfit.results.supplements.peaks import components_of
+
+        return components_of(self, x)
 
     def _curve(self, wanted: str) -> Curve:
         if not isinstance(self.model, Curve):

@@ -7,6 +7,7 @@ import numpy as np
 
 from steadfit.io.table import unique_names
 from steadfit.results.fit import Fit
+from steadfit.results.supplements import keyed_by
 
 
 class Estimate(NamedTuple):
@@ -41,6 +42,7 @@ def as_record(fit: Fit, further: Sequence[Estimate] = ()) -> dict[str, Any]:
     cells += [(name, getattr(fit, name)) for name in facts if getattr(fit, name) is not None]
     if fit.r2 is not None:
         cells += [("aic", fit.aic), ("bic", fit.bic)]
+    cells += keyed_by("cells", fit).items()
     cells.append(("warnings", " ".join(fit.warnings) or None))
     # A formula may have a parameter called n or scale.
     return dict(zip(unique_names(name for name, _ in cells), (v for _, v in cells), strict=True))

@@ -15,6 +15,7 @@ from steadfit.results.notices import find_notes, listed
 from steadfit.results.records import Estimate, estimates
 from steadfit.results.remarks import find_remarks
 from steadfit.results.shown import Shown, shown_rows
+from steadfit.results.supplements import listed_by
 
 MOST_VALUES = 40  # rows of the table
 EXACT_DIGITS = 12  # shown of a value whose error is zero or unknown
@@ -78,6 +79,7 @@ class _Summary(NamedTuple):
     title: str
     equation: str
     table: list[Row]
+    further_tables: list[list[Row]]
     facts: list[Row]
     remarks: list[str]
 
@@ -162,7 +164,7 @@ def _facts(fit: Fit, shown: Shown | None) -> list[Row]:
     facts.append(("form error" if fit.r2 is None else "residuals", _form_error(fit, shown)))
     if fit.r2 is not None and math.isfinite(fit.r2):
         facts.append(("R^2", f"{fit.r2:.6g}"))
-    return facts + _criteria(fit)
+    return facts + _criteria(fit) + listed_by("facts", fit)
 
 
 def _shown(fit: Fit) -> Shown | None:
@@ -175,7 +177,8 @@ def notes(fit: Fit, shown: Shown | None = None) -> list[str]:
     remarks = []
     if shown is not None and not _is_one_of_many(fit):
         remarks = find_remarks(fit, shown, column_names(fit)[0])
-    return [*map(printable, [*find_notes(fit), *remarks, *vars(fit).get("_file_notes", ())])]
+    remarks += [*listed_by("notes", fit), *vars(fit).get("_file_notes", ())]
+    return [*map(printable, [*find_notes(fit), *remarks])]
 
 
 def _summarise(fit: Fit) -> _Summary:
@@ -187,6 +190,7 @@ def _summarise(fit: Fit) -> _Summary:
         headline(fit),
         printable(fit._family.equation(x_names, y_name)),
         _table(fit),
+        listed_by("tables", fit),
         _facts(fit, shown),
         [f"Warning: {printable(text)}" for text in fit.warnings] + notes(fit, shown),
     )
@@ -208,6 +212,7 @@ def as_text(fit: Fit, further: Sequence[Estimate] = ()) -> str:
     blocks = [
         [summary.title, *filter(None, [summary.equation])],
         aligned(summary.table + [estimate_row(*estimate) for estimate in further]),
+        *map(aligned, summary.further_tables),
         [f"{label:{width}}  {text}" for label, text in summary.facts],
         summary.remarks,
     ]
@@ -229,7 +234,7 @@ def as_html(fit: Fit) -> str:
     summary = _summarise(fit)
     return (
         f"<div><b>{html.escape(summary.title)}</b><br><code>{html.escape(summary.equation)}</code>"
-        + html_table(summary.table)
+        + "".join(map(html_table, [summary.table, *summary.further_tables]))
         + html_table(list(summary.facts))
         + "".join(f"<p>{html.escape(remark)}</p>" for remark in summary.remarks)
         + "</div>"
