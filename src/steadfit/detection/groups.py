@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.data.arrays import Floats, Rows
-from steadfit.detection.points.scene import Numbers
 from steadfit.detection.points.territory import Share
 from steadfit.problem.task import Task
+
+Numbers = NDArray[np.intp]
 
 
 class Groups(NamedTuple):

@@ -26,6 +26,7 @@ class Request:
     options: dict[str, Any]
     seed: int
     threads: int
+    max_gap: float | None = None
 
     def options_of(self, family: Family, is_free: bool = False) -> dict[str, Any]:
         """The options for one shape. A parameter that no shape has is left in, to be refused."""
