@@ -62,6 +62,7 @@ class Fit:
     _labels: Booleans | None = None  # None if all rows are inliers
     _skipped: dict[str, int] = {}  # noqa: RUF012
     _poll: Any = None  # under the Hough transform, what fills the accumulator
+    _joint: Any = None  # for a group of a joint fit, its `Membership`
     _is_absolute = False
     _is_counts = False
     _limits: Bounds | None = None
