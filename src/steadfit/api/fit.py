@@ -3,15 +3,12 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Never
 
-import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
-from steadfit.data.arrays import (
-    Rows,
-    as_floats,
-)
-from steadfit.errors import InputError, check_whole
+from steadfit.api.image_options import ImageOptions
+from steadfit.data.arrays import Rows, as_floats
+from steadfit.errors import check_whole
 from steadfit.inputs.selection import is_plain, select_named, shape_dims
 from steadfit.methods.choices import Method
 from steadfit.methods.registry import METHODS, resolve_method
@@ -22,7 +19,6 @@ from steadfit.results.building import fit_rows
 from steadfit.results.fit import Fit
 
 _OPTIONS = "weights", "sigma", "x_sigma", "l1", "l2", "start", "fixed", "bounds", "normals"
-_IMAGE_OPTIONS = "features", "pixel_size", "polarity", "min_distance"
 _BY_NAME: dict[str, Method] = {name: method() for name, method in METHODS.items()}
 #: The task for each kind of call that has passed the checks, which take as long as a small fit.
 _CHECKED: dict[Hashable, Task] = {}
@@ -171,13 +167,14 @@ def fit(
         )
         options = {name: value for name, value in named if value is not None}
     selection, model = None, model if start is None else named_by(start, model)
-    is_bare_array = data is None and columns is None and is_plain(x)
-    if not (is_bare_array and (where is None or (y is None and _is_image(model, np.shape(x))))):
+    imaging = ImageOptions(features, pixel_size, polarity, min_distance)
+    if not (data is None and columns is None and where is None and is_plain(x)):
         from steadfit.streams.opening import open_stream
 
         if opened := open_stream(model, x, y, data, columns, where, options, threads, features):
             from steadfit.streams.fitting import fit_stream
 
+            imaging.refuse()
             if streamed := fit_stream(opened[0], model, chosen, seed, opened[1], threads):
                 return streamed
         selection = select_named(model, x, y, data, columns, where, options)
@@ -185,15 +182,11 @@ def fit(
         weights, sigma = options.get("weights"), options.get("sigma")
     if y is None and type(x) in (list, tuple):
         x = as_floats(x, "points")
-    given = zip(_IMAGE_OPTIONS, (features, pixel_size, polarity, min_distance), strict=True)
-    for_images = {} if is_no_image else {name: value for name, value in given if value is not None}
     if y is None and _is_image(model, getattr(x, "shape", ())):
-        from steadfit.api.detect import fit_image
+        from steadfit.api.image import fit_image
 
-        for_images |= {} if where is None else {"where": where}
-        return fit_image(model, x, chosen, options, seed, threads, **for_images)
-    for name in for_images:
-        raise InputError(f"{name}= is for images, and these data are not one. Leave it out.")
+        return fit_image(model, x, chosen, options, seed, threads, imaging)
+    imaging.refuse()
     family, rows = prepare_rows(model, x, y)
     task, rows = make_task(family, rows, chosen, seed, options)
     if kind and family.is_static and rows.x is x and rows.y is y:

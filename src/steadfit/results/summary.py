@@ -162,6 +162,8 @@ def _facts(fit: Fit, shown: Shown | None) -> list[Row]:
         facts.insert(0, ("columns", listed(named)))
     facts.append(("noise", "unknown" if math.isnan(fit.scale) else f"{fit.scale:.3g}"))
     facts.append(("form error" if fit.r2 is None else "residuals", _form_error(fit, shown)))
+    if defect := getattr(fit, "defect", None):
+        facts.append(("defect", str(defect)))
     if fit.r2 is not None and math.isfinite(fit.r2):
         facts.append(("R^2", f"{fit.r2:.6g}"))
     return facts + _criteria(fit) + listed_by("facts", fit)
