@@ -11,6 +11,7 @@ from steadfit.models.shapes.line3d import Line3d
 from steadfit.models.shapes.plane import Plane
 from steadfit.models.shapes.sphere import Sphere
 from steadfit.models.shapes.template import Template
+from steadfit.models.shapes.torus import Torus
 from steadfit.results.extent import Extent
 
 __all__ = [
@@ -26,4 +27,5 @@ __all__ = [
     "Shape",
     "Sphere",
     "Template",
+    "Torus",
 ]

@@ -144,6 +144,7 @@ _SAMPLED = {
     "circle3d": {"x": 0, "y": 1, "z": 2, "radius": 6},
     "cylinder": {"dx": 3, "dy": 4, "dz": 5, "radius": 6},
     "cone": {"x": 0, "y": 1, "z": 2, "angle": 6},
+    "torus": {"x": 0, "y": 1, "z": 2, "major": 6},
     "template": {"x": 0, "y": 1, "rotation": 2, "scale": 3},
 }
 _ANGLES = "angle", "rotation"

@@ -7,7 +7,7 @@ from steadfit.numerics.factor import add_gram, cholesky, orthogonalise
 from steadfit.numerics.vectors import copy, dot, fill_matrix, norm, total
 
 GLANCE = 256  # the most points that a starting value is computed from
-MOST_TERMS = 7
+MOST_TERMS = 10  # an ellipsoid has nine unknowns
 NO_SPREAD = 1e-14  # of the largest variance: what rounding leaves in a direction that has none
 LEAST_SCATTER = 1e-26  # the same in the frame's units, where there is none at all
 DEPENDENT = 1e-7  # of a term's size: what the earlier terms leave of it is rounding error

@@ -17,10 +17,11 @@ from steadfit.models.shapes.line3d import Line3d
 from steadfit.models.shapes.plane import Plane
 from steadfit.models.shapes.sphere import Sphere
 from steadfit.models.shapes.template import Template
+from steadfit.models.shapes.torus import Torus
 
 SHAPES = {
     shape.family.name: shape
-    for shape in (Line, Circle, Ellipse, Plane, Line3d, Circle3d, Sphere, Cylinder, Cone)
+    for shape in (Line, Circle, Ellipse, Plane, Line3d, Circle3d, Sphere, Cylinder, Cone, Torus)
 }
 
 

@@ -1,6 +1,6 @@
-"""Starting values for a cylinder or a cone, which follow from a guess at the axis's direction.
+"""Starting values for surfaces of revolution, which follow from a guess at the axis.
 
-A cylinder has seven parameters and a cone eight; see their files.
+`estimate` serves the cylinder, which has seven parameters, and the cone, which has eight.
 """
 
 import math
@@ -8,10 +8,23 @@ import math
 from steadfit.data.blocks import Points
 from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix, stack_vector
 from steadfit.models.contract import Kernels, take_step
-from steadfit.models.shapes.algebraic import centroid, principal_axes, regress
+from steadfit.models.shapes.algebraic import GLANCE, centroid, principal_axes, regress
 from steadfit.models.shapes.axis import about_axis, cylindrical
+from steadfit.models.shapes.triples import cross, put, times
 from steadfit.models.shapes.uniqueness import is_decisive
-from steadfit.numerics.vectors import HUGE, copy, fill, norm, scale
+from steadfit.numerics.factor import add_gram, orthogonalise
+from steadfit.numerics.vectors import (
+    HUGE,
+    add_scaled,
+    clamp,
+    copy,
+    dot,
+    fill,
+    fill_matrix,
+    mirror,
+    norm,
+    scale,
+)
 
 SCAN_POINTS = 48  # points on which each direction is tried
 DIRECTIONS = 64  # over half the sphere, so about 18 degrees apart
@@ -34,18 +47,90 @@ def _section_terms(local: Mat, block: Mat) -> None:
 
 
 @kernel
-def _about_direction(model: Kernels, coords: Mat, weight: Vec, params: Vec) -> None:
-    """Complete `params`, given the points' middle and a direction."""
-    count, is_cone, solution = coords.cols, model.size > 7, stack_vector(5)
-    local = stack_matrix(4, SCAN_POINTS)[:, :count]
-    block, delta = stack_matrix(6, SCAN_POINTS)[:, :count], stack_vector(6)
+def place_axis(model: Kernels, coords: Mat, weight: Vec, is_tapered: bool, params: Vec) -> None:
+    """Shift an axis onto that of the quadric of revolution which fits best in its direction."""
+    terms, solution, delta = 6 if is_tapered else 4, stack_vector(5), stack_vector(8)
+    local = stack_matrix(3, SCAN_POINTS)[:, : coords.cols]
+    block = stack_matrix(6, SCAN_POINTS)[:terms, : coords.cols]
     about_axis(params, coords, local)
-    _section_terms(local, block[: 6 if is_cone else 4])
-    regress(block[: 6 if is_cone else 4], weight, solution)
+    _section_terms(local, block)
+    regress(block, weight, solution)
     fill(delta, 0.0)
-    fill(params[6:], 0.0)
     delta[0], delta[1] = 0.5 * solution[1], 0.5 * solution[2]
     take_step(model, params, delta, params)
+
+
+@kernel
+def axes_meeting_normals(coords: Mat, weight: Vec, axes: Mat) -> bool:
+    """Set the axes of two rows to the lines that come nearest to meeting the points' normals.
+
+    The line with direction d and moment m meets the normal n at p if d . (p x n) + m . n = 0.
+    The two best solutions span a pencil, in which those with d . m = 0 are lines. False if the
+    points have no normals, which would be rows 3 to 5 of `coords`.
+    """
+    if coords.rows != 6:
+        return False
+    lines, gram = stack_matrix(6, GLANCE)[:, : coords.cols], stack_matrix(6, 6)
+    for i in range(lines.cols):
+        root = math.sqrt(weight[i]) if weight.size else 1.0
+        normal = times(root, (coords[3, i], coords[4, i], coords[5, i]))
+        lines[0, i], lines[1, i], lines[2, i] = cross(
+            (coords[0, i], coords[1, i], coords[2, i]), normal
+        )
+        lines[3, i], lines[4, i], lines[5, i] = normal
+    fill_matrix(gram, 0.0)
+    add_gram(gram, lines)
+    mirror(gram)
+    if not gram[3, 3] + gram[4, 4] + gram[5, 5] > 0.0:
+        return False
+    turn, first, second = stack_matrix(6, 6), 0, 1
+    orthogonalise(gram, turn)
+    for k in range(1, 6):
+        if norm(gram[k]) < norm(gram[first]):
+            first, second = k, first
+        elif norm(gram[k]) < norm(gram[second]):
+            second = k
+    a, b, line = turn[first], turn[second], stack_vector(6)
+    # Along cos(t) a + sin(t) b, twice d . m is level + swing cos(2 t - phase).
+    aa, bb, ab = dot(a[:3], a[3:]), dot(b[:3], b[3:]), dot(a[:3], b[3:]) + dot(b[:3], a[3:])
+    phase, gap = (
+        math.atan2(ab, aa - bb),
+        math.acos(clamp(-(aa + bb) / math.hypot(ab, aa - bb), -1.0, 1.0)),
+    )
+    for k in range(2):
+        angle = 0.5 * (phase + gap if k else phase - gap)
+        scale(line, a, math.cos(angle))
+        add_scaled(line, b, math.sin(angle))
+        scale(line, line, 1.0 / norm(line[:3]))
+        fill(axes[k], 0.0)
+        put(axes, k, cross((line[0], line[1], line[2]), (line[3], line[4], line[5])))
+        copy(axes[k][3:6], line)
+    return True
+
+
+@kernel
+def trial_directions(coords: Mat, weight: Vec, directions: Mat) -> int:
+    """The points' principal axes, which suit long or flat shapes, then a spiral of others.
+
+    Returns the number of directions in which the points have any spread.
+    """
+    middle = stack_vector(3)
+    centroid(coords, weight, middle)
+    for k in range(3, directions.rows):
+        z = (k - 2.5) / (directions.rows - 3)
+        flat = math.sqrt(1.0 - z * z)
+        directions[k, 0] = flat * math.cos(GOLDEN_ANGLE * k)
+        directions[k, 1], directions[k, 2] = flat * math.sin(GOLDEN_ANGLE * k), z
+    return principal_axes(coords, weight, middle, directions)
+
+
+@kernel
+def _about_direction(model: Kernels, coords: Mat, weight: Vec, params: Vec) -> None:
+    """Complete `params`, given the points' middle and a direction."""
+    count, is_cone, solution = coords.cols, model.size > 7, stack_vector(2)
+    local = stack_matrix(4, SCAN_POINTS)[:, :count]
+    fill(params[6:], 0.0)
+    place_axis(model, coords, weight, is_cone, params)
     cylindrical(params, coords, local)
     if is_cone:  # the straight line through the points' heights and distances
         centroid(local[2:], weight, solution[:2])
@@ -106,15 +191,9 @@ def _best_direction(
 
 @kernel
 def estimate(model: Kernels, points: Points, params: Vec) -> bool:
-    """Try the points' principal axes, which suit long or flat shapes, and a spiral of others."""
-    directions, middle = stack_matrix(DIRECTIONS, 3), stack_vector(3)
-    centroid(points.coords, points.weight, middle)
-    dimensions = principal_axes(points.coords, points.weight, middle, directions)
-    for k in range(3, DIRECTIONS):
-        z = (k - 2.5) / (DIRECTIONS - 3)
-        flat = math.sqrt(1.0 - z * z)
-        directions[k, 0] = flat * math.cos(GOLDEN_ANGLE * k)
-        directions[k, 1], directions[k, 2] = flat * math.sin(GOLDEN_ANGLE * k), z
+    """See `Kernels`."""
+    directions = stack_matrix(DIRECTIONS, 3)
+    dimensions = trial_directions(points.coords, points.weight, directions)
     coords, weight = points.coords[:, :SCAN_POINTS], points.weight[:SCAN_POINTS]
     steps = min(SCAN_WORK // coords.cols, MOST_SCAN_STEPS)
     return _best_direction(model, coords, weight, directions, steps, params) and dimensions > 1
