@@ -130,6 +130,9 @@ LIMITS = {
     "ellipse": 0.8,
     "cylinder": 0.8,
     "cone": 0.7,
+    "rectangle": 0.7,
+    "torus": 0.6,
+    "ellipsoid": 0.5,
 }
 
 
@@ -187,6 +190,40 @@ def cone(rng, n):
     return Truth("cone", points, normals, {"apex": apex, "direction": direction, "angle": angle})
 
 
+def rectangle(rng, n):
+    center, length, angle = rng.uniform(0.4, 0.6, 2), rng.uniform(0.4, 0.7), rng.uniform(0.1, 3)
+    size = length * np.array([1, rng.uniform(0.3, 0.8)])
+    # Golden-ratio steps put points on every side, however few there are.
+    along = (rng.random() + np.arange(n) * (5**0.5 - 1) / 2) % 1
+    ends = np.cumsum([0, *size[::-1], *size[::-1]]) / (2 * size.sum())
+    side = np.searchsorted(ends, along, side="right") - 1
+    normals = np.array([(1.0, 0), (0, 1), (-1, 0), (0, -1)])[side]
+    share = 2 * (along - ends[side]) / np.diff(ends)[side] - 1
+    upright = (normals + share[:, None] * normals[:, ::-1] * (-1, 1)) * size / 2
+    turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    params = {"center": center, "size": size, "angle": angle}
+    return Truth("rectangle", center + upright @ turn, normals @ turn, params)
+
+
+def torus(rng, n):
+    center, normal, major = rng.uniform(0.4, 0.6, 3), unit_vector(rng, 3), rng.uniform(0.2, 0.3)
+    minor, outward = major * rng.uniform(0.15, 0.6), around(rng, normal, n)
+    twist = rng.uniform(0, 2 * np.pi, (n, 1))
+    normals = np.cos(twist) * outward + np.sin(twist) * normal
+    params = {"center": center, "normal": normal, "major": major, "minor": minor}
+    return Truth("torus", center + major * outward + minor * normals, normals, params)
+
+
+def ellipsoid(rng, n):
+    center, major = rng.uniform(0.4, 0.6, 3), rng.uniform(0.3, 0.4)
+    axes = major * np.array([1, rng.uniform(0.65, 0.85), rng.uniform(0.35, 0.55)])
+    turn, unit = np.linalg.qr(rng.normal(size=(3, 3)))[0], rng.normal(size=(n, 3))
+    unit /= np.linalg.norm(unit, axis=1, keepdims=True)
+    normals = unit / axes / np.linalg.norm(unit / axes, axis=1, keepdims=True)
+    params = {"center": center, "axes": axes}
+    return Truth("ellipsoid", center + unit * axes @ turn, normals @ turn, params)
+
+
 def partial_scene(name, seed, seen, outliers, n=2000):
     """A share of a shape, as seen from one side, in clutter that fills the whole box."""
     scene = make_scene(name, seed, round(n / seen), noise=1e-3)
@@ -208,4 +245,5 @@ MAKERS = {
     "quadratic": quadratic,
     "five columns": lambda rng, n: linear(rng, n, 5),
     **{f.__name__: f for f in (ellipse, line3d, circle3d, sphere, cylinder, cone)},
+    **{f.__name__: f for f in (rectangle, torus, ellipsoid)},
 }

@@ -3,12 +3,13 @@
 A flat model is *swept*: at each of its orientations in turn, every point votes for the offset
 that would put it on the model. Any other has too many parameters to sweep, so a random minimal
 sample votes for the model through it (the randomised transform of Xu, Oja and Kultanen).
-A template has a vote of its own; see `steadfit.models.shapes.poses`.
+Each shape declares which as its family's `votes`. A template has a vote of its own;
+see `steadfit.models.shapes.poses`.
 """
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,6 @@ from steadfit.errors import InputError
 from steadfit.jit import Mat, Struct, Vec, kernel
 from steadfit.models.contract import Kernels
 from steadfit.models.family import Family
-from steadfit.models.shapes.poses import cast_pose
 
 MOST_CELLS = 1 << 25  # 270 MB if the accumulator is read; a 4K image at 1 pixel takes 20 million
 STEEPEST = math.radians(85)  # of a swept slope, with x and y scaled to the same range
@@ -54,6 +54,25 @@ class Rule(NamedTuple):
     place: Callable[[Any, Floats], Any] | None = None
     values: Callable[[list[Floats], Floats, Floats, Floats], list[Floats]] | None = None
     shown: tuple[int, ...] = ()  # for other models, the public values along the axes
+
+
+class Sampled(NamedTuple):
+    """What a shape that samples vote for declares.
+
+    `axes` gives each axis of its accumulator the name of a public value, such as "center[0]".
+    Parameters are lengths, but for directions and those in `lengths`, which has the length that
+    1 of each stands for: 0 for an angle.
+    """
+
+    axes: Mapping[str, str]
+    lengths: Mapping[str, float] = {}
+    cast: Any = None  # see `Voting`
+
+
+Votes = Rule | Sampled
+CENTRE_2D = {"x": "center[0]", "y": "center[1]"}
+CENTRE_3D = CENTRE_2D | {"z": "center[2]"}
+DIRECTION_3D = {"dx": "direction[0]", "dy": "direction[1]", "dz": "direction[2]"}
 
 
 @kernel
@@ -115,63 +134,50 @@ def _refuse() -> None:
     )
 
 
-_SWEPT = {
-    "line": Rule(
-        Voting(orient=_orient_line, refuse=_refuse, swept=1, breadth=1.0),
-        ("angle", "distance"),
-        _line_place,
-        _line_values,
-    ),
-    "plane": Rule(
-        Voting(orient=_orient_plane, refuse=_refuse, swept=2, breadth=1.0),
-        ("azimuth", "elevation", "distance"),
-        _plane_place,
-        _plane_values,
-    ),
-    "linear": Rule(
-        Voting(orient=_orient_slope, refuse=_refuse, swept=1, breadth=6.0),
-        ("slope", "intercept"),
-        _slope_place,
-        _slope_values,
-    ),
-}
-# For each model that samples vote for: the accumulator's axes, and the public value along each.
-_SAMPLED = {
-    "circle": {"x": 0, "y": 1, "radius": 2},
-    "ellipse": {"x": 0, "y": 1, "major": 2, "minor": 3},
-    "sphere": {"x": 0, "y": 1, "z": 2, "radius": 3},
-    "line3d": {"dx": 3, "dy": 4, "dz": 5},
-    "circle3d": {"x": 0, "y": 1, "z": 2, "radius": 6},
-    "cylinder": {"dx": 3, "dy": 4, "dz": 5, "radius": 6},
-    "cone": {"x": 0, "y": 1, "z": 2, "angle": 6},
-    "torus": {"x": 0, "y": 1, "z": 2, "major": 6},
-    "template": {"x": 0, "y": 1, "rotation": 2, "scale": 3},
-}
-_ANGLES = "angle", "rotation"
+SWEPT_LINE = Rule(
+    Voting(orient=_orient_line, refuse=_refuse, swept=1, breadth=1.0),
+    ("angle", "distance"),
+    _line_place,
+    _line_values,
+)
+SWEPT_PLANE = Rule(
+    Voting(orient=_orient_plane, refuse=_refuse, swept=2, breadth=1.0),
+    ("azimuth", "elevation", "distance"),
+    _plane_place,
+    _plane_values,
+)
+_SWEPT_SLOPE = Rule(
+    Voting(orient=_orient_slope, refuse=_refuse, swept=1, breadth=6.0),
+    ("slope", "intercept"),
+    _slope_place,
+    _slope_values,
+)
 
 
 @functools.lru_cache(maxsize=64)
 def rule_of(family: Family) -> Rule:
     """A family's voting rule; an `InputError` if it has none."""
-    name = family.name if family.is_compiled else ""
-    if name in _SWEPT and (name != "linear" or family.kernels.dims == 2):
-        return _SWEPT[name]
-    if name not in _SAMPLED:
+    is_linear = family.name == "linear" and family.is_compiled
+    if is_linear and family.kernels.dims == 2:
+        return _SWEPT_SLOPE
+    votes: Votes | None = getattr(family, "votes", None)
+    if votes is None:
         raise InputError(
-            f"hough has no voting rule for {family.name}"
-            f"{' with several columns' * (name == 'linear')}. It has one for "
-            f'{", ".join([*_SWEPT, *_SAMPLED])}. Use method="ransac" or "auto".'
+            f"hough has no voting rule for {family.name}{' with several columns' * is_linear}. "
+            'It has one for linear and for the built-in shapes. Use method="ransac" or "auto".'
         )
-    lengths = getattr(family, "lengths", {})  # of a parameter that is a multiple of some length
+    if isinstance(votes, Rule):
+        return votes
     is_length = np.array(
         [
-            0.0 if one.is_direction or one.name in _ANGLES else lengths.get(one.name, 1.0)
+            0.0 if one.is_direction else votes.lengths.get(one.name, 1.0)
             for one in family.parameters
             for _ in range(one.size or 1)
         ]
     )
     voting = Voting(is_length=Vec.of(is_length), refuse=_refuse)
-    if name == "template":
-        voting.cast = cast_pose.slot  # type: ignore[assignment]
+    if votes.cast is not None:
+        voting.cast = votes.cast.slot
     voting.held = is_length
-    return Rule(voting, tuple(_SAMPLED[name]), shown=tuple(_SAMPLED[name].values()))
+    shown = tuple(map(family.value_names.index, votes.axes.values()))
+    return Rule(voting, tuple(votes.axes), shown=shown)

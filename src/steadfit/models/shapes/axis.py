@@ -12,6 +12,7 @@ from steadfit.data.arrays import Floats
 from steadfit.jit import Mat, Vec, hot, inline, kernel, stack_matrix
 from steadfit.models.contract import Kernels
 from steadfit.models.directions import OFF_CENTRE, canonical_sign, perpendiculars, tilt
+from steadfit.models.extent import Extent, Seen, axial_extent, coverage_around, span
 from steadfit.models.shapes.triples import Triple, inner, plus, row
 from steadfit.numerics.vectors import dot
 
@@ -124,3 +125,18 @@ def revolve(point: Floats, direction: Floats, heights: Floats, radii: Floats, co
     angles = np.linspace(0, 2 * np.pi, count)
     ring = np.column_stack([np.cos(angles), np.sin(angles)]) @ plane_axes(direction)
     return point + heights[:, None, None] * direction + radii[:, None, None] * ring
+
+
+def meridians(points: Floats, point: Floats, direction: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each point's height along an axis and distance from it, as columns, and its way outward."""
+    across = plane_axes(direction)
+    u, v, height = (np.vstack([across, direction]) @ (points - point).T)[..., None]
+    around = np.arctan2(v, u)
+    return height, np.hypot(u, v), np.cos(around) * across[0] + np.sin(around) * across[1]
+
+
+def revolved_extent(points: Floats, point: Floats, direction: Floats) -> Seen:
+    """The part of an axis that a surface's points lie along, and how far round it they go."""
+    along = axial_extent(points, point, direction)
+    coverage = coverage_around((points - point) @ plane_axes(direction).T)
+    return Extent(span(points), along.start, along.end), coverage

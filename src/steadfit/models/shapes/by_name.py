@@ -12,16 +12,31 @@ from steadfit.models.shapes.circle3d import Circle3d
 from steadfit.models.shapes.cone import Cone
 from steadfit.models.shapes.cylinder import Cylinder
 from steadfit.models.shapes.ellipse import Ellipse
+from steadfit.models.shapes.ellipsoid import Ellipsoid
 from steadfit.models.shapes.line import Line
 from steadfit.models.shapes.line3d import Line3d
 from steadfit.models.shapes.plane import Plane
+from steadfit.models.shapes.rectangle import Rectangle
 from steadfit.models.shapes.sphere import Sphere
 from steadfit.models.shapes.template import Template
 from steadfit.models.shapes.torus import Torus
 
 SHAPES = {
     shape.family.name: shape
-    for shape in (Line, Circle, Ellipse, Plane, Line3d, Circle3d, Sphere, Cylinder, Cone, Torus)
+    for shape in (
+        Line,
+        Circle,
+        Ellipse,
+        Rectangle,
+        Plane,
+        Line3d,
+        Circle3d,
+        Sphere,
+        Cylinder,
+        Cone,
+        Torus,
+        Ellipsoid,
+    )
 }
 
 

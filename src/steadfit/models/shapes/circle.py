@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike
 from steadfit.data.arrays import Floats
 from steadfit.jit import Mat, Vec, hot, kernel
 from steadfit.models.contract import ISOTROPIC, Kernels
+from steadfit.models.extent import Seen, round_extent
 from steadfit.models.family import Parameter
-from steadfit.models.shape import CompiledShape, ShapeFamily
+from steadfit.models.shape import CompiledShape, ShapeFamily, Situation
 from steadfit.models.shapes import rounds
 from steadfit.models.shapes.rounds import FLAT
 from steadfit.models.shapes.shallow import glide_round
 from steadfit.models.shapes.uniqueness import is_decisive
+from steadfit.models.voting import CENTRE_2D, Sampled
 
 
 @hot
@@ -72,6 +74,12 @@ class Circle(CompiledShape):
         angles = np.linspace(0, 2 * np.pi, 2881)
         return self.center + self.radius * np.column_stack([np.cos(angles), np.sin(angles)])
 
+    def measure_extent(self, points: Floats) -> Seen:
+        return round_extent(points, points - self.center)
+
+    def situation(self) -> Situation:
+        return Situation.centred(self.center)
+
 
 Circle.family = ShapeFamily(
     Circle,
@@ -91,4 +99,7 @@ Circle.family = ShapeFamily(
         curvature_step=glide_round,
     ),
     degenerate='the points are collinear, or too few are distinct. Fit a "line", or fix the radius',
+    look_alikes=["line"],
+    votes=Sampled(CENTRE_2D | {"radius": "radius"}),
+    flattens_with="radius",
 )

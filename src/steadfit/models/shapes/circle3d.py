@@ -15,8 +15,9 @@ from steadfit.data.blocks import BLOCK, Points
 from steadfit.jit import Mat, Vec, hot, inline, kernel, stack_matrix, stack_vector
 from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.directions import OFF_CENTRE, canonical_sign
+from steadfit.models.extent import Seen, round_extent
 from steadfit.models.family import Parameter
-from steadfit.models.shape import CompiledShape, ShapeFamily
+from steadfit.models.shape import CompiledShape, ShapeFamily, Situation
 from steadfit.models.shapes import axis
 from steadfit.models.shapes.algebraic import GLANCE, centroid, principal_axes
 from steadfit.models.shapes.axis import (
@@ -31,6 +32,7 @@ from steadfit.models.shapes.axis import (
 )
 from steadfit.models.shapes.rounds import FLAT, fit_round
 from steadfit.models.shapes.shallow import glide_about_axis
+from steadfit.models.voting import CENTRE_3D, Sampled
 from steadfit.numerics.vectors import add_scaled, copy, fill, scale
 
 
@@ -156,6 +158,16 @@ class Circle3d(CompiledShape):
         rings = axis.revolve(self.center, self.normal, np.zeros(1), np.full(1, self.radius), 721)
         return rings.reshape(-1, 3)
 
+    def _nearest(self, points: Floats) -> Floats:
+        outward = axis.meridians(points, self.center, self.normal)[2]
+        return self.center + self.radius * outward
+
+    def measure_extent(self, points: Floats) -> Seen:
+        return round_extent(points, (points - self.center) @ axis.plane_axes(self.normal).T)
+
+    def situation(self) -> Situation:
+        return Situation.centred(self.center, *axis.plane_axes(self.normal))
+
 
 Circle3d.family = ShapeFamily(
     Circle3d,
@@ -180,4 +192,6 @@ Circle3d.family = ShapeFamily(
         step=_step,
     ),
     degenerate='the points are collinear, or too few are distinct. Fit a "line3d"',
+    look_alikes=["line3d"],
+    votes=Sampled(CENTRE_3D | {"radius": "radius"}),
 )

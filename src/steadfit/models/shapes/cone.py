@@ -16,8 +16,9 @@ from steadfit.data.blocks import BLOCK
 from steadfit.errors import InputError
 from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix, stack_vector
 from steadfit.models.contract import ISOTROPIC, Kernels
+from steadfit.models.extent import Seen
 from steadfit.models.family import Parameter
-from steadfit.models.shape import CompiledShape, ShapeFamily
+from steadfit.models.shape import CompiledShape, ShapeFamily, Situation
 from steadfit.models.shapes import axis, quadrics, revolution
 from steadfit.models.shapes.axis import (
     axis_derivatives,
@@ -28,6 +29,7 @@ from steadfit.models.shapes.axis import (
     publish_axis,
 )
 from steadfit.models.shapes.uniqueness import is_decisive
+from steadfit.models.voting import Sampled
 from steadfit.numerics.vectors import HUGE
 
 FLAT_ANGLE = math.radians(80)
@@ -119,13 +121,25 @@ class Cone(CompiledShape):
         slant = np.linspace(slant.min(), slant.max(), 9)
         return axis.revolve(self.apex, self.direction, slant * cos, slant * sin, 49)
 
+    def _nearest(self, points: Floats) -> Floats:
+        height, distance, outward = axis.meridians(points, self.apex, self.direction)
+        cos, sin = math.cos(self.angle), math.sin(self.angle)
+        slant = np.maximum(height * cos + distance * sin, 0)
+        return self.apex + slant * (cos * self.direction + sin * outward)
+
+    def measure_extent(self, points: Floats) -> Seen:
+        return axis.revolved_extent(points, self.apex, self.direction)
+
+    def situation(self) -> Situation:
+        return Situation.flat(self.apex, self.direction)
+
 
 class _ConeFamily(ShapeFamily):
     has_doubts = True
-    can_flatten = True
     ceilings: ClassVar = {"angle": math.pi / 2}
 
     def may_be_flat(self, values: dict[str, Any], middle: Floats, reach: Any) -> Any:
+        """A cone's radius is taken where the points are."""
         radius = np.hypot.reduce(values["apex"] - middle, axis=0) * np.tan(values["angle"])
         is_wide = super().may_be_flat({"radius": radius}, middle, reach)
         return is_wide | (values["angle"] > FLAT_ANGLE)
@@ -160,4 +174,9 @@ Cone.family = _ConeFamily(
     ),
     degenerate="the points lie on one plane, ring or line, which does not settle an axis and a "
     'taper. Fit a "plane" or a "circle3d", or add points at other heights',
+    look_alikes=["plane", "sphere", "cylinder"],
+    votes=Sampled(
+        {"x": "apex[0]", "y": "apex[1]", "z": "apex[2]", "angle": "angle"}, {"angle": 0.0}
+    ),
+    flattens_with="radius",
 )

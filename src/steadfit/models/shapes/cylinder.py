@@ -10,12 +10,14 @@ from steadfit.data.arrays import Floats
 from steadfit.data.blocks import BLOCK
 from steadfit.jit import Mat, Vec, hot, stack_matrix
 from steadfit.models.contract import ISOTROPIC, Kernels
+from steadfit.models.extent import Seen
 from steadfit.models.family import Parameter
-from steadfit.models.shape import CompiledShape, ShapeFamily
+from steadfit.models.shape import CompiledShape, ShapeFamily, Situation
 from steadfit.models.shapes import axis, quadrics, revolution
 from steadfit.models.shapes.axis import axis_derivatives, axis_frame, cylindrical, offsets
 from steadfit.models.shapes.shallow import glide_about_axis
 from steadfit.models.shapes.uniqueness import is_decisive
+from steadfit.models.voting import DIRECTION_3D, Sampled
 
 
 @hot
@@ -59,6 +61,16 @@ class Cylinder(CompiledShape):
         heights = np.linspace(along.min(), along.max(), 9)
         return axis.revolve(self.point, self.direction, heights, np.full(9, self.radius), 49)
 
+    def _nearest(self, points: Floats) -> Floats:
+        height, _, outward = axis.meridians(points, self.point, self.direction)
+        return self.point + height * self.direction + self.radius * outward
+
+    def measure_extent(self, points: Floats) -> Seen:
+        return axis.revolved_extent(points, self.point, self.direction)
+
+    def situation(self) -> Situation:
+        return Situation.flat(self.point, self.direction)
+
 
 Cylinder.family = ShapeFamily(
     Cylinder,
@@ -86,4 +98,7 @@ Cylinder.family = ShapeFamily(
     ),
     degenerate="the points lie on one plane, ring or line, which does not settle an axis. "
     'Fit a "plane" or a "circle3d", or fix the direction',
+    look_alikes=["plane", "sphere"],
+    votes=Sampled(DIRECTION_3D | {"radius": "radius"}),
+    flattens_with="radius",
 )

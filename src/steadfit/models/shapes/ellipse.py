@@ -16,11 +16,13 @@ from steadfit.data.arrays import Floats, Rows
 from steadfit.data.blocks import BLOCK, Points
 from steadfit.jit import Mat, Vec, hot, inline, kernel, stack_matrix, stack_vector
 from steadfit.models.contract import ISOTROPIC, Kernels
+from steadfit.models.extent import Seen, round_extent
 from steadfit.models.family import Parameter
-from steadfit.models.shape import CompiledShape, ShapeFamily
+from steadfit.models.shape import CompiledShape, ShapeFamily, Situation
 from steadfit.models.shapes.algebraic import GLANCE, regress
 from steadfit.models.shapes.rounds import fit_round
 from steadfit.models.shapes.uniqueness import is_decisive
+from steadfit.models.voting import CENTRE_2D, Sampled
 from steadfit.numerics.factor import solve_square
 
 OFF_AXIS = (
@@ -176,6 +178,20 @@ def _to_public(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     jacobian[4, 3], jacobian[4, 4] = -sin * lever, cos * lever
 
 
+def turned_axes(angle: float) -> Floats:
+    """The x and y axes as rows, turned by an angle."""
+    cos, sin = math.cos(angle), math.sin(angle)
+    return np.array([[cos, sin], [-sin, cos]])
+
+
+def put_longer_first(shape: Any, name: str) -> None:
+    """Order a new shape's two lengths of this name, and bring its `angle` into [0, pi)."""
+    lengths = getattr(shape, name)
+    is_swapped = lengths[0] < lengths[1]
+    object.__setattr__(shape, name, lengths[::-1] if is_swapped else lengths)
+    object.__setattr__(shape, "angle", float(shape.angle + is_swapped * np.pi / 2) % np.pi % np.pi)
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Ellipse(CompiledShape):
     """The ellipse about `center` with semi-`axes`, the first at `angle` from +x towards +y.
@@ -194,29 +210,26 @@ class Ellipse(CompiledShape):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        is_swapped = self.axes[0] < self.axes[1]
-        object.__setattr__(self, "axes", self.axes[::-1] if is_swapped else self.axes)
-        object.__setattr__(
-            self, "angle", float(self.angle + is_swapped * np.pi / 2) % np.pi % np.pi
-        )
+        put_longer_first(self, "axes")
 
     def own_parameters(self) -> tuple[Floats, ArrayLike]:
         size, stretch, twice = self.axes.mean(), (self.axes[0] - self.axes[1]) / 2, 2 * self.angle
         return self.center, (0.0, 0.0, size, stretch * np.cos(twice), stretch * np.sin(twice))
 
-    @property
-    def _directions(self) -> Floats:
-        cos, sin = np.cos(self.angle), np.sin(self.angle)
-        return np.array([[cos, sin], [-sin, cos]])
-
     def position(self, points: Floats) -> tuple[str, Floats]:
-        x, y = ((points - self.center) @ self._directions.T * self.axes[::-1]).T
+        x, y = ((points - self.center) @ turned_axes(self.angle).T * self.axes[::-1]).T
         return "angle from the major axis (degrees)", np.degrees(np.arctan2(y, x)) % 360
 
     def outline(self, points: Floats) -> Floats:
         angles = np.linspace(0, 2 * np.pi, 2881)
         upright = self.axes * np.column_stack([np.cos(angles), np.sin(angles)])
-        return self.center + upright @ self._directions
+        return self.center + upright @ turned_axes(self.angle)
+
+    def measure_extent(self, points: Floats) -> Seen:
+        return round_extent(points, points - self.center, self.axes, self.angle)
+
+    def situation(self) -> Situation:
+        return Situation.centred(self.center, turned_axes(self.angle)[0])
 
 
 class _EllipseFamily(ShapeFamily):
@@ -252,4 +265,6 @@ Ellipse.family = _EllipseFamily(
     ),
     degenerate="the points are collinear, follow an open curve, or too few are distinct. "
     'Fit a "line" or a "circle", or fix the axes',
+    look_alikes=["line"],
+    votes=Sampled(CENTRE_2D | {"major": "axes[0]", "minor": "axes[1]"}, {"angle": 0.0}),
 )

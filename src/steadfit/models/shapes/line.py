@@ -14,6 +14,7 @@ from steadfit.models.family import Parameter
 from steadfit.models.shape import ShapeFamily, Straight
 from steadfit.models.shapes import hyperplane
 from steadfit.models.shapes.uniqueness import is_decisive_flat
+from steadfit.models.voting import SWEPT_LINE
 
 
 @hot
@@ -106,4 +107,6 @@ Line.family = ShapeFamily(
         closed_form=hyperplane.closed_form,
     ),
     degenerate="the points all coincide, so they give no direction",
+    look_alikes=["circle"],
+    votes=SWEPT_LINE,
 )

@@ -16,6 +16,7 @@ from steadfit.models.shapes import axis
 from steadfit.models.shapes.algebraic import centroid, principal_axes, sort_axes
 from steadfit.models.shapes.axis import axis_derivatives, axis_frame, cylindrical, offsets, side_of
 from steadfit.models.shapes.uniqueness import is_decisive_flat
+from steadfit.models.voting import DIRECTION_3D, Sampled
 from steadfit.numerics.vectors import apply, copy, copy_matrix, dot, fill, fill_matrix, norm, scale
 
 RESOLVED = 1e-7  # of the moments: a scatter across the line that their rounding leaves 8 digits of
@@ -136,4 +137,6 @@ Line3d.family = ShapeFamily(
         step=axis.move_axis,
     ),
     degenerate="the points all coincide, so they give no direction",
+    look_alikes=["circle3d"],
+    votes=Sampled(DIRECTION_3D),
 )

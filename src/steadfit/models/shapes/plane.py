@@ -11,10 +11,13 @@ from steadfit.data.arrays import Floats
 from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix
 from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.directions import canonical_sign, perpendiculars
+from steadfit.models.extent import Extent, Seen, span
 from steadfit.models.family import Parameter
-from steadfit.models.shape import CompiledShape, ShapeFamily
+from steadfit.models.shape import CompiledShape, ShapeFamily, Situation
 from steadfit.models.shapes import hyperplane
+from steadfit.models.shapes.axis import plane_axes
 from steadfit.models.shapes.uniqueness import is_decisive_flat
+from steadfit.models.voting import SWEPT_PLANE
 from steadfit.numerics.vectors import dot
 
 
@@ -102,6 +105,19 @@ class Plane(CompiledShape):
         grid = np.meshgrid(*np.linspace(flat.min(axis=0), flat.max(axis=0), 7).T)
         return centre + np.stack(grid, axis=-1) @ axes
 
+    def _nearest(self, points: Floats) -> Floats:
+        return points - np.outer(self.residuals(points), self.normal)
+
+    def measure_extent(self, points: Floats) -> Seen:
+        from scipy.spatial import ConvexHull
+
+        flat = (points - points[0]) @ plane_axes(self.normal).T
+        corners = points[ConvexHull(flat, qhull_options="QJ").vertices]
+        return Extent(span(corners), outline=self._nearest(corners)), None
+
+    def situation(self) -> Situation:
+        return Situation.flat(-self.offset * self.normal, *plane_axes(self.normal))
+
 
 class _PlaneFamily(ShapeFamily):
     signed_by: ClassVar = {"offset": "normal"}
@@ -127,4 +143,6 @@ Plane.family = _PlaneFamily(
         closed_form=hyperplane.closed_form,
     ),
     degenerate="the points lie on one line, so any plane through it fits. Add points off that line",
+    look_alikes=["sphere", "cylinder"],
+    votes=SWEPT_PLANE,
 )

@@ -10,12 +10,14 @@ from steadfit.data.arrays import Floats
 from steadfit.jit import Mat, Vec, hot, kernel
 from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.directions import OFF_CENTRE
+from steadfit.models.extent import Extent, Seen, span, sphere_coverage
 from steadfit.models.family import Parameter
-from steadfit.models.shape import CompiledShape, ShapeFamily
+from steadfit.models.shape import CompiledShape, ShapeFamily, Situation
 from steadfit.models.shapes import rounds
 from steadfit.models.shapes.rounds import FLAT
 from steadfit.models.shapes.shallow import glide_round
 from steadfit.models.shapes.uniqueness import is_decisive
+from steadfit.models.voting import CENTRE_3D, Sampled
 
 
 @hot
@@ -29,7 +31,7 @@ def _evaluate(model: Kernels, params: Vec, coords: Mat, residuals: Vec, jacobian
         return
     by_x, by_y, by_z, by_radius = jacobian[0], jacobian[1], jacobian[2], jacobian[3]
     for i in range(x.size):
-        dx, dy, dz = cx - x[i], cy - y[i], cz - z[i]
+        dx, dy, dz = cx - x[i] + OFF_CENTRE, cy - y[i], cz - z[i]
         distance = math.sqrt(dx * dx + dy * dy + dz * dz)
         inverse = 1.0 / max(distance, OFF_CENTRE)
         residuals[i], by_radius[i] = distance - radius, -1.0
@@ -54,6 +56,20 @@ def _candidates(model: Kernels, coords: Mat, out: Mat) -> int:
     return 1 if abs(volume) > FLAT * size * math.sqrt(size) else 0
 
 
+def polar_angle(offsets: Floats) -> tuple[str, Floats]:
+    """`CompiledShape.position` on a sphere, from the points' offsets from its centre."""
+    middle = offsets.mean(axis=0)
+    across = np.linalg.norm(np.cross(offsets, middle), axis=1)
+    return "angle from the middle (degrees)", np.degrees(np.arctan2(across, offsets @ middle))
+
+
+def unit_sphere() -> Floats:
+    """A mesh, with its poles on z."""
+    around, down = np.meshgrid(np.linspace(0, 2 * np.pi, 49), np.linspace(0, np.pi, 25))
+    unit = np.cos(around) * np.sin(down), np.sin(around) * np.sin(down), np.cos(down)
+    return np.stack(unit, axis=-1)
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Sphere(CompiledShape):
     """The sphere of `radius` about `center`.
@@ -71,15 +87,16 @@ class Sphere(CompiledShape):
         return self.center, (0.0, 0.0, 0.0, self.radius)
 
     def position(self, points: Floats) -> tuple[str, Floats]:
-        offsets = points - self.center
-        middle = offsets.mean(axis=0)
-        across = np.linalg.norm(np.cross(offsets, middle), axis=1)
-        return "angle from the middle (degrees)", np.degrees(np.arctan2(across, offsets @ middle))
+        return polar_angle(points - self.center)
 
     def outline(self, points: Floats) -> Floats:
-        around, down = np.meshgrid(np.linspace(0, 2 * np.pi, 49), np.linspace(0, np.pi, 25))
-        unit = np.cos(around) * np.sin(down), np.sin(around) * np.sin(down), np.cos(down)
-        return self.center + self.radius * np.stack(unit, axis=-1)
+        return self.center + self.radius * unit_sphere()
+
+    def measure_extent(self, points: Floats) -> Seen:
+        return Extent(span(points)), sphere_coverage(points - self.center)
+
+    def situation(self) -> Situation:
+        return Situation.centred(self.center)
 
 
 Sphere.family = ShapeFamily(
@@ -100,4 +117,7 @@ Sphere.family = ShapeFamily(
         curvature_step=glide_round,
     ),
     degenerate='the points lie in one plane. Fit a "plane" or a "circle3d", or fix the radius',
+    look_alikes=["plane", "cylinder"],
+    votes=Sampled(CENTRE_3D | {"radius": "radius"}),
+    flattens_with="radius",
 )

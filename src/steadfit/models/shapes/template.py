@@ -15,11 +15,13 @@ from steadfit.data.arrays import Floats, Rows, as_floats, as_points
 from steadfit.errors import InputError
 from steadfit.jit import Mat, Vec, hot, kernel
 from steadfit.models.contract import ISOTROPIC, Kernels
+from steadfit.models.extent import TURN, Extent, Seen, coverage_around, span
 from steadfit.models.family import Family, Parameter
-from steadfit.models.shape import Shape, with_normals
+from steadfit.models.shape import Shape, Situation, nearest_by_centre, with_normals
 from steadfit.models.shapes import polyline, poses
 from steadfit.models.shapes.polyline import CENTER, PERIOD, RADIUS, beyond_vertex, nearest
 from steadfit.models.state import State
+from steadfit.models.voting import Sampled
 
 PARAMETERS = Parameter("position", 2), Parameter("rotation"), Parameter("scale", is_positive=True)
 MOST_VERTICES = 100_000  # far more than the outline of any image
@@ -143,14 +145,30 @@ class Template(Shape):
         """The vertices in place, ready to draw."""
         return self.position + self.family.vertices @ self._turn()
 
+    @property
+    def _state(self) -> State:
+        params = np.array([0, 0, self.rotation, self.scale * self.family.context[RADIUS]])
+        return State(self.family, params, self.center, np.ones(2))
+
+    def _as_rows(self, points: Floats) -> Floats:
+        return as_points(points, 2, "template")
+
+    def _nearest(self, points: Floats) -> Floats:
+        return nearest_by_centre(self._state, points)
+
+    def measure_extent(self, points: Floats) -> Seen:
+        turns = TURN * self.along(points)
+        return Extent(span(points)), coverage_around(
+            np.column_stack([np.cos(turns), np.sin(turns)])
+        )
+
+    def situation(self) -> Situation:
+        return Situation.centred(self.center, self._turn()[0] / self.scale)
+
     def residuals(self, points: ArrayLike) -> Floats:
         """Each point's distance from the outline: positive outside."""
-        params = np.array([0, 0, self.rotation, self.scale * self.family.context[RADIUS]])
-        given, state = (
-            as_floats(points, "points"),
-            State(self.family, params, self.center, np.ones(2)),
-        )
-        distances = state.evaluate(as_points(given, 2, "template"), None)[0]
+        given = as_floats(points, "points")
+        distances = self._state.evaluate(self._as_rows(given), None)[0]
         return distances.reshape(given.shape[:-1] if given.shape[1:2] != (1,) else -1)
 
     def along(self, points: Floats) -> Floats:
@@ -163,6 +181,7 @@ class TemplateFamily(Family):
     """The poses of one outline."""
 
     name, parameters = "template", PARAMETERS
+    look_alikes = ("circle",)
     degenerate = "the points coincide, or do not settle its position, rotation and scale"
 
     def __init__(self, outline: Floats, closed: bool) -> None:
@@ -183,9 +202,11 @@ class TemplateFamily(Family):
                 "image of the shape alone."
             )
         self.context = polyline.tabulate(chains)
-        self.periods, self.lengths = (
-            {"rotation": self.context[PERIOD]},
-            {"scale": self.context[RADIUS]},
+        self.periods = {"rotation": self.context[PERIOD]}
+        self.votes = Sampled(
+            {"x": "position[0]", "y": "position[1]", "rotation": "rotation", "scale": "scale"},
+            {"rotation": 0.0, "scale": self.context[RADIUS]},
+            poses.cast_pose,
         )
         self.kernels = Kernels(
             dims=2,

@@ -8,7 +8,7 @@ two radii, then a shift along the axis.
 
 Given the axis, the rest is a circle fit to (rho, h). So every start is a guess at the axis. With
 normals it is a line that meets them all (Pottmann and Randrup, 1998); without, directions are tried
-in turn. Seven points have no closed form, and the minimal solver is Newton's method from such starts.
+in turn. Seven points have no closed form, so the minimal solver is Newton's method from a few.
 """
 
 import dataclasses
@@ -22,8 +22,9 @@ from steadfit.data.blocks import BLOCK, Points
 from steadfit.jit import Mat, Vec, hot, kernel, stack_matrix, stack_vector
 from steadfit.models.contract import ISOTROPIC, Kernels
 from steadfit.models.directions import OFF_CENTRE, canonical_sign
+from steadfit.models.extent import Extent, Seen, coverage_around, span
 from steadfit.models.family import Parameter
-from steadfit.models.shape import CompiledShape, ShapeFamily
+from steadfit.models.shape import CompiledShape, ShapeFamily, Situation
 from steadfit.models.shapes import axis
 from steadfit.models.shapes.algebraic import centroid, regress
 from steadfit.models.shapes.axis import (
@@ -44,6 +45,7 @@ from steadfit.models.shapes.revolution import (
     trial_directions,
 )
 from steadfit.models.shapes.rounds import fit_round
+from steadfit.models.voting import CENTRE_3D, Sampled
 from steadfit.numerics.vectors import HUGE, add_scaled, copy, dot, fill, multiply, norm, scale
 
 SIZE, DOF = 8, 7
@@ -222,6 +224,19 @@ class Torus(CompiledShape):
         radii = np.maximum(self.major + self.minor * np.cos(around), 0)
         return axis.revolve(self.center, self.normal, self.minor * np.sin(around), radii, 49)
 
+    def _nearest(self, points: Floats) -> Floats:
+        height, distance, outward = axis.meridians(points, self.center, self.normal)
+        around = np.arctan2(height, distance - self.major)
+        radius, height = self.major + self.minor * np.cos(around), self.minor * np.sin(around)
+        return self.center + height * self.normal + radius * outward
+
+    def measure_extent(self, points: Floats) -> Seen:
+        flat = (points - self.center) @ axis.plane_axes(self.normal).T
+        return Extent(span(points)), coverage_around(flat)
+
+    def situation(self) -> Situation:
+        return Situation.centred(self.center, *axis.plane_axes(self.normal))
+
 
 Torus.family = ShapeFamily(
     Torus,
@@ -247,4 +262,7 @@ Torus.family = ShapeFamily(
     ),
     degenerate="the points lie on one plane, sphere or cylinder, which does not settle an axis and "
     'two radii. Fit a "circle3d", a "sphere" or a "cylinder"',
+    look_alikes=["plane", "sphere", "cylinder", "cone"],
+    votes=Sampled(CENTRE_3D | {"major": "major"}),
+    flattens_with="minor",
 )
