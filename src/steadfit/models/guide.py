@@ -1,0 +1,30 @@
+"""What the search for a start needs to know of a nonlinear curve: a role for each parameter."""
+
+from steadfit.jit import Mat, Struct, Vec
+
+LINEAR = 0  # the curve is linear in it, so it is solved for and never drawn
+ANY, ANY_PERIODIC = 1, 2  # of a formula, without and with a sine in it
+CENTER, WIDTH, RATE, STEEPNESS = 3, 4, 5, 6
+DOSE = 7  # the logarithm of a centre
+EXPONENT, FREQUENCY = 8, 9
+# A peak is LINEAR, CENTER, WIDTH, and then perhaps one of these three.
+BROADENING = 10  # a second width, which may be 0
+FRACTION = 11  # from 0 to 1
+ASYMMETRY = 12  # 0 for a symmetric peak, and about 1 for a plainly skewed one
+POLE = 13  # POLE + k is the coefficient of x^k in a denominator
+
+START, LOWER, UPPER = range(3)  # the rows of `Guide.given`
+
+# Landmarks: numbers after the parameters proper, which centre and scale x inside a curve.
+LOW_X, MIDDLE_X, LEAST_X, LANDMARKS = range(4)  # the last is of all rows, not just the sample
+
+
+class Guide(Struct):
+    """Each vector has a value for each local coordinate of the model."""
+
+    roles: Vec  # empty for a model that needs no search
+    parts: Vec  # which term of a sum each belongs to
+    ranks: Vec  # of two parameters that can change places, the lower rank gets the lesser value
+    n_parts: int
+    effort: int
+    given: Mat  # the user's start (NaN where there is none), lower bounds and upper bounds
