@@ -245,25 +245,7 @@ def test_progress(capsys):
     assert (len(told) > 2, told[-1]) == (True, (50, 50))
     assert capsys.readouterr().err == ""
     sf.fit_many("linear", X, lines(50), progress=True)
-    assert " of 50 problems" in capsys.readouterr().err
-
-
-def test_an_interruption_leaves_the_rest_undone(monkeypatch):
-    halts, run_many = [], batches.Task.run_many
-
-    def watched(task, rows, edges, halt, *rest):
-        halts.append(halt)
-        run_many(task, rows, edges, halt, *rest)
-
-    def interrupt(done, total):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(batches.Task, "run_many", watched)
-    monkeypatch.setattr(batches, "BATCH_ROWS", 300)
-    with pytest.raises(KeyboardInterrupt):
-        sf.fit_many("linear", X, lines(20_000), progress=interrupt)
-    assert halts[0][0]
-    assert len(halts) < 1000
+    assert "50/50" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

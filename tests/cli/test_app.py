@@ -1,6 +1,8 @@
+import contextlib
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -40,15 +42,27 @@ def test_shell_completion(typed, offered):
     ]
 
 
+def drained(screen):
+    """All that is written to a terminal until it is closed."""
+    shown = b""
+    with contextlib.suppress(OSError), open(screen, "rb", buffering=0) as stream:
+        while part := stream.read(1 << 16):
+            shown += part
+    return shown
+
+
 def test_a_terminal_gets_a_progress_bar_and_results_stay_clean(run):
     pty = pytest.importorskip("pty")
     screen, terminal = pty.openpty()
     words = "-m", "steadfit", "fit", "linear", "line.csv", "line.csv", "--json"
-    result = process(*words, stdout=subprocess.PIPE, stderr=terminal, env={"TERM": "xterm"})
+    with ThreadPoolExecutor(1) as reader:  # a terminal that nobody reads fills up and blocks
+        shown = reader.submit(drained, screen)
+        try:
+            result = process(*words, stdout=subprocess.PIPE, stderr=terminal, env={"TERM": "xterm"})
+        finally:
+            os.close(terminal)
     assert [line[0] for line in result.stdout.splitlines()] == ["{", "{"]
-    assert b"files" in os.read(screen, 1 << 16)
-    os.close(screen)
-    os.close(terminal)
+    assert b"files" in shown.result()
 
 
 def test_a_closed_pipe_does_not_lose_the_table(run):

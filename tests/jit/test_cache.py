@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import steadfit.jit
+from steadfit.runtime import interrupts
 
 PARTS = """
 from steadfit.jit import Struct, inline, kernel
@@ -48,6 +49,7 @@ class Install:
         self.package = root / "steadfit" / "jit"
         ignore = shutil.ignore_patterns("__pycache__")
         shutil.copytree(Path(steadfit.jit.__file__).parent, self.package, ignore=ignore)
+        shutil.copytree(Path(interrupts.__file__).parent, root / "steadfit/runtime", ignore=ignore)
         (root / "steadfit" / "__init__.py").touch()
         (root / "parts.py").write_text(PARTS)
         self.cache = self.package / "__pycache__" / "kernels"

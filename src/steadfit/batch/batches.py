@@ -21,7 +21,7 @@ from steadfit.results.fit import Fit
 from steadfit.results.fits import REFUSED, Fits, Roster, Undrawn
 from steadfit.results.preview import with_fuller_preview
 from steadfit.runtime.progress import Tell
-from steadfit.runtime.threads import on_threads
+from steadfit.runtime.threads import map_in_threads
 
 BATCH_ROWS = 1 << 16  # a millisecond or more of work, against 0.1 ms of Python for each batch
 BATCHES_PER_THREAD = 8  # at least, so that the threads finish together
@@ -114,7 +114,7 @@ def fit_in_batches(
     keeps_rows: bool,
 ) -> Fits:
     """Fit every problem by this task. `facts` are for each `Fit`."""
-    roster, halt = problems.roster, np.zeros(1, bool)
+    roster = problems.roster
     reports, labels = np.empty((roster.size, task.report_size)), np.empty(roster.edges[-1], bool)
     is_whole = keeps_rows and labels.size * task.family.kernels.dims <= KEPT_VALUES
 
@@ -127,18 +127,12 @@ def fit_in_batches(
         rows, refused = batch_rows(spec, task.family, arrays, edges)
         refusals.update({first + k: error for k, error in refused.items()})
         own, out = labels[roster.rows(first, last)], reports[first:last]
-        task.run_many(rows, edges.astype(float), halt, own, out)
-        if not halt[0]:
-            _finish(task, rows, edges, own, out)
+        task.run_many(rows, edges.astype(float), np.zeros(1, bool), own, out)
+        _finish(task, rows, edges, own, out)
         return {name: a.copy() if is_whole else _box(a, edges) for name, a in arrays.items()}
 
-    batches, kept = _batches(roster.edges, threads), []
-    try:
-        for arrays in on_threads(work, batches, threads):
-            kept.append(arrays)
-            tell(batches[len(kept) - 1][1], roster.size)
-    finally:
-        halt[0] = True
+    batches = _batches(roster.edges, threads)
+    kept = map_in_threads(work, batches, threads, lambda k: tell(batches[k - 1][1], roster.size))
     firsts = np.array([first for first, _ in batches])
     errors = _errors(task, reports[:, report.STATUS], np.diff(roster.edges))
     for k, error in refusals.items():

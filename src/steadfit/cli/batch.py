@@ -4,19 +4,20 @@ import dataclasses
 import glob
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from steadfit.cli.console import Bars, complain, progress
+from steadfit.cli.console import complain
 from steadfit.cli.flags import Choosing, Reading, given
 from steadfit.cli.parsing import column_keys, conditions
 from steadfit.errors import FitError, FitWarning, InputError
 from steadfit.inputs.selection import Selection, checked_image, select
-from steadfit.io import Table, read
+from steadfit.io import Table, as_table, read
 from steadfit.io.rows import groups
+from steadfit.runtime.progress import tracking
 from steadfit.streams.files import open_large
 
 FAILURES = InputError, FitError, MemoryError
@@ -97,11 +98,11 @@ class Batch:
             return [Case(file, selection=Selection(None, None, {}), streamed=streamed)]
         data, flags = self._read(file), self.choosing
         if not isinstance(data, Table):
-            if any(vars(flags).values()):
-                raise InputError("an image has no columns for --x, --columns, --where or --by.")
-            whole = select(
-                self.model, checked_image(self.model, data, None, None), options=self.options
-            )
+            if flags.x or flags.y or flags.columns or flags.by:
+                raise InputError("an image has no columns for --x, --y, --columns or --by.")
+            region = conditions(as_table({"x": [0.0], "y": [0.0]}), flags.where) or None
+            image = checked_image(self.model, data, None, None)
+            whole = select(self.model, image, where=region, options=self.options)
             return [Case(file, whole=whole, selection=whole)]
         by = column_keys(data, flags.by)
         whole = select(
@@ -112,28 +113,33 @@ class Batch:
         parts = ((group, rows, whole.part(rows)) for group, rows in groups(data, by))
         return [Case(file, group, whole, rows, part) for group, rows, part in parts if len(part.x)]
 
-    def _run(self, solve: Callable[[Case], None], bars: Bars) -> Iterator[Case]:
-        for file in bars.track(self.files, "files"):
-            try:
-                cases = self._cases(file)
-            except FAILURES as error:
-                yield Case(file, error=error)
-                continue
-            for case in bars.track(cases, "groups"):
+    def _run_file(
+        self, file: str, solve: Callable[[Case], None], finish: Callable[[Case], None]
+    ) -> None:
+        try:
+            cases = self._cases(file)
+        except FAILURES as error:
+            finish(Case(file, error=error))
+            return
+        with tracking(cases, "groups") as counted:
+            for case in counted:
                 try:
-                    with warnings.catch_warnings():
-                        warnings.simplefilter("ignore", FitWarning)  # the results carry them
-                        solve(case)
+                    solve(case)
                 except FAILURES as error:
                     case.result, case.error = None, error
-                yield case
+                finish(case)
 
     def run(self, solve: Callable[[Case], None], take: Callable[[Case], None]) -> int:
         """Solve each case and hand it on, failed or not. Returns the exit status."""
-        status = 0
-        with progress() as bars:
-            for case in self._run(solve, bars):
-                if case.error is not None:
-                    status = max(status, complain(case.error, case.name))
-                take(case)
-        return status
+        statuses = [0]
+
+        def finish(case: Case) -> None:
+            if case.error is not None:
+                statuses.append(complain(case.error, case.name))
+            take(case)
+
+        with tracking(self.files, "files") as files, warnings.catch_warnings():
+            warnings.simplefilter("ignore", FitWarning)  # the results carry them
+            for file in files:
+                self._run_file(file, solve, finish)
+        return max(statuses)

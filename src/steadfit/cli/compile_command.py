@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from steadfit.cli.console import progress
 from steadfit.errors import InputError, check_whole
 from steadfit.jit import Struct, cache
 from steadfit.jit.kernels import KERNELS
+from steadfit.runtime.progress import tracking
 
 _PACKAGE = Path(__file__).parents[1]
 _DECORATORS = {"kernel", "hot", "exact", "inline"}
@@ -85,8 +85,8 @@ def run(processes: int | None) -> None:
     count, wanted = check_whole("--processes", count, 1), builds()
     pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _silence)
     try:
-        with progress() as bars:
-            for future in bars.track([pool.submit(_build, *build) for build in wanted], "kernels"):
+        with tracking([pool.submit(_build, *build) for build in wanted], "kernels") as futures:
+            for future in futures:
                 future.result()
     finally:
         pool.shutdown(cancel_futures=True)

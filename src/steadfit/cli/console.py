@@ -1,15 +1,13 @@
 """Results go to standard output, and all else to standard error."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
 
 import typer
 
 from steadfit.errors import FitError, InputError
 
-Item = TypeVar("Item")
 NO_FIT, BAD_INPUT = 1, 2
 
 
@@ -35,45 +33,3 @@ def reporting() -> Iterator[None]:
         yield
     except (InputError, FitError, MemoryError) as error:
         raise typer.Exit(complain(error)) from None
-
-
-@contextmanager
-def progress() -> Iterator["Bars"]:
-    """Progress bars, which are drawn only on a terminal and go when the work is done."""
-    bars = Bars()
-    try:
-        yield bars
-    finally:
-        bars.stop()
-
-
-class Bars:
-    """One bar for each loop under way."""
-
-    def __init__(self) -> None:
-        self._display: Any = None
-
-    def track(self, items: Sequence[Item], name: str) -> Iterable[Item]:
-        """The items, counted as they are taken."""
-        if len(items) < 2 or not sys.stderr.isatty():
-            yield from items
-            return
-        from rich.console import Console
-        from rich.progress import Progress
-
-        if self._display is None:
-            console = Console(stderr=True, soft_wrap=True, highlight=False, markup=False)
-            self._display = Progress(
-                console=console, transient=True, redirect_stdout=sys.stdout.isatty()
-            )
-            self._display.start()
-        task = self._display.add_task(name, total=len(items))
-        for item in items:
-            yield item
-            self._display.advance(task)
-        self._display.remove_task(task)
-
-    def stop(self) -> None:
-        """Clear the bars."""
-        if self._display is not None:
-            self._display.stop()

@@ -127,7 +127,7 @@ def run(
     names, method = chosen_shapes(shapes, steering), chosen_method(methods)
     options = fit_options(steering, flags.Curves(), shape_dims(names) or 3)
     batch = Batch(names, expand(files), reading, choosing, options, writing.out is None)
-    output = Output(writing, batch.files, DetectPresenter())
+    output = Output(writing, batch.files, DetectPresenter(), [steering.outline])
     settings: dict[str, Any] = flags.given(finding) | {
         "seed": steering.seed,
         "threads": steering.threads,

@@ -55,9 +55,19 @@ class Presenter(Protocol):
 
 
 class Output:
-    """The results of one command. Its files are checked before any work is done."""
+    """The results of one command. Its files are checked before any work is done.
 
-    def __init__(self, flags: Reporting, inputs: Sequence[str], presenter: Presenter) -> None:
+    None may replace one of the `inputs`, nor a `protected` file that the command also reads.
+    """
+
+    def __init__(
+        self,
+        flags: Reporting,
+        inputs: Sequence[str],
+        presenter: Presenter,
+        protected: Sequence[str | Path | None] = (),
+    ) -> None:
+        self._protected = [*inputs, *(str(name) for name in protected if name)]
         self.flags, self.inputs, self.presenter = flags, inputs, presenter
         self.suffixes = {
             "plot": PLOT_SUFFIXES,
@@ -74,7 +84,7 @@ class Output:
         self._printed = 0
 
     def _claim(self, kind: str, path: Path) -> Path:
-        check_target(path, self.suffixes[kind], self.inputs)
+        check_target(path, self.suffixes[kind], self._protected)
         if os.path.realpath(path) in self._claimed:
             raise InputError(f"{path} would be written twice. Give each output its own name.")
         self._claimed.add(os.path.realpath(path))

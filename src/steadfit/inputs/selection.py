@@ -51,6 +51,8 @@ class Selection:
     table: Table | None = None
     kept: NDArray[np.intp] | None = None
     numbers: NDArray[np.intp] | None = None
+    model: Any = None
+    warnings: tuple[str, ...] = ()
 
     def part(self, rows: NDArray[np.intp]) -> "Selection":
         """The selection from some of the table's rows, such as a group. They must be in order."""
@@ -62,7 +64,9 @@ class Selection:
             places = places[kept]
         arrays = _taken(self.x, self.y, self.options, places)
         kept = None if len(places) == len(rows) else kept
-        return Selection(*arrays, self.names, self.table.take(rows), kept, rows)
+        return Selection(
+            *arrays, self.names, self.table.take(rows), kept, rows, self.model, self.warnings
+        )
 
     def spread(self, values: NDArray[Any], fill: Any) -> NDArray[Any]:
         """One value for each input row, from one for each selected row."""
@@ -169,8 +173,6 @@ def array_names(x: Any, y: Any) -> tuple[str, ...]:
 def table_of_arrays(model: Any, x: Any, y: Any) -> Table:
     """Arrays as a table, so that `where` can name their columns."""
     if y is None:
-        if shape_dims(model) == 2 and np.ndim(x) > 1 and min(np.shape(x)[:2]) > 3:
-            raise InputError("where= chooses rows of a table or of points. Crop an image instead.")
         arrays = list(as_points(x, shape_dims(model) or np.shape(x)[-1], "shape").T)
         names: Sequence[str] = POINT_NAMES[: len(arrays)]
     else:
@@ -295,7 +297,9 @@ def select(
         if columns is not None or any(isinstance(value, str) for value in (x, y)):
             raise InputError("Columns are named, but there is no table. Pass one as data=.")
         if where is None:
-            return Selection(x, y, options, () if y is None else array_names(x, y))
+            return Selection(x, y, options, () if y is None else array_names(x, y), model=model)
+        if y is None and shape_dims(model) == 2 and np.ndim(x) > 1 and min(np.shape(x)[:2]) > 3:
+            return Selection(x, None, options | {"where": where}, model=model)  # an image's region
         data, x, y = table_of_arrays(model, x, y), None, None
         columns = data.names
     table = as_table(data)
@@ -313,7 +317,9 @@ def select(
         kept = None
     if kept is not None:
         x, y, options = _taken(x, y, options, kept)
-    return Selection(x, y, options, tuple(name_of(table, key) for key in keys), table, kept)
+    return Selection(
+        x, y, options, tuple(name_of(table, key) for key in keys), table, kept, model=model
+    )
 
 
 def _named_part(frame: Any, x: Any, y: Any, columns: Any, others: list[Key]) -> dict[Key, Any]:

@@ -13,6 +13,7 @@ from steadfit.jit.intrinsics import (
     is_set,
     running_max,
     stack,
+    stack_integers,
     stack_matrix,
     stack_vector,
 )
@@ -42,6 +43,7 @@ __all__ = [
     "release",
     "running_max",
     "stack",
+    "stack_integers",
     "stack_matrix",
     "stack_vector",
     "vector",

@@ -7,14 +7,9 @@ kernel has another name, a file appears whole or not at all, and a bad one is co
 import contextlib
 import hashlib
 import os
-import pickle
 import secrets
 import sys
 from pathlib import Path
-from typing import Any
-
-from numba.core import serialize
-from numba.core.compiler import CompileResult
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
@@ -29,36 +24,39 @@ def _folders() -> list[Path]:
     return [beside_code, personal] if personal.is_absolute() else [beside_code]
 
 
+def _draft(folder: Path, name: str) -> Path:
+    return folder / f"{name}.{secrets.token_hex(8)}"  # containers may share process numbers
+
+
 def writable_folder() -> Path | None:
     """The folder that new kernels go in, made if need be; None if there is none."""
     for folder in _folders():
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
-            if os.access(folder, os.W_OK):
-                return folder
+            probe = _draft(folder, "probe")  # os.access calls any folder writable on Windows
+            probe.touch()
+            probe.unlink()
+            return folder
     return None
 
 
-def load(name: str, context: Any) -> CompileResult | None:
+def load(name: str) -> bytes | None:
     """The kernel saved under this name, if there is a sound copy."""
     for folder in _folders():
         with contextlib.suppress(OSError):
             content = (folder / name).read_bytes()
             checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
             if hashlib.sha256(payload).digest() == checksum:
-                return CompileResult._rebuild(context, *pickle.loads(payload))
+                return payload
     return None
 
 
-def save(name: str, compiled: CompileResult) -> None:
+def save(name: str, payload: bytes) -> None:
     """Keep a kernel for later processes. With no writable folder they compile it again."""
     folder = writable_folder()
     if folder is None:
         return
-    described = compiled.fndesc  # callers know the types, which are slow to unpickle
-    described.argtypes = described.restype = described.global_dict = None
-    payload = serialize.dumps(compiled._replace(signature=None, type_annotation=None)._reduce())
-    draft = folder / f"{name}.{secrets.token_hex(8)}"  # containers may share process numbers
+    draft = _draft(folder, name)
     try:
         draft.write_bytes(hashlib.sha256(payload).digest() + payload)
         draft.replace(folder / name)

@@ -9,12 +9,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import llvmlite
-import numba
 import numpy as np
-from numba.core.registry import cpu_target
 
+from steadfit.jit.internals import VERSIONS, config, processor
 from steadfit.jit.views import Struct
+
+#: The modules that shape every kernel. An intrinsic from another shapes only those that use it.
+_COMPILER = "calls", "compiling", "internals", "intrinsics", "lowering", "views"
 
 
 @functools.cache
@@ -36,6 +37,8 @@ def _describe(value: Any, attributes: tuple[str, ...] = ()) -> str:
         return f"{value.__name__}{found}"
     if hasattr(value, "policy"):  # a kernel
         return of_kernel(value) if value.policy.is_inline else f"{value.symbol}{_signature(value)}"
+    if hasattr(value, "is_intrinsic") or hasattr(value, "numba_type"):
+        return f"{value.__name__}{_source(str(sys.modules[value.__module__].__file__))}"
     if isinstance(value, type) and issubclass(value, Struct):
         return _layout(value)
     if typing.get_origin(value) is Callable:  # the caller may read the fields of what it returns
@@ -54,9 +57,13 @@ def _layout(cls: type[Struct]) -> str:
 
 
 @functools.cache
+def _source(file: str) -> str:
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest()
+
+
+@functools.cache
 def of_toolchain() -> str:
     """This package's compiler, the versions below it, the processor, and the bounds checks."""
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    versions = sys.version, numba.__version__, llvmlite.__version__
-    machine = cpu_target.target_context.codegen().magic_tuple(), bool(numba.config.BOUNDSCHECK)
-    return hashlib.sha256(b"".join(sources) + repr((versions, machine)).encode()).hexdigest()
+    sources = [_source(str(Path(__file__).with_name(f"{name}.py"))) for name in _COMPILER]
+    facts = sources, sys.version, VERSIONS, processor(), bool(config.BOUNDSCHECK)
+    return hashlib.sha256(repr(facts).encode()).hexdigest()

@@ -4,17 +4,24 @@ import ctypes
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.datamodel import models, register_default
-from numba.core.extending import lower_builtin, typeof_impl
-from numba.core.imputils import lower_constant
-from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-
+from steadfit.jit.internals import (
+    AbstractTemplate,
+    cgutils,
+    infer_global,
+    ir,
+    lower_builtin,
+    lower_constant,
+    models,
+    register_default,
+    signature,
+    typeof_impl,
+    types,
+)
 from steadfit.jit.lowering import (
     BYTE,
     FLOAT,
     INT,
+    INTS,
     MAT,
     POINTER,
     VEC,
@@ -45,6 +52,7 @@ def _intrinsic(
             def generic(self, given: Any, keywords: Any) -> Any:
                 return (typer or by_annotations)(*given)
 
+        stub.is_intrinsic = True  # type: ignore[attr-defined]
         infer_global(stub, types.Function(Typing))
         lower_builtin(stub, types.VarArg(types.Any))(
             lambda context, builder, sig, values: emit(context, builder, sig, *values)
@@ -211,6 +219,12 @@ def stack_vector(size: int) -> Vec:
     raise NotImplementedError
 
 
+@_intrinsic(_stack_view, _of_constants(INTS))
+def stack_integers(size: int) -> Ints:
+    """Uninitialised integers that last until the kernel returns. The size is a constant."""
+    raise NotImplementedError
+
+
 @_intrinsic(_stack_view, _of_constants(MAT))
 def stack_matrix(rows: int, cols: int) -> Mat:
     """Uninitialised values that last until the kernel returns. The sizes are constants."""
@@ -263,19 +277,19 @@ def is_set(field: object) -> bool:
     raise NotImplementedError
 
 
-def emit_python_call(context: Any, builder: Any, function: Any) -> None:
-    """Call a Python object with no arguments. Its exception unwinds every kernel above it."""
+def python_call_fails(context: Any, builder: Any, function: Any) -> Any:
+    """Emit a call of a Python object with no arguments, and return whether it raised."""
     python = context.get_python_api(builder)
     state = python.gil_ensure()
     result = python.call_function_objargs(function, ())
     python.decref(result)
     python.gil_release(state)
-    with cgutils.if_unlikely(builder, cgutils.is_null(builder, result)):
-        context.call_conv.return_exc(builder)
+    return cgutils.is_null(builder, result)
 
 
 def _call_python(context: Any, builder: Any, sig: Any, function: Any) -> Any:
-    emit_python_call(context, builder, function)
+    with cgutils.if_unlikely(builder, python_call_fails(context, builder, function)):
+        context.call_conv.return_exc(builder)
     return context.get_dummy_value()
 
 

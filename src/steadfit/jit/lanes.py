@@ -8,20 +8,26 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.datamodel import models, register_default
-from numba.core.imputils import lower_builtin, lower_cast
-from numba.core.registry import cpu_target
-from numba.core.typeconv import Conversion
-from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-
+from steadfit.jit.internals import (
+    AbstractTemplate,
+    Conversion,
+    cgutils,
+    infer_global,
+    ir,
+    lower_builtin,
+    lower_cast,
+    models,
+    processor,
+    register_default,
+    signature,
+    types,
+)
 from steadfit.jit.intrinsics import _intrinsic
 from steadfit.jit.lowering import FLOAT, INT, check_bounds
 from steadfit.jit.views import Vec
 
 #: With these, sixteen `Lanes` fit in the registers of AVX-512, of AVX2 and of NEON.
-LANES = 8 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 4
+LANES = 8 if "+avx512f" in processor()[2] else 4
 _WORD = ir.IntType(32)
 _VECTOR = ir.VectorType(FLOAT, LANES)
 

@@ -7,25 +7,25 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba import config
-from numba.core import cgutils, types
-from numba.core.datamodel import models, register_default
-from numba.core.imputils import (
+from steadfit.jit.internals import (
+    AbstractTemplate,
+    AttributeTemplate,
+    NativeValue,
+    cgutils,
+    config,
+    infer_getattr,
+    infer_global,
+    ir,
     lower_builtin,
     lower_cast,
     lower_getattr_generic,
     lower_setattr_generic,
-)
-from numba.core.pythonapi import NativeValue, unbox
-from numba.core.typing.templates import (
-    AbstractTemplate,
-    AttributeTemplate,
-    infer_getattr,
-    infer_global,
+    models,
+    register_default,
     signature,
+    types,
+    unbox,
 )
-
 from steadfit.jit.views import Array, Flags, Ints, Mat, Struct, Vec, View
 
 INT, FLOAT, BYTE = ir.IntType(64), ir.DoubleType(), ir.IntType(8)

@@ -15,7 +15,7 @@ from steadfit.io.columns import column_values
 from steadfit.io.rows import rows_where
 from steadfit.problem.specification import Arrays, taken
 from steadfit.runtime.progress import showing
-from steadfit.runtime.threads import on_threads
+from steadfit.runtime.threads import map_in_threads
 
 Result = TypeVar("Result")
 Numbers = NDArray[np.intp]
@@ -173,13 +173,15 @@ class LocalStream(Stream):
         return piece
 
     def map(self, work: Callable[[Piece, Any], Result], extras: Iterable[Any]) -> list[Result]:
-        items, results = list(zip(range(len(self.sizes)), extras, strict=False)), []
+        items = list(zip(range(len(self.sizes)), extras, strict=False))
         self.passes += 1
         with showing(None, f"pieces in pass {self.passes}") as tell:
-            for result in on_threads(lambda i: work(self._piece(i[0]), i[1]), items, self._threads):
-                results.append(result)
-                tell(len(results), len(items))
-        return results
+            return map_in_threads(
+                lambda item: work(self._piece(item[0]), item[1]),
+                items,
+                self._threads,
+                lambda done: tell(done, len(items)),
+            )
 
     def close(self) -> None:
         self._held, self._room = {}, 0
