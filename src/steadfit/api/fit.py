@@ -178,7 +178,7 @@ def fit(
             if streamed := fit_stream(opened[0], model, chosen, seed, opened[1], threads):
                 return streamed
         selection = select_named(model, x, y, data, columns, where, options)
-        x, y, options = selection.x, selection.y, selection.options
+        model, x, y, options = selection.model, selection.x, selection.y, selection.options
         weights, sigma = options.get("weights"), options.get("sigma")
     if y is None and type(x) in (list, tuple):
         x = as_floats(x, "points")

@@ -74,14 +74,16 @@ def run(
     options = fit_options(steering, curves, shape_dims(model) or 3)
     compared_methods(methods, model)  # a mistake is reported once, before any file is read
     batch = Batch(model, expand(files), reading, choosing, options)
-    output = Output(writing, batch.files, ComparisonPresenter(curves.log))
+    output = Output(
+        writing, batch.files, ComparisonPresenter(curves.log), protected=[steering.outline]
+    )
 
     def solve(case: Case) -> None:
         chosen = case.selection
         assert chosen is not None
         settings = chosen.options | {"seed": steering.seed, "threads": steering.threads}
         listed = compared_methods(methods, model, chosen.x[0].size)
-        found = compare(model, chosen.x, chosen.y, methods=listed, **settings)
+        found = compare(chosen.model or model, chosen.x, chosen.y, methods=listed, **settings)
         fits = {name: chosen.annotate(fit) for name, fit in found.items()}
         case.result = Comparison(fits, found.failures)
 

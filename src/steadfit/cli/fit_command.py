@@ -70,7 +70,7 @@ def run(
     check_asking(asking, shape_dims(model) is None)
     options = fit_options(steering, curves, shape_dims(model) or 3)
     batch = Batch(model, expand(files), reading, choosing, options, writing.out is None)
-    output = Output(writing, batch.files, FitPresenter(curves.log))
+    output = Output(writing, batch.files, FitPresenter(curves.log), protected=[steering.outline])
 
     def solve(case: Case) -> None:
         chosen = case.selection
@@ -81,7 +81,7 @@ def run(
             "seed": steering.seed,
             "threads": steering.threads,
         }
-        found = fit(model, method=method, **settings)
+        found = fit(chosen.model or model, method=method, **settings)
         if chosen.y is None and chosen.table is not None and 0 < found.n_inliers < found.n:
             # The summary can otherwise tell this only from a sample.
             spread = np.ptp(found.residuals(chosen.x)[found.inliers])

@@ -99,7 +99,7 @@ class Methods:
 class Steering:
     """What is known about the model and the noise."""
 
-    fix: Annotated[Texts, flag("NAME=V", "Hold a parameter: radius=0.05, center=0,_.")] = None
+    fix: Annotated[Texts, flag("NAME=V", "Hold or tie: radius=0.05, width2=width1.")] = None
     bound: Annotated[Texts, flag("NAME=LO:HI", "Limit a parameter: radius=10:40.")] = None
     within: Annotated[
         Texts, flag("NAME=AXIS:DEG", "Limit a direction: normal=z:10, normal=z:80:90 for walls.")
@@ -135,6 +135,13 @@ class Curves:
     l2: Annotated[Text, flag("V|cv", "Ridge penalty; cv chooses it.")] = None
     period: Annotated[Number, flag("X", "The period of fourier1, fourier2, ...")] = None
     origin: Annotated[Number, flag("X", "Where an exponential has its amplitude.")] = None
+    count: Annotated[Count, flag("N", "How many peaks; found if left out.")] = None
+    peak: Annotated[
+        Text, flag("NAME", "The peaks' shape: gaussian, voigt, ...", "--peak", "--shape")
+    ] = None
+    baseline: Annotated[Text, flag("NAME", "Under peaks: spline, linear, none, ...")] = None
+    knots: Annotated[Count, flag("N", "The knots of a spline.")] = None
+    breaks: Annotated[Count, flag("N", "The breaks of segmented; found if left out.")] = None
     log: Annotated[
         Text, flag("AXES", "Logarithmic axes: x, y, xy, none.", choices=("x", "y", "xy", "none"))
     ] = None

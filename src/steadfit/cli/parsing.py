@@ -39,6 +39,16 @@ def _numbers(text: str, flag: str) -> Any:
     return values if len(values) > 1 else values[0]
 
 
+def _numbers_or_tie(text: str, flag: str) -> Any:
+    """The same or, if the text has a name in it, that text: a formula."""
+    try:
+        return _numbers(text, flag)
+    except InputError:
+        if text.lower() == "nan" or not re.search(r"(?<![\w.])[^\W\d_]", text):
+            raise
+        return text
+
+
 def _pairs(texts: Iterable[str] | None, flag: str, example: str) -> Iterator[tuple[str, str]]:
     """The names and values of NAME=VALUE flags, of which each may hold several: a=1,b=2."""
     seen = set()
@@ -92,7 +102,8 @@ def fit_options(steering: Steering, curves: Curves, dims: int) -> dict[str, Any]
         ("start", "--start", steering.start),
     ):
         pairs = _pairs(texts, flag, "radius=0.05")
-        options[option] = {name: _numbers(text, flag) for name, text in pairs} or None
+        read = _numbers_or_tie if option == "fixed" else _numbers
+        options[option] = {name: read(text, flag) for name, text in pairs} or None
     either = {"sigma": steering.sigma, "x_sigma": curves.x_sigma, "l1": curves.l1, "l2": curves.l2}
     options |= {name: _number_or_name(text) for name, text in either.items()}
     for name in ("weights", "features", "pixel_size", "polarity", "min_distance"):

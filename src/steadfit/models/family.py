@@ -1,7 +1,7 @@
 """A family: a model whose parameters are yet to be found, as the entry points see it."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from steadfit.data.arrays import Floats, Rows
@@ -41,6 +41,14 @@ class Family:
     is_provisional = False
     #: True if `doubts` may find any that the kernels do not point to.
     has_doubts = False
+    #: False if the data must first `settle` its form: how many peaks or breaks, which knots.
+    is_settled = True
+    #: Bounds that belong to the model, such as a fraction's, by value name. They always apply.
+    bounds: Mapping[str, tuple[float, float]] = {}
+    #: Further limits of the model: each is {value name: factor}, and the sum may not be negative.
+    inequalities: Sequence[Mapping[str, float]] = ()
+    #: The values that the summary leaves out, such as a spline's coefficients.
+    unlisted: Collection[str] = ()
     #: If set, `details(state, rows)` gives plain data about a fit, which it keeps in `_details`.
     details: Callable[["State", Rows], dict[str, Any]] | None = None
 
@@ -62,6 +70,10 @@ class Family:
 
     def for_points(self, points: Any) -> "Family":
         """The family for these unchecked points, if it has to learn its parameters from them."""
+        return self
+
+    def settle(self, rows: Rows, options: dict[str, Any]) -> "Family":
+        """The family in the form that these rows call for."""
         return self
 
     def for_data(self, rows: Rows, options: dict[str, Any]) -> tuple["Family", Rows]:

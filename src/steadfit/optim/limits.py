@@ -1,7 +1,9 @@
 """Turn `fixed=` and `bounds=` into the constraints that the kernels hold."""
 
+import copy
 import dataclasses
 import math
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -9,10 +11,12 @@ import numpy as np
 
 from steadfit.data.arrays import Floats, as_floats
 from steadfit.errors import InputError, suggestion
+from steadfit.expressions.graph import Graph, Symbol
 from steadfit.jit import Mat, Vec
 from steadfit.models.directions import canonical_sign
 from steadfit.models.family import Family, Parameter
 from steadfit.optim.job import Constraints
+from steadfit.optim.ties import Tie, linear_form, program_for, read_formula
 
 INSIDE = 2e-14  # a cosine's limit is moved in by this, so that rounding leaves the angle within it
 
@@ -58,6 +62,7 @@ class _Row(NamedTuple):
     upper: float
     is_folded: bool = False
     period: float = 0.0
+    formula: Symbol | None = None  # takes the place of `form`
 
 
 def find_parameter(family: Family, name: str, option: str) -> tuple[Parameter, list[int]]:
@@ -86,6 +91,38 @@ def as_mapping(given: Any, option: str) -> Mapping[str, Any]:
     return given or {}
 
 
+def numbered(family: Family, name: str) -> list[str]:
+    """The parameters that a name without its number stands for: width1, width2, ... for width."""
+    if name in family.places or not isinstance(name, str):
+        return []
+    return [other for other in family.places if re.fullmatch(rf"{re.escape(name)}[0-9]+", other)]
+
+
+def _item(value: Any, k: int, count: int, label: str) -> Any:
+    """What the k-th of so many parameters gets: its own of a list, or else the one value."""
+    if not isinstance(value, tuple | list | np.ndarray) or np.shape(value) == ():
+        return value
+    if len(value) != count:
+        raise InputError(f"{label} needs one value, or {count}, not {value!r:.200}.")
+    return value[k]
+
+
+def spelt_out(family: Family, given: Any, option: str) -> Mapping[str, Any]:
+    """An option by the parameters' full names. A name with its number wins over one without."""
+    given = as_mapping(given, option)
+    if given.keys() <= family.places.keys():
+        return given
+    found = {}
+    for name, value in given.items():
+        members, label = numbered(family, name), f"{option}[{name!r}]"
+        for k, member in enumerate(members):
+            if option == "bounds" and isinstance(value, tuple | list | np.ndarray):
+                found[member] = [_item(side, k, len(members), label) for side in value]
+            elif not (isinstance(value, str) and value.strip() == member):
+                found[member] = _item(value, k, len(members), label)
+    return found | {name: value for name, value in given.items() if not numbered(family, name)}
+
+
 def spread_over(value: Any, count: int, label: str) -> Floats:
     """A number for each of a parameter's values, with NaN for None."""
     if value is None or (type(value) in (float, int) and value == value):
@@ -108,17 +145,38 @@ class Limits:
     struct : Constraints
         The same for the kernels, with the bounds on directions. Its size is the square of the
         number of values, so it is left empty unless `for_kernels`.
+    given : tuple
+        A copy of `fixed` and `bounds`, by full names.
+    ties : list of Tie
     """
 
-    def __init__(self, family: Family, fixed: Any, bounds: Any, for_kernels: bool = True) -> None:
+    def __init__(
+        self,
+        family: Family,
+        fixed: Any,
+        bounds: Any,
+        for_kernels: bool = True,
+        held: str | None = None,
+    ) -> None:
+        """`held` is a formula that becomes the last equality. Its user sets its value."""
         self.family, size = family, len(family.value_names)
         self.lower, self.upper = np.full(size, -math.inf), np.full(size, math.inf)
         self._rows: list[_Row] = []
-        for name, value in as_mapping(bounds, "bounds").items():
+        self.ties: list[Tie] = []
+        self._graph = Graph()
+        fixed, bounds = spelt_out(family, fixed, "fixed"), spelt_out(family, bounds, "bounds")
+        self.given = copy.deepcopy((dict(fixed), dict(bounds)))
+        for name, (lower, upper) in family.bounds.items():
+            place = family.value_names.index(name)
+            self.lower[place], self.upper[place] = lower, upper
+        for form in family.inequalities:
+            self._add([*map(family.value_names.index, form)], [*form.values()], 0.0, math.inf)
+        for name, value in bounds.items():
             self._bound(*find_parameter(family, name, "bounds"), value)
-        for name, value in as_mapping(fixed, "fixed").items():
-            self._fix(*find_parameter(family, name, "fixed"), value)
-        self._follow_reversal(as_mapping(fixed, "fixed"))
+        for name, value in fixed.items():
+            hold = self._tie if isinstance(value, str) else self._fix
+            hold(*find_parameter(family, name, "fixed"), value)
+        self._follow_reversal(fixed)
         self._periods = np.zeros(size)
         for name, period in getattr(family, "periods", {}).items():
             self._wrap(family.value_names.index(name), period)
@@ -137,12 +195,19 @@ class Limits:
             self._rows.append(
                 _Row(np.eye(1, size, k)[0], self.lower[k], self.upper[k], False, self._periods[k])
             )
-        rows = sorted(self._rows, key=lambda row: row.lower != row.upper)
-        self._columns = [np.array(column, float) for column in zip(*rows, strict=True)]
+        rows = sorted(self._rows, key=lambda row: (row.lower != row.upper, row.formula is not None))
+        equalities = sum(row.lower == row.upper for row in rows)
+        if held is not None:
+            formula = read_formula(family, held, self._graph)
+            rows.insert(equalities, _Row(np.zeros(size), 0.0, 0.0, formula=formula))
+            equalities += 1
+        self._columns = [np.array(part, float) for part in list(zip(*rows, strict=True))[:-1]]
+        formulas = [row.formula for row in rows if row.formula is not None]
+        self.has_formulas = bool(formulas)
+        self._program = program_for(formulas, size) if formulas else np.empty(0)
         self.struct = Constraints()
         if rows:
             forms, lower, upper, folded, periods = self._columns
-            equalities = int(np.count_nonzero(lower == upper))
             self.struct = Constraints(
                 forms=Mat.of(forms),
                 lower=Vec.of(lower),
@@ -152,6 +217,9 @@ class Limits:
                 box=Mat.of(self._box) if has_box else Mat(),
                 equalities=equalities,
                 freedom_taken=min(equalities, family.kernels.dof),
+                formulas=Vec.of(self._program),
+                first_formula=equalities - len(formulas),
+                n_formulas=len(formulas),
             )
 
     def _follow_reversal(self, fixed: Mapping[str, Any]) -> None:
@@ -219,6 +287,25 @@ class Limits:
             upper = math.cos(math.radians(least)) - margin if least > 0 else math.inf
             self._add(places, axis, lower, upper, fold=True)
 
+    def _tie(self, parameter: Parameter, places: list[int], text: str) -> None:
+        label = f"fixed[{parameter.name!r}]"
+        if len(places) > 1:
+            raise InputError(
+                f"{label} has {len(places)} values. Tie one at a time, as {parameter.name}[0]."
+            )
+        tie = Tie(places[0], text.strip(), read_formula(self.family, text, self._graph))
+        form = linear_form(tie.miss, self.lower.size)
+        if form is None:
+            self._rows.append(_Row(np.zeros(self.lower.size), 0.0, 0.0, formula=tie.miss))
+        elif not form[0][tie.place]:
+            raise InputError(f"{label} is {text!r:.200}, which does not settle it.")
+        elif np.count_nonzero(form[0]) == 1:  # a constant, such as "pi/2"
+            self._fix(parameter, places, -form[1] / form[0][tie.place])
+            return
+        else:
+            self._rows.append(_Row(form[0], -form[1], -form[1]))
+        self.ties.append(tie)
+
     def _fix(self, parameter: Parameter, places: list[int], value: Any) -> None:
         label = f"fixed[{parameter.name!r}]"
         values = spread_over(value, len(places), label)
@@ -264,6 +351,8 @@ class Limits:
 def starting_limits(family: Family, start: Any) -> Limits:
     """A shape's `start=`, as values that hold for as long as it takes to get there."""
     given = as_mapping(start, "start")
+    if any(isinstance(value, str) for value in given.values()):
+        raise InputError("start takes numbers. A formula belongs in fixed, where it is a tie.")
     try:
         return Limits(family, given, None)
     except InputError as error:

@@ -16,13 +16,14 @@ from steadfit.models.family import Family
 from steadfit.optim import odr
 from steadfit.optim.limits import (
     Limits,
-    as_mapping,
     find_parameter,
+    spelt_out,
     spread_over,
     starting_limits,
 )
+from steadfit.optim.ties import follow
 from steadfit.problem.penalties import PenalisedTask, make_limits, wants_penalised_task
-from steadfit.problem.task import Task, plain_task
+from steadfit.problem.task import Task, TiedLinearTask, plain_task
 
 _ELSEWHERE = {
     "by": "fit_many fits each group",
@@ -50,7 +51,10 @@ def make_task(
     rows, noise = add_precision(
         rows, options.get("weights"), _check_counts(family, rows, options) if is_counts else sigma
     )
-    is_plain = type(seed) is int and not is_counts
+    if not family.is_settled:
+        family = family.settle(rows, options)
+    is_tied = _has_ties(options)
+    is_plain = type(seed) is int and not (is_counts or (is_tied and family.kernels.is_linear))
     if is_plain and isinstance(family, Nonlinear) and options.keys() <= _PLAIN_OR_START:
         template = family.template or family
         task = plain_task(template, method, seed, noise, _shared_limits(template, options))
@@ -61,10 +65,17 @@ def make_task(
     if is_plain and family.is_static and options.keys() <= _PLAIN:
         return plain_task(family, method, seed, noise, _shared_limits(family, options)), rows
     family, rows = family.for_data(rows, options)
-    limits = make_limits(family, len(rows.x), options)
+    if is_tied:
+        limits: Limits | None = Limits(family, options["fixed"], options.get("bounds"))
+    else:
+        limits = make_limits(family, len(rows.x), options)
+    if limits is None and (family.bounds or family.inequalities):
+        limits = Limits(family, None, None)
     if isinstance(family, Nonlinear) and (limits or "start" in options):
         family = _guided(family, options, limits)
-    if wants_penalised_task(family, options):
+    if limits and limits.has_formulas and family.kernels.is_linear:
+        task = TiedLinearTask(family, method, seed, noise, limits)
+    elif wants_penalised_task(family, options) and not is_tied:
         task = PenalisedTask(family, method, seed, noise, limits, options)
     else:
         task = Task(family, method, seed, noise, limits)
@@ -107,10 +118,18 @@ def _shared_limits(family: Family, options: dict[str, Any]) -> Limits | None:
 
 def _restarted(task: Task, family: Family) -> Task:
     """A copy of a task for the same family with a start, which is quicker than a new one."""
-    other = object.__new__(Task)
-    vars(other).update(vars(task), family=family, plan=type(task.plan).from_buffer_copy(task.plan))
-    other.plan.model = family.kernels
+    other = task.copy()
+    other.family, other.plan.model = family, family.kernels
     return other
+
+
+def _has_ties(options: dict[str, Any]) -> bool:
+    fixed = options.get("fixed")
+    if not (isinstance(fixed, Mapping) and any(isinstance(v, str) for v in fixed.values())):
+        return False
+    if "l1" in options or "l2" in options:
+        raise InputError("A tie cannot be combined with l1= or l2=. Write it into a formula.")
+    return True
 
 
 def _check_kind(family: Family, options: dict[str, Any]) -> None:
@@ -144,7 +163,7 @@ def _check_counts(family: Family, rows: Rows, options: dict[str, Any]) -> float:
 def _guided(family: Nonlinear, options: dict[str, Any], limits: Limits | None) -> Nonlinear:
     """The family with the user's start and bounds to guide its search."""
     start, places = [math.nan] * family.kernels.n_public, family.places
-    for name, value in as_mapping(options.get("start"), "start").items():
+    for name, value in spelt_out(family, options.get("start"), "start").items():
         if type(place := places.get(name)) is int and isinstance(value, float | int):
             start[place] = value
             continue
@@ -152,6 +171,10 @@ def _guided(family: Nonlinear, options: dict[str, Any], limits: Limits | None) -
         start[mine[0] : mine[-1] + 1] = spread_over(value, len(mine), f"start[{name!r}]").tolist()
     if math.inf in start or -math.inf in start:
         raise InputError(f"start must be finite, not {options['start']!r:.200}.")
+    if limits is not None and limits.ties:
+        known = np.where(limits.lower == limits.upper, limits.lower, start)
+        follow(limits.ties, known)
+        start = np.where(np.isfinite(known), known, math.nan).tolist()
     return family.guided(start, *(() if limits is None else (limits.lower, limits.upper)))
 
 
@@ -173,6 +196,7 @@ def _add_x_errors(task: Task, rows: Rows, x_sigma: Any, noise: float) -> Rows:
         )
     extra[-1] = (noise or 1.0) if rows.sigma is None else rows.sigma
     task.plan.settings.seeks_noise = rows.sigma is None and not noise
+    task.has_options = task.has_x_errors = True
     model.shift_gain = not task.plan.settings.seeks_noise
     model.unshifted, model.evaluate = model.evaluate, odr.evaluate_shifted.slot  # type: ignore[assignment]
     return rows._replace(extra=extra.T)

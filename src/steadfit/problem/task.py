@@ -35,6 +35,7 @@ class Task:
     """What to fit and how: everything but the data."""
 
     start: Limits | None = None  # owns the memory of `plan.start`
+    has_x_errors = False
 
     def __init__(
         self,
@@ -44,6 +45,8 @@ class Task:
         sigma: float = 0.0,
         limits: Limits | None = None,
     ) -> None:
+        if limits is None and (family.bounds or family.inequalities):
+            limits = Limits(family, None, None)
         self.family, self.method, self.limits = family, method, limits
         self.seed = check_seed(seed)
         defaults = {"confidence": CONFIDENCE, "max_trials": MAX_TRIALS}
@@ -56,7 +59,7 @@ class Task:
         )
         if limits is not None:
             self.plan.constraints = limits.struct
-            if family.kernels.is_linear:
+            if family.kernels.is_linear and not (limits.ties or family.inequalities):
                 penalty = self.plan.settings.penalty
                 penalty.lower, penalty.upper = Vec.of(limits.lower), Vec.of(limits.upper)
         self.may_meet_flats = method.name == "auto" and getattr(family, "can_flatten", False)
@@ -66,6 +69,12 @@ class Task:
         self.has_options = sigma > 0 or limits is not None
         columns = family.kernels.dims + family.kernels.dof
         self._threaded_rows = executor.THREADED_VALUES // columns if family.is_compiled else np.inf
+
+    def copy(self) -> "Task":
+        """A plain task with a plan of its own. It keeps this one, which owns the memory."""
+        other = object.__new__(Task)
+        vars(other).update(vars(self), plan=Plan.from_buffer_copy(self.plan), original=self)
+        return other
 
     def needs_python(self, rows: int) -> bool:
         """Whether only `run` can fit a problem of so many rows, and not the plan alone."""
@@ -147,6 +156,22 @@ class Task:
             job.UNDEFINED: f"it is infinite or undefined on these data. {self.family.undefined}",
         }
         return FitError(f"Cannot fit {name}: {reasons[status]}.")
+
+
+class TiedLinearTask(Task):
+    """A linear model with a tie that is not linear. It starts from the fit without limits."""
+
+    def needs_python(self, rows: int) -> bool:
+        return True
+
+    def run(self, rows: Rows, threads: int | None) -> tuple[Floats, Booleans]:
+        free, layout = self.copy(), self.plan.layout
+        free.plan.constraints = job.Constraints()
+        found, tied = free.run(rows, threads)[0], self.copy()
+        tied.plan.model.is_linear = False
+        if found[report.STATUS] == job.OK:
+            tied.plan.model.start = Vec.of(found[layout.params : layout.origin])
+        return tied.run(rows, threads)
 
 
 #: Tasks with no options but the seed, one sigma and shared limits are reused: building one takes

@@ -46,9 +46,13 @@ def build_fit(
     if rows.sigma is not None or task.has_options:
         facts["_is_counts"] = bool(task.plan.settings.counts)
         facts["_is_absolute"] = rows.sigma is not None or task.plan.settings.sigma > 0
+        facts["_has_x_errors"] = task.has_x_errors
         if task.limits is not None:
             facts["_bounded"] = task.snap(found)
             facts["_limits"] = task.limits.lower, task.limits.upper
+            facts["_given_limits"], names = task.limits.given, task.family.value_names
+            if ties := {names[tie.place]: tie.text for tie in task.limits.ties}:
+                facts["_details"] = {"ties": ties}
     if type(task.method) is Hough:
         facts["_poll"] = Poll.of([task.family], task.method, task.seed, rows)
     family = task.family

@@ -45,7 +45,7 @@ _PRIVATE = {
     "is_vague": report.IS_VAGUE,
     "rival_share": report.RIVAL_SHARE,
 }
-_WORKED_OUT = "n_skipped", "aic", "bic", "chi_square"
+_WORKED_OUT = "n_skipped", "aic", "bic", "chi_square", "rss", "pvalue"
 _PARTS = "params", "origin", "unit", "root", "jacobian", "spread"
 _FACTS = "skipped", "is_absolute", "is_counts", "bounded", "names"
 

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from steadfit.data.arrays import Booleans, Floats, as_predictors
+from steadfit.data.arrays import Booleans, Floats, Rows, as_predictors
 from steadfit.errors import InputError, MissingError
 from steadfit.methods.choices import Method, as_run
 from steadfit.models.curve import Curve
 from steadfit.models.family import Family
 from steadfit.models.state import State
 from steadfit.optim import report
-from steadfit.results.intervals import Bounds, interval_ends, quantile
+from steadfit.results.intervals import Bounds, interval_ends, quantile, two_sided_chance
 from steadfit.results.preview import Preview
 
 if TYPE_CHECKING:
@@ -66,6 +66,8 @@ class Fit:
     _is_absolute = False
     _is_counts = False
     _limits: Bounds | None = None
+    _given_limits: tuple[Any, Any] = None, None  # `fixed` and `bounds`
+    _has_x_errors = False
     _bounded: tuple[str, ...] = ()
     _names: tuple[str, ...] = ()  # of the columns, y last
     _details: dict[str, Any] = {}  # noqa: RUF012  # plain data for `results.supplements`
@@ -117,6 +119,13 @@ class Fit:
     def chi_square(self) -> float | None:
         """The inliers' sum of (r / sigma)^2, or Poisson deviance; None unless sigma was given."""
         return float(self._report[report.SUM_SQUARES]) if self._is_absolute else None
+
+    @property
+    def rss(self) -> float:
+        """The inliers' sum of squared residuals, each times its weight if `weights` were given."""
+        if self._is_absolute:
+            return self.n_inliers * self.rmse**2
+        return float(self._report[report.SUM_SQUARES])
 
     @property
     def degrees_of_freedom(self) -> float:
@@ -233,9 +242,28 @@ class Fit:
         root[np.isnan(self._part("errors"))] = math.nan
         return root @ root.T
 
+    @property
+    def correlation(self) -> Floats:
+        """The parameters' correlations, in the order of `param_names`. A fixed one has NaN."""
+        covariance = self.covariance
+        errors = np.sqrt(covariance.diagonal())
+        with np.errstate(invalid="ignore"):
+            return np.clip(covariance / errors / errors[:, None], -1.0, 1.0)
+
+    @property
+    def pvalue(self) -> dict[str, Any]:
+        """By parameter, the chance of a value this far from 0 if it were 0 (a two-sided t-test)."""
+        chances = two_sided_chance(self._part("values"), self._part("errors"), self._error_freedom)
+        return self._family.split(chances)
+
+    @property
+    def _error_freedom(self) -> float:
+        """The degrees of freedom behind the errors. Known noise has endless freedom."""
+        return math.inf if self._is_absolute else self.degrees_of_freedom
+
     def _quantile(self, level: float) -> float:
         """How many standard errors an interval of this level reaches to each side."""
-        return float(quantile(level, math.inf if self._is_absolute else self.degrees_of_freedom))
+        return float(quantile(level, self._error_freedom))
 
     def interval(self, level: float = 0.95) -> dict[str, tuple[Any, Any]]:
         """Each parameter's confidence interval, as (lower, upper).
@@ -388,6 +416,16 @@ class Fit:
             return noise
         at = np.column_stack([x, values])[:, int(driver)]
         return noise * np.interp(at, low + step * np.arange(count), knots[: int(count)])
+
+    def _error_bars(self) -> tuple[Floats | None, Floats | None]:
+        """The stated deviations in x and in y of the preview's rows, or None for each."""
+        assert self._preview is not None
+        rows = self._preview.further or Rows(self._preview.x)
+        in_x = rows.extra[:, 0] if self._has_x_errors and rows.extra is not None else None
+        if not self._is_absolute or self._is_counts:
+            return in_x, None
+        one_for_all = np.full(len(rows.x), self._report[report.NEW_NOISE])
+        return in_x, one_for_all if rows.sigma is None else rows.sigma
 
     def plot(self, ax: "Axes | None" = None, log: str | None = None) -> "Axes":
         """Draw the data, the inliers, the model and, unless given axes, the residuals.

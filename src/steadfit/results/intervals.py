@@ -23,6 +23,14 @@ def quantile(level: float, freedom: Any) -> Any:
     return special.stdtrit(freedom, 0.5 + level / 2)
 
 
+def two_sided_chance(values: Floats, errors: Floats, freedom: Any) -> Floats:
+    """The p-values of Student's test against 0. A value with no error has NaN."""
+    from scipy import special
+
+    with np.errstate(all="ignore"):
+        return np.where(errors > 0, 2 * special.stdtr(freedom, -np.abs(values / errors)), np.nan)
+
+
 @functools.lru_cache(maxsize=64)
 def _natural_range(family: Family) -> tuple[Booleans, Floats, Floats]:
     """Which values are positive by nature, and the least and the greatest that each can be."""

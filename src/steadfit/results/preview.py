@@ -25,6 +25,7 @@ class Preview(NamedTuple):
     y: Floats | None
     numbers: np.ndarray | None
     residuals: Floats | None = None  # kept only where these rows alone would not give them
+    further: Rows | None = None  # the same rows with their weights and so on, if they have any
 
 
 @functools.lru_cache(maxsize=8)
@@ -38,7 +39,11 @@ def take_preview(rows: Rows) -> Preview:
     """Copy the rows, or an even sample of them."""
     x, y = rows.x, rows.y
     if len(x) <= FEWEST_ROWS or (len(x) <= MOST_ROWS and x.size <= MOST_VALUES):
-        return tuple.__new__(Preview, (x.copy(), None if y is None else y.copy(), None, None))
+        x, y = x.copy(), None if y is None else y.copy()
+        if rows.extra is rows.weights is rows.sigma is None:
+            return tuple.__new__(Preview, (x, y, None, None, None))
+        further = Rows(x, y, *[None if part is None else part.copy() for part in rows[2:]])
+        return tuple.__new__(Preview, (x, y, None, None, further))
     count = min(len(x), max(min(MOST_ROWS, MOST_VALUES * len(x) // x.size), FEWEST_ROWS))
     return _copy_rows(rows, _spread_out(len(x), count))
 
@@ -46,7 +51,9 @@ def take_preview(rows: Rows) -> Preview:
 def _copy_rows(rows: Rows, numbers: np.ndarray) -> Preview:
     x, y = rows.x, rows.y
     kept = x.take(numbers, axis=0) if x.flags.c_contiguous else x[numbers]  # take would copy all x
-    return Preview(kept, None if y is None else y[numbers], numbers)
+    y, others = None if y is None else y[numbers], rows[2:]
+    further = Rows(kept, y, *[None if part is None else part[numbers] for part in others])
+    return Preview(kept, y, numbers, None, further)
 
 
 def with_fuller_preview(fit: "Fit", rows: Rows) -> "Fit":

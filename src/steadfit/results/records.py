@@ -20,11 +20,18 @@ class Estimate(NamedTuple):
     upper: float
 
 
+def shown_names(fit: Fit) -> tuple[str, ...]:
+    """`param_names`; but the slopes of several named columns go by their columns' names."""
+    if fit._family.name != "linear" or not len(fit._names) == len(fit.param_names) > 2:
+        return fit.param_names
+    return tuple(unique_names([fit.param_names[0], *fit._names[:-1]]))
+
+
 def estimates(fit: Fit) -> list[Estimate]:
     """The parameters' values, in the order of `param_names`."""
     limits = map(np.hstack, zip(*fit.interval().values(), strict=True))
     numbers = (array.tolist() for array in (fit._part("values"), fit._part("errors"), *limits))
-    return [Estimate(*row) for row in zip(fit.param_names, *numbers, strict=True)]
+    return [Estimate(*row) for row in zip(shown_names(fit), *numbers, strict=True)]
 
 
 def estimate_cells(found: Sequence[Estimate]) -> Iterator[tuple[str, float]]:

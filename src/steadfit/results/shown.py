@@ -18,6 +18,8 @@ class Shown(NamedTuple):
     along: Floats  # x, the fitted value if x has several columns, or a place on the shape
     along_name: str  # "" for x
     numbers: np.ndarray  # of the rows in the input, from 0
+    x_sigma: Floats | None = None  # the stated deviations, if there are any
+    sigma: Floats | None = None
 
 
 def _position(model: Any, points: Floats) -> tuple[str, Floats]:
@@ -55,4 +57,5 @@ def shown_rows(fit: Fit) -> Shown:
         name, along = "fitted value", points[:, -1] - residuals
     in_file = vars(fit).get("_row_numbers")  # a group's rows
     numbers = numbers[used] if in_file is None else in_file[numbers[used]]
-    return Shown(points, residuals, inliers, along, name, numbers)
+    bars = (None if deviations is None else deviations[used] for deviations in fit._error_bars())
+    return Shown(points, residuals, inliers, along, name, numbers, *bars)

@@ -93,7 +93,8 @@ def estimate_row(name: str, value: float, error: float, lower: float, upper: flo
 
 
 def _table(fit: Fit) -> list[Row]:
-    found = estimates(fit)
+    unlisted = set(fit._family.unlisted)
+    found = [estimate for estimate in estimates(fit) if estimate.name not in unlisted]
     rows: list[Row] = [("", "value", "error", "95% interval")]
     rows += [estimate_row(*estimate) for estimate in found[:MOST_VALUES]]
     if len(found) > MOST_VALUES:
