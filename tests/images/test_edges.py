@@ -7,7 +7,7 @@ import pytest
 
 import steadfit as sf
 from scenes import pictures
-from steadfit.images import finding
+from steadfit.images import outlines
 
 
 @pytest.mark.parametrize("degrees", [0, 7, 30, 45, 90, 152])
@@ -53,16 +53,16 @@ def test_a_dot_is_one_point():
 
 
 def test_converted_pixels_outlive_the_search(monkeypatch):
-    held, convert, search = [], finding.as_pixels, finding.find_segments
+    held, convert, search = [], outlines.as_pixels, outlines.find_segments
 
     def watched(image):
         pixels = convert(image)
         held.append(weakref.ref(pixels))
         return pixels
 
-    monkeypatch.setattr(finding, "as_pixels", watched)
+    monkeypatch.setattr(outlines, "as_pixels", watched)
     monkeypatch.setattr(
-        finding, "find_segments", lambda s: (held.append(held[0]() is not None), search(s))
+        outlines, "find_segments", lambda s: (held.append(held[0]() is not None), search(s))
     )
     assert len(sf.detect("line", np.eye(50))) == 1
     assert held[1]

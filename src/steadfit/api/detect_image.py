@@ -15,7 +15,7 @@ from steadfit.api.detect_steps import (
 )
 from steadfit.detection.groups import Found, Groups
 from steadfit.detection.image.finder import in_image
-from steadfit.detection.image.outlines import allow_for_smoothing
+from steadfit.detection.image.fitting import allow_for_smoothing
 from steadfit.detection.request import Request
 from steadfit.errors import FitError
 from steadfit.methods.choices import Auto, Method

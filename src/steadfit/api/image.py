@@ -10,10 +10,11 @@ from steadfit.api.image_options import ImageOptions
 from steadfit.data.arrays import Rows
 from steadfit.detection.groups import Found, Groups
 from steadfit.detection.image.finder import in_image
-from steadfit.detection.image.outlines import allow_for_smoothing
+from steadfit.detection.image.fitting import allow_for_smoothing
 from steadfit.detection.request import Request
 from steadfit.errors import FitError
 from steadfit.methods.choices import Auto, Hough, Method
+from steadfit.models.extent import span
 from steadfit.models.family import Family
 from steadfit.models.registry import resolve
 from steadfit.optim import report
@@ -22,7 +23,6 @@ from steadfit.results.accumulator import Poll
 from steadfit.results.building import build_fit
 from steadfit.results.detection_batch import DetectionBatch
 from steadfit.results.detections import Backdrop, Detections
-from steadfit.results.extent import span
 from steadfit.results.fit import Fit
 from steadfit.runtime.threads import count_threads
 

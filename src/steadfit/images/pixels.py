@@ -11,11 +11,12 @@ from steadfit.io import read
 from steadfit.io.image import check_size, pixels_of, without_alpha
 
 Pixels = NDArray[Any]
-WHITE = 255.0  # float32 pixels are scaled to run from 0 to this
+WHITE = 255.0  # Float32 pixels are scaled to run from 0 to this.
 # A few pixels that are this many times the others' range away do not set the scale.
-EXTREME, FARTHEST = 1e3, 1e9  # and they are held within this many, so that their squares fit
-GLANCE, RARE = 2048, 50  # of so many pixels, one in so many at either end may be extreme
-ORDINARY = 1e30  # a range of values within this factor of 1 fits in float32
+EXTREME = 1e3
+FARTHEST = 1e9  # Derived: they are held within this many ranges, so that their squares fit.
+GLANCE, RARE = 2048, 50  # A budget: of so many pixels, one in so many at either end may be extreme.
+ORDINARY = 1e30  # Derived: a range of values within this factor of 1 fits in float32.
 
 
 def _is_pillow(value: object) -> bool:

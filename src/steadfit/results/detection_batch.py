@@ -14,15 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.data.arrays import Floats, Rows
-from steadfit.jit import Mat, Vec, hot, kernel
-from steadfit.jit.intrinsics import to_bits
+from steadfit.jit import Ints, Mat, Vec, hot, kernel
+from steadfit.models.extent import WHOLE, Extent, arc, arc_angles, span_of, stretch
 from steadfit.models.family import Family
 from steadfit.models.shapes.circle import Circle
 from steadfit.models.shapes.ellipse import Ellipse
 from steadfit.models.shapes.line import Line
 from steadfit.optim import report
 from steadfit.results.detections import Detection
-from steadfit.results.extent import WHOLE, Extent, arc, arc_angles, measure_extent, span_of, stretch
 from steadfit.results.preview import Preview, take_preview
 
 T = TypeVar("T")
@@ -32,10 +31,10 @@ SIZE, COVERAGE, START, END, ANGLES, COLUMNS = 0, 1, 2, 4, 6, 8  # of a table of 
 
 
 @hot
-def _gather(points: Mat, members: Vec, x: float, y: float, out: Mat) -> Mat:
-    """Some points, from an origin. `members` holds the bits of integers."""
+def _gather(points: Mat, members: Ints, x: float, y: float, out: Mat) -> Mat:
+    """Some points, from an origin."""
     for i in range(members.size):
-        point = points[to_bits(members[i])]
+        point = points[members[i]]
         out[i, 0], out[i, 1] = point[0] - x, point[1] - y
     return out[: members.size]
 
@@ -53,11 +52,18 @@ def _measure_round(flat: Mat, values: Vec, room: Mat, out: Vec) -> None:
 
 @kernel
 def _measure(
-    points: Mat, members: Vec, runs: Mat, values: Mat, own: Mat, room: Mat, out: Mat
+    points: Mat,
+    members: Ints,
+    starts: Ints,
+    stops: Ints,
+    values: Mat,
+    own: Mat,
+    room: Mat,
+    out: Mat,
 ) -> None:
     """A row of `out` for each run of members. A line has 4 values, a circle 3, an ellipse 5."""
     for k in range(out.rows):
-        numbers, row, line = members[int(runs[0, k]) : int(runs[1, k])], out[k], values[k]
+        numbers, row, line = members[starts[k] : stops[k]], out[k], values[k]
         if values.cols == 4:
             along = _gather(points, numbers, 0.0, 0.0, own)
             row[SIZE] = stretch(along, line, line[2:], row[START:], row[END:])
@@ -108,7 +114,7 @@ class DetectionBatch:
         """One of the detections, which leaves its points, model and extent here."""
         found, facts = object.__new__(_Gathered), self.facts.copy()
         values = facts["_report"] = self.reports[number]
-        facts["_family"], facts["_number"], facts["_sheaf"] = self.families[number], number, self
+        facts["_family"], facts["_number"], facts["_batch"] = self.families[number], number, self
         values[report.N] = self.used
         if self.bounded:
             facts["_bounded"] = self.bounded[number]
@@ -166,12 +172,15 @@ class DetectionBatch:
 
     def _measure(self, family: Family, own: list[int], values: Floats) -> Sequence[Sequence[Any]]:
         if family not in IN_BULK:
-            pairs = [measure_extent(self.models[k], self.preview(k).x) for k in own]
+            pairs = [
+                self.models[k].measure_extent(np.ascontiguousarray(self.preview(k).x, float))
+                for k in own
+            ]
             return list(zip(*pairs, strict=True))
-        runs, table = np.array([self.starts, self.stops], float), np.empty((len(own), COLUMNS))
+        runs, table = np.array([self.starts, self.stops], np.int64), np.empty((len(own), COLUMNS))
         most, members = int((runs[1] - runs[0]).max()), self.members.astype(np.int64, copy=False)
         room = np.empty((most, 2)), np.empty((2, most))
-        _measure(self.points, members.view(float), runs.take(own, 1), values.copy(), *room, table)
+        _measure(self.points, members, *runs.take(own, 1), values.copy(), *room, table)
         return _extents(table, family is not Line.family)
 
     @functools.cached_property
@@ -182,14 +191,14 @@ class DetectionBatch:
 
 
 class _Gathered(Detection):
-    """A detection in a sheaf. A copy of it, or its pickle, stands alone."""
+    """A detection in a batch. A copy of it, or its pickle, stands alone."""
 
-    _sheaf: DetectionBatch
+    _batch: DetectionBatch
 
     def _with(self, **facts: Any) -> Detection:
         self._report[report.THRESHOLD] = self.threshold
         own = vars(self) | {"_preview": self._preview} | facts
-        del own["_sheaf"]
+        del own["_batch"]
         return Detection(self._family, self._method, self._report, own)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -197,7 +206,7 @@ class _Gathered(Detection):
 
     @functools.cached_property
     def _preview(self) -> Preview:  # type: ignore[override]
-        return self._sheaf.preview(self._number)
+        return self._batch.preview(self._number)
 
     @functools.cached_property
     def threshold(self) -> float:  # type: ignore[override]
@@ -205,17 +214,17 @@ class _Gathered(Detection):
         given = self._report.item(report.THRESHOLD)
         if given < math.inf:
             return given
-        points = self._sheaf.points[self._sheaf.rows(self._number)]
+        points = self._batch.points[self._batch.rows(self._number)]
         return float(np.abs(self.residuals(points)).max())
 
     @property
     def model(self) -> Any:
-        return self._sheaf.models[self._number]
+        return self._batch.models[self._number]
 
     @property
     def extent(self) -> Extent:
-        return self._sheaf.measured[0][self._number]
+        return self._batch.measured[0][self._number]
 
     @property
     def coverage(self) -> float | None:
-        return self._sheaf.measured[1][self._number]
+        return self._batch.measured[1][self._number]

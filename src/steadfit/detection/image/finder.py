@@ -6,11 +6,11 @@ import numpy as np
 
 from steadfit import images
 from steadfit.detection.groups import Found, Groups
-from steadfit.detection.image.outlines import allow_for_smoothing, fit_outlines, without_polygons
-from steadfit.detection.image.raster import find_marked_lines
+from steadfit.detection.image.fitting import allow_for_smoothing, fit_outlines, without_polygons
 from steadfit.detection.points.finder import find_among_points
 from steadfit.detection.request import Request
 from steadfit.errors import InputError
+from steadfit.images.hough.voting import find_pixel_lines
 from steadfit.methods.choices import Auto, Hough, LeastSquares
 from steadfit.optim import report
 
@@ -66,7 +66,7 @@ def in_image(request: Request, image: Any, features: str | None) -> Found:
                 f"edges(image).points, and pass those."
             )
     names, pixels = [family.name for family in request.families], np.asarray(image)
-    if marked := _suits_raster(request, image, features) and find_marked_lines(pixels):
+    if marked := _suits_raster(request, image, features) and find_pixel_lines(pixels):
         points, members, ends = marked
         groups = fit_outlines(request, LeastSquares(), points, members, ends, names * len(ends))
         for values in groups.reports:

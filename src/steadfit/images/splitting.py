@@ -1,32 +1,35 @@
-"""Cut chains into the straight pieces and the smooth arcs from which outlines are grown."""
+"""Split chains into the straight pieces and the smooth arcs from which outlines are grown.
+
+A chain is cut at the edgel farthest from its chord until every piece is straight (Ramer, 1972;
+Douglas and Peucker, 1973). For arcs it is cut at its corners instead.
+"""
 
 import math
 
-from steadfit.images.scene import STRENGTH, Scene, X, Y, agreement, chain_start, turn
-from steadfit.jit import Mat, Vec, hot, inline, kernel, vector
-from steadfit.numerics.order import sort
+from steadfit.images.edge_image import STRENGTH, EdgeImage, X, Y, agreement, chain_start, turn
+from steadfit.images.indices import INDEX_BITS, INDEX_MASK, descending_order, index_room
+from steadfit.jit import Ints, Mat, hot, inline, kernel
 
-SHORTEST_SEED = 7  # points
-STRAIGHT = 1.0  # pixels from the chord: the staircase of a line drawn without anti-aliasing
-CORNER_REACH = 2  # points to either side, over which smoothing spreads a corner
-CORNER = 0.45  # radians of turn over that reach, beyond the chain's own, that make a corner
-LEAST_TURN = 0.4  # radians: a flatter arc says too little about its centre
-STRENGTH_STEPS = 100  # to the scene's peak strength, when seeds are ranked
-NUMBERS = 1 << 32  # a seed is one float, start - NUMBERS * size, so that the longest sort first
-LONGEST_SEED = 1 << 20  # so that the float is exact
+STRAIGHT = 1.0  # Derived: the staircase of a line without anti-aliasing strays this far.
+CORNER_REACH = 2  # Derived: smoothing spreads a corner over so many edgels to either side.
+STRENGTH_STEPS = 100  # A budget: seeds are ranked in so many steps to the peak strength.
 
-
-@inline
-def pack(start: int, stop: int) -> float:
-    """A run of points as one number."""
-    return float(start - NUMBERS * min(stop - start, LONGEST_SEED))
+# Tuned.
+SHORTEST_SEED = 7  # Edgels.
+CORNER = 0.45  # A corner turns by so many radians more than the chain beside it.
+LEAST_TURN = 0.4  # An arc of fewer radians says too little about its centre.
 
 
 @inline
-def unpack(seed: float) -> tuple[int, int]:
+def pack(start: int, stop: int) -> int:
+    """A run of edgels as one integer, which is how seeds are listed."""
+    return stop << INDEX_BITS | start
+
+
+@inline
+def unpack(seed: int) -> tuple[int, int]:
     """The start and the stop of a run."""
-    start = int(seed) & (NUMBERS - 1)
-    return start, start - (int(seed) >> 32)
+    return seed & INDEX_MASK, seed >> INDEX_BITS
 
 
 @hot
@@ -46,7 +49,7 @@ def _farthest_from_chord(run: Mat) -> int:
 
 @hot
 def sharpest_corner(run: Mat) -> int:
-    """Where a run turns most unlike the points before and after, if that is a corner; or 0."""
+    """Where a run turns most unlike the edgels before and after, if that is a corner; or 0."""
     cut, most, reach = 0, CORNER, CORNER_REACH
     for i in range(reach, run.rows - reach):
         a, b = run[i - reach], run[i + reach]
@@ -69,11 +72,11 @@ def is_curved(run: Mat, least: float) -> bool:
 
 
 @kernel
-def whole_chains(scene: Scene, out: Vec) -> int:
+def whole_chains(image: EdgeImage, out: Ints) -> int:
     """List the chains that are long enough to hold a seed. Returns how many."""
     count = 0
-    for chain in range(scene.chain_ends.size):
-        start, stop = chain_start(scene, chain), int(scene.chain_ends[chain])
+    for chain in range(image.chain_ends.size):
+        start, stop = chain_start(image, chain), image.chain_ends[chain]
         if stop - start >= SHORTEST_SEED:
             out[count] = pack(start, stop)
             count += 1
@@ -81,7 +84,7 @@ def whole_chains(scene: Scene, out: Vec) -> int:
 
 
 @kernel
-def push_halves(pending: Vec, count: int, start: int, cut: int, stop: int) -> int:
+def push_halves(pending: Ints, count: int, start: int, cut: int, stop: int) -> int:
     """Add the parts of a run that are long enough to a list. Returns its new length."""
     pending[count] = pack(start, cut)
     count += cut - start >= SHORTEST_SEED
@@ -90,38 +93,38 @@ def push_halves(pending: Vec, count: int, start: int, cut: int, stop: int) -> in
 
 
 @kernel
-def seed_list(scene: Scene) -> Vec:
+def seed_list(image: EdgeImage) -> Ints:
     """Room for as many seeds as the chains can hold."""
-    return vector(scene.arena, scene.points.rows // SHORTEST_SEED + 2)
+    return index_room(image.arena, image.edgels.rows // SHORTEST_SEED + 2)
 
 
 @kernel
-def strongest_first(scene: Scene, seeds: Vec) -> Vec:
-    """The seeds in order of their points' total strength."""
-    order = vector(scene.arena, seeds.size)
+def strongest_first(image: EdgeImage, seeds: Ints) -> Ints:
+    """The seeds in order of their edgels' total strength."""
+    totals = index_room(image.arena, seeds.size)
     for s in range(seeds.size):
         (start, stop), total = unpack(seeds[s]), 0.0
         for i in range(start, stop):
-            total += scene.points[i, STRENGTH]
-        order[s] = pack(s, s + int(total * STRENGTH_STEPS / scene.peak_strength))
-    sort(order)
+            total += image.edgels[i, STRENGTH]
+        totals[s] = int(min(total * STRENGTH_STEPS / image.peak_strength, 1 << 20))
+    order = descending_order(image.arena, totals)
     for s in range(seeds.size):
-        order[s] = seeds[unpack(order[s])[0]]
+        order[s] = seeds[order[s]]
     return order
 
 
 @kernel
-def straight_seeds(scene: Scene) -> Vec:
+def straight_seeds(image: EdgeImage) -> Ints:
     """The straight pieces of all chains, strongest first."""
-    pending, seeds, found = seed_list(scene), seed_list(scene), 0
-    count = whole_chains(scene, pending)
+    pending, seeds, found = seed_list(image), seed_list(image), 0
+    count = whole_chains(image, pending)
     while count:
         count -= 1
         start, stop = unpack(pending[count])
-        cut = _farthest_from_chord(scene.points[start:stop])
+        cut = _farthest_from_chord(image.edgels[start:stop])
         if cut:
             count = push_halves(pending, count, start, start + cut, stop)
         else:
             seeds[found] = pending[count]
             found += 1
-    return strongest_first(scene, seeds[:found])
+    return strongest_first(image, seeds[:found])

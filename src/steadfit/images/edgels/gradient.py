@@ -1,17 +1,22 @@
-"""The gradient of the smoothed image, a row at a time. All rows hold singles."""
+"""The image's gradient, a row at a time, in float32.
 
-from steadfit.images.memory import load32, load_byte, narrow_rows, single, store32
-from steadfit.images.scene import Scene
+The image is smoothed by the binomial filter [1 4 6 4 1] / 16 along each axis, which is nearly a
+Gaussian of deviation 1, and differenced centrally (Canny, 1986). In colour, a pixel has the
+strongest of the gradients of its luminance and two colour differences.
+"""
+
+from steadfit.images.edge_image import EdgeImage
 from steadfit.jit import Arena, Mat, Struct, Vec, hot, inline, kernel
+from steadfit.jit.narrow import load32, load_byte, narrow_rows, single, store32
 
-RED, GREEN, BLUE = 0.299, 0.587, 0.114  # luminance, by ITU-R BT.601
-CHROMA = 0.45  # the weight of a colour difference: with it, its noise is below the luminance's
-OPPOSED = -0.4  # of a gradient's square: a weaker one that opposes it by less does not turn it
-NOISE_GAIN = 0.1186  # the deviation of a gradient component, for white noise of deviation 1
-PAD = 8  # values before a working row, which are 16 singles: the row starts on a cache line
+RED, GREEN, BLUE = 0.299, 0.587, 0.114  # The luminance of ITU-R BT.601.
+NOISE_GAIN = 0.1186  # Derived: the deviation of a gradient component in white noise of deviation 1.
+CHROMA = 0.45  # Derived: with this weight, a colour difference is less noisy than the luminance.
+OPPOSED = -0.4  # Tuned: a weaker gradient turns one round if it opposes this share of its square.
+PAD = 8  # Values before a working row, which make it start on a cache line.
 
 
-class Sweep(Struct):
+class GradientRows(Struct):
     """Working rows. `smooth` holds each plane's last three, with a spare value at either end."""
 
     column_sums: Vec
@@ -20,48 +25,48 @@ class Sweep(Struct):
 
 
 @kernel
-def begin_sweep(scene: Scene, arena: Arena, sweep: Sweep) -> None:
-    """Give a sweep its memory."""
-    sweep.column_sums = narrow_rows(arena, 1, scene.width * scene.channels)[0]
-    sweep.planes = narrow_rows(arena, scene.channels, scene.width + 4 * PAD)
-    sweep.smooth = narrow_rows(arena, 3 * scene.channels, scene.width + 2)
+def allocate_rows(image: EdgeImage, arena: Arena, work: GradientRows) -> None:
+    """Give a work its memory."""
+    work.column_sums = narrow_rows(arena, 1, image.width * image.channels)[0]
+    work.planes = narrow_rows(arena, image.channels, image.width + 4 * PAD)
+    work.smooth = narrow_rows(arena, 3 * image.channels, image.width + 2)
 
 
 @inline
-def row_start(scene: Scene, y: int) -> int:
+def row_start(image: EdgeImage, y: int) -> int:
     """The index of a row's first value. The outermost rows repeat."""
-    return min(max(y, 0), scene.height - 1) * scene.width * scene.channels
+    return min(max(y, 0), image.height - 1) * image.width * image.channels
 
 
 @inline
-def channel(scene: Scene, x: int, y: int, k: int) -> float:
+def channel(image: EdgeImage, x: int, y: int, k: int) -> float:
     """One value of a pixel. The outermost pixels repeat."""
-    index = row_start(scene, y) + min(max(x, 0), scene.width - 1) * scene.channels + k
-    return float(load_byte(scene.pixels, index)) if scene.is_bytes else load32(scene.pixels, index)
+    index = row_start(image, y) + min(max(x, 0), image.width - 1) * image.channels + k
+    return float(load_byte(image.pixels, index)) if image.is_bytes else load32(image.pixels, index)
 
 
 @kernel
-def luminance(scene: Scene, x: float, y: float) -> float:
+def luminance(image: EdgeImage, x: float, y: float) -> float:
     """That of the pixel nearest a position."""
     i, j = int(x + 0.5), int(y + 0.5)
-    if scene.channels == 1:
-        return channel(scene, i, j, 0)
-    red, green, blue = channel(scene, i, j, 0), channel(scene, i, j, 1), channel(scene, i, j, 2)
+    if image.channels == 1:
+        return channel(image, i, j, 0)
+    red, green, blue = channel(image, i, j, 0), channel(image, i, j, 1), channel(image, i, j, 2)
     return RED * red + GREEN * green + BLUE * blue
 
 
 @hot
-def _sum_columns(scene: Scene, y: int, out: Vec) -> None:
+def _sum_columns(image: EdgeImage, y: int, out: Vec) -> None:
     """The binomial filter 1 4 6 4 1, down the columns."""
-    a, b, c = row_start(scene, y - 2), row_start(scene, y - 1), row_start(scene, y)
-    d, e, pixels = row_start(scene, y + 1), row_start(scene, y + 2), scene.pixels
-    if scene.is_bytes:
-        for i in range(scene.width * scene.channels):
+    a, b, c = row_start(image, y - 2), row_start(image, y - 1), row_start(image, y)
+    d, e, pixels = row_start(image, y + 1), row_start(image, y + 2), image.pixels
+    if image.is_bytes:
+        for i in range(image.width * image.channels):
             near = single(load_byte(pixels, b + i)) + single(load_byte(pixels, d + i))
             far = single(load_byte(pixels, a + i)) + single(load_byte(pixels, e + i))
             store32(out, i, far + single(4) * near + single(6) * single(load_byte(pixels, c + i)))
         return
-    for i in range(scene.width * scene.channels):
+    for i in range(image.width * image.channels):
         inner = load32(pixels, b + i) + load32(pixels, d + i)
         outer = load32(pixels, a + i) + load32(pixels, e + i)
         store32(out, i, outer + single(4) * inner + single(6) * load32(pixels, c + i))
@@ -93,14 +98,14 @@ def _smooth_along(row: Vec, width: int, out: Vec) -> None:
 
 
 @kernel
-def smooth_row(scene: Scene, sweep: Sweep, y: int) -> None:
+def smooth_row(image: EdgeImage, work: GradientRows, y: int) -> None:
     """Smooth row y (from -1) of each plane."""
-    planes = sweep.planes[:, PAD:]
-    _sum_columns(scene, y, planes[0] if scene.channels == 1 else sweep.column_sums)
-    if scene.channels == 3:
-        _split_colours(sweep.column_sums, scene.width, planes)
-    for k in range(scene.channels):
-        _smooth_along(sweep.planes[k][PAD - 1 :], scene.width, sweep.smooth[3 * k + (y + 3) % 3])
+    planes = work.planes[:, PAD:]
+    _sum_columns(image, y, planes[0] if image.channels == 1 else work.column_sums)
+    if image.channels == 3:
+        _split_colours(work.column_sums, image.width, planes)
+    for k in range(image.channels):
+        _smooth_along(work.planes[k][PAD - 1 :], image.width, work.smooth[3 * k + (y + 3) % 3])
 
 
 @hot
@@ -128,11 +133,11 @@ def _keep_stronger(above: Vec, here: Vec, below: Vec, width: int, out: Mat) -> N
 
 
 @kernel
-def gradient_row(scene: Scene, sweep: Sweep, y: int, out: Mat) -> None:
+def gradient_row(image: EdgeImage, work: GradientRows, y: int, out: Mat) -> None:
     """The rows gx, gy and gx^2 + gy^2, once rows y - 1 to y + 1 have been smoothed."""
-    for plane in range(scene.channels):
-        rows = sweep.smooth[3 * plane : 3 * plane + 3]
+    for plane in range(image.channels):
+        rows = work.smooth[3 * plane : 3 * plane + 3]
         if plane == 0:
-            _differences(rows[(y + 2) % 3], rows[y % 3], rows[(y + 1) % 3], scene.width, out)
+            _differences(rows[(y + 2) % 3], rows[y % 3], rows[(y + 1) % 3], image.width, out)
         else:
-            _keep_stronger(rows[(y + 2) % 3], rows[y % 3], rows[(y + 1) % 3], scene.width, out)
+            _keep_stronger(rows[(y + 2) % 3], rows[y % 3], rows[(y + 1) % 3], image.width, out)

@@ -6,14 +6,18 @@ values. `NUMBA_BOUNDSCHECK` checks these indices too.
 
 from typing import Any
 
-from llvmlite import ir
-from numba import config
-from numba.core import cgutils, types
-from numba.core.typing.templates import signature
-
-from steadfit.jit import Arena, Mat, Vec, kernel, matrix
+from steadfit.jit.arena import Arena, matrix
+from steadfit.jit.internals import (
+    cgutils,
+    config,
+    ir,
+    signature,
+    types,
+)
 from steadfit.jit.intrinsics import _intrinsic
+from steadfit.jit.kernels import kernel
 from steadfit.jit.lowering import BYTE, INT, VEC
+from steadfit.jit.views import Mat, Vec
 
 CELL, SINGLE = ir.IntType(32), ir.FloatType()
 WORD = 64  # flags in a word

@@ -8,12 +8,11 @@ import numpy as np
 
 from steadfit.data.arrays import Booleans, Floats, Rows
 from steadfit.data.blocks import Points
-from steadfit.detection.groups import Groups
-from steadfit.detection.points.scene import Numbers
+from steadfit.detection.groups import Groups, Numbers
 from steadfit.detection.request import Request
-from steadfit.images.growth import PROMISING
-from steadfit.images.ovals import SMALLEST_AXIS
-from steadfit.images.verdict import MOST_SCATTER, MOST_SKEW
+from steadfit.images.ellipses.conic import SMALLEST_AXIS
+from steadfit.images.ellipses.growth import PROMISING
+from steadfit.images.ellipses.validation import MOST_SCATTER, MOST_SKEW
 from steadfit.jit import Vec, is_set, kernel, stack
 from steadfit.methods.choices import Hough, LeastSquares, Method, Ransac
 from steadfit.methods.least_squares import least_squares
@@ -22,18 +21,21 @@ from steadfit.optim import report
 from steadfit.optim.job import OK, Job
 from steadfit.optim.refine import MOST_STEPS, ROUGH, refine
 from steadfit.problem.task import Task, plain_task
-from steadfit.results.extent import measure_extent
 from steadfit.runtime.threads import in_threads
 from steadfit.search.initial import first_sample, initialise
 
-LEEWAY = 1.0  # pixels, RMS, by which fixed= and bounds= may move a shape off its outline
-MOSTLY = 0.8  # of an outline's points, that a consensus must then keep
-BAND = 2.0  # pixels: as wide as the band in which the outline of a real thing is gathered
-NUDGE = 0.01  # pixels: the step of a finite difference
-# Edge points that smoothing leaves as one independent sample: 3.7 along a row, 2.6 on a diagonal.
+NUDGE = 0.01  # The step of a finite difference, in pixels.
+# Derived: smoothing leaves 3.7 edgels along a row, or 2.6 on a diagonal, as one independent sample.
 CORRELATED_POINTS = 3.3
-THREADED_PARAMETERS = 150  # for each thread: about 0.2 ms of fitting, which pays for waking it
-BATCHES_PER_THREAD = 3  # the longest outlines come first, so equal shares would not be even
+
+# Tuned on the renderings of scenes/pictures.py.
+LEEWAY = 1.0  # fixed= and bounds= may move a shape off its outline by this RMS, in pixels.
+MOSTLY = 0.8  # A consensus must then keep this share of the outline's points.
+BAND = 2.0  # The outline of a real thing is gathered within so many pixels.
+
+# Budgets.
+THREADED_PARAMETERS = 150  # A thread is woken for so many, which take about 0.2 ms to fit.
+BATCHES_PER_THREAD = 3  # The longest outlines come first, so equal shares would not be even.
 
 
 @kernel
@@ -93,7 +95,7 @@ def without_polygons(groups: Groups, points: Floats, normals: Floats) -> Groups:
         model: Any = family.model(family.split(values, report.FIELDS))
         own, facing = points[rows], normals[rows]
         is_sliver = family.name == "ellipse" and model.axes[1] < SMALLEST_AXIS
-        if is_sliver or (measure_extent(model, own)[1] or 0.0) < PROMISING:
+        if is_sliver or (model.measure_extent(own)[1] or 0.0) < PROMISING:
             return False
         cosines = (model.residuals(own + NUDGE * facing) - model.residuals(own)) / NUDGE
         skew = np.mean(np.square(facing).sum(axis=1) - np.square(cosines))  # a dot has no normal

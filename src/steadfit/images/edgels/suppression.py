@@ -1,9 +1,16 @@
-"""Where the gradient peaks along a row or a column (Devernay, 1995), in a band of rows."""
+"""Non-maximum suppression with sub-pixel interpolation (Devernay, 1995), in a band of rows.
+
+A pixel is a peak if its gradient exceeds those of its two neighbours along the row or the column,
+whichever is nearer to the gradient's direction. A Gaussian through the three values then gives
+the edge's place, and the variance of its profile.
+"""
 
 import math
 
-from steadfit.images.gradient import Sweep, begin_sweep, gradient_row, smooth_row
-from steadfit.images.memory import (
+from steadfit.images.edge_image import EdgeImage
+from steadfit.images.edgels.gradient import GradientRows, allocate_rows, gradient_row, smooth_row
+from steadfit.jit import Arena, Mat, Vec, exact, filled, hot, inline, kernel, stack
+from steadfit.jit.narrow import (
     WORD,
     load32,
     load_flags,
@@ -14,13 +21,12 @@ from steadfit.images.memory import (
     store_byte,
     store_cell,
 )
-from steadfit.images.scene import Scene
-from steadfit.jit import Arena, Mat, Vec, exact, filled, hot, inline, kernel, stack
 
-PEAK = 1.002  # a peak's square stands this far above one neighbour's; a ramp's rounding does not
-TIE = 1.00001  # of two neighbours that are this nearly equal, the first is the peak
+# Derived from the rounding of float32.
+PEAK = 1.002  # A peak's square stands this far above one neighbour's; that of a ramp does not.
+TIE = 1.00001  # Of two neighbours that are this nearly equal, the first is the peak.
 
-# The rows of a list of peaks: two of cells, and the rest of singles.
+# The rows of a list of peaks: two of uint32, and the rest of float32.
 COLUMN, ROW, NORMAL_X, NORMAL_Y, SHIFT_X, SHIFT_Y, HEIGHT, VARIANCE, FIELDS = range(9)
 
 
@@ -81,28 +87,28 @@ def _locate(peaks: Mat, count: int) -> None:
 
 
 @inline
-def scratch_size(scene: Scene) -> int:
+def scratch_size(image: EdgeImage) -> int:
     """The values that `find_peaks` needs to work in: 25 rows of singles, and their padding."""
-    return 13 * scene.width + 1024
+    return 13 * image.width + 1024
 
 
 @kernel
-def find_peaks(scene: Scene, top: int, bottom: int, scratch: Vec, peaks: Mat) -> int:
+def find_peaks(image: EdgeImage, top: int, bottom: int, scratch: Vec, peaks: Mat) -> int:
     """List the peaks of some inner rows. Returns how many there are, even if they did not fit."""
-    arena, sweep, width, count = stack(Arena), stack(Sweep), scene.width, 0
+    arena, work, width, count = stack(Arena), stack(GradientRows), image.width, 0
     arena.start = arena.top = scratch.address
     arena.end = scratch.address + 8 * scratch.size
-    begin_sweep(scene, arena, sweep)
+    allocate_rows(image, arena, work)
     rows, flags = narrow_rows(arena, 9, width), filled(arena, (width // WORD + 1) * WORD // 8, 0.0)
-    smooth_row(scene, sweep, top - 2)
-    smooth_row(scene, sweep, top - 1)
+    smooth_row(image, work, top - 2)
+    smooth_row(image, work, top - 1)
     for y in range(top - 1, bottom + 1):
-        smooth_row(scene, sweep, y + 1)
+        smooth_row(image, work, y + 1)
         newest, middle = 3 * (y % 3), 3 * ((y + 2) % 3)
-        gradient_row(scene, sweep, y, rows[newest : newest + 3])
+        gradient_row(image, work, y, rows[newest : newest + 3])
         if y > top:
             above, here = rows[3 * ((y + 1) % 3) + 2], rows[middle : middle + 3]
-            _mark_peaks(above, here, rows[newest + 2], width, scene.least_strength**2, flags)
+            _mark_peaks(above, here, rows[newest + 2], width, image.least_strength**2, flags)
             count = _list_peaks(above, here, rows[newest + 2], flags, y - 1, peaks, count)
     _locate(peaks, min(count, 2 * peaks.cols))
     return count

@@ -1,0 +1,1 @@
+"""Edge detection: the gradient, its sub-pixel maxima, and their chains."""

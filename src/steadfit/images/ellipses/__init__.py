@@ -1,0 +1,1 @@
+"""Circles and ellipses, together called conics, among the edgels."""

@@ -1,0 +1,1 @@
+"""Line segments among the edgels."""

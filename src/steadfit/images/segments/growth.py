@@ -1,0 +1,211 @@
+"""Line segment detection: grow the straight pieces of chains across gaps and crossings.
+
+As in EDLines (Akinlar and Topal, 2011) the seeds are pieces of chains, and as in ELSED (Suarez,
+Buenaposada and Baumela, 2022) each is followed along its own line rather than along its chain. It
+ends where a cumulative sum of the evidence for it is greatest.
+"""
+
+import math
+
+from steadfit.images.edge_image import (
+    CLAIMED,
+    FAR,
+    HALF_WIDTH,
+    LINE,
+    NX,
+    NY,
+    OWNER,
+    STRENGTH,
+    EdgeImage,
+    X,
+    Y,
+    add_outline,
+    cell_at,
+    claim_flanks,
+    edgel_in,
+    half_width,
+    is_new,
+    set_owner,
+    shade,
+)
+from steadfit.images.edgels.gradient import luminance
+from steadfit.images.indices import index_room
+from steadfit.images.line_fit import LineFit, add_edgel, bend_of, closeness, ends_of, refit, skew_of
+from steadfit.images.segments.hairlines import centre_hairline
+from steadfit.images.splitting import SHORTEST_SEED, straight_seeds, unpack
+from steadfit.images.validation import TEXTURE, is_significant
+from steadfit.jit import Ints, Vec, hot, inline, kernel, stack
+from steadfit.jit.intrinsics import prefetch
+
+DOF = 4  # The parameters of a segment.
+
+# Budgets.
+AHEAD = 10  # The map is fetched so many pixels ahead of its use.
+REFIT_EVERY = 8  # Edgels.
+
+# Tuned: which edgels belong to a line.
+BAND = 1.1  # They are this near to it.
+ALIGNED = 0.87  # Their normals are within 30 degrees of its own.
+STRAY = 0.2  # They have this share of the seed's strength, as the grain beyond its end does not.
+STRAY_IN_PHOTOGRAPH = 0.1  # There the contrast changes along an edge.
+BEVEL = 3  # A weaker parallel edge this near is part of the same line.
+SURE_SEED, SEED_SKEW = 14, 0.17  # A shorter seed whose normals have a greater RMS sine is texture.
+
+# Tuned: the cost of gaps, in pixels of bare ground.
+LONGEST_GAP = 10.0  # This is wider than the crossing of two strokes.
+GAP_SHARE = 0.1  # A line may jump further by this share of its length so far.
+HIDDEN = 0.5  # The cost of a pixel where other edges lie over the line.
+INKED = 0.05  # The cost where a stroke goes on, but has merged with another.
+# In a photograph, an edgel pays for a gap by the log likelihood ratio of its distance.
+BEST_GAIN, WOBBLE = 1.4, 0.5  # What it pays right on the line, and the deviation of the distances.
+CHANCE_RUN = 2  # So many in a row pay nothing: smoothing gives them to any edge that crosses.
+
+
+@inline
+def _is_usable(line: LineFit, edgel: Vec) -> bool:
+    return (edgel[OWNER] != CLAIMED) & (edgel[STRENGTH] > line.least_strength)
+
+
+@hot
+def _begin(image: EdgeImage, start: int, stop: int, line: LineFit) -> bool:
+    """Start a line from a seed's free edgels, if enough are left and they agree."""
+    edgels, middle = image.edgels, image.edgels[(start + stop) >> 1]
+    line.least_strength, strength = TEXTURE * image.span * image.is_photograph, 0.0
+    line.origin_x, line.origin_y = middle[X], middle[Y]
+    line.count = line.sum_x = line.sum_y = line.sum_xx = line.sum_xy = line.sum_yy = 0.0
+    for i in range(start + 1, stop - 1):
+        if _is_usable(line, edgels[i]):
+            add_edgel(line, edgels[i], 1.0)
+            strength += edgels[i, STRENGTH]
+    if line.count < max(SHORTEST_SEED - 2, (stop - start) >> 2):
+        return False
+    stray = STRAY_IN_PHOTOGRAPH if image.is_photograph else STRAY
+    line.least_strength = max(stray * strength / line.count, line.least_strength)
+    line.dx = edgels[stop - 1, X] - edgels[start, X]
+    line.dy = edgels[stop - 1, Y] - edgels[start, Y]
+    refit(line)
+    if image.is_photograph and stop - start < SURE_SEED:
+        squares = 0.0
+        for i in range(start + 1, stop - 1):
+            squares += (edgels[i, NX] * line.dx + edgels[i, NY] * line.dy) ** 2
+        if squares > SEED_SKEW**2 * (stop - start - 2):
+            return False
+    line.side = 0.0
+    if middle[HALF_WIDTH] and not image.is_photograph:
+        line.side = math.copysign(1.0, middle[HALF_WIDTH])
+        level = luminance(image, middle[X], middle[Y])
+        line.ink = level - line.side * middle[STRENGTH]
+    return True
+
+
+@inline
+def _offset(line: LineFit, edgel: Vec) -> float:
+    """An edgel's distance from the line, or far if it cannot be part of it."""
+    distance = abs((edgel[X] - line.x) * line.dy - (edgel[Y] - line.y) * line.dx)
+    is_aligned = abs(edgel[NX] * line.dy - edgel[NY] * line.dx) > ALIGNED
+    return distance + FAR * (not (is_aligned & _is_usable(line, edgel)))
+
+
+@inline
+def _course(line: LineFit, is_level: bool) -> tuple[float, float]:
+    """The intercept and the slope of y against x if the line is level, else of x against y."""
+    slope = line.dy / line.dx if is_level else line.dx / line.dy
+    return line.y - slope * line.x if is_level else line.x - slope * line.y, slope
+
+
+@hot
+def _extend(image: EdgeImage, line: LineFit, start: int, stop: int, sense: int, out: Ints) -> int:
+    """Follow the line one way from its origin, a row or a column at a time, listing its edgels.
+
+    Each pixel of a gap is a debt that edgels beyond it must pay off, or the line ends before it.
+    The seed's edgels, from `start` to `stop`, are in the line's sums already.
+    """
+    edgels, is_level = image.edgels, abs(line.dx) >= abs(line.dy)
+    along, across = (1, image.stride) if is_level else (image.stride, 1)
+    length, width = (image.width, image.height) if is_level else (image.height, image.width)
+    first = int((line.origin_x if is_level else line.origin_y) + 0.5) + (sense > 0)
+    (intercept, slope), corner = _course(line, is_level), cell_at(image, 0.0, 0.0)
+    count, kept, debt, gap, support, side = 0, 0, 0.0, 0.0, line.count, line.side
+    run, was_missed, is_drawing = CHANCE_RUN, False, not image.is_photograph
+    for step in range(length - 1 - first if sense > 0 else first):
+        place = first + sense * step
+        aside = intercept + slope * place
+        is_lost = (gap >= LONGEST_GAP + GAP_SHARE * support) | (debt >= 2 * LONGEST_GAP + support)
+        if is_lost | (not abs(aside - 0.5 * (width - 1)) < 0.5 * width - 1.0):
+            break
+        cell = corner + place * along + int(aside + 0.5) * across
+        prefetch(image.cells.address + 4 * (cell + AHEAD * sense * along))
+        i, j = edgel_in(image, cell), edgel_in(image, cell - across)
+        k = edgel_in(image, cell + across)
+        index = i if i else max(j, k)
+        if (i > 0) + (j > 0) + (k > 0) > 1:
+            index = j if _offset(line, edgels[j]) < _offset(line, edgels[i]) else i
+            index = k if _offset(line, edgels[k]) < _offset(line, edgels[index]) else index
+        offset = _offset(line, edgels[index])
+        if not offset < BAND:
+            index |= edgel_in(image, cell - 2 * across) | edgel_in(image, cell + 2 * across)
+            cost = HIDDEN if index else 1.0
+            x, y = (float(place), aside) if is_level else (aside, float(place))
+            if side and side * (luminance(image, x, y) - line.ink) > 0:
+                cost = INKED
+            run, was_missed = 0 if was_missed else run, True
+            gap, debt = gap + cost, debt + cost
+            continue
+        out[count], count, run, was_missed = index, count + 1, run + 1, False
+        is_seed = start <= index < stop
+        gain = (BEST_GAIN - 0.5 * (offset / WOBBLE) ** 2) * (run > CHANCE_RUN)
+        gain = 1.0 if is_seed | is_drawing else gain
+        debt, gap = max(debt - gain, 0.0), max(gap - gain, 0.0)
+        if not is_seed:
+            add_edgel(line, edgels[index], 1.0)
+            if count % REFIT_EVERY == 0:
+                refit(line)
+                intercept, slope = _course(line, is_level)
+        if debt == 0.0:
+            kept, support = count, line.count
+    for i in range(kept, count):
+        if not start <= out[i] < stop:
+            add_edgel(line, edgels[out[i]], -1.0)
+    refit(line)
+    return kept
+
+
+@hot
+def _shade(image: EdgeImage, line: LineFit, low: float, high: float, half: float) -> None:
+    if not half:
+        return
+    middle = line.x * line.dx + line.y * line.dy
+    for k in range(int(high - low + 2.0 * abs(half)) + 2):
+        along = low - middle - abs(half) + k
+        shade(image, line.x + along * line.dx, line.y + along * line.dy, line.dy, -line.dx, half)
+
+
+@kernel
+def find_segments(image: EdgeImage) -> None:
+    """Add the image's line segments to its outlines."""
+    seeds, line = straight_seeds(image), stack(LineFit)
+    found = index_room(image.arena, image.width + image.height)
+    for s in range(seeds.size):
+        start, stop = unpack(seeds[s])
+        if not _begin(image, start, stop, line):
+            continue
+        count = _extend(image, line, start + 1, stop - 1, -1, found)
+        count += _extend(image, line, start + 1, stop - 1, 1, found[count:])
+        if count < SHORTEST_SEED or not is_new(image, found[:count]):
+            continue
+        low, high = ends_of(image, line, found[:count])
+        scatter, is_bent = bend_of(image, line, found[:count], low, high)
+        length = high - low + 1.0
+        share = count / (length * max(abs(line.dx), abs(line.dy)))
+        skew, is_ragged = skew_of(image, line, found[:count])
+        if image.is_photograph and is_ragged:
+            continue
+        if is_bent:
+            set_owner(image, found[:count], CLAIMED)
+        elif is_significant(image, found[:count], length, share, DOF, closeness(scatter, skew)):
+            add_outline(image, found[:count], LINE)
+            if image.is_photograph:
+                centre_hairline(image, found[:count])
+                claim_flanks(image, found[:count], BEVEL)
+            else:
+                _shade(image, line, low, high, half_width(image, found[:count]))
