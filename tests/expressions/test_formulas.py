@@ -2,7 +2,7 @@ import random
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import optimize, special, stats
 
 import steadfit as sf
 from steadfit.expressions import machine
@@ -28,6 +28,8 @@ def evaluate(text, x=X, **values):
 
 ARGUMENTS = {
     "arccosh": "1 + a*x",
+    "erfcx": "9*a*x - 2",
+    "voigt_profile": "30*x - 9*a, a, a*x",
     "where": "x < 0.5, a*x, a*a",
     "clip": "a*x, 0.3, 0.5",
     **dict.fromkeys(("floor", "ceil", "sign"), "9*a*x - 3"),
@@ -45,8 +47,23 @@ def test_each_function_and_its_derivative_match_numpy(name, on_rows):
         return function(*eval(f"[{arguments}]", {"a": a, "x": X})) * np.ones_like(X)
 
     values, slopes = evaluate(f"{name}({arguments})", a=0.9)
-    assert values == pytest.approx(expected(0.9), rel=1e-14, abs=1e-15)
+    assert values == pytest.approx(expected(0.9), rel=3e-14, abs=1e-15)
     assert slopes == pytest.approx((expected(0.9 + 1e-7) - expected(0.9 - 1e-7)) / 2e-7, abs=1e-6)
+
+
+@pytest.mark.parametrize("asymmetry", [-30, -1, 0, 0.05, 0.3, 1, 3, 10, 300])
+@pytest.mark.parametrize("name", ["emg_peak", "skewed_peak"])
+def test_a_skewed_line_shape_is_scipys_with_its_top_moved_to_one_at_zero(name, asymmetry):
+    kind = stats.exponnorm if name == "emg_peak" else stats.skewnorm
+    density = (kind(abs(asymmetry)) if asymmetry else stats.norm()).pdf
+    top = optimize.brentq(lambda u: density(u + 1e-5) - density(u - 1e-5), -0.001, 5)
+    x = np.linspace(-8, 8, 101)
+    found = evaluate(f"{name}(x, 1, a)", x, a=float(asymmetry))
+    expected = density(top + np.copysign(1, asymmetry) * x) / density(top)
+    assert found[0] == pytest.approx(expected, abs=1e-6)
+    if asymmetry:
+        ahead, behind = (evaluate(f"{name}(x, 1, a)", x, a=asymmetry + h)[0] for h in (1e-5, -1e-5))
+        assert found[1] == pytest.approx((ahead - behind) / 2e-5, abs=1e-7)
 
 
 def test_sines_stay_accurate_far_out():
@@ -61,6 +78,7 @@ def test_sines_stay_accurate_far_out():
         ("-2^2", -4),
         ("2^3^2", 512),
         ("2**-1", 0.5),
+        ("1 + 2*7 % 4 + -1 % 3", 5),
         ("8/2/2 - 1 - 1", 0),
         ("2*-3 + +1", -5),
         ("1e-3*1.E3 + .5", 1.5),

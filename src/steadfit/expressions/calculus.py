@@ -10,6 +10,16 @@ from steadfit.expressions.graph import LEAVES, Graph, Node, Symbol
 
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
 
+
+def _faddeeva_slope(a: Symbol, b: Symbol) -> tuple[Symbol, Symbol]:
+    """The real and the imaginary part of w'(z) = 2i / sqrt(pi) - 2 z w(z), at z = a + ib."""
+    real = a.graph.apply("wofz_real", a, b)
+    if a.constant == 0:
+        return a, _ERF_SLOPE - 2.0 * (b * real)
+    imaginary = a.graph.apply("wofz_imag", a, b)
+    return 2.0 * (b * imaginary - a * real), _ERF_SLOPE - 2.0 * (a * imaginary + b * real)
+
+
 # Each operation's derivatives by its operands, from its value and theirs. The others are flat.
 _PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "add": lambda f, a, b: (1.0, 1.0),
@@ -37,6 +47,8 @@ _PARTIALS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "arccosh": lambda f, a: (1.0 / np.sqrt(a * a - 1.0),),
     "arctanh": lambda f, a: (1.0 / (1.0 - a * a),),
     "absolute": lambda f, a: (np.sign(a),),
+    "wofz_real": lambda f, a, b: ((slope := _faddeeva_slope(a, b))[0], -slope[1]),
+    "wofz_imag": lambda f, a, b: _faddeeva_slope(a, b)[::-1],
     "erf": lambda f, a: (_ERF_SLOPE * np.exp(-a * a),),
     "erfc": lambda f, a: (-_ERF_SLOPE * np.exp(-a * a),),
 }

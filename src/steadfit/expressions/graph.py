@@ -152,7 +152,19 @@ def _where(condition: Any, yes: Any, no: Any) -> Symbol:
     return graph.apply("guarded", 1.0 - is_no, yes) + graph.apply("guarded", is_no, no)
 
 
-#: The operations that a program runs, besides "guarded": a product in which 0 wins over NaN.
+def _erfcx(a: Symbol) -> Symbol:
+    right = a.graph.apply("wofz_real", 0.0, _where(a < 0.0, -a, a))
+    return _where(a < 0.0, 2.0 * np.exp(a * a) - right, right)
+
+
+def _voigt_profile(x: Any, sigma: Any, gamma: Any) -> Symbol:
+    gain = 1.0 / (math.sqrt(2.0) * sigma)
+    real = _graph_of(x, sigma, gamma).apply("wofz_real", x * gain, gamma * gain)
+    return real * (gain / math.sqrt(math.pi))
+
+
+#: The operations that a program runs, besides "guarded", a product in which 0 wins over NaN, and
+#: "wofz_real" and "wofz_imag", the parts of the Faddeeva function at a + ib for b >= 0.
 UNARY = (
     *("exp", "log", "sqrt", "sin", "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh"),
     *("tanh", "arcsinh", "arccosh", "arctanh", "expm1", "log1p", "absolute", "sign", "floor"),
@@ -166,6 +178,9 @@ FUNCTIONS: dict[str, Callable[..., Symbol]] = {
     **{name: _binary(name) for name in BINARY},
     "power": _power,
     "where": _where,
+    "erfcx": _erfcx,
+    "voigt_profile": _voigt_profile,
+    "mod": lambda a, b: a - b * np.floor(a / b),
     "abs": lambda a: abs(a),
     "negative": lambda a: -a,
     "square": lambda a: a * a,

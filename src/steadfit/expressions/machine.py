@@ -11,12 +11,15 @@ from steadfit.expressions.graph import BINARY, UNARY
 from steadfit.jit import Mat, Vec, exact, inline, kernel, stack_vector
 from steadfit.jit.intrinsics import matrix_at
 from steadfit.numerics.elementary import exp, log, sine
+from steadfit.numerics.faddeeva import faddeeva
 from steadfit.numerics.vectors import copy, fill
 
 OPERATIONS = (
     *UNARY,
     *BINARY,
     "power",
+    "wofz_real",
+    "wofz_imag",
     "guarded",
     "affine",
     "combine",
@@ -28,7 +31,7 @@ OPERATIONS = (
     EXP, LOG, SQRT, SIN, COS, TAN, ARCSIN, ARCCOS, ARCTAN, SINH, COSH,
     TANH, ARCSINH, ARCCOSH, ARCTANH, EXPM1, LOG1P, ABSOLUTE, SIGN, FLOOR, ERF, ERFC,
     ADD, SUBTRACT, MULTIPLY, DIVIDE, ARCTAN2, LESS, LESS_EQUAL,
-    POWER, GUARDED, AFFINE, COMBINE, FILL, EMIT, EMIT_SCALAR,
+    POWER, WOFZ_REAL, WOFZ_IMAG, GUARDED, AFFINE, COMBINE, FILL, EMIT, EMIT_SCALAR,
 ) = range(len(OPERATIONS))  # fmt: skip
 
 # The header: how many of each there are. The first output needs only the first `FIRST_STEPS`.
@@ -78,6 +81,11 @@ def _library(operation: int, a: float, b: float) -> float:
         return math.erfc(a)
     if operation == POWER:
         return math.pow(a, b)
+    if operation in (WOFZ_REAL, WOFZ_IMAG):
+        work = stack_vector(3)
+        work[0], work[1] = a, b
+        _faddeevas(work[2:], work, work[1:], operation == WOFZ_IMAG)
+        return work[2]
     if operation == ABSOLUTE:
         return abs(a)
     if operation == SIGN:
@@ -113,6 +121,13 @@ def _powers(out: Vec, a: Vec, b: Vec) -> None:
     for i in range(out.size):
         if not 0.0 < a[i] < math.inf:
             out[i] = math.pow(a[i], b[i])
+
+
+@exact
+def _faddeevas(out: Vec, a: Vec, b: Vec, is_imaginary: bool) -> None:
+    for i in range(out.size):
+        real, imaginary = faddeeva(a[i], b[i])
+        out[i] = imaginary if is_imaginary else real
 
 
 @exact
@@ -237,6 +252,8 @@ def _operate(operation: int, out: Vec, a: Vec, b: Vec) -> None:
         _sines(out, a, float(operation - SIN))
     elif operation == POWER:
         _powers(out, a, b)
+    elif operation in (WOFZ_REAL, WOFZ_IMAG):
+        _faddeevas(out, a, b, operation == WOFZ_IMAG)
     else:
         for i in range(out.size):
             out[i] = _library(operation, a[i], b[i])

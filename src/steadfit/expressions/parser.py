@@ -8,6 +8,7 @@ from typing import NamedTuple, NoReturn
 
 from steadfit.errors import InputError, suggestion
 from steadfit.expressions.graph import FUNCTIONS, Graph, Symbol
+from steadfit.expressions.line_shapes import LINE_SHAPES
 
 MOST_CHARACTERS = 4000
 MOST_NESTING = 60
@@ -18,6 +19,7 @@ _TOKEN = re.compile(
     r"|(?P<name>(?:np\.|numpy\.)?[^\W\d]\w*(?:\[[0-9]+\])?)"
     r"|(?P<sign>\*\*|[<>=!]=|\S)"
 )
+_KNOWN = FUNCTIONS | LINE_SHAPES
 _ALIASES = {"ln": "log", "pow": "power", "atan2": "arctan2", "min": "minimum", "max": "maximum"} | {
     f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 }
@@ -27,6 +29,7 @@ _OPERATORS = {
     **{"<": ("less", 1), "<=": ("less_equal", 1), ">": ("greater", 1), ">=": ("greater_equal", 1)},
     **{"==": ("equal", 1), "!=": ("not_equal", 1)},
     **{"+": ("add", 2), "-": ("subtract", 2), "*": ("multiply", 3), "/": ("divide", 3)},
+    "%": ("mod", 3),
     **{"^": ("power", _POWER), "**": ("power", _POWER)},
 }
 
@@ -102,16 +105,16 @@ class _Parser:
         return values
 
     def call(self, token: _Token, name: str, depth: int) -> Symbol:
-        if name not in FUNCTIONS:
-            hint = suggestion(name, FUNCTIONS) or " For a product, write *."
+        if name not in _KNOWN:
+            hint = suggestion(name, _KNOWN) or " For a product, write *."
             self.refuse(token, f"{name!r:.40} is not a known function.{hint}")
         arguments = [self.expression(0, depth + 1)]
         while self.take(","):
             arguments.append(self.expression(0, depth + 1))
-        count = len(inspect.signature(FUNCTIONS[name]).parameters)
+        count = len(inspect.signature(_KNOWN[name]).parameters)
         if len(self.closed(arguments)) != count:
             self.refuse(token, f"{name} takes {count} argument{'s' * (count > 1)}.")
-        return FUNCTIONS[name](*arguments)
+        return _KNOWN[name](*arguments)
 
 
 def parse(text: str, graph: Graph, lookup: Callable[[str], Symbol]) -> Symbol:
