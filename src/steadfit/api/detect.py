@@ -8,24 +8,25 @@ from typing import Any, Never
 import numpy as np
 from numpy.typing import ArrayLike
 
-from steadfit.api.detect_image import ImageOptions, detect_image, fit_image, takes_as_image  # noqa: F401
-from steadfit.api.detect_steps import (
-    METHOD_NAMES,
-    limit,
-    make_batch,
-    resolve_shapes,
-    with_own_shapes,
-)
-from steadfit.data.arrays import Floats, as_points, skip_reasons
+from steadfit.api.image import SEARCHING_METHODS, detect_in_image, is_image_for
+from steadfit.api.image_options import ImageOptions
+from steadfit.data.arrays import Floats, Rows, as_points, skip_reasons
 from steadfit.detection.groups import Found, Groups
 from steadfit.detection.points.finder import find_among_points
 from steadfit.detection.points.territory import Share
 from steadfit.detection.request import Request
 from steadfit.errors import InputError, check_number, check_whole
 from steadfit.inputs.selection import Selection, is_plain, select
-from steadfit.methods.choices import Method
+from steadfit.methods.choices import Hough, Method
 from steadfit.methods.registry import resolve_method
+from steadfit.models.extent import span
+from steadfit.models.family import Family
+from steadfit.models.registry import resolve
+from steadfit.models.shapes.by_name import SHAPES
 from steadfit.problem.options import refuse_others
+from steadfit.problem.task import Task
+from steadfit.results.accumulator import Poll
+from steadfit.results.detection_batch import DetectionBatch
 from steadfit.results.detections import Backdrop, Detections
 from steadfit.runtime.threads import count_threads
 from steadfit.streams import detection as streamed
@@ -33,6 +34,52 @@ from steadfit.streams.opening import open_stream
 from steadfit.streams.pieces import Stream
 
 BACKDROP_POINTS = 60_000  # more would only hide one another
+
+
+def _families(shapes: Any) -> list[Family]:
+    """The shapes that were asked for, each once."""
+    if isinstance(shapes, str):
+        shapes = shapes.split(",")
+    families: list[Family] = []
+    for shape in shapes if isinstance(shapes, list | tuple) else [shapes]:
+        family = resolve(shape)
+        if not isinstance(family, Family):
+            raise InputError(
+                f"detect finds shapes, and {shape!r:.60} is a curve. The shapes are "
+                f'{", ".join(SHAPES)}; for straight lines ask for "line".'
+            )
+        families += [family] * (family not in families)
+    if not families:
+        raise InputError(f"Name at least one shape to detect: {', '.join(SHAPES)}.")
+    _check_alike(families)
+    return families
+
+
+def _check_alike(families: list[Family]) -> None:
+    if len({family.kernels.dims for family in families} - {0}) > 1:
+        names = ", ".join(f"{family.name} ({family.kernels.dims}D)" for family in families)
+        raise InputError(f"The shapes must all be 2D or all 3D, but these are {names}.")
+
+
+def _with_own_shapes(request: Request, points: Any) -> Request:
+    """With any shapes of the user's own made ready: they learn their form from the points."""
+    if all(family.is_compiled for family in request.families):
+        return request
+    families = [family.for_points(points) for family in request.families]
+    _check_alike(families)
+    return dataclasses.replace(request, families=families)
+
+
+def _limit(found: Found, fewest: float, min_size: float | None, max_count: int | None) -> Groups:
+    """The first `max_count` shapes that have `fewest` points and span `min_size`."""
+    groups = found.groups
+    fewest *= found.used if fewest < 1 else 1
+    chosen = np.flatnonzero(groups.stops - groups.starts >= fewest).tolist()
+    if min_size:
+        chosen = [k for k in chosen if span(found.points[groups.rows(k)]) >= min_size]
+    return (
+        groups if len(chosen[:max_count]) == len(groups.tasks) else groups.take(chosen[:max_count])
+    )
 
 
 def _backdrop(found: Found, selection: Selection | None) -> Backdrop:
@@ -48,18 +95,32 @@ def _backdrop(found: Found, selection: Selection | None) -> Backdrop:
 def _result(
     request: Request, found: Found, groups: Groups, selection: Selection | None
 ) -> Detections:
-    batch, labels, votes = make_batch(request, found, groups)
+    points, labels = found.points, np.full(len(found.points), -1, np.int32)
+    numbers = np.arange(len(groups.tasks), dtype=np.int32)
+    labels[groups.members] = np.repeat(numbers, groups.stops - groups.starts)
+    shared: dict[str, Any] = found.facts | {"_rows": len(labels), "_all_labels": labels}
+    if isinstance(request.method, Hough):
+        rows = found.rows or Rows(points)
+        shared["_poll"] = Poll.of(request.families, request.method, request.seed, rows)
+    shared |= {"_is_absolute": "sigma" in request.options, "_method": request.method}
+    bounded = list(map(Task.snap, groups.tasks, groups.reports)) if request.constrained else None
+    families = [task.family for task in groups.tasks]
+    batch = DetectionBatch(
+        families, groups.reports, points, *groups[2:5], found.used, shared, bounded
+    )
     built: list[Any] = [batch.detection(number)._with() for number in range(len(groups.tasks))]
     if selection is not None:
         built, labels = list(map(selection.annotate, built)), selection.spread(labels, -1)
     backdrop, share = _backdrop(found, selection), groups.share or Share((), ())
-    return Detections(len(built), built.__getitem__, labels, backdrop, votes, share)
+    return Detections(
+        len(built), built.__getitem__, labels, backdrop, shared.get("_poll"), share, groups.note
+    )
 
 
-def _refuse_for_points(**given: Any) -> None:
-    for name, value in given.items():
-        if value is not None:
-            raise InputError(f"{name}= is for images, and these are points. Leave it out.")
+def _check_for_points(method: Method, imaging: ImageOptions) -> None:
+    imaging.refuse()
+    if method.name not in SEARCHING_METHODS:
+        raise InputError(f"detect works by {', '.join(SEARCHING_METHODS)}, not by {method.name}.")
 
 
 def _in_stream(
@@ -67,12 +128,12 @@ def _in_stream(
 ) -> Detections:
     def allowed(points: Floats, groups: Groups, share: float) -> Groups:
         fewest = request.fewest if request.fewest < 1 else max(request.fewest * share, 1)
-        return limit(Found(groups, points, len(points), {}), fewest, min_size, max_count)
+        return _limit(Found(groups, points, len(points), {}), fewest, min_size, max_count)
 
     def result(request: Request, points: Floats, groups: Groups | None) -> Detections:
         found = in_points(request, points) if groups is None else Found(groups, points, 0, {})
         if groups is None:
-            groups = limit(found, request.fewest, min_size, max_count)
+            groups = _limit(found, request.fewest, min_size, max_count)
         return _result(request, found, groups, None)
 
     return streamed.detect_stream(stream, request, allowed, result)
@@ -122,7 +183,7 @@ def detect(
     features : {"edges", "strokes"}, optional
         For an image, as in `edges`.
     pixel_size : float, optional
-        For an image, the side of a pixel. Every length in the result is then in its unit.
+        For an image, the length of a pixel. Every length but those of `where` is then in its unit.
     polarity : {"dark", "bright"}, optional
         For an image, keep only the shapes whose inside is darker, or brighter, than their outside.
     min_distance : float, optional
@@ -155,9 +216,7 @@ def detect(
     """
     if others:
         refuse_others("detect", others)
-    families, chosen = resolve_shapes(shapes), resolve_method(method)
-    if chosen.name not in METHOD_NAMES:
-        raise InputError(f"detect works by {', '.join(METHOD_NAMES)}, not by {chosen.name}.")
+    families, chosen = _families(shapes), resolve_method(method)
     if max_count is not None:
         check_whole("max_count", max_count, 1)
     check_number("min_size", min_size, -1e-300, math.inf, "a length")
@@ -166,24 +225,21 @@ def detect(
     named |= {"start": start, "fixed": fixed, "bounds": bounds}  # type: ignore[dict-item]
     options, selection = {name: value for name, value in named.items() if value is not None}, None
     request = Request(families, chosen, options, seed, count_threads(threads), max_gap)
-    for_images: dict[str, Any] = {"features": features, "pixel_size": pixel_size}
-    for_images |= {"polarity": polarity, "min_distance": min_distance}
-    is_array = data is None and columns is None and is_plain(x)
-    if not (is_array and (where is None or takes_as_image(request, x))):
+    imaging = ImageOptions(features, pixel_size, polarity, min_distance)
+    if not (data is None and columns is None and where is None and is_plain(x)):
         model = shapes.split(",") if isinstance(shapes, str) else shapes
         if opened := open_stream(model, x, None, data, columns, where, options, threads, features):
-            _refuse_for_points(**for_images)
+            _check_for_points(chosen, imaging)
             request = dataclasses.replace(request, options=opened[1])
             return _in_stream(opened[0], request, min_size, max_count)
         selection = select(model, x, data=data, columns=columns, where=where, options=options)
         x, request = selection.x, dataclasses.replace(request, options=selection.options)
-    if takes_as_image(request, x):
-        limits = {"min_size": min_size, "max_count": max_count, "max_gap": max_gap}
-        return detect_image(request, x, ImageOptions(where=where, **for_images | limits))
-    _refuse_for_points(**for_images)
-    request = with_own_shapes(request, lambda: x)
+    if is_image_for(families, x):
+        return detect_in_image(request, x, imaging, min_size, max_count)
+    _check_for_points(chosen, imaging)
+    request = _with_own_shapes(request, x)
     found = in_points(request, x)
-    return _result(request, found, limit(found, request.fewest, min_size, max_count), selection)
+    return _result(request, found, _limit(found, request.fewest, min_size, max_count), selection)
 
 
 def in_points(request: Request, x: Any) -> Found:

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Annotated
 
-from steadfit.cli.flags import Count, Number, Text, flag
+from steadfit.cli.flags import Count, Number, flag
 
 
 @dataclasses.dataclass(frozen=True)
@@ -13,6 +13,3 @@ class Finding:
     max_count: Annotated[Count, flag("N", "The most shapes to report.")] = None
     min_size: Annotated[Number, flag("LENGTH", "Leave out smaller shapes.")] = None
     max_gap: Annotated[Number, flag("LENGTH", "The widest gap within one shape.")] = None
-    pixel_size: Annotated[Number, flag("LENGTH", "Images: the side of a pixel.")] = None
-    polarity: Annotated[Text, flag("NAME", "Images: the inside is dark or bright.")] = None
-    min_distance: Annotated[Number, flag("LENGTH", "Images: least space between centres.")] = None

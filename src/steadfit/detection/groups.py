@@ -23,6 +23,7 @@ class Groups(NamedTuple):
     starts: Numbers
     stops: Numbers
     share: Share | None = None  # among points, what gives other rows to the same shapes
+    note: str = ""  # why there are none
 
     @classmethod
     def of(cls, found: Sequence[tuple[Task, Floats, Numbers]]) -> "Groups":

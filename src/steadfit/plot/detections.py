@@ -87,6 +87,8 @@ def plot_detections(found: Detections, backdrop: Backdrop, ax: Any = None) -> An
         ax.autoscale_view()
         lines = LineCollection([_outline(one) for one in found], colors=colours[:-1], lw=1.2)
         ax.add_collection(lines, autolim=False)
+        for defect in filter(None, (one.defect for one in found)):
+            ax.plot(defect.x, defect.y, "o", markersize=14, markerfacecolor="none", color="red")
     if len(found) <= MOST_NAMED or not is_image:
         _legend(ax, found, colours)
     names = map(literal, backdrop.names or "xyz")

@@ -1,6 +1,7 @@
 """The result of `detect`."""
 
 import functools
+import html
 import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
@@ -10,12 +11,14 @@ from numpy.typing import NDArray
 
 from steadfit.data.arrays import Booleans, Floats
 from steadfit.errors import InputError, MissingError
-from steadfit.io.notes import printable
+from steadfit.models.extent import Extent
+from steadfit.models.shapes.cylinder import Cylinder
 from steadfit.optim import report
+from steadfit.results import detection_listing as listing
 from steadfit.results import document
-from steadfit.results.extent import Extent, measure_extent
+from steadfit.results.defect import Defect
 from steadfit.results.fit import Fit
-from steadfit.results.summary import aligned, html_table, rounded
+from steadfit.results.summary import html_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,6 +32,7 @@ class Detection(Fit):
 
     _number: int
     _all_labels: Labels
+    _defect: Defect | None = None
 
     def _with(self, **facts: Any) -> "Detection":
         return Detection(self._family, self._method, self._report, vars(self) | facts)
@@ -40,7 +44,9 @@ class Detection(Fit):
     @functools.cached_property
     def _measured(self) -> tuple[Extent, float | None]:
         assert self._preview is not None
-        return measure_extent(self.model, self._preview.x)
+        seen: tuple[Extent, float | None]
+        seen = self.model.measure_extent(np.ascontiguousarray(self._preview.x, float))
+        return seen
 
     @property
     def shape(self) -> str:
@@ -57,8 +63,14 @@ class Detection(Fit):
         """The share of a closed outline or surface that was seen; None for an open one."""
         return self._measured[1]
 
+    @property
+    def defect(self) -> Defect | None:
+        """In an image, where the outline leaves the shape, if it does."""
+        return self._defect
+
     def _document(self) -> dict[str, Any]:
-        own = {"extent": self.extent.as_dict(), "coverage": self.coverage}
+        own: dict[str, Any] = {"extent": self.extent.as_dict(), "coverage": self.coverage}
+        own["defect"] = self.defect and self.defect._asdict()
         return document.to_document(self) | own
 
     def to_json(self) -> str:
@@ -72,12 +84,17 @@ class Backdrop(NamedTuple):
     points: Floats
     numbers: NDArray[np.intp] | None = None  # None if these are all the points
     image: NDArray[Any] | None = None
-    step: int = 1  # pixels of the original in each of `image`
+    step: float = 1  # the length of a pixel of `image`
     names: tuple[str, ...] = ()
 
 
 class Detections(Sequence[Detection]):
     """Every shape that was found, best supported first. Each item is a `Fit` with an `extent`.
+
+    Attributes
+    ----------
+    note : str
+        If none was found among points, why not.
 
     Examples
     --------
@@ -96,7 +113,9 @@ class Detections(Sequence[Detection]):
         backdrop: Backdrop | None,
         votes: Callable[[Sequence[Fit]], dict[str, Any]] | None = None,
         share: Callable[[Any], Labels] | None = None,
+        note: str = "",
     ) -> None:
+        self.note = note
         self._share = share  # gives other rows of the same scene to these detections
         self._count, self._build = count, build
         self._labels, self._backdrop, self._votes = labels, backdrop, votes
@@ -124,7 +143,8 @@ class Detections(Sequence[Detection]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         build = self._items.__getitem__
-        return Detections, (len(self), build, self._labels, self._backdrop, self._votes)
+        parts = self._labels, self._backdrop, self._votes, None, self.note
+        return Detections, (len(self), build, *parts)
 
     @property
     def labels(self) -> Labels:
@@ -174,7 +194,8 @@ class Detections(Sequence[Detection]):
 
     def to_document(self) -> dict[str, Any]:
         """What `to_json` writes."""
-        return {"format": document.FORMAT, "shapes": [found._document() for found in self]}
+        shapes, note = [found._document() for found in self], {"note": self.note}
+        return {"format": document.FORMAT, "shapes": shapes} | (note if self.note else {})
 
     def to_json(self) -> str:
         """One line of strict JSON: {"shapes": [...]}, with each detection's own document."""
@@ -184,34 +205,33 @@ class Detections(Sequence[Detection]):
     def from_json(text: str | bytes, model: Any = None) -> "Detections":
         """Read what `to_json` wrote. `model` supplies a shape of the user's own."""
         try:
-            found = [_restore(shape, model) for shape in json.loads(text)["shapes"]]
+            whole = json.loads(text)
+            found = [_restore(shape, model) for shape in whole["shapes"]]
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise InputError(f"This is not the JSON of detections ({error!r}).") from None
-        return Detections(len(found), found.__getitem__, None, None)
+        return Detections(len(found), found.__getitem__, None, None, note=whole.get("note", ""))
 
     def _title(self) -> str:
         more = f", the first {LISTED} listed" * (len(self) > LISTED)
         return f"{len(self) or 'No'} shape{'s' * (len(self) != 1)} found{more}"
 
-    def _table(self) -> list[tuple[str, ...]]:
-        heading = "", "points", "noise", "size", "coverage", "parameters"
-        return [heading, *(_row(k, found) for k, found in enumerate(self[:LISTED]))]
-
     def __str__(self) -> str:
         if not self:
-            return self._title()
-        table = self._table()
-        lines = aligned([row[:-1] for row in table])
-        width = max(map(len, lines))
-        body = (f"{line:{width}}  {row[-1]}" for line, row in zip(lines, table, strict=True))
-        return "\n".join([self._title(), "", *body])
+            return ". ".join(filter(None, [self._title(), self.note]))
+        listed = self[:LISTED]
+        blocks = [self._title()], listing.table_lines(listed), listing.defect_lines(listed)
+        return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return f"<div><b>{self._title()}</b>{html_table(self._table()) if self else ''}</div>"
+        listed = self[:LISTED]
+        table = html_table(listing.table(listed)) if listed else ""
+        notes = filter(None, [self.note, *listing.defect_lines(listed)])
+        remarks = "".join(f"<p>{html.escape(text)}</p>" for text in notes)
+        return f"<div><b>{self._title()}</b>{table}{remarks}</div>"
 
 
 def _restore(shape: dict[str, Any], model: Any) -> Detection:
@@ -221,6 +241,7 @@ def _restore(shape: dict[str, Any], model: Any) -> Detection:
         for name, value in shape["extent"].items()
     }
     facts = vars(fit) | {"_measured": (Extent(**fields), shape["coverage"])}
+    facts["_defect"] = Defect(**shape["defect"]) if shape.get("defect") else None
     return Detection(fit._family, fit._method, fit._report, facts)
 
 
@@ -231,6 +252,7 @@ def _own_columns(found: list[Detection], extents: list[Extent]) -> dict[str, lis
         "shape": [found[0].shape] * len(found),
         "n_inliers": reports[report.N_INLIERS].astype(int).tolist(),
         "scale": reports[report.SCALE].tolist(),
+        "form_error": reports[report.FORM_ERROR].tolist(),
         "size": [extent.size for extent in extents],
         "coverage": [one.coverage for one in found],
     }
@@ -240,6 +262,12 @@ def _own_columns(found: list[Detection], extents: list[Extent]) -> dict[str, lis
         if getattr(extents[0], name) is not None:
             values = np.array([getattr(extent, name) for extent in extents]).T.tolist()
             columns |= {f"{name}[{k}]": column for k, column in enumerate(values)}
+    if isinstance(found[0].model, Cylinder):
+        sizes = list(map(listing.cylinder_sizes, found))
+        columns |= {name: [own[name][0] for own in sizes] for name in sizes[0]}
+    if any(one.defect for one in found):
+        for k, name in enumerate(Defect._fields):
+            columns[f"defect_{name}"] = [one.defect and one.defect[k] for one in found]
     return columns
 
 
@@ -256,16 +284,3 @@ def _columns(found: list[Detection]) -> dict[str, list[Any]]:
         for name, values in own.items():
             columns.setdefault(name, np.full(len(found), None))[rows] = values
     return {name: values.tolist() for name, values in columns.items()}
-
-
-def _row(number: int, found: Detection) -> tuple[str, ...]:
-    """A detection in the printed table, with each value rounded to its error."""
-    parts, errors = [], found.stderr
-    for name, value in found.params.items():
-        texts = map(rounded, np.atleast_1d(value).tolist(), np.atleast_1d(errors[name]).tolist())
-        parts.append(
-            f"{printable(name)} " + ("({})" if np.ndim(value) else "{}").format(", ".join(texts))
-        )
-    coverage = "" if found.coverage is None else f"{found.coverage:.0%}"
-    sizes = f"{found.n_inliers:,}", f"{found.scale:.2g}", f"{found.extent.size:.4g}", coverage
-    return f"{number} {printable(found.shape)}", *sizes, ", ".join(parts)
