@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from steadfit.data.blocks import Frame, Points
 from steadfit.jit import Mat, Struct, Vec, inline, is_set, kernel
+from steadfit.models.guide import Guide
 
 # How the frame is chosen.
 ISOTROPIC = 0  # centred, with one unit for all coordinates, so that distances keep their meaning
@@ -17,16 +18,6 @@ RAW = 2  # the caller's own numbers
 Y_ONLY = 3  # the caller's own x, with y centred and scaled
 
 MAX_CANDIDATES = 4  # the most solutions that one minimal sample may have
-
-
-class Guide(Struct):
-    """What the search for a start needs to know of a nonlinear curve. See `guesses`."""
-
-    roles: Vec  # one for each local coordinate; empty for a model that needs no search
-    parts: Vec  # which term of a sum each belongs to
-    n_parts: int
-    effort: int
-    given: Mat  # the user's start (NaN where there is none), lower bounds and upper bounds
 
 
 class Kernels(Struct):
@@ -67,9 +58,7 @@ class Kernels(Struct):
     n_public: int
     sample_size: int
     fewest_points: int
-    least_rank: (
-        int  # a curve of no more than this rank is degenerate, not just undetermined in part
-    )
+    least_rank: int  # up to this rank a model is degenerate. If it is 0, a shape needs full rank.
     is_curve: bool
     is_linear: bool  # the residuals are linear in `params`
     has_false_minima: bool  # least squares should try more starts than `estimate`
@@ -81,6 +70,9 @@ class Kernels(Struct):
     start: Vec  # empty for zeros
     guide: Guide
     context: Vec  # the model's own constants
+    wrapping: Vec  # the same for a wrapper round `evaluate`
+    roughness: Mat  # dof rows: a penalty of the model's own (see optim/roughness.py); else empty
+    freedom_saved: float  # dof less the effective number of parameters under that penalty
     callback: object  # for a model that is written in Python
     frame: Frame
     anchor: Vec  # the inliers' centroid, in the frame

@@ -162,7 +162,7 @@ def is_broad_peak(model: Kernels, notes: Vec, params: Vec) -> bool:
 
 
 @kernel
-def needs_notice(model: Kernels, params: Vec) -> bool:
+def needs_notice(model: Kernels, params: Vec, estimates: Vec) -> bool:
     """Whether a fitted centre may lie outside the data."""
     roles, marks, is_doubtful = model.guide.roles, params[model.dof :], False
     for k in range(roles.size):

@@ -134,6 +134,7 @@ def covariance_root(job: Job, params: Vec, root: Mat) -> float:
     root = root[: solver.rank]
     copy_matrix(root, solver.whitener)
     fitted = job.estimate.fitted if job.work.is_penalised else float(solver.rank)
+    fitted -= job.problem.model.freedom_saved
     if job.problem.constraints.equalities and not job.work.is_penalised:
         fitted -= _hold_fixed(job, params, root)
     equations = components(job.problem.model)  # for each point

@@ -63,6 +63,9 @@ class Constraints(Struct):
     box: Mat  # the least and the greatest coordinates of a point that an axis must pass through
     equalities: int  # these come first
     freedom_taken: int  # how many degrees of freedom they remove
+    formulas: Vec  # a program: the value and the gradient of each form that is not linear
+    first_formula: int  # the row of the first such form
+    n_formulas: int
 
 
 class Spread(Struct):
@@ -190,6 +193,8 @@ class Estimate(Struct):
     is_adrift: bool  # the cost is level along a valley, and has no minimum there
     is_vague: bool  # the fit is hardly narrower than the data
     has_fault: bool  # a run of the sample was set aside as a sensor's fault
+    findings: int  # the flags of `steadfit.optim.findings`
+    exchangeable: int  # 1 + j * dof + k if parameters j and k could change places; else 0
     rival_share: float  # the support of a second structure, relative to the first
 
 

@@ -20,6 +20,7 @@ from steadfit.numerics.vectors import (
 )
 from steadfit.optim.job import Buffers, Job, Loss
 from steadfit.optim.losses import SQUARES
+from steadfit.optim.roughness import add_roughness
 from steadfit.optim.sums import tally_block
 from steadfit.optim.tally import (
     CENTROID,
@@ -113,6 +114,8 @@ def run_pass(job: Job, points: Points, loss: Loss, params: Vec, form: int) -> Ve
         call_python(job.problem.executor)
     else:
         _tally_whole(job, tally)
+    if job.problem.model.roughness.rows:
+        add_roughness(job.arena, job.problem.model, params, form, tally)
     return tally
 
 

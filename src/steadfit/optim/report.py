@@ -54,7 +54,9 @@ NEW_NOISE = 19  # the deviation of a new point of typical weight: the stated one
 INFLATION = 20  # of the errors, by correlated neighbours; 0 if there are none
 FITTED = 21  # the effective number of free parameters
 L1, L2 = 22, 23  # the penalties
-FIELDS = 24
+EXCHANGEABLE = 24  # see `Estimate.exchangeable`
+FINDINGS = 25  # the flags of `steadfit.optim.findings`
+FIELDS = 26
 WEIGHTED = 2  # the value of IS_UNEVEN where the points were weighted by the noise
 ADRIFT = 2  # the value of NEEDS_NOTICE for a fit that ended in a level valley
 
@@ -110,6 +112,7 @@ def _write_fields(job: Job, freedom: float, out: Vec) -> None:
     ):  # the noise of one coordinate, of the two in a distance
         out[SCALE] = unit * _noise(job, summary[KEPT] - 0.5 * freedom) * math.sqrt(0.5)
     out[FITTED] = (components(job.problem.model)) * summary[KEPT] - freedom
+    out[EXCHANGEABLE], out[FINDINGS] = job.estimate.exchangeable, job.estimate.findings
     out[INFLATION] = job.estimate.inflation
     out[L1], out[L2] = job.problem.settings.penalty.l1, job.problem.settings.penalty.l2
     out[NEW_NOISE] = unit * known_noise(job) if known_noise(job) else out[SCALE]
@@ -165,7 +168,8 @@ def write_report(job: Job, params: Vec, objective: Objective, layout: Layout, ou
     ):
         return NO_CONSENSUS
     is_built_in_shape = not (model.is_curve or is_set(model.callback))
-    if rank < dof and (is_built_in_shape or (model.is_linear and rank <= model.least_rank)):
+    is_too_low = (model.is_linear or is_built_in_shape) and rank <= model.least_rank
+    if rank < dof and (is_too_low or (is_built_in_shape and model.least_rank == 0)):
         return DEGENERATE
     if rank < dof and model.is_curve and not has_varying_x(job):
         return DEGENERATE
@@ -197,7 +201,9 @@ def write_report(job: Job, params: Vec, objective: Objective, layout: Layout, ou
     copy(out[layout.unit : layout.root], model.frame.unit)
     copy_matrix(matrix_at(out[layout.jacobian :].address, values.size, dof, dof), jacobian)
     _write_fields(job, freedom, out)
-    if model.guide.roles.size and (job.estimate.is_adrift or needs_notice(model, params)):
+    if model.guide.roles.size and (
+        job.estimate.is_adrift or needs_notice(model, params, out[layout.values : layout.params])
+    ):
         out[NEEDS_NOTICE] = ADRIFT if job.estimate.is_adrift else True
     fill(out[layout.spread : layout.size], 0.0)
     if job.estimate.loss.spread.knots.size:

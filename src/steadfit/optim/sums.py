@@ -27,7 +27,7 @@ from steadfit.numerics.vectors import (
     multiply,
     total,
 )
-from steadfit.optim.job import Buffers, Job, Loss
+from steadfit.optim.job import Buffers, Job, Loss, is_nonlinear_curve
 from steadfit.optim.losses import SQUARES, weigh
 from steadfit.optim.poisson import deviance_residuals, weigh_counts
 from steadfit.optim.tally import (
@@ -247,6 +247,14 @@ def clear_outside(region: Mat, coords: Mat, weights: Vec, scratch: Vec) -> None:
             weights[i] = weights[i] if scratch[i] >= least else 0.0
 
 
+@hot
+def _count_undefined(residuals: Vec, weight: Vec) -> int:
+    count = 0
+    for i in range(residuals.size):
+        count += (weight[i] > 0.0) & (not abs(residuals[i]) < math.inf)
+    return count
+
+
 @kernel
 def _tally_weighted(
     job: Job, work: Mat, points: Points, system: Mat, labels: Flags, tally: Vec
@@ -296,6 +304,8 @@ def _tally_weighted(
         cost, curvature = weigh(loss, judged, terms, weights)
         tally[COST] += _squares_within(loss.tuning, judged, z, terms) if loss.judge.size else cost
         tally[CURVATURE] += curvature
+        if is_nonlinear_curve(job) and _count_undefined(residuals, given):
+            tally[COST] = math.inf  # a row where the curve has no value is never an outlier
         _add_weighted(weights, prior, residuals, tally)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from steadfit.optim import report
 from steadfit.optim.job import RIVAL
+from steadfit.results.curve_notices import curve_notes, curve_warnings
 from steadfit.results.fit import Fit
 
 MOST_NAMES = 8
@@ -41,7 +42,7 @@ def find_warnings(fit: Fit) -> tuple[str, ...]:
             f"The points set aside hold another {family.name} that is about as well supported. "
             "Fit them too, or use bounds= to say which is meant."
         )
-    return tuple(found)
+    return (*found, *curve_warnings(fit))
 
 
 def find_notes(fit: Fit) -> list[str]:
@@ -67,4 +68,4 @@ def find_notes(fit: Fit) -> list[str]:
         notes.append(f"Held at a bound: {listed(list(fit._bounded))}. The errors ignore bounds.")
     if fit._report[report.FREEDOM] < 1e-6 and not fit._is_absolute:
         notes.append("There are no spare points, so the errors are unknown.")
-    return notes
+    return [*notes, *curve_notes(fit)]

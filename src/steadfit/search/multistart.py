@@ -21,7 +21,6 @@ from steadfit.jit import (
     stack_vector,
     vector,
 )
-from steadfit.models.contract import Guide
 from steadfit.models.guesses import (
     ANY,
     ANY_PERIODIC,
@@ -41,6 +40,7 @@ from steadfit.models.guesses import (
     survey,
     survey_misfit,
 )
+from steadfit.models.guide import Guide
 from steadfit.numerics.chance import scramble
 from steadfit.numerics.factor import cholesky
 from steadfit.numerics.order import median

@@ -13,9 +13,10 @@ from steadfit.expressions.graph import Symbol
 from steadfit.expressions.machine import run
 from steadfit.expressions.program import compile_program
 from steadfit.jit import Mat, Vec, kernel
-from steadfit.models.contract import RAW, Guide, Kernels
+from steadfit.models.contract import RAW, Kernels
 from steadfit.models.family import Family
 from steadfit.models.guesses import ANY, ANY_PERIODIC, LINEAR
+from steadfit.models.guide import Guide
 
 MOST_PARAMETERS = 200
 FORMULA_EFFORT = 4  # a formula's parameters have no known roles, so its search needs more guesses
