@@ -9,5 +9,17 @@ from steadfit.methods.choices import (
     Tukey,
     ransac_trials,
 )
+from steadfit.methods.zones import Circumscribed, Inscribed, MinZone
 
-__all__ = ["Cauchy", "Hough", "Huber", "LeastSquares", "Ransac", "Tukey", "ransac_trials"]
+__all__ = [
+    "Cauchy",
+    "Circumscribed",
+    "Hough",
+    "Huber",
+    "Inscribed",
+    "LeastSquares",
+    "MinZone",
+    "Ransac",
+    "Tukey",
+    "ransac_trials",
+]

@@ -4,10 +4,13 @@ from typing import Any
 
 from steadfit.errors import InputError, suggestion
 from steadfit.methods.choices import Auto, Cauchy, Hough, Huber, LeastSquares, Method, Ransac, Tukey
+from steadfit.methods.zones import Circumscribed, Inscribed, MinZone
 
-METHODS = {
+#: The methods that estimate the same thing, and so are what `compare` tries by default.
+METHODS: dict[str, type[Method]] = {
     method.name: method for method in (Auto, LeastSquares, Huber, Cauchy, Tukey, Ransac, Hough)
 }
+ALL_METHODS = METHODS | {method.name: method for method in (MinZone, Inscribed, Circumscribed)}
 
 
 def resolve_method(method: Any) -> Method:
@@ -15,9 +18,9 @@ def resolve_method(method: Any) -> Method:
     if isinstance(method, Method):
         return method
     name = method.strip().casefold() if isinstance(method, str) else getattr(method, "name", None)
-    if name not in METHODS:
-        hint = suggestion(str(method), METHODS)
+    if name not in ALL_METHODS:
+        hint = suggestion(str(method), ALL_METHODS)
         raise InputError(
-            f"There is no method {method!r}.{hint} The methods are {', '.join(METHODS)}."
+            f"There is no method {method!r}.{hint} The methods are {', '.join(ALL_METHODS)}."
         )
-    return METHODS[name]()
+    return ALL_METHODS[name]()
