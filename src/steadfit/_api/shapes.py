@@ -15,6 +15,7 @@ from steadfit.models.shapes.rectangle import Rectangle
 from steadfit.models.shapes.sphere import Sphere
 from steadfit.models.shapes.template import Template
 from steadfit.models.shapes.torus import Torus
+from steadfit.results.relations import angle, concentricity, distance, intersection
 
 __all__ = [
     "Circle",
@@ -32,4 +33,8 @@ __all__ = [
     "Sphere",
     "Template",
     "Torus",
+    "angle",
+    "concentricity",
+    "distance",
+    "intersection",
 ]

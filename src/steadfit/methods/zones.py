@@ -176,7 +176,7 @@ def _start(job: Job, side: float, params: Vec) -> int:
 def _tail_scale(job: Job, exchange: Exchange) -> float:
     """The mean excess of the outermost rows over the next, less those that the fit made touch."""
     values = exchange.tail[exchange.tail.rows - 1][: exchange.count]
-    count = min(tail_size(job), min(values.size - 1, exchange.used >> 1))
+    count = min(tail_size(job), min(values.size - 1, exchange.used >> 2))
     if count < 1:
         return 0.0
     level = select(values, values.size - count - 1)
