@@ -4,8 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from steadfit.errors import InputError
 from steadfit.plot.curves import draw_curve
+from steadfit.plot.form import draw_chart, draw_zone, has_chart
+from steadfit.plot.labels import axis_labels
 from steadfit.plot.residuals import draw_residuals
 from steadfit.plot.shapes import draw_shape
 from steadfit.plot.style import legend, literal, new_figure, tidy
@@ -57,10 +61,55 @@ def _draw(fit: Fit, ax: Any, below: Any, log: str | None) -> None:
     else:
         below.set_xlabel(shown.along_name)
     draw_residuals(fit, shown, seen, below)
+    if "contacts" in fit._details:
+        draw_zone(fit, shown, below)
+
+
+def _is_charted(fit: Fit) -> bool:
+    """Whether a fit's own picture is its chart of form."""
+    return "contacts" in fit._details and has_chart(fit, shown_rows(fit))
+
+
+def _draw_form(fit: Fit, figure: Any, title: str | None) -> Any:
+    shown, grid = shown_rows(fit), figure.add_gridspec(2, 1, height_ratios=(3.5, 1))
+    ax, below = add_axes(figure, grid[0], False), add_axes(figure, grid[1], False)
+    draw_chart(fit, shown, ax)
+    ax.set_title(literal(headline(fit) if title is None else title), fontsize="medium")
+    everything = np.ones(len(shown.along), bool)
+    draw_residuals(fit, shown._replace(inliers=everything), everything, below)
+    draw_zone(fit, shown, below)
+    below.set_xlabel(shown.along_name or axis_labels(fit)[0])
+    return ax
+
+
+def plot_form(fit: Fit, ax: Any = None) -> Any:
+    """Draw a fit's deviations as an inspector does, with the zone that holds them.
+
+    A circle, or a trace over one turn, gets a magnified polar chart. A plane, a sphere, and an
+    unrolled cylinder, cone or torus get a colour map. This is what `fit.plot()` draws under
+    "minzone", "inscribed" and "circumscribed".
+
+    Examples
+    --------
+    >>> import steadfit as sf
+    >>> from matplotlib.figure import Figure
+    >>> fit = sf.fit("plane", [(0, 0, 0), (1, 0, 0.01), (0, 1, 0), (1, 1, 0), (2, 1, 0)])
+    >>> plot_form(fit, Figure().add_subplot()).get_xlabel()
+    'x'
+    """
+    shown = shown_rows(fit)
+    if not has_chart(fit, shown):
+        raise InputError(f"There is no chart of form for {fit._family.name}. Use fit.plot().")
+    if ax is None:
+        return _draw_form(fit, new_figure(SIZE), None)
+    draw_chart(fit, shown, suitable_axes(ax, False))
+    return ax
 
 
 def draw_fit(fit: Fit, figure: Any, log: str | None = None, title: str | None = None) -> Any:
     """Fill a figure with a fit above its residuals, and return the upper axes."""
+    if _is_charted(fit) and log in (None, "none"):
+        return _draw_form(fit, figure, title)
     grid = figure.add_gridspec(2, 1, height_ratios=(4 if is_spatial(fit) else 3, 1))
     ax = add_axes(figure, grid[0], is_spatial(fit))
     _draw(fit, ax, add_axes(figure, grid[1], False), log)
@@ -113,6 +162,8 @@ def plot_fit(fit: Fit, ax: Any = None, log: str | None = None) -> Any:
     if ax is None:
         shown_rows(fit)  # a fit with no data is refused before a window opens
         return draw_fit(fit, new_figure(SIZE), log)
+    if _is_charted(fit) and ax.name != "3d" and log in (None, "none"):
+        return plot_form(fit, ax)
     ax = suitable_axes(ax, is_spatial(fit))
     _draw(fit, ax, None, log)
     legend(ax)

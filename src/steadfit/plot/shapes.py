@@ -135,6 +135,9 @@ def draw_shape(fit: Fit, shown: Shown, ax: Any) -> Any:
     seen = draw_points(fit, shown, ax)
     support = shown.points[shown.inliers if shown.inliers.any() else seen]
     outline = draw_model(fit.model, ax, support, MODEL, "fit")
+    if defect := getattr(fit, "defect", None):
+        look = {"markersize": 14, "markerfacecolor": "none", "color": "red", "label": "defect"}
+        ax.plot(defect.x, defect.y, "o", **look)
     if backdrop := vars(fit).get("_backdrop"):  # the image that the points came from
         draw_image(ax, backdrop)
         ax.grid(False)

@@ -120,6 +120,12 @@ def plane_axes(normal: Floats) -> Floats:
     return across
 
 
+def bearing(points: Floats, point: Floats, direction: Floats) -> tuple[str, Floats]:
+    """A name and a value for how far round an axis each point lies."""
+    x, y = plane_axes(direction) @ (points - point).T
+    return "angle (degrees)", np.degrees(np.arctan2(y, x)) % 360
+
+
 def revolve(point: Floats, direction: Floats, heights: Floats, radii: Floats, count: int) -> Floats:
     """A mesh of rings about an axis, each of `count` points."""
     angles = np.linspace(0, 2 * np.pi, count)

@@ -151,8 +151,7 @@ class Circle3d(CompiledShape):
         return self.center, (0.0, 0.0, 0.0, *self.normal, self.radius)
 
     def position(self, points: Floats) -> tuple[str, Floats]:
-        x, y = axis.plane_axes(self.normal) @ (points - self.center).T
-        return "angle (degrees)", np.degrees(np.arctan2(y, x)) % 360
+        return axis.bearing(points, self.center, self.normal)
 
     def outline(self, points: Floats) -> Floats:
         rings = axis.revolve(self.center, self.normal, np.zeros(1), np.full(1, self.radius), 721)

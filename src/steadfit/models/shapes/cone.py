@@ -114,6 +114,10 @@ class Cone(CompiledShape):
     def position(self, points: Floats) -> tuple[str, Floats]:
         return "distance along the axis", (points - self.apex) @ self.direction
 
+    def unrolled(self, points: Floats) -> dict[str, Floats]:
+        """Two named coordinates for a map: around the axis, and along it."""
+        return dict([axis.bearing(points, self.apex, self.direction), self.position(points)])
+
     def outline(self, points: Floats) -> Floats:
         cos, sin, along = np.cos(self.angle), np.sin(self.angle), self.position(points)[1]
         across = np.linalg.norm(np.cross(points - self.apex, self.direction), axis=1)

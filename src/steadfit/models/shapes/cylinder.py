@@ -56,6 +56,10 @@ class Cylinder(CompiledShape):
     def position(self, points: Floats) -> tuple[str, Floats]:
         return "distance along the axis", (points - self.point) @ self.direction
 
+    def unrolled(self, points: Floats) -> dict[str, Floats]:
+        """Two named coordinates for a map: around the axis, and along it."""
+        return dict([axis.bearing(points, self.point, self.direction), self.position(points)])
+
     def outline(self, points: Floats) -> Floats:
         along = self.position(points)[1]
         heights = np.linspace(along.min(), along.max(), 9)

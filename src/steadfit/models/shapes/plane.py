@@ -99,6 +99,11 @@ class Plane(CompiledShape):
         centre, axes = self._spread_axes(points)
         return "distance along the plane", (points - centre) @ axes[0]
 
+    def unrolled(self, points: Floats) -> dict[str, Floats]:
+        """Two named coordinates for a map: those that the plane lies most along."""
+        hidden = np.abs(self.normal).argmax()
+        return {name: points[:, k] for k, name in enumerate("xyz") if k != hidden}
+
     def outline(self, points: Floats) -> Floats:
         centre, axes = self._spread_axes(points)
         flat = (points - centre) @ axes.T

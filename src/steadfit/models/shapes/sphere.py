@@ -89,6 +89,12 @@ class Sphere(CompiledShape):
     def position(self, points: Floats) -> tuple[str, Floats]:
         return polar_angle(points - self.center)
 
+    def unrolled(self, points: Floats) -> dict[str, Floats]:
+        """Two named coordinates for a map: longitude and latitude, about z."""
+        x, y, z = (points - self.center).T
+        angles = np.degrees([np.arctan2(y, x) % (2 * np.pi), np.arctan2(z, np.hypot(x, y))])
+        return {"longitude (degrees)": angles[0], "latitude (degrees)": angles[1]}
+
     def outline(self, points: Floats) -> Floats:
         return self.center + self.radius * unit_sphere()
 

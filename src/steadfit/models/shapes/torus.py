@@ -216,8 +216,13 @@ class Torus(CompiledShape):
         return self.center, (0.0, 0.0, 0.0, *self.normal, self.major, self.minor)
 
     def position(self, points: Floats) -> tuple[str, Floats]:
-        x, y = axis.plane_axes(self.normal) @ (points - self.center).T
-        return "angle (degrees)", np.degrees(np.arctan2(y, x)) % 360
+        return axis.bearing(points, self.center, self.normal)
+
+    def unrolled(self, points: Floats) -> dict[str, Floats]:
+        """Two named coordinates for a map: around the axis, and around the tube."""
+        height, distance, _ = axis.meridians(points, self.center, self.normal)
+        around = np.degrees(np.arctan2(height, distance - self.major)).ravel()
+        return dict([self.position(points), ("angle round the tube (degrees)", around)])
 
     def outline(self, points: Floats) -> Floats:
         around = np.linspace(0, 2 * np.pi, 25)

@@ -18,7 +18,7 @@ from steadfit.optim.setup import take_sample
 
 # With a sample of r rows among n, about (dof + 1) n / r stick out. So both are near the root of n.
 LEAST_POOL, POOL_PER_PARAMETER, POOL_PER_ROOT = 128, 16, 2.0
-TAIL_PER_PARAMETER = 4  # rows of the last pass, from which the errors are judged
+LEAST_TAIL, TAIL_PER_PARAMETER = 12, 3  # rows of the last pass, from which the errors are judged
 MOST_PASSES = 100  # a bound: shapeless points take up to ten
 
 
@@ -46,7 +46,7 @@ def _show(store: Mat, count: int, points: Points) -> None:
 @kernel
 def tail_size(job: Job) -> int:
     """How many of the outermost rows a pass is meant to find, at the least."""
-    return TAIL_PER_PARAMETER * (job.problem.model.dof + 1)
+    return LEAST_TAIL + TAIL_PER_PARAMETER * job.problem.model.dof
 
 
 @kernel
