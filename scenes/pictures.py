@@ -244,3 +244,18 @@ def altered(image, labels, kind, rng):
         shift = (0.5, 0.5, 0.5, 0.5) if kind == "line" else (0.5, 0.5, 0, 0)
         moved = (labels + shift) * np.tile(size / image.shape[1::-1], 2) - shift
         yield np.array(Image.fromarray(image).resize(tuple(size), Image.LANCZOS)), moved
+
+
+def box(size, x0, y0, length, width, angle):
+    def inside(x, y):
+        z = (x - x0 + 1j * (y - y0)) * np.exp(-1j * angle)
+        return (np.abs(z.real) < length / 2) & (np.abs(z.imag) < width / 2)
+
+    reach = np.hypot(length, width) / 2 + 3
+    return render(size, inside, (x0 - reach, y0 - reach, x0 + reach, y0 + reach))
+
+
+def backlit(cover, rng, blur=1.0):
+    """What a gauging camera makes of a part: a dark, noisy silhouette on a saturated ground."""
+    grey = 265 - 250 * ndimage.gaussian_filter(cover, blur) + rng.normal(0, 1.5, cover.shape)
+    return grey.round().clip(0, 255).astype(np.uint8)

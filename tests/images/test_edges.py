@@ -7,7 +7,7 @@ import pytest
 
 import steadfit as sf
 from scenes import pictures
-from steadfit.images import outlines
+from steadfit.images import layers, outlines
 
 
 @pytest.mark.parametrize("degrees", [0, 7, 30, 45, 90, 152])
@@ -53,14 +53,14 @@ def test_a_dot_is_one_point():
 
 
 def test_converted_pixels_outlive_the_search(monkeypatch):
-    held, convert, search = [], outlines.as_pixels, outlines.find_segments
+    held, convert, search = [], layers.as_pixels, outlines.find_segments
 
     def watched(image):
         pixels = convert(image)
-        held.append(weakref.ref(pixels))
+        held.append(weakref.ref(pixels[0]))
         return pixels
 
-    monkeypatch.setattr(outlines, "as_pixels", watched)
+    monkeypatch.setattr(layers, "as_pixels", watched)
     monkeypatch.setattr(
         outlines, "find_segments", lambda s: (held.append(held[0]() is not None), search(s))
     )

@@ -96,7 +96,10 @@ NOISES = {
 @pytest.mark.parametrize("name", NOISES)
 def test_noise_holds_nothing(name):
     rng = np.random.default_rng(0)
-    found = [images.find_outlines(NOISES[name](rng, (200, 200)), EVERYTHING) for _ in range(40)]
+    found = [
+        images.find_outlines(NOISES[name](rng, (200, 200)), images.SHAPES, images.Viewing())
+        for _ in range(40)
+    ]
     assert sum(bool(outlines.shapes) for outlines in found) <= 2
 
 
@@ -120,8 +123,8 @@ def test_any_image_gives_finite_points_and_shares_none_twice():
     rng = np.random.default_rng(0)
     for _ in range(300):
         image, features = scribble(rng), rng.choice([None, None, "edges", "strokes"])
-        found = images.find_outlines(image, EVERYTHING[rng.integers(3) :], features)
-        assert np.isfinite([found.edges.points, found.edges.normals]).all()
+        found = images.find_outlines(image, EVERYTHING[rng.integers(3) :], images.Viewing(features))
+        assert np.isfinite([found.points, found.normals]).all()
         assert len(set(found.members)) == len(found.members)
 
 

@@ -1,6 +1,7 @@
 """`detect` and `fit` on an image: find the outlines, choose among them, build the result."""
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,14 @@ import numpy as np
 from steadfit import images
 from steadfit.api.image_options import ImageOptions
 from steadfit.data.arrays import Rows
-from steadfit.detection.groups import Found, Groups
-from steadfit.detection.image.finder import in_image
+from steadfit.detection.groups import Groups, Numbers
+from steadfit.detection.image.defects import WholeOutlines, whole_outlines
+from steadfit.detection.image.finder import find_in_image
 from steadfit.detection.image.fitting import allow_for_smoothing
+from steadfit.detection.image.shapes import ImageShapes, choose
 from steadfit.detection.request import Request
-from steadfit.errors import FitError
+from steadfit.errors import FitError, check_number
 from steadfit.methods.choices import Auto, Hough, Method
-from steadfit.models.extent import span
 from steadfit.models.family import Family
 from steadfit.models.registry import resolve
 from steadfit.optim import report
@@ -26,7 +28,9 @@ from steadfit.results.detections import Backdrop, Detections
 from steadfit.results.fit import Fit
 from steadfit.runtime.threads import count_threads
 
+OwnFacts = dict[int, dict[str, Any]]  # by the number of the detection
 SEARCHING_METHODS = "auto", "ransac", "hough"
+EXTREME_METHODS = "minzone", "inscribed", "circumscribed"  # The farthest points decide these.
 BACKDROP_SIDE = 2048  # pixels. A budget: about what a screen shows
 
 
@@ -40,27 +44,39 @@ def is_image_for(families: list[Family], x: Any) -> bool:
     return not (array.ndim == 2 and len(array) == 2 and array.dtype.kind == "f")
 
 
-def _for_image(request: Request, image: Any) -> Request:
+def _for_image(request: Request, image: Any, viewing: images.Viewing) -> Request:
     """With any shapes of the user's own made ready: they learn their form from the points."""
     if all(family.is_compiled for family in request.families):
         return request
-    points = images.edges(image).points
+    points = images.find_edges(image, viewing, None).points
     return dataclasses.replace(request, families=[f.for_points(points) for f in request.families])
 
 
-def _limit(found: Found, fewest: float, min_size: float | None, max_count: int | None) -> Groups:
-    groups = found.groups
-    fewest *= found.used if fewest < 1 else 1
-    chosen = np.flatnonzero(groups.stops - groups.starts >= fewest).tolist()
-    if min_size:
-        chosen = [k for k in chosen if span(found.points[groups.rows(k)]) >= min_size]
-    chosen = chosen[:max_count]
-    return groups if len(chosen) == len(groups.tasks) else groups.take(chosen)
+def _refit(request: Request, shapes: ImageShapes, whole: WholeOutlines) -> tuple[Groups, OwnFacts]:
+    """Fit each outline again, by a method that cannot search."""
+    refitted, facts = [], {}
+    for k, found_by in enumerate(shapes.groups.tasks):
+        members = shapes.groups.rows(k)
+        if request.method.name in EXTREME_METHODS and k in whole.added:
+            members = np.append(members, whole.added[k])
+        task, rows = request.task(found_by.family, whole.points[members])
+        values, is_inlier = task.run(rows, request.threads)
+        details = dict(build_fit(task, values, is_inlier, rows)._details)
+        if "contacts" in details:  # they count the outline's points, and must count the image's
+            details["contacts"] = members[details["contacts"]].tolist()
+        facts[k] = {"_details": details}
+        if not values[report.INFLATION]:
+            allow_for_smoothing(task, values[None])
+        refitted.append(
+            (task, values, members[is_inlier] if values[report.HAS_LABELS] else members)
+        )
+    return Groups.of(refitted), facts
 
 
-def _result(request: Request, found: Found, groups: Groups) -> Detections:
-    assert found.image is not None
-    count, points = len(groups.tasks), found.points
+def _result(
+    request: Request, groups: Groups, own: OwnFacts, whole: WholeOutlines, image: Any, pixel: float
+) -> Detections:
+    count, points, pixels = len(groups.tasks), whole.points, np.asarray(image)
     labels = np.full(len(points), -1, np.int32)
     numbers = np.arange(count, dtype=np.int32)
     labels[groups.members] = np.repeat(numbers, groups.stops - groups.starts)
@@ -69,28 +85,22 @@ def _result(request: Request, found: Found, groups: Groups) -> Detections:
     if isinstance(request.method, Hough):
         facts["_poll"] = Poll(request.families, request.method, request.seed, Rows(points))
     bounded = list(map(Task.snap, groups.tasks, groups.reports)) if request.constrained else None
-    step = (max(found.image.shape) - 1) // BACKDROP_SIDE + 1
+    step = (max(pixels.shape) - 1) // BACKDROP_SIDE + 1
     points.flags.writeable = False
-    backdrop = Backdrop(points, None, found.image[::step, ::step].copy(), step)
+    backdrop = Backdrop(points, None, pixels[::step, ::step].copy(), step * pixel)
     families = [task.family for task in groups.tasks]
+    beside = {} if request.method.name in EXTREME_METHODS else whole.added
     batch = DetectionBatch(
-        families, groups.reports, points, *groups[2:5], found.used, facts, bounded
+        families, groups.reports, points, *groups[2:5], len(points), facts, bounded, own, beside
     )
     return Detections(count, batch.detection, labels, backdrop, facts.get("_poll"))
 
 
-def _refit(request: Request, found: Found, groups: Groups) -> Groups:
-    """Fit each shape's points again, by a method that cannot search."""
-    refitted = []
-    for k, found_by in enumerate(groups.tasks):
-        task, rows = request.task(found_by.family, found.points[groups.rows(k)])
-        values, is_inlier = task.run(rows, request.threads)
-        build_fit(task, values, is_inlier, rows)
-        if not values[report.INFLATION]:
-            allow_for_smoothing(task, values[None])
-        members = groups.rows(k)[is_inlier] if values[report.HAS_LABELS] else groups.rows(k)
-        refitted.append((task, values, members))
-    return Groups.of(refitted)
+def _measure_form(shapes: ImageShapes, outlines: Groups, added: dict[int, Numbers]) -> None:
+    """Make each form error that of the whole outline, whatever points its fit set aside."""
+    for k, numbers in added.items():
+        residuals = shapes.model(k).residuals(shapes.points[np.append(outlines.rows(k), numbers)])
+        shapes.groups.reports[k][report.FORM_ERROR] = np.ptp(residuals)
 
 
 def detect_in_image(
@@ -101,12 +111,26 @@ def detect_in_image(
     max_count: int | None = None,
 ) -> Detections:
     """`detect` on an image. A method that cannot search refits the outlines that `auto` finds."""
-    request = _for_image(request, image)
+    check_number("min_distance", imaging.min_distance, -1e-300, math.inf, "a length")
+    options = dict(request.options)
+    viewing = images.Viewing(
+        imaging.features,
+        request.threads,
+        options.pop("where", None),
+        imaging.pixel_size,
+        imaging.polarity,
+    )
+    request = _for_image(dataclasses.replace(request, options=options), image, viewing)
     can_search = request.method.name in SEARCHING_METHODS
     search = request if can_search else dataclasses.replace(request, method=Auto())
-    found = in_image(search, image, imaging.features)
-    groups = _limit(found, search.fewest, min_size, max_count)
-    return _result(request, found, groups if can_search else _refit(request, found, groups))
+    found = find_in_image(search, image, viewing)
+    found = choose(found, search.fewest, min_size, imaging.min_distance, max_count)
+    whole = whole_outlines(found)
+    groups, facts = (found.groups, {}) if can_search else _refit(request, found, whole)
+    _measure_form(ImageShapes(groups, whole.points, found.pitches), found.groups, whole.added)
+    for k, defect in whole.defects.items():
+        facts.setdefault(k, {})["_defect"] = defect
+    return _result(request, groups, facts, whole, image, viewing.pixel)
 
 
 def fit_image(
@@ -127,8 +151,8 @@ def fit_image(
         cure = (
             "none in the image has enough points. Lower min_inliers or min_votes."
             if request.fewest
-            else "the image shows none. Check fixed= and bounds=, or fit chosen points from "
-            "edges(image)."
+            else "the image shows none. Check any where=, polarity=, fixed= and bounds=, or fit "
+            "chosen points from edges(image)."
         )
         raise FitError(f"Cannot fit {family.name}: {cure}")
     return found[0]._with(_backdrop=found._backdrop)

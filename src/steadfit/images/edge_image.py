@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from steadfit.images.indices import INDEX_BITS, INDEX_MASK
+from steadfit.images.indices import INDEX_BITS, INDEX_MASK, index_room
 from steadfit.jit import (
     Arena,
     Ints,
@@ -14,7 +14,7 @@ from steadfit.jit import (
     kernel,
     stack_integers,
 )
-from steadfit.jit.narrow import load_cell, store_cell
+from steadfit.jit.narrow import load_byte, load_cell, store_cell
 
 # The columns of an edgel, which fill one cache line.
 X, Y = 0, 1
@@ -27,7 +27,7 @@ OWNER = 7  # FREE, SHADED or CLAIMED.
 COLUMNS = 8
 
 FREE, SHADED, CLAIMED = 0.0, 1.0, 2.0  # A shaded edgel is on the ink of a stroke that was found.
-LINE, CIRCLE, ELLIPSE = 0, 1, 2  # The kinds of outline.
+LINE, CIRCLE, ELLIPSE, RECTANGLE = range(4)  # The kinds of outline.
 FAR = 1e9  # The coordinates of edgel 0, which stands for "no edgel" and is near to nothing.
 MARGIN = 12  # A budget: empty cells round the map, so that a search needs no bounds check.
 
@@ -52,9 +52,13 @@ class EdgeImage(Struct):
     height: int
     channels: int
     is_bytes: bool
+    region: Vec  # a byte for each pixel of the given image, 0 where no edge is wanted; or empty
+    region_width: int
+    polarity: float  # 1 to find only shapes that are dark inside, -1 only bright ones, or 0
     zoom: int  # pixels of the given image along each side of one of these
     blur: float  # of the edges in the pixels themselves, in square pixels
     span: float  # of the grey levels, leaving out the rarest
+    has_own_range: bool  # whether values far beyond the span are a flaw, and not the subject
     least_strength: float
     block_step: float  # the grey levels by which compression has left its blocks apart
     mottle: float  # the strength of smooth random texture, such as a camera or JPEG makes of noise
@@ -82,6 +86,7 @@ class EdgeImage(Struct):
     outline_ends: Ints  # where each one's members end
     outline_kinds: Ints
     n_outlines: int
+    detours: Mat  # the points where outlines leave their shapes
     conics: Mat  # where the first outlines lie, which are the circles and ellipses
 
 
@@ -101,6 +106,15 @@ def edgel_in(image: EdgeImage, cell: int) -> int:
 def is_inside(image: EdgeImage, x: float, y: float) -> bool:
     """Whether an edge could be seen at this position."""
     return (x > 0.5) & (y > 0.5) & (x < image.width - 1.5) & (y < image.height - 1.5)
+
+
+@inline
+def is_visible(image: EdgeImage, x: float, y: float) -> bool:
+    """The same, within the region that is searched."""
+    if not image.region.size or not is_inside(image, x, y):
+        return is_inside(image, x, y)
+    pixel = int((y + 0.5) * image.zoom) * image.region_width + int((x + 0.5) * image.zoom)
+    return load_byte(image.region, pixel) != 0
 
 
 @inline
@@ -143,6 +157,23 @@ def replace_edgels(image: EdgeImage, edgels: Mat, chain_ends: Ints) -> None:
     for i in range(1, edgels.rows):
         store_cell(image.cells, int(edgels[i, CELL]), i)
     image.edgels, image.chain_ends = edgels, chain_ends
+
+
+@kernel
+def remove_claimed(image: EdgeImage) -> None:
+    """Take the claimed edgels out of the image, which cuts their chains."""
+    edgels, ends, count, chains = image.edgels, index_room(image.arena, image.edgels.rows), 1, 0
+    for chain in range(image.chain_ends.size):
+        stop = image.chain_ends[chain]
+        for i in range(chain_start(image, chain), stop):
+            is_kept = edgels[i, OWNER] != CLAIMED
+            store_cell(image.cells, int(edgels[i, CELL]), count if is_kept else 0)
+            if is_kept:
+                copy_edgel(edgels[count], edgels[i])
+                count += 1
+                ends[chains] = count
+                chains += i + 1 == stop or edgels[i + 1, OWNER] == CLAIMED
+    image.edgels, image.chain_ends = edgels[:count], ends[:chains]
 
 
 @kernel
@@ -219,6 +250,19 @@ def add_outline(image: EdgeImage, indices: Ints, kind: int) -> None:
         edgel, image.members[image.n_members] = image.edgels[indices[i]], indices[i]
         image.n_members += edgel[OWNER] != CLAIMED
         edgel[OWNER] = CLAIMED
+    end_outline(image, kind)
+
+
+@inline
+def members_of(image: EdgeImage, outline: int) -> Ints:
+    """An outline's edgels, in order along it."""
+    first = image.outline_ends[outline - 1] if outline else 0
+    return image.members[first : image.outline_ends[outline]]
+
+
+@inline
+def end_outline(image: EdgeImage, kind: int) -> None:
+    """Make an outline of the members that have been added since the last."""
     image.outline_ends[image.n_outlines] = image.n_members
     image.outline_kinds[image.n_outlines] = kind
     image.n_outlines += 1

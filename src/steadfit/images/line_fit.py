@@ -89,6 +89,13 @@ def is_bent(curvature: float, length: float, least_sag: float, least_turn: float
 
 
 @inline
+def start_line(line: LineFit, origin: Vec) -> None:
+    """Empty the sums, and take them about an edgel."""
+    line.origin_x, line.origin_y = origin[X], origin[Y]
+    line.count = line.sum_x = line.sum_y = line.sum_xx = line.sum_xy = line.sum_yy = 0.0
+
+
+@inline
 def add_edgel(line: LineFit, edgel: Vec, weight: float) -> None:
     """Add an edgel to the sums, or with a weight of -1 take it out."""
     x, y = edgel[X] - line.origin_x, edgel[Y] - line.origin_y

@@ -1,213 +1,146 @@
-"""The entry points: an image's edge points, and the outlines among them."""
+"""Group an image's edgels into the outlines of lines, circles, ellipses and rectangles."""
 
-import contextlib
-import dataclasses
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from steadfit.data.arrays import Floats
-from steadfit.errors import InputError, check_number
-from steadfit.images.edge_image import NX, NY, EdgeImage, X, Y
-from steadfit.images.edgels.curvature_bias import correct_curvature_bias
-from steadfit.images.edgels.pyramid import trace_at_best_scale
-from steadfit.images.edgels.strokes import classify_picture, merge_strokes
+from steadfit.errors import InputError
+from steadfit.images.contours import DETOUR, OUTLINE, trace_detours
+from steadfit.images.edge_image import EdgeImage, members_of
+from steadfit.images.edge_points import points_of
 from steadfit.images.ellipses.growth import ConicSearch
 from steadfit.images.ellipses.seeds import find_conics
 from steadfit.images.indices import descending_order, index_room
-from steadfit.images.parallel import new_edge_image
-from steadfit.images.pixels import as_pixels
+from steadfit.images.layers import Layer, Viewing, finish_edgels, traced_layers
+from steadfit.images.rectangles import find_rectangles
 from steadfit.images.segments.growth import find_segments
-from steadfit.jit import Ints, Mat, Pool, Vec, hot, inline, kernel, release, vector
-from steadfit.jit.arena import KEPT_BYTES
+from steadfit.jit import Ints, hot, kernel
 from steadfit.models.shapes.circle import Circle
 from steadfit.models.shapes.ellipse import Ellipse
-from steadfit.runtime.threads import available_threads
 
-SHAPES = ("line", "circle", "ellipse")  # in the order of the kinds in `edge_image.py`
-USUAL_VALUES = 10  # A budget: the working memory for each pixel of a busy photograph.
-FEATURES = (None, "edges", "strokes")
-
-_EDGE_IMAGES = Pool(new_edge_image)
+Numbers = NDArray[np.int64]
+SHAPES = ("line", "circle", "ellipse", "rectangle")  # In the order of the kinds of outline.
+_NAMES = np.array(SHAPES, object)
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Edges:
-    """An image's edge points, in order along each edge. It can be used as the array of points.
+class Detour(NamedTuple):
+    """A stretch where an outline leaves its edgels and comes back to them."""
 
-    Attributes
-    ----------
-    points : ndarray of shape (n, 2)
-        x is the column and y the row, with pixel centres at integers.
-    normals : ndarray of shape (n, 2)
-        Unit vectors across the edge, towards its bright side. On a stroke, towards either side.
-        A dot has none, and gets zeros.
-    """
-
+    outline: int
     points: Floats
-    normals: Floats
-
-    def __len__(self) -> int:
-        return len(self.points)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.points[index]
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.array(self.points, dtype, copy=copy)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """(n, 2)."""
-        return self.points.shape
 
 
 class Outlines(NamedTuple):
-    """Groups of edge points, each along one shape. `members` lists them, group after group."""
+    """Groups of points, each along one shape. `members` lists them, group after group."""
 
-    edges: Edges
-    members: NDArray[np.int64]
-    ends: NDArray[np.int64]
+    points: Floats
+    normals: Floats
+    members: Numbers
+    ends: Numbers
     shapes: list[str]
+    pitches: Floats  # the length of a pixel in the layer where each was found
+    detours: list[Detour]
     is_photograph: bool
 
 
 @kernel
-def _trace(traced: EdgeImage) -> None:
-    # One buffer that is large enough is kept for the next image, with its pages already mapped.
-    release(traced.arena, 0)
-    vector(traced.arena, min(USUAL_VALUES * traced.width * traced.height, KEPT_BYTES // 8 - 64))
-    release(traced.arena, 0)
-    trace_at_best_scale(traced)
-
-
-@kernel
-def _begin_outlines(traced: EdgeImage) -> None:
-    traced.members = index_room(traced.arena, traced.edgels.rows)
-    traced.outline_ends = index_room(traced.arena, traced.edgels.rows)
-    traced.outline_kinds = index_room(traced.arena, traced.edgels.rows)
-    traced.n_members = traced.n_outlines = 0
-
-
-@inline
-def _members(traced: EdgeImage, k: int) -> Ints:
-    return traced.members[traced.outline_ends[k - 1] if k else 0 : traced.outline_ends[k]]
+def _begin_outlines(image: EdgeImage) -> None:
+    image.members = index_room(image.arena, 2 * image.edgels.rows + 1)  # rectangles share sides
+    image.outline_ends = index_room(image.arena, image.edgels.rows)
+    image.outline_kinds = index_room(image.arena, image.edgels.rows)
+    image.n_members = image.n_outlines = 0
 
 
 @hot
-def _export(traced: EdgeImage, points: Mat, normals: Mat) -> None:
-    zoom, offset = traced.zoom, 0.5 * (traced.zoom - 1)
-    for i in range(points.rows):
-        point = traced.edgels[i + 1]
-        points[i, 0], points[i, 1] = zoom * point[X] + offset, zoom * point[Y] + offset
-        normals[i, 0], normals[i, 1] = point[NX], point[NY]
-
-
-@hot
-def _list_outlines(traced: EdgeImage, members: Ints, ends: Ints, kinds: Ints) -> None:
+def _list_outlines(image: EdgeImage, members: Ints, ends: Ints, kinds: Ints, ranks: Ints) -> None:
     """Write out the outlines, longest first, with their edgels numbered from 0."""
-    sizes, count = index_room(traced.arena, traced.n_outlines), 0
+    sizes, count = index_room(image.arena, image.n_outlines), 0
     for k in range(sizes.size):
-        sizes[k] = _members(traced, k).size
-    order = descending_order(traced.arena, sizes)
-    for place in range(order.size):
-        indices = _members(traced, order[place])
+        sizes[k] = members_of(image, k).size
+    order = descending_order(image.arena, sizes)
+    for rank in range(order.size):
+        indices = members_of(image, order[rank])
         for i in range(indices.size):
             members[count + i] = indices[i] - 1
         count += indices.size
-        ends[place], kinds[place] = count, traced.outline_kinds[order[place]]
+        ends[rank], kinds[rank], ranks[order[rank]] = count, image.outline_kinds[order[rank]], rank
 
 
-@contextlib.contextmanager
-def _traced(image: Any, features: str | None, threads: int | None) -> Iterator[EdgeImage]:
-    """Lend a record that holds an image's edge points. Its pixels last as long as the loan."""
-    if not isinstance(features, str | None) or features not in FEATURES:
-        raise InputError(f'features must be "edges" or "strokes", or left out, not {features!r}.')
-    check_number("threads", threads, 0, math.inf, "a count from 1 up")
-    traced = _EDGE_IMAGES.take()
-    traced.threads = available_threads() if threads is None else math.ceil(threads)
-    pixels = traced.held = as_pixels(image)  # a helper may outlive an interrupted call
-    traced.height, traced.width, traced.channels = pixels.shape
-    traced.pixels = Vec(pixels.ctypes.data, -(-pixels.nbytes // 8))
-    traced.is_bytes = pixels.dtype == np.uint8
-    traced.is_photograph, traced.counts_once = False, features is None
-    _trace(traced)
-    if features != "edges":
-        classify_picture(traced, features is None)
-    yield traced
-    traced.held = None
-    _EDGE_IMAGES.give(traced)
+def _detours_of(layer: Layer, ranks: Numbers) -> list[Detour]:
+    if not layer.image.detours.rows:
+        return []
+    table = layer.image.detours.numpy()
+    points = layer.pitch * table[:, :2] + layer.origin
+    firsts = np.flatnonzero(np.diff(table[:, DETOUR], prepend=-1))
+    outlines = ranks[table[firsts, OUTLINE].astype(int)].tolist()
+    return list(map(Detour, outlines, np.split(points, firsts[1:])))
 
 
-def _edges_of(traced: EdgeImage) -> Edges:
-    points, normals = (np.empty((traced.edgels.rows - 1, 2)) for _ in range(2))
-    _export(traced, points, normals)
-    return Edges(points, normals)
+def _search_layer(layer: Layer, names: Sequence[str], viewing: Viewing) -> Outlines:
+    image, search = (
+        layer.image,
+        ConicSearch(
+            circle_model=Circle.family.kernels,
+            ellipse_model=Ellipse.family.kernels,
+            wants_circles="circle" in names,
+            wants_ellipses="ellipse" in names,
+        ),
+    )
+    # A photograph's segments do not curve, and find their own hairlines.
+    if not image.is_photograph or set(names) != {"line"}:
+        finish_edgels(image, viewing)
+    _begin_outlines(image)
+    if search.wants_circles or search.wants_ellipses or not image.is_photograph:
+        find_conics(image, search)
+    if "rectangle" in names:
+        find_rectangles(image)
+    if "line" in names:
+        find_segments(image)
+    trace_detours(image)
+    (points, normals), members = points_of(layer), np.empty(image.n_members, np.int64)
+    ends, kinds, ranks = np.empty((3, image.n_outlines), np.int64)
+    _list_outlines(image, members, ends, kinds, ranks)
+    if "rectangle" in names:  # a point that two share is repeated, so that each has one label
+        is_repeat = np.ones(len(members), bool)
+        is_repeat[np.unique(members, return_index=True)[1]] = False
+        points, normals = (np.vstack([own, own[members[is_repeat]]]) for own in (points, normals))
+        members[is_repeat] = np.arange(image.edgels.rows - 1, len(points))
+    pitches, detours = np.full(len(ends), layer.pitch), _detours_of(layer, ranks)
+    shapes = _NAMES[kinds].tolist()
+    return Outlines(
+        points, normals, members, ends, shapes, pitches, detours, bool(image.is_photograph)
+    )
 
 
-def edges(image: Any, features: str | None = None, threads: int | None = None) -> Edges:
-    """Find an image's edge points, to a fraction of a pixel.
-
-    Parameters
-    ----------
-    image : array, Pillow image or path
-        Grey or colour, with or without alpha, of any numeric type. NaN and masked pixels are
-        left out.
-    features : {"edges", "strokes"}, optional
-        By default a stroke up to about 5 pixels wide gives its centre line, and anything else its
-        edge. "edges" gives both sides of a stroke; "strokes" gives only centre lines, of strokes up
-        to about 8 pixels wide.
-    threads : int, optional
-        All cores by default. The result does not depend on it.
-
-    Returns
-    -------
-    Edges
-        The `points` and their `normals`.
-
-    Examples
-    --------
-    >>> image = np.zeros((20, 20))
-    >>> image[:, 8:] = 1
-    >>> edges(image).points[0].round(2)
-    array([7.5, 1. ])
-    """
-    with _traced(image, features, threads) as traced:
-        correct_curvature_bias(traced)
-        if features != "edges":
-            merge_strokes(traced, features is None)
-        return _edges_of(traced)
+def _merged(fine: Outlines, coarse: Outlines) -> Outlines:
+    """The outlines of two layers together, longest first."""
+    groups = np.split(fine.members, fine.ends)[:-1]
+    groups += np.split(coarse.members + len(fine.points), coarse.ends)[:-1]
+    sizes, pitches = np.array(list(map(len, groups)), int), np.append(fine.pitches, coarse.pitches)
+    order = np.argsort(-sizes * pitches, kind="stable")
+    ranks, shapes = np.argsort(order).tolist(), fine.shapes + coarse.shapes
+    detours = [Detour(ranks[k], path) for k, path in fine.detours]
+    detours += [Detour(ranks[k + len(fine.ends)], path) for k, path in coarse.detours]
+    return Outlines(
+        np.vstack([fine.points, coarse.points]),
+        np.vstack([fine.normals, coarse.normals]),
+        np.concatenate([fine.members[:0], *(groups[k] for k in order)]),
+        np.cumsum(sizes[order]),
+        [shapes[k] for k in order],
+        pitches[order],
+        detours,
+        fine.is_photograph,
+    )
 
 
-def find_outlines(
-    image: Any, shape_names: Sequence[str], features: str | None = None, threads: int | None = None
-) -> Outlines:
-    """Group an image's edge points into the outlines of the named shapes, longest first."""
-    for name in shape_names:
+def find_outlines(image: Any, names: Sequence[str], viewing: Viewing) -> Outlines:
+    """Group an image's edgels into the outlines of the named shapes, longest first."""
+    for name in names:
         if name not in SHAPES:
             raise InputError(f"Edges are linked into {', '.join(SHAPES)}, but not into {name}.")
-    search = ConicSearch(
-        circle_model=Circle.family.kernels,
-        ellipse_model=Ellipse.family.kernels,
-        wants_circles="circle" in shape_names,
-        wants_ellipses="ellipse" in shape_names,
-    )
-    with _traced(image, features, threads) as traced:
-        needs_conics = search.wants_circles or search.wants_ellipses or not traced.is_photograph
-        if needs_conics:  # a photograph's segments do not curve, and find their own hairlines
-            correct_curvature_bias(traced)
-            if features != "edges":
-                merge_strokes(traced, features is None)
-        _begin_outlines(traced)
-        if needs_conics:
-            find_conics(traced, search)
-        if "line" in shape_names:
-            find_segments(traced)
-        members = np.empty(traced.n_members, np.int64)
-        ends, kinds = np.empty((2, traced.n_outlines), np.int64)
-        _list_outlines(traced, members, ends, kinds)
-        names = np.take(SHAPES, kinds).tolist()
-        return Outlines(_edges_of(traced), members, ends, names, bool(traced.is_photograph))
+    with traced_layers(image, viewing) as layers:
+        found = [_search_layer(layer, names, viewing) for layer in layers]
+    return found[0] if len(found) == 1 else _merged(*found)

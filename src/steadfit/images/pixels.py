@@ -31,15 +31,23 @@ def is_image(value: Any) -> bool:
     return len(shape) in (2, 3) and shape[1:] not in ((2,), (3,), (1, 2))
 
 
-def as_pixels(image: Any) -> Pixels:
-    """A contiguous (h, w, 1) or (h, w, 3) array. NaN marks a pixel that has no value."""
+def as_channels(image: Any) -> Pixels:
+    """An image of any form as an (h, w, channels) array, with its own values."""
     array = _channels_last(_as_array(image))
     check_size(*array.shape[:2])
+    return array
+
+
+def as_pixels(array: Pixels) -> tuple[Pixels, float]:
+    """A contiguous (h, w, 1) or (h, w, 3) array, and one of its grey levels in the given values.
+
+    NaN marks a pixel that has no value. Float32 pixels are always a copy.
+    """
     if array.shape[2] in (2, 4):
         array = without_alpha(array)
     if np.ma.is_masked(array) or array.dtype not in (np.uint8, np.bool_):
         return _rescaled(array)
-    return np.ascontiguousarray(array, np.uint8)
+    return np.ascontiguousarray(array, np.uint8), 1.0
 
 
 def _as_array(image: Any) -> Pixels:
@@ -71,7 +79,20 @@ def _channels_last(array: Pixels) -> Pixels:
     return array
 
 
-def _rescaled(array: Pixels) -> Pixels:
+def _bulk(some: Pixels, half_range: float) -> tuple[float, float] | None:
+    """The range of most of some sorted values, if others are extreme: a code for no data, say."""
+    if not some.size:
+        return None
+    first, last = some.searchsorted(some[0], "right"), some.searchsorted(some[-1])
+    for part in some, some[first:], some[:last], some[first:last]:
+        if part.size:
+            bottom, top = float(part[part.size // RARE]), float(part[-1 - part.size // RARE])
+            if 0 < (top / 2 - bottom / 2) * EXTREME < half_range:
+                return bottom, top
+    return None
+
+
+def _rescaled(array: Pixels) -> tuple[Pixels, float]:
     """Float32 from 0 to `WHITE`, so that neither the offset nor the unit of the values matters."""
     values = array
     if np.ma.is_masked(array):
@@ -85,16 +106,15 @@ def _rescaled(array: Pixels) -> Pixels:
         low, high = np.nanmin(values), np.nanmax(values)
     half_range = float(high) / 2 - float(low) / 2 or 1.0
     some = values.reshape(-1)[:: values.size // GLANCE | 1]
-    some = np.sort(some[some == some])
-    if some.size:
-        bottom, top = float(some[some.size // RARE]), float(some[-1 - some.size // RARE])
-        if 0 < (top / 2 - bottom / 2) * EXTREME < half_range:  # a code for a dead pixel, say
-            reach = FARTHEST * (top - bottom)
-            values = np.clip(values.astype(float), bottom - reach, top + reach)
-            low, half_range = np.float64(bottom), top / 2 - bottom / 2
+    if bulk := _bulk(np.sort(some[some == some]), half_range):
+        bottom, top = bulk
+        reach = FARTHEST * (top - bottom)
+        values = np.clip(values.astype(float), bottom - reach, top + reach)
+        low, half_range = np.float64(bottom), top / 2 - bottom / 2
     if not 1 / ORDINARY < half_range < ORDINARY:
-        return _rescaled(values.astype(float) / half_range)
+        scaled, unit = _rescaled(values.astype(float) / half_range)
+        return scaled, unit * half_range
     scaled, exact = np.empty(values.shape, np.float32), np.result_type(values, np.float32)
     np.subtract(values, low, scaled, dtype=exact, casting="same_kind")
     scaled *= 0.5 * WHITE / half_range
-    return scaled
+    return scaled, half_range / (0.5 * WHITE)

@@ -22,11 +22,13 @@ MATCH = 0.5  # A band of 2 pixels, times a quarter of all angles, is the chance 
 # Budgets.
 LOG_ALARMS = math.log(0.1)  # At most so many false outlines are accepted in an image of noise.
 BINS = 160  # The histogram of strengths has eight bins to an octave.
-RAMP_PLACES = 4  # The image's slope is sampled at so many places.
+RAMP_PLACES = 4  # The image's slope is sampled at so many places, or more where noise matters.
 
 # Tuned.
 PEAK_SHARE = 0.02  # This share of the edgels is above the peak strength.
+LEAST_PEAK = 0.25  # Beside a clipped area, it is at least that of this share of the range.
 TEXTURE = 0.015  # A photograph's texture is fainter than this share of its range: a step of 5%.
+CLEAR = 3.0  # Noise hardly disturbs an edge of this many times the least strength.
 SHORTEST_FAINT = 60.0  # Texture is full of shorter lines and loops.
 RAMP = 0.6  # Edgels on a slope of this share of their strength are ripples of rounding or noise.
 RAMP_REACH = 8.0  # The slope is taken over this length, where a sharp step gives a share of 0.2.
@@ -39,18 +41,24 @@ def strength_bin(image: EdgeImage, strength: float) -> int:
 
 
 @kernel
+def _top_strength(image: EdgeImage, tail_density: Vec, ignored: float) -> float:
+    """The strength that `PEAK_SHARE` of the edgels exceed, but for a density of the strongest."""
+    k, least = 0, ignored + PEAK_SHARE * (tail_density[0] - ignored)
+    while k < BINS - 1 and tail_density[k + 1] > least:
+        k += 1
+    return from_bits(to_bits(image.least_strength) + (k << 49))
+
+
+@kernel
 def rank_strengths(image: EdgeImage, tail_density: Vec) -> None:
     """Turn a histogram of the strengths into `image.tail_density`, and set the peak strength."""
     scale(tail_density, tail_density, 1.0 / (image.width * image.height))
     for k in range(BINS - 2, -1, -1):
         tail_density[k] += tail_density[k + 1]
-    k = 0
-    while k < BINS - 1 and tail_density[k + 1] > PEAK_SHARE * tail_density[0]:
-        k += 1
-    image.tail_density, image.peak_strength = (
-        tail_density,
-        from_bits(to_bits(image.least_strength) + (k << 49)),
-    )
+    image.tail_density, image.peak_strength = tail_density, _top_strength(image, tail_density, 0.0)
+    if image.has_own_range and image.peak_strength > image.span:  # the rim of a clipped area
+        rest = _top_strength(image, tail_density, tail_density[strength_bin(image, image.span)])
+        image.peak_strength = max(rest, LEAST_PEAK * STEP_GAIN * image.span)
 
 
 @kernel
@@ -70,12 +78,12 @@ def faint_strength(image: EdgeImage, may_be_mottle: bool) -> float:
 
 
 @kernel
-def _slope(image: EdgeImage, indices: Ints) -> float:
+def _slope(image: EdgeImage, indices: Ints, places: int) -> float:
     """How fast the image brightens across some edgels, on the side where it does so least."""
     rises, runs = stack_vector(2), stack_vector(2)
     rises[0] = rises[1] = runs[0] = runs[1] = 0.0
-    for k in range(RAMP_PLACES):
-        edgel = image.edgels[indices[(2 * k + 1) * indices.size // (2 * RAMP_PLACES)]]
+    for k in range(places):
+        edgel = image.edgels[indices[(2 * k + 1) * indices.size // (2 * places)]]
         level = luminance(image, edgel[X], edgel[Y])
         for side in range(2):
             reach = RAMP_REACH if side else -RAMP_REACH
@@ -107,4 +115,5 @@ def is_significant(
     log_tests = math.log(image.width * image.height) + (dof - 2) * math.log(length)
     samples = length / (CORRELATION if image.is_photograph else SPECK)
     is_rare = log_tests - divergence * samples < LOG_ALARMS
-    return is_rare and not _slope(image, indices) > RAMP * strength
+    places = RAMP_PLACES * (1 if strength > CLEAR * image.least_strength else 4)
+    return is_rare and not _slope(image, indices, places) > RAMP * strength

@@ -22,8 +22,7 @@ class Defect(NamedTuple):
     length: float
 
     def __str__(self) -> str:
-        side = "outside" if self.depth > 0 else "inside"
         return (
-            f"{abs(self.depth):.3g} {side} the shape at x = {self.x:.5g}, y = {self.y:.5g}, "
+            f"a deviation of {self.depth:+.3g} at x = {self.x:.5g}, y = {self.y:.5g}, "
             f"over a length of {self.length:.3g}"
         )

@@ -109,6 +109,8 @@ class DetectionBatch:
     used: int  # of the points
     facts: dict[str, Any]  # that all the detections share
     bounded: list[tuple[str, ...]] | None  # under fixed= or bounds=, the values that reached one
+    own_facts: dict[int, dict[str, Any]] = dataclasses.field(default_factory=dict)
+    beside: dict[int, Numbers] = dataclasses.field(default_factory=dict)  # points shown with one
 
     def detection(self, number: int) -> Detection:
         """One of the detections, which leaves its points, model and extent here."""
@@ -116,6 +118,8 @@ class DetectionBatch:
         values = facts["_report"] = self.reports[number]
         facts["_family"], facts["_number"], facts["_batch"] = self.families[number], number, self
         values[report.N] = self.used
+        if number in self.own_facts:
+            facts |= self.own_facts[number]
         if self.bounded:
             facts["_bounded"] = self.bounded[number]
         object.__setattr__(found, "__dict__", facts)
@@ -125,15 +129,24 @@ class DetectionBatch:
         """The numbers of a shape's points."""
         return self.members[self.starts[number] : self.stops[number]]
 
-    def preview(self, number: int) -> Preview:
-        """A bounded copy of a shape's points, which includes the outermost along each axis."""
+    def _sample(self, number: int) -> tuple[Floats, Numbers]:
+        """A bounded copy of a shape's points, with the outermost along each axis; their numbers."""
         numbers = self.rows(number)
         points = self.points.take(numbers, axis=0)
         chosen = take_preview(Rows(points)).numbers
         if chosen is not None:
             ends = [(column.argmin(), column.argmax()) for column in points.T]
-            chosen = np.union1d(chosen, ends)
+            contacts = self.own_facts.get(number, {}).get("_details", {}).get("contacts", ())
+            chosen = np.union1d(np.append(chosen, ends), np.flatnonzero(np.isin(numbers, contacts)))
             points, numbers = points[chosen], numbers[chosen]
+        return points, numbers
+
+    def preview(self, number: int) -> Preview:
+        """A sample of a shape's points, and those that are shown beside them."""
+        points, numbers = self._sample(number)
+        if number in self.beside:
+            numbers = np.append(numbers, self.beside[number])
+            points = self.points.take(numbers, axis=0)
         return Preview(points, None, numbers)
 
     @functools.cached_property
@@ -173,7 +186,7 @@ class DetectionBatch:
     def _measure(self, family: Family, own: list[int], values: Floats) -> Sequence[Sequence[Any]]:
         if family not in IN_BULK:
             pairs = [
-                self.models[k].measure_extent(np.ascontiguousarray(self.preview(k).x, float))
+                self.models[k].measure_extent(np.ascontiguousarray(self._sample(k)[0], float))
                 for k in own
             ]
             return list(zip(*pairs, strict=True))
@@ -198,6 +211,8 @@ class _Gathered(Detection):
     def _with(self, **facts: Any) -> Detection:
         self._report[report.THRESHOLD] = self.threshold
         own = vars(self) | {"_preview": self._preview} | facts
+        if self._number in self._batch.beside:  # its preview has more than its own points
+            own["_measured"] = self.extent, self.coverage
         del own["_batch"]
         return Detection(self._family, self._method, self._report, own)
 

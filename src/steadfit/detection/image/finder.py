@@ -1,89 +1,145 @@
-"""Choose how an image is searched: by its outlines, its marked pixels or its edge points."""
+"""Choose how an image is searched: by its outlines, its foreground pixels or its edge points."""
 
 from typing import Any
 
 import numpy as np
 
 from steadfit import images
-from steadfit.detection.groups import Found, Groups
+from steadfit.data.arrays import Floats
 from steadfit.detection.image.fitting import allow_for_smoothing, fit_outlines, without_polygons
+from steadfit.detection.image.shapes import ImageShapes, outward_cosines
 from steadfit.detection.points.finder import find_among_points
 from steadfit.detection.request import Request
 from steadfit.errors import InputError
+from steadfit.images import Outlines, Viewing
 from steadfit.images.hough.voting import find_pixel_lines
+from steadfit.images.layers import POLARITIES
+from steadfit.images.outlines import Detour
 from steadfit.methods.choices import Auto, Hough, LeastSquares
 from steadfit.optim import report
 
-EDGE_GRAIN = 1.0  # pixels by which an edge point may miss its outline, however clean the image
-SOLID = 0.4  # of a shape's points: if so many are on outlines, it is not made of dots
-LINKED_SHARE = 0.1  # of a binary image's points: if fewer lie on outlines, it is made of dots
+# Tuned on drawings of dots and strokes.
+EDGE_GRAIN = 1.0  # An edge point may miss its outline by so many pixels, however clean the image.
+SOLID = 0.4  # A shape with this share of its points on outlines is not made of dots.
+LINKED_SHARE = 0.1  # An image with a smaller share of its points on outlines may be.
 
 
-def _is_dotted(
-    request: Request, image: Any, features: str | None, outlines: images.Outlines
-) -> bool:
+def _is_dotted(image: Any, viewing: Viewing, outlines: Outlines) -> bool:
     """Whether an image's shapes may be made of separate dots, which no chain links."""
-    fewest, pixels = LINKED_SHARE * len(outlines.edges), np.asarray(image)
+    fewest, pixels = LINKED_SHARE * len(outlines.points), np.asarray(image)
     if len(outlines.members) >= fewest:
         return False
-    if np.mean(outlines.edges.normals.any(axis=1)) < 0.5:  # a dot has no normal
+    if np.count_nonzero(outlines.normals) < 0.5 * len(outlines.points):  # a dot has no normal
         return True
-    if not np.all((pixels == pixels.min()) | (pixels == pixels.max())):
-        return False
-    return len(images.find_outlines(image, images.SHAPES, features, request.threads)[1]) < fewest
+    for some in pixels[len(pixels) >> 1], pixels:
+        if not np.all((some == some.min()) | (some == some.max())):
+            return False
+    return len(images.find_outlines(image, images.SHAPES[:3], viewing).members) < fewest
 
 
-def _suits_raster(request: Request, image: Any, features: str | None) -> bool:
+def _suits_pixels(request: Request, image: Any, viewing: Viewing) -> bool:
     """Whether lines may be voted for by an image's own pixels, if it has only two values."""
     method, names = request.method, [family.name for family in request.families]
+    if not isinstance(method, Hough) or names != ["line"] or np.ma.is_masked(image):
+        return False
     # Their last vote is at one pixel, and their width is their own.
-    is_plain = isinstance(method, Hough) and (method.resolution or 1) >= 1 and not method.threshold
-    return is_plain and names == ["line"] and features != "edges" and not np.ma.is_masked(image)
+    is_plain = (method.resolution or viewing.pixel) >= viewing.pixel and not method.threshold
+    return is_plain and viewing.features != "edges"
 
 
-def _among_edges(request: Request, edges: images.Edges) -> Groups:
+def _among_pixels(request: Request, image: Any, viewing: Viewing) -> ImageShapes | None:
+    """The lines of a two-valued image; None for any other."""
+    if (lines := find_pixel_lines(np.asarray(image), viewing.where)) is None:
+        return None
+    points, members, ends = lines
+    names, pitches = ["line"] * len(ends), np.full(len(ends), viewing.pixel)
+    outlines = Outlines(
+        viewing.pixel * points, points[:0], members, ends, names, pitches, [], False
+    )
+    shapes = fit_outlines(request, LeastSquares(), outlines, viewing.pixel)
+    for values in shapes.groups.reports:
+        values[report.TUNING] = viewing.pixel  # the cell of the last vote
+        values[report.THRESHOLD] = max(values[report.FORM_ERROR], EDGE_GRAIN * viewing.pixel)
+    return shapes
+
+
+def _among_edges(
+    request: Request, points: Floats, normals: Floats, viewing: Viewing
+) -> ImageShapes:
     """Search an image's points as a cloud."""
-    groups = find_among_points(request, edges.points, edges.normals, EDGE_GRAIN)[0]
-    groups = without_polygons(groups, edges.points, edges.normals)
-    for task, values in (
-        zip(groups.tasks, groups.reports, strict=True) if edges.normals.any() else ()
-    ):
-        allow_for_smoothing(task, values[None])
-    return groups
+    groups = find_among_points(request, points, normals, EDGE_GRAIN * viewing.pixel)[0]
+    shapes = ImageShapes(groups, points, np.full(len(groups.tasks), viewing.pixel))
+    shapes = without_polygons(shapes, normals)
+    if sign := POLARITIES[viewing.polarity]:
+        shapes = shapes.take(
+            [
+                k
+                for k, task in enumerate(shapes.groups.tasks)
+                if task.family.name == "line"
+                or sign * outward_cosines(shapes, k, normals).mean() > 0
+            ]
+        )
+    if normals.any():
+        for task, values in zip(shapes.groups.tasks, shapes.groups.reports, strict=True):
+            allow_for_smoothing(task, values[None])
+    return shapes
 
 
-def _are_linked(groups: Groups, outlines: images.Outlines) -> bool:
+def _are_linked(shapes: ImageShapes, outlines: Outlines) -> bool:
     """Whether each shape is an outline with a few specks added, which only misplace its ends."""
-    is_linked = np.isin(np.arange(len(outlines.edges)), outlines.members)
+    is_linked, groups = np.isin(np.arange(len(outlines.points)), outlines.members), shapes.groups
     return all(is_linked[groups.rows(k)].mean() > SOLID for k in range(len(groups.tasks)))
 
 
-def in_image(request: Request, image: Any, features: str | None) -> Found:
+def _with_detours(shapes: ImageShapes, outlines: Outlines) -> ImageShapes:
+    """Give the shapes of a cloud the detours of the outlines whose points they took."""
+    groups, labels, detours = shapes.groups, np.full(len(outlines.points), -1), []
+    for k in range(len(groups.tasks)):
+        labels[groups.rows(k)] = k
+    starts = np.append(0, outlines.ends)
+    for number, path in outlines.detours:
+        own = labels[outlines.members[starts[number] : starts[number + 1]]]
+        k = int(np.median(own))
+        if k >= 0 and np.mean(own == k) > 0.5:
+            detours.append(Detour(k, path))
+    return shapes._replace(detours=detours)
+
+
+def _check(request: Request, viewing: Viewing) -> None:
+    viewing.check()
     for name, value in request.options.items():
         if name in ("weights", "normals") or (name == "sigma" and np.ndim(value)):
             raise InputError(
                 f"An image has no rows for {name}= to follow. Take its points with "
                 f"edges(image).points, and pass those."
             )
-    names, pixels = [family.name for family in request.families], np.asarray(image)
-    if marked := _suits_raster(request, image, features) and find_pixel_lines(pixels):
-        points, members, ends = marked
-        groups = fit_outlines(request, LeastSquares(), points, members, ends, names * len(ends))
-        for values in groups.reports:
-            values[report.TUNING] = 1.0  # the cell of the last vote
-            values[report.THRESHOLD] = max(values[report.FORM_ERROR], EDGE_GRAIN)
-        return Found(groups, points, len(points), {}, pixels)
+    if viewing.polarity and all(family.name == "line" for family in request.families):
+        raise InputError(
+            "polarity= is the tone of a shape's inside, and a line has none. Leave it out."
+        )
+
+
+def find_in_image(request: Request, image: Any, viewing: Viewing) -> ImageShapes:
+    """Every instance of the shapes that were asked for, best supported first."""
+    _check(request, viewing)
+    names = [family.name for family in request.families]
+    if _suits_pixels(request, image, viewing) and (
+        shapes := _among_pixels(request, image, viewing)
+    ):
+        return shapes
     if not set(names) <= set(images.SHAPES):
-        edges = images.edges(image, features, request.threads)
-        return Found(_among_edges(request, edges), edges.points, len(edges), {}, pixels)
-    outlines = images.find_outlines(image, names, features, request.threads)
-    edges, is_auto = outlines.edges, isinstance(request.method, Auto)
+        edges = images.find_edges(image, viewing, 0.0)
+        return _among_edges(request, edges.points, edges.normals, viewing)
+    outlines, is_auto = (
+        images.find_outlines(image, names, viewing),
+        isinstance(request.method, Auto),
+    )
     # Among all the edges of a photograph, chance alignments outvote the outlines.
     is_linked = is_auto or outlines.is_photograph
-    if not is_linked or _is_dotted(request, image, features, outlines):
-        groups = _among_edges(request, edges)
-        if not (is_linked and _are_linked(groups, outlines)):
-            return Found(groups, edges.points, len(edges), {}, pixels)
-    method = LeastSquares() if is_auto else request.method
-    groups = fit_outlines(request, method, edges.points, *outlines[1:4])
-    return Found(groups, edges.points, len(edges), {}, pixels)
+    if not is_linked or _is_dotted(image, viewing, outlines):
+        shapes = _among_edges(request, outlines.points, outlines.normals, viewing)
+        if not (is_linked and _are_linked(shapes, outlines)):
+            return _with_detours(shapes, outlines)
+    return fit_outlines(
+        request, LeastSquares() if is_auto else request.method, outlines, viewing.pixel
+    )

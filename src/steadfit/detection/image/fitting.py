@@ -2,14 +2,15 @@
 
 import copy
 import dataclasses
-from typing import Any
 
 import numpy as np
 
 from steadfit.data.arrays import Booleans, Floats, Rows
 from steadfit.data.blocks import Points
-from steadfit.detection.groups import Groups, Numbers
+from steadfit.detection.groups import Groups
+from steadfit.detection.image.shapes import ImageShapes, outward_cosines
 from steadfit.detection.request import Request
+from steadfit.images import Outlines
 from steadfit.images.ellipses.conic import SMALLEST_AXIS
 from steadfit.images.ellipses.growth import PROMISING
 from steadfit.images.ellipses.validation import MOST_SCATTER, MOST_SKEW
@@ -24,7 +25,6 @@ from steadfit.problem.task import Task, plain_task
 from steadfit.runtime.threads import in_threads
 from steadfit.search.initial import first_sample, initialise
 
-NUDGE = 0.01  # The step of a finite difference, in pixels.
 # Derived: smoothing leaves 3.7 edgels along a row, or 2.6 on a diagonal, as one independent sample.
 CORRELATED_POINTS = 3.3
 
@@ -82,49 +82,47 @@ def allow_for_smoothing(task: Task, found: Floats) -> None:
     found[:, report.FREEDOM] = freedom
 
 
-def without_polygons(groups: Groups, points: Floats, normals: Floats) -> Groups:
+def _is_round(shapes: ImageShapes, k: int, normals: Floats) -> bool:
+    model, own, name = shapes.model(k), shapes.own_points(k), shapes.groups.tasks[k].family.name
+    is_sliver = name == "ellipse" and model.axes[1] < SMALLEST_AXIS * shapes.pitches[k]
+    if is_sliver or (model.measure_extent(own)[1] or 0.0) < PROMISING:
+        return False
+    sizes = np.square(normals[shapes.groups.rows(k)]).sum(axis=1)  # a dot has no normal
+    skew = np.mean(sizes - np.square(outward_cosines(shapes, k, normals)))
+    radius = np.linalg.norm(own - model.center, axis=1).mean()
+    return bool(
+        shapes.groups.reports[k][report.RMSE] < MOST_SCATTER * radius or skew < MOST_SKEW**2
+    )
+
+
+def without_polygons(shapes: ImageShapes, normals: Floats) -> ImageShapes:
     """Leave out the circles and ellipses whose points stray from them, and face other ways too.
 
     So too those that are slivers along a straight line, or that only touch things here and there.
     """
-
-    def is_round(k: int) -> bool:
-        family, values, rows = groups.tasks[k].family, groups.reports[k], groups.rows(k)
-        if family.name not in ("circle", "ellipse"):
-            return True
-        model: Any = family.model(family.split(values, report.FIELDS))
-        own, facing = points[rows], normals[rows]
-        is_sliver = family.name == "ellipse" and model.axes[1] < SMALLEST_AXIS
-        if is_sliver or (model.measure_extent(own)[1] or 0.0) < PROMISING:
-            return False
-        cosines = (model.residuals(own + NUDGE * facing) - model.residuals(own)) / NUDGE
-        skew = np.mean(np.square(facing).sum(axis=1) - np.square(cosines))  # a dot has no normal
-        radius = np.linalg.norm(own - model.center, axis=1).mean()
-        return bool(values[report.RMSE] < MOST_SCATTER * radius or skew < MOST_SKEW**2)
-
-    chosen = list(filter(is_round, range(len(groups.tasks))))
-    return groups if len(chosen) == len(groups.tasks) else groups.take(chosen)
+    is_conic = [task.family.name in ("circle", "ellipse") for task in shapes.groups.tasks]
+    return shapes.take(
+        [k for k, must in enumerate(is_conic) if not must or _is_round(shapes, k, normals)]
+    )
 
 
-def _for_outlines(method: Method) -> Method:
+def _for_outlines(method: Method, pixel: float) -> Method:
     """A method with the threshold that suits an outline. Its least support is judged later."""
     if isinstance(method, Hough):
-        return dataclasses.replace(method, threshold=method.threshold or BAND, min_votes=None)
+        return dataclasses.replace(
+            method, threshold=method.threshold or BAND * pixel, min_votes=None
+        )
     if isinstance(method, Ransac):
-        return dataclasses.replace(method, threshold=method.threshold or BAND, min_inliers=None)
+        return dataclasses.replace(
+            method, threshold=method.threshold or BAND * pixel, min_inliers=None
+        )
     return method
 
 
-def fit_outlines(
-    request: Request,
-    method: Method,
-    points: Floats,
-    members: Numbers,
-    ends: Numbers,
-    names: list[str],
-) -> Groups:
-    """Fit groups of edge points, which end at these places in `members`, each by its shape."""
-    request = dataclasses.replace(request, method=_for_outlines(method))
+def fit_outlines(request: Request, method: Method, outlines: Outlines, pixel: float) -> ImageShapes:
+    """Fit each outline by its shape. `pixel` is the length of one in the points' unit."""
+    points, members, ends, names = outlines.points, outlines.members, outlines.ends, outlines.shapes
+    request = dataclasses.replace(request, method=_for_outlines(method, pixel))
     sizes, is_inlier = np.diff(ends, prepend=0), np.empty(len(members), bool)
     is_kept, is_mixed = np.ones(len(ends), bool), len(request.families) > 1
     tasks, reports = np.empty((2, len(ends)), object)
@@ -137,7 +135,7 @@ def fit_outlines(
         is_good = found[:, report.STATUS] == OK
         if task.limits is not None:
             free = _fit_each(plain_task(family, LeastSquares(), 0), Rows(rows.x), edges, 1)[0]
-            is_good &= found[:, report.RMSE] <= np.hypot(free[:, report.RMSE], LEEWAY)
+            is_good &= found[:, report.RMSE] <= np.hypot(free[:, report.RMSE], LEEWAY * pixel)
             is_good &= found[:, report.N_INLIERS] >= MOSTLY * sizes[is_own]
         allow_for_smoothing(task, found)
         is_kept[is_own], tasks[is_own] = is_good, task
@@ -146,4 +144,5 @@ def fit_outlines(
         members, ends = members[is_inlier], np.cumsum(is_inlier)[ends - 1]
         sizes = np.diff(ends, prepend=0)
     groups = Groups(tasks.tolist(), reports.tolist(), members, ends - sizes, ends)
-    return groups if is_kept.all() else groups.take(np.flatnonzero(is_kept).tolist())
+    shapes = ImageShapes(groups, points, outlines.pitches, outlines.detours)
+    return shapes.take(np.flatnonzero(is_kept))

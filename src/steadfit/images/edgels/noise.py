@@ -3,6 +3,9 @@
 In Gaussian noise the gradient's size has a Rayleigh distribution, whose lower quartile gives the
 noise even among many edges (Voorhees and Poggio, 1987). The mixed second difference of the pixels
 gives a second estimate, which texture disturbs less. Rounding and JPEG's blocks set floors.
+
+A saturated area, or a strip of a code for no data, says nothing of the noise or of the range of
+the picture's values, so samples in or beside one are left out.
 """
 
 import math
@@ -16,7 +19,7 @@ from steadfit.images.edgels.gradient import (
     gradient_row,
     smooth_row,
 )
-from steadfit.jit import Vec, kernel, matrix, stack
+from steadfit.jit import Mat, Vec, kernel, matrix, stack, vector
 from steadfit.jit.narrow import load32, narrow_rows
 from steadfit.numerics.order import select, sort
 
@@ -40,6 +43,15 @@ FLAT_SHARE = 0.85  # In a picture of flat tones, this share of pixels equal thei
 MOST_TONES = 8  # It has no more evenly spaced tones than this; a ramp has more.
 MOST_BLENDS = 32  # It has no more tones than this in all, with those that anti-aliasing blends.
 FLAT_STAIR = 0.02  # None of its steps above this share of its range is rounding.
+
+# Tuned: clipped areas, which are level at the least or the greatest value.
+BESIDE = 4  # Smoothing and blur spread such an area by so many pixels.
+FEWEST_UNCLIPPED = 64  # So many other samples give the noise.
+PICTURE_SHARE = 0.4  # This share of the samples gives the range, or else the area is the ground.
+FAR_OFF = 4.0  # The area is left out of the range if it makes that so many times wider.
+OWN_RANGE = 12.0  # Noise alone spans 5 deviations; a range of this many holds a picture.
+
+POWER, TWIST, VALUE, LEAST, GREATEST, SAMPLE_ROWS = range(6)  # The rows of the samples.
 
 
 @kernel
@@ -69,13 +81,16 @@ def _is_flat(values: Vec, twists: Vec, span: float) -> bool:
 
 
 @kernel
-def estimate_noise(image: EdgeImage) -> None:
-    """Set the image's span, and the strength below which an edge may be noise or rounding."""
+def _sample(image: EdgeImage, samples: Mat) -> tuple[int, float]:
+    """Fill the columns of `samples`. Returns how many, and the least step between two pixels.
+
+    A sample is a gradient's square, a mixed second difference, and the pixel's value with the
+    least and the greatest beside it.
+    """
     work, row = stack(GradientRows), narrow_rows(image.arena, 3, image.width)
     allocate_rows(image, image.arena, work)
     rows, columns = min(SAMPLED_ROWS, image.height), min(SAMPLED_COLUMNS, image.width - 1)
-    samples, count, level = matrix(image.arena, 3, rows * columns), 0, math.inf
-    green = image.channels >> 1
+    count, level, green = 0, math.inf, image.channels >> 1
     for j in range(rows):
         y = (2 * j + 1) * image.height // (2 * rows)
         for k in range(-1, 2):
@@ -85,28 +100,90 @@ def estimate_noise(image: EdgeImage) -> None:
             x = (k * rows + (7 * j) % rows) * (image.width - 1) // (rows * columns)
             value, power = channel(image, x, y, green), load32(row[2], x)
             step = channel(image, x + 1, y, green) - value
-            twist = abs(
-                channel(image, x + 1, y + 1, green) - channel(image, x, y + 1, green) - step
-            )
-            samples[0, count], samples[1, count], samples[2, count] = power, twist, value
-            count += power + twist >= 0.0
+            below = channel(image, x + 1, y + 1, green) - channel(image, x, y + 1, green)
+            least = greatest = value
+            for dx, dy in (BESIDE, 0), (-BESIDE, 0), (0, BESIDE), (0, -BESIDE):
+                other = channel(image, x + dx, y + dy, green)
+                least, greatest = min(other, least), max(other, greatest)
+            samples[POWER, count], samples[TWIST, count] = power, abs(below - step)
+            samples[VALUE, count] = value
+            samples[LEAST, count], samples[GREATEST, count] = least, greatest
+            count += power + abs(below - step) >= 0.0
             level = min(abs(step), level) if step else level
+    return count, level
+
+
+@kernel
+def _clipping_levels(samples: Mat) -> tuple[float, float]:
+    """The least and the greatest value if an area is level at it, or else infinities."""
+    low, high, flat_low, flat_high = math.inf, -math.inf, math.inf, -math.inf
+    for i in range(samples.cols):
+        value = samples[VALUE, i]
+        low, high = min(value, low), max(value, high)
+        if samples[TWIST, i] == 0.0 and samples[LEAST, i] == samples[GREATEST, i]:
+            flat_low, flat_high = min(value, flat_low), max(value, flat_high)
+    return low if flat_low == low else -math.inf, high if flat_high == high else math.inf
+
+
+@kernel
+def _between(samples: Mat, row: int, low: float, high: float, out: Vec) -> Vec:
+    """One row of the samples that have neither of two values beside them."""
+    count = 0
+    for i in range(samples.cols):
+        out[count] = samples[row, i]
+        count += (samples[LEAST, i] > low) & (samples[GREATEST, i] < high)
+    return out[:count]
+
+
+@kernel
+def _range(values: Vec) -> float:
+    tail = values.size // RARE
+    return select(values, values.size - 1 - tail) - select(values, tail)
+
+
+@kernel
+def _set_span(image: EdgeImage, samples: Mat, pixel_noise: float, room: Vec) -> None:
+    """The range of the values, without a clipped area that lies far beyond the rest."""
+    whole = image.span = _range(_between(samples, VALUE, -math.inf, math.inf, room))
+    image.has_own_range = not image.is_bytes and whole > OWN_RANGE * pixel_noise > 0.0
+    if image.is_bytes:  # eight bits hold no value that is far enough off to hide the rest
+        return
+    low, high = _clipping_levels(samples)
+    for bottom, top in (low, math.inf), (-math.inf, high), (low, high):
+        values = _between(samples, VALUE, bottom, top, room)
+        if samples.cols > values.size > PICTURE_SHARE * samples.cols:
+            span = _range(values)
+            if OWN_RANGE * pixel_noise < span < min(whole / FAR_OFF, image.span):
+                image.span, image.has_own_range = span, True
+
+
+@kernel
+def estimate_noise(image: EdgeImage) -> None:
+    """Set the image's span, and the strength below which an edge may be noise or rounding."""
+    samples = matrix(image.arena, SAMPLE_ROWS, SAMPLED_ROWS * SAMPLED_COLUMNS)
+    count, level = _sample(image, samples)
+    samples, room = samples[:, :count], vector(image.arena, count)
     image.span, image.mottle, image.least_strength = 0.0, 0.0, ROUNDING
-    image.steep_share, image.is_flat = 0.0, False
+    image.steep_share, image.is_flat, image.has_own_range = 0.0, False, False
     if count == 0:
         return
+    low, high = _clipping_levels(samples)
+    if _between(samples, POWER, low, high, room).size < FEWEST_UNCLIPPED:
+        low, high = -math.inf, math.inf
     # The lower quartile of a Rayleigh variable's square is 0.575 times the variance; the median
     # of the absolute sum of four pixels' noise is 1.349 times its deviation.
-    by_gradient = math.sqrt(select(samples[0][:count], count >> 2) / 0.575)
-    by_pixels = NOISE_GAIN * select(samples[1][:count], count >> 1) / 1.349
-    noise = min(by_gradient, MOST_CORRELATION * by_pixels)
-    image.mottle = _mottle(samples[0][:count], by_gradient)
-    values, tail = samples[2][:count], count // RARE
-    span = image.span = select(values, count - 1 - tail) - select(values, tail)
-    image.is_flat = _is_flat(values, samples[1][:count], span)
+    powers = _between(samples, POWER, low, high, room)
+    by_gradient = math.sqrt(select(powers, powers.size >> 2) / 0.575)
+    image.mottle = _mottle(powers, by_gradient)
+    twists = _between(samples, TWIST, low, high, room)
+    pixel_noise = select(twists, twists.size >> 1) / 1.349
+    noise = min(by_gradient, MOST_CORRELATION * NOISE_GAIN * pixel_noise)
+    _set_span(image, samples, pixel_noise, room)
+    span = image.span
+    image.is_flat = _is_flat(samples[VALUE], samples[TWIST], span)
     stair = span * FLAT_STAIR if image.is_flat else math.inf
     floor = max(FAINTEST * span, STAIR * min(min(level, stair), span / FEWEST_LEVELS))
     image.least_strength = max(NOISE_MULTIPLE * noise, max(floor, ROUNDING))
     image.least_strength = max(image.least_strength, BLOCK_GAIN * image.block_step)
     for i in range(count):
-        image.steep_share += (samples[0, i] > image.least_strength**2) / count
+        image.steep_share += (samples[POWER, i] > image.least_strength**2) / count

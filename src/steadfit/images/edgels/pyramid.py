@@ -4,7 +4,20 @@ Every length in the later stages suits edges about a pixel wide. Edges that are 
 or that drown in noise, are sharper and cleaner in the image at half the size.
 """
 
-from steadfit.images.edge_image import BLUR, STRENGTH, EdgeImage, chain_start
+from steadfit.images.edge_image import (
+    BLUR,
+    CLAIMED,
+    FREE,
+    OWNER,
+    STRENGTH,
+    EdgeImage,
+    X,
+    Y,
+    chain_start,
+    is_visible,
+    remove_claimed,
+)
+from steadfit.images.edgels.dead_pixels import repair_dead_pixels
 from steadfit.images.edgels.extraction import extract_edgels
 from steadfit.images.edgels.jpeg_blocks import block_step
 from steadfit.images.edgels.linking import is_closed, link_chains
@@ -30,7 +43,7 @@ HOT = 20.0  # Peaks of this many times the strongest long chain are a sensor's h
 
 
 @hot
-def _halve(image: EdgeImage) -> None:
+def halve(image: EdgeImage) -> None:
     """Replace the pixels by the means of 2 by 2."""
     width, height, depth, old = image.width >> 1, image.height >> 1, image.channels, image.pixels
     new, size = vector(image.arena, (width * height * depth + 1) >> 1), image.width * depth
@@ -58,11 +71,21 @@ def _halve(image: EdgeImage) -> None:
 
 
 @kernel
-def _trace(image: EdgeImage) -> tuple[int, float]:
-    """Find the chains. Returns the long ones' length, in the first pixels, and their own blur."""
+def trace_chains(image: EdgeImage) -> None:
+    """Find the chains at the image's present size, within its region."""
     estimate_noise(image)
     extract_edgels(image)
     link_chains(image)
+    if image.region.size:
+        for i in range(1, image.edgels.rows):
+            edgel = image.edgels[i]
+            edgel[OWNER] = FREE if is_visible(image, edgel[X], edgel[Y]) else CLAIMED
+        remove_claimed(image)
+
+
+@kernel
+def measure_chains(image: EdgeImage) -> tuple[int, float]:
+    """The long chains' length, in the given pixels, and their own blur."""
     edgels, length, weight, sharpness, strongest = image.edgels, 0, 0.0, 0.0, 0.0
     for chain in range(image.chain_ends.size):
         start, stop = chain_start(image, chain), image.chain_ends[chain]
@@ -96,16 +119,19 @@ def trace_at_best_scale(image: EdgeImage) -> None:
     """Fill the image with chains, halving it as often as that makes them better."""
     best, image.zoom = stack(EdgeImage), 1
     image.block_step = block_step(image)
-    longest, blur = _trace(image)
+    repair_dead_pixels(image)
+    trace_chains(image)
+    longest, blur = measure_chains(image)
     assign(best, image)
     while min(image.width, image.height) >= 2 * SMALLEST_SIDE:
         if blur < SUSPECT * SOFT and not 0.0 < image.peak_strength < CLEAR * image.least_strength:
             break
         if _spots(image) > MOST_SPOTS * longest:
             break
-        _halve(image)
+        halve(image)
         was_soft = blur > SOFT
-        length, blur = _trace(image)
+        trace_chains(image)
+        length, blur = measure_chains(image)
         was_soft |= 4.0 * blur > SOFT
         if length > LONGER * longest or (was_soft and length > SHORTER * longest):
             longest = length

@@ -23,6 +23,7 @@ from steadfit.images.edge_image import (
     distance_squared,
     edgel_in,
     is_inside,
+    is_visible,
     shade,
 )
 from steadfit.images.indices import INDEX_BITS, INDEX_MASK
@@ -53,6 +54,11 @@ REVERSED = 2.0  # One that is bright on the other side counts as this many times
 SHORTEST_RUN = 3.5  # A shorter run of matches is a chance crossing.
 SLOPE_SPAN = 2  # The slope of their path is taken over so many edgels.
 
+# Tuned: in a region that the user chose, a circle is judged as if it were no longer than its part
+# there. That part counts as at least this share of it, and at least this length.
+LEAST_ASKED, SHORTEST_ASKED = 0.25, 100.0
+LARGEST_IN_REGION = 3.0  # Its radius may be so many times the region's size.
+
 # Budgets.
 FITTED_POINTS = 96  # So many edgels, evenly spread, place a conic well within the band searched.
 LIKENESS_POINTS = 16  # So many of a seed's edgels show its strength and its bright side.
@@ -65,7 +71,8 @@ SPEED, PLACE_ROWS = 4, 5  # The rows of a batch are X, Y, NX, NY and the length 
 class Conic(Struct):
     """An ellipse with its major axis along (cosine, sine), and the edgels last gathered on it.
 
-    `length` is its perimeter, `seen` the part within the image, and `covered` the part with edgels.
+    `seen` is its length within the image's region, and `covered` the part of that with edgels.
+    `length` is its perimeter or, for a circle that a region cuts, the part that is asked for.
     """
 
     x: float
@@ -81,6 +88,7 @@ class Conic(Struct):
     length: float
     seen: float
     covered: float
+    asked: float  # the share of the perimeter that `length` counts
     turned: float  # the share of a full turn that the normal makes along the covered part
     scatter: float  # the edgels' RMS distance from it
     farthest: float
@@ -117,7 +125,8 @@ def fit_conic(image: EdgeImage, model: Kernels, indices: Ints, conic: Conic) -> 
     conic.minor, conic.cosine, conic.sine = values[2], 1.0, 0.0
     if model.dof > 3:
         conic.minor, conic.cosine, conic.sine = values[3], math.cos(values[4]), math.sin(values[4])
-    return conic.minor > SMALLEST_AXIS and conic.major < max(image.width, image.height)
+    largest = max(image.width, image.height) * (LARGEST_IN_REGION if image.region.size else 1.0)
+    return conic.minor > SMALLEST_AXIS and conic.major < largest
 
 
 @inline
@@ -212,6 +221,7 @@ def _find_nearest(image: EdgeImage, conic: Conic, places: Mat, band: float, near
         distance = abs((edgel[X] - places[X, i]) * nx + (edgel[Y] - places[Y, i]) * ny)
         is_usable = (edgel[STRENGTH] > conic.least_strength) & (edgel[OWNER] != CLAIMED)
         is_aligned = abs(cosine) > (tilted if distance < CLOSE else ALIGNED)
+        is_usable &= cosine * image.polarity >= 0.0
         distance *= 1.0 + (REVERSED - 1.0) * (cosine * conic.facing < 0.0)
         distance += FAR * (not (is_usable & is_aligned))
         nearest[i] = min(nearest[i], (to_bits(distance) & ~INDEX_MASK) | index)
@@ -232,7 +242,7 @@ def gather(image: EdgeImage, conic: Conic, band: float, pace: float) -> None:
         for i in range(places.cols):
             index, speed = nearest[i] & INDEX_MASK, places[SPEED, i]
             length += speed
-            seen += speed * is_inside(image, places[X, i], places[Y, i])
+            seen += speed * is_visible(image, places[X, i], places[Y, i])
             if not (index > 0) & (count < out.size):
                 count, run, run_turn = kept, 0.0, 0.0
                 shortest = SHORTEST_RUN + 0.6 * (pace - 1.0)
@@ -243,7 +253,11 @@ def gather(image: EdgeImage, conic: Conic, band: float, pace: float) -> None:
                 kept, shortest = count, 0.0
                 covered, turned, run, run_turn = covered + run, turned + run_turn, 0.0, 0.0
     conic.count, conic.length, conic.seen = count, length * step, seen * step
-    conic.covered, conic.turned = covered * step, turned / steps
+    conic.covered, conic.turned, conic.asked = covered * step, turned / steps, 1.0
+    if image.region.size and conic.major == conic.minor:
+        asked = max(max(conic.seen, SHORTEST_ASKED) / conic.length, LEAST_ASKED)
+        conic.asked = min(asked, 1.0)
+        conic.length *= conic.asked
 
 
 @hot
@@ -271,7 +285,7 @@ def take_loop(conic: Conic, indices: Ints) -> None:
     for i in range(indices.size):
         conic.indices[i] = indices[i]
     conic.length = conic.seen = conic.covered = perimeter(conic)
-    conic.count, conic.turned = indices.size, 1.0
+    conic.count, conic.turned, conic.asked = indices.size, 1.0, 1.0
 
 
 @hot

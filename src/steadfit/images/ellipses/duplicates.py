@@ -6,7 +6,7 @@ thing: a shadow, a side face, a halo or a highlight.
 
 import math
 
-from steadfit.images.edge_image import COLUMNS, FLANK, NX, NY, EdgeImage, X, Y, is_inside
+from steadfit.images.edge_image import COLUMNS, FLANK, NX, NY, EdgeImage, X, Y, is_visible
 from steadfit.images.edgels.gradient import luminance
 from steadfit.images.ellipses.conic import Conic, at_phase, deviation
 from steadfit.images.validation import typical_strength
@@ -78,7 +78,7 @@ def length_in_view(image: EdgeImage, conic: Conic) -> float:
     own = image.edgels[conic.indices[conic.count >> 1]]
     for k in range(PLACES):
         x, y, _, _, speed = at_phase(conic, math.cos(k * STEP), math.sin(k * STEP))
-        lengths[k] = speed * STEP if is_inside(image, x, y) else 0.0
+        lengths[k] = speed * STEP if is_visible(image, x, y) else 0.0
     for n in range(image.n_outlines):
         row = image.conics[n]
         if _is_within(row, conic, row[2] + conic.major + FLANK):

@@ -94,9 +94,11 @@ def _grow(image: EdgeImage, model: Kernels, indices: Ints, conic: Conic) -> bool
     if not fit_conic(image, model, indices, conic):
         return False
     match_appearance(image, conic, indices)
+    if conic.facing * image.polarity < 0.0:
+        return False
     widest = clamp(LARGE_BAND * conic.minor * image.is_photograph, WIDEST_BAND, 0.5 * MARGIN)
     widest = clamp(BAND_SHARE * conic.minor, NARROWEST_BAND, widest)
-    leaps = LEAPS if model.dof > 3 else 0
+    leaps = LEAPS if model.dof > 3 or image.region.size else 0
     for _ in range(MOST_ROUNDS):
         pace = max(conic.major / PACES_TO_A_RADIAN, 1.0)
         if not _regather(image, model, widest, pace, conic):
@@ -142,7 +144,8 @@ def _fit_loop(image: EdgeImage, model: Kernels, indices: Ints, conic: Conic) -> 
     take_loop(conic, indices)
     match_appearance(image, conic, indices)
     measure(image, conic)
-    return conic.farthest < NARROWEST_BAND and is_valid_conic(image, conic, model.dof)
+    is_wanted = conic.facing * image.polarity >= 0.0
+    return is_wanted and conic.farthest < NARROWEST_BAND and is_valid_conic(image, conic, model.dof)
 
 
 @kernel

@@ -34,8 +34,10 @@ BLOB = 0.25  # In a photograph, a short loop below this share of the peak streng
 @kernel
 def is_valid_conic(image: EdgeImage, conic: Conic, dof: int) -> bool:
     """Whether enough of a conic is there, faithfully enough, and beyond chance."""
-    part = conic.covered / max(conic.length, perimeter(conic))  # it has been fitted again since
-    if part < ENOUGH and min(part, conic.turned) < (LEAST_CIRCLE if dof == 3 else LEAST_ELLIPSE):
+    part = conic.covered / max(conic.length, conic.asked * perimeter(conic))  # it was refitted
+    if part < ENOUGH and min(part, conic.turned / conic.asked) < (
+        LEAST_CIRCLE if dof == 3 else LEAST_ELLIPSE
+    ):
         return False
     indices, share = conic.indices[: conic.count], conic.covered / conic.seen
     strength, radius = typical_strength(image, indices), math.sqrt(conic.major * conic.minor)

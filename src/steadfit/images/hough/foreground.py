@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.images.indices import index_room
+from steadfit.images.region import region_mask
 from steadfit.jit import (
     Arena,
     Flags,
@@ -55,7 +56,7 @@ class Strip(Struct):
     room: Mat
 
 
-def as_mask(image: NDArray[Any]) -> tuple[NDArray[np.bool_], int] | None:
+def as_mask(image: NDArray[Any], where: Any) -> tuple[NDArray[np.bool_], int] | None:
     """Where an image has the rarer of just two values, and how often; None if it is no such map."""
     if image.ndim != 2 or image.dtype.kind not in "buif" or not image.size:
         return None
@@ -65,7 +66,12 @@ def as_mask(image: NDArray[Any]) -> tuple[NDArray[np.bool_], int] | None:
         return None
     if 2 * count > mask.size:
         mask, count = ~mask, mask.size - count
-    return (mask, int(count)) if 0 < count < DENSEST * mask.size else None
+    if not count < DENSEST * mask.size:
+        return None
+    if where is not None:
+        mask &= region_mask(where, *mask.shape)
+        count = np.count_nonzero(mask)
+    return (mask, int(count)) if count else None
 
 
 @hot

@@ -356,13 +356,13 @@ def _find_lines(
 
 
 def find_pixel_lines(
-    image: NDArray[Any],
+    image: NDArray[Any], where: Any
 ) -> tuple[Floats, NDArray[np.int64], NDArray[np.int64]] | None:
     """The pixels of a two-valued image, the indices of those on each line, and where those end.
 
     The longest line comes first. None if the image is not an edge map or a drawing.
     """
-    if (masked := as_mask(image)) is None:
+    if (masked := as_mask(image, where)) is None:
         return None
     (mask, count), pixels = masked, _FOREGROUNDS.take()
     pixels.mask, (pixels.height, pixels.width) = Flags(mask.ctypes.data, mask.size), mask.shape

@@ -30,7 +30,16 @@ from steadfit.images.edge_image import (
 )
 from steadfit.images.edgels.gradient import luminance
 from steadfit.images.indices import index_room
-from steadfit.images.line_fit import LineFit, add_edgel, bend_of, closeness, ends_of, refit, skew_of
+from steadfit.images.line_fit import (
+    LineFit,
+    add_edgel,
+    bend_of,
+    closeness,
+    ends_of,
+    refit,
+    skew_of,
+    start_line,
+)
 from steadfit.images.segments.hairlines import centre_hairline
 from steadfit.images.splitting import SHORTEST_SEED, straight_seeds, unpack
 from steadfit.images.validation import TEXTURE, is_significant
@@ -71,8 +80,7 @@ def _begin(image: EdgeImage, start: int, stop: int, line: LineFit) -> bool:
     """Start a line from a seed's free edgels, if enough are left and they agree."""
     edgels, middle = image.edgels, image.edgels[(start + stop) >> 1]
     line.least_strength, strength = TEXTURE * image.span * image.is_photograph, 0.0
-    line.origin_x, line.origin_y = middle[X], middle[Y]
-    line.count = line.sum_x = line.sum_y = line.sum_xx = line.sum_xy = line.sum_yy = 0.0
+    start_line(line, middle)
     for i in range(start + 1, stop - 1):
         if _is_usable(line, edgels[i]):
             add_edgel(line, edgels[i], 1.0)
@@ -190,6 +198,8 @@ def find_segments(image: EdgeImage) -> None:
         if not _begin(image, start, stop, line):
             continue
         count = _extend(image, line, start + 1, stop - 1, -1, found)
+        for i in range(count >> 1):  # put the edgels in order from one end to the other
+            found[i], found[count - 1 - i] = found[count - 1 - i], found[i]
         count += _extend(image, line, start + 1, stop - 1, 1, found[count:])
         if count < SHORTEST_SEED or not is_new(image, found[:count]):
             continue

@@ -1,0 +1,81 @@
+"""The shapes that were found in an image, and the choice among them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadfit.data.arrays import Floats
+from steadfit.detection.groups import Groups, Numbers
+from steadfit.images.outlines import Detour
+from steadfit.models.extent import span
+from steadfit.optim import report
+
+NUDGE = 0.01  # The step of a finite difference, in pixels.
+
+
+class ImageShapes(NamedTuple):
+    """Fitted shapes, best first, and the points that their groups refer to."""
+
+    groups: Groups
+    points: Floats
+    pitches: Floats  # the length of a pixel in the layer where each shape was found
+    detours: Sequence[Detour] = ()
+
+    def model(self, k: int) -> Any:
+        """One shape's model."""
+        family = self.groups.tasks[k].family
+        return family.model(family.split(self.groups.reports[k], report.FIELDS))
+
+    def own_points(self, k: int) -> Floats:
+        """One shape's points."""
+        return self.points.take(self.groups.rows(k), axis=0)
+
+    def take(self, chosen: Sequence[int] | Numbers) -> "ImageShapes":
+        """Some of the shapes, in their order."""
+        if len(chosen) == len(self.pitches):
+            return self
+        ranks = {int(k): rank for rank, k in enumerate(chosen)}
+        detours = [Detour(ranks[k], path) for k, path in self.detours if k in ranks]
+        return ImageShapes(self.groups.take([*ranks]), self.points, self.pitches[[*ranks]], detours)
+
+
+def outward_cosines(shapes: ImageShapes, k: int, normals: Floats) -> Floats:
+    """The cosine between the normal of each of a shape's points and the shape's own."""
+    model, own, step = shapes.model(k), shapes.own_points(k), NUDGE * shapes.pitches[k]
+    moved = own + step * normals[shapes.groups.rows(k)]
+    return np.asarray(model.residuals(moved) - model.residuals(own)) / step
+
+
+def _center(shapes: ImageShapes, k: int) -> Floats:
+    center = getattr(shapes.model(k), "center", None)
+    return np.asarray(shapes.own_points(k).mean(axis=0) if center is None else center)
+
+
+def _spaced(centers: Floats, min_distance: float) -> list[int]:
+    """Greedy non-maximum suppression: each centre that is not near an earlier one that was kept."""
+    is_left, kept = np.ones(len(centers), bool), []
+    for k, center in enumerate(centers):
+        if is_left[k]:
+            kept.append(k)
+            is_left[k:] &= np.square(centers[k:] - center).sum(axis=1) >= min_distance**2
+    return kept
+
+
+def choose(
+    shapes: ImageShapes,
+    fewest: float,
+    min_size: float | None,
+    min_distance: float | None,
+    max_count: int | None,
+) -> ImageShapes:
+    """The best shapes that have enough points (a count, or a share), size and room."""
+    groups = shapes.groups
+    fewest *= len(shapes.points) if fewest < 1 else 1
+    chosen = np.flatnonzero(groups.stops - groups.starts >= fewest).tolist()
+    if min_size:
+        chosen = [k for k in chosen if span(shapes.own_points(k)) >= min_size]
+    if min_distance:
+        centers = np.array([_center(shapes, k) for k in chosen])
+        chosen = [chosen[k] for k in _spaced(centers, min_distance)]
+    return shapes.take(chosen[:max_count])
