@@ -2,7 +2,11 @@
 
 import difflib
 import numbers
+import os
+import sys
+import warnings
 from collections.abc import Iterable
+from types import FrameType
 from typing import Any
 
 
@@ -20,6 +24,16 @@ class FitError(RuntimeError):
 
 class FitWarning(UserWarning):
     """A fit was found, but part of it should not be taken at face value."""
+
+
+def warn(messages: Iterable[str]) -> None:
+    """Issue `FitWarning`s from the line of the user's code that called into steadfit."""
+    for message in messages:
+        frame: FrameType | None = sys._getframe()
+        package, level = os.path.dirname(__file__) + os.sep, 1
+        while frame is not None and frame.f_code.co_filename.startswith(package):
+            frame, level = frame.f_back, level + 1
+        warnings.warn(message, FitWarning, stacklevel=level)
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

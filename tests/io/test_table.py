@@ -83,7 +83,7 @@ def test_the_callers_array_stays_writable():
     assert values.flags.writeable
 
 
-@pytest.mark.parametrize("data", [3, {}, {"a": [1], "b": [1, 2]}, {"a": [[1, 2]]}, {"a": [1j]}])
+@pytest.mark.parametrize("data", [3, {}, {"a": [1], "b": [1, 2]}, {"a": [[1, 2]]}])
 def test_what_is_not_a_table(data):
     with pytest.raises(InputError):
         as_table(data)

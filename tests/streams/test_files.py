@@ -112,6 +112,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.filterwarnings("ignore:.*unreadable cell")
 def test_text_as_people_save_it(form, frame, tmp_path, assert_same):
     path = tmp_path / "scan.txt"
     path.write_text("\n".join(FORMS[form](frame.drop("intensity").write_csv().splitlines())))
@@ -169,7 +170,7 @@ def test_large_row_groups_are_read_in_any_order(frame, tmp_path):
 def test_parquet_is_streamed_where_polars_cannot_run(frame, tmp_path, monkeypatch, assert_same):
     frame.write_parquet(tmp_path / "a.parquet")
     whole = sf.fit("plane", frame)
-    monkeypatch.setattr("steadfit.streams.parquet.has_working_polars", lambda: False)
+    monkeypatch.setattr("steadfit.io.parquet.has_working_polars", lambda: False)
     assert_same(sf.fit("plane", tmp_path / "a.parquet"), whole)
 
 

@@ -1,15 +1,16 @@
 """`fit_many`: find the problems in the input, and fit them all."""
 
-import warnings
-from collections.abc import Mapping, Sequence
+import dataclasses
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from steadfit.batch.choice import fit_problems
+from steadfit.batch.labelled import is_labelled, unlabel
 from steadfit.batch.problems import Problems, Stack, from_groups, from_lists, is_ragged
-from steadfit.errors import FitWarning, InputError
+from steadfit.errors import InputError, warn
 from steadfit.inputs.selection import select, shape_dims, stands_for_data
 from steadfit.io import as_table
 from steadfit.io.columns import Key
@@ -43,6 +44,7 @@ def fit_many(
     columns: Sequence[str | int] | None = None,
     where: Mapping[Any, Any] | ArrayLike | None = None,
     by: Key | Sequence[Key] | None = None,
+    dim: Hashable | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: bool | Tell | None = None,
@@ -70,6 +72,9 @@ def fit_many(
         For a table, as for `fit`. For a stack, a mask or a range of x: `{"x": (530, 555)}`.
     by : str, int or list, optional
         The columns of a table whose values tell the problems apart.
+    dim : str, optional
+        For an xarray `DataArray`, the dimension along which each problem's points lie. Its
+        coordinate is x, unless x is given too. `Fits.to_xarray` then gives maps of the results.
     progress : bool or function, optional
         Whether to show progress: by default, for a long run in a terminal or a notebook. A
         function is called with the number of problems done and their total.
@@ -99,6 +104,13 @@ def fit_many(
     options = {name: value for name, value in options.items() if value is not None}
     model = model if start is None else named_by(start, model)
     keys: list[Any] = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    labelled, facts = None, dict[str, Any]()
+    is_shape = shape_dims(model) is not None
+    if dim is not None or (not keys and not is_shape and y is None and is_labelled(x)):
+        if keys or columns:
+            raise InputError("dim= tells the problems apart already. Leave out by= and columns=.")
+        labelled = unlabel(x, y, data, dim, options, where, is_shape)
+        (x, y, options, where, _, facts), data = labelled, None
     if keys and data is None and stands_for_data(x, y, columns):
         data, x = x, None
     if bool(keys) != (data is not None) or (not keys and (columns or isinstance(x, str | None))):
@@ -106,7 +118,7 @@ def fit_many(
             "fit_many takes stacked arrays, lists of arrays, or a table as data= with by=, "
             "the columns that tell its problems apart."
         )
-    if not keys and (shape_dims(model) is None) == (y is None):
+    if not keys and is_shape != (y is None):
         prepare_rows(model, np.zeros((0, 2)), y)  # says which is wanted
     spec = Specification(model, chosen, seed, options)
     if any(map(is_dask, (data, x, y))):
@@ -117,14 +129,15 @@ def fit_many(
         fits = _fit_lazily(spec, x, y, data, columns, where, keys, threads or 1)
     else:
         with showing(progress, "problems") as tell:
-            spec, problems, facts = _find_problems(spec, x, y, data, columns, where, keys)
-            fits = fit_problems(spec, problems, facts, cores, tell)
+            spec, problems, found = _find_problems(spec, x, y, data, columns, where, keys)
+            fits = fit_problems(spec, problems, facts | found, cores, tell)
+            fits = dataclasses.replace(fits, _file_warnings=found.get("warnings", ()))
     if (fits._reports[:, report.STATUS] == REFUSED).all():
         raise fits._errors[0]
     if count := np.count_nonzero(fits._reports[:, report.NEEDS_NOTICE] > 0):
         message = f"{count:,} of {len(fits):,} fits should not be taken at face value."
-        warnings.warn(f"{message} See the result's warnings.", FitWarning, stacklevel=2)
-    return fits
+        warn([f"{message} See the result's warnings."])
+    return fits if labelled is None else dataclasses.replace(fits, _axes=labelled.axes)
 
 
 def _find_problems(
@@ -138,7 +151,8 @@ def _find_problems(
             model, x, y, data=table, columns=columns, where=where, options=options, taken=by
         )
         per_row, options = split_options(chosen.options, len(chosen.names) - 1)
-        return spec._replace(options=options), from_groups(chosen, per_row, by), chosen.facts()
+        spec = spec._replace(model=chosen.model, options=options)
+        return spec, from_groups(chosen, per_row, by), chosen.facts()
     per_row, options = split_options(options)
     is_list = is_ragged(x if y is None else y)
     problems: Problems = (from_lists if is_list else Stack)(x, y, per_row, shape_dims(model))

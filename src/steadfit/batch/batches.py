@@ -12,6 +12,7 @@ from steadfit.batch.problems import Problems, annotate
 from steadfit.batch.rows import batch_rows
 from steadfit.data.arrays import Booleans, Floats, Rows
 from steadfit.errors import InputError
+from steadfit.inputs.selection import with_facts
 from steadfit.optim import report
 from steadfit.problem.flats import past_flats, suspects
 from steadfit.problem.specification import Arrays, Specification, taken
@@ -66,7 +67,7 @@ class _Builder:
         found, count = self.reports[number].copy(), rows.stop - rows.start
         labels = np.ones(count, bool) if self.labels is None else self.labels[rows].copy()
         fit = with_fuller_preview(build_fit(task, found, labels, data, warn=False), data)
-        fit = annotate(self.roster, number, fit._with(**self.facts))
+        fit = annotate(self.roster, number, with_facts(fit, self.facts))
         return fit if self.is_whole else Undrawn.of(fit, self.labels is not None)
 
 

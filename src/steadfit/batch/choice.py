@@ -45,11 +45,17 @@ def fit_problems(
     family, k, arrays = choose_family(spec.model, problems)
     checked = {"x": as_columns(arrays["x"])} if "y" in arrays else {}
     own = own_values(family, spec.options, problems.roster.shape)
-    task = spec._replace(options=options_of(spec.options, own, k)).bind(
-        blank(arrays) | checked, family
-    )[0]
+    first = spec._replace(options=options_of(spec.options, own, k))
+    task = (
+        first.bind(blank(arrays) | checked, family)[0]
+        if family.is_settled
+        else first.bind(arrays)[0]
+    )
+    is_adaptive = getattr(task.family, "is_adaptive", False)
+    if is_adaptive:  # every problem gets as many peaks or knots as the largest
+        spec = spec._replace(model=task.family.alike())  # type: ignore[attr-defined]
     shortest = int(np.diff(problems.roster.edges).min())
-    if own or not task.family.is_compiled or task.needs_python(shortest):
+    if own or is_adaptive or not task.family.is_compiled or task.needs_python(shortest):
         fits = fit_singly(spec, task, own, problems, facts, tell, keeps_rows)
     else:
         fits = fit_in_batches(spec, task, problems, facts, threads, tell, keeps_rows)

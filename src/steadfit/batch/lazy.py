@@ -186,7 +186,12 @@ def fit_frame(
     frame = with_columns(frame, list(dict.fromkeys(needed + keys)))
     shuffled = frame.map_partitions(_numbered).shuffle(stored)
     work = functools.partial(
-        _fit_partition, spec._replace(options=options), chooser, keys, facts, threads
+        _fit_partition,
+        spec._replace(model=chooser.model, options=options),
+        chooser,
+        keys,
+        facts,
+        threads,
     )
     task = dask.delayed(functools.partial(work, False), "steadfit", False)
     found = [one for one in dask.compute(*map(task, shuffled.to_delayed())) if one is not None]

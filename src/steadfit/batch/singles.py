@@ -12,9 +12,10 @@ from steadfit.batch.problems import Problems, annotate
 from steadfit.batch.rows import refusal
 from steadfit.data.arrays import as_floats
 from steadfit.errors import FitError, FitWarning, InputError
+from steadfit.inputs.selection import with_facts
 from steadfit.models.family import Family
 from steadfit.optim import job, report
-from steadfit.optim.limits import find_parameter
+from steadfit.optim.limits import find_parameter, numbered
 from steadfit.problem.specification import Specification
 from steadfit.problem.task import Task
 from steadfit.results.building import fit_arrays
@@ -32,6 +33,8 @@ def own_values(family: Family, options: dict[str, Any], shape: tuple[int, ...]) 
     for option in ("start", "fixed"):
         given = options.get(option)
         for name, value in given.items() if isinstance(given, Mapping) else ():
+            if isinstance(value, str) or numbered(family, name):  # a tie, or several parameters
+                continue
             size = find_parameter(family, name, option)[0].size
             if np.shape(value) == shape + (size,) * (size is not None):
                 values = as_floats(value, f"{option}[{name!r}]")
@@ -73,7 +76,7 @@ def fit_singly(
                 )
                 reports[k, report.STATUS], errors[k] = status, error.with_traceback(None)
             else:
-                whole = annotate(roster, k, found._with(**facts))
+                whole = annotate(roster, k, with_facts(found, facts))
                 built[k] = whole if is_kept else Undrawn.of(whole, keeps_rows)
                 reports[k, : found._report.size] = found._report[:size]
                 labels[roster.rows(k, k + 1)] = found.inliers

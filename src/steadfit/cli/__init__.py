@@ -14,6 +14,6 @@ def main() -> None:
     from steadfit.cli.app import app
 
     try:
-        app(prog_name="steadfit")
+        app(prog_name="steadfit", windows_expand_args=False)  # a*x is no file pattern
     finally:
         gc.freeze()  # spares the last collection, at exit

@@ -15,7 +15,8 @@ from steadfit.cli.flags import Choosing, Reading, given
 from steadfit.cli.parsing import column_keys, conditions
 from steadfit.errors import FitError, FitWarning, InputError
 from steadfit.inputs.selection import Selection, checked_image, select
-from steadfit.io import Table, as_table, read
+from steadfit.io import Table, as_table
+from steadfit.io.reading import read_with_warnings
 from steadfit.io.rows import groups
 from steadfit.runtime.progress import tracking
 from steadfit.streams.files import open_large
@@ -70,16 +71,16 @@ class Batch:
     options: dict[str, Any]
     may_stream: bool = False  # the command takes a large file in pieces, and writes no rows
 
-    def _read(self, file: str) -> Table | NDArray[Any]:
+    def _read(self, file: str) -> tuple[Table | NDArray[Any], tuple[str, ...]]:
         settings = given(self.reading)
         sheet = settings.get("sheet", "")
         try:
-            return read(file, **settings)
+            return read_with_warnings(file, **settings)
         except InputError:
             if not sheet.isdecimal():  # a sheet's name comes before its position
                 raise
         settings["sheet"] = int(sheet)
-        return read(file, **settings)
+        return read_with_warnings(file, **settings)
 
     def _chosen(self, table: Table) -> dict[str, Any]:
         flags = self.choosing
@@ -96,13 +97,14 @@ class Batch:
             chosen = {name: value for name, value in self._chosen(large.head).items() if value}
             streamed = chosen | self.options | {"data": large}
             return [Case(file, selection=Selection(None, None, {}), streamed=streamed)]
-        data, flags = self._read(file), self.choosing
+        (data, said), flags = self._read(file), self.choosing
         if not isinstance(data, Table):
             if flags.x or flags.y or flags.columns or flags.by:
                 raise InputError("an image has no columns for --x, --y, --columns or --by.")
             region = conditions(as_table({"x": [0.0], "y": [0.0]}), flags.where) or None
             image = checked_image(self.model, data, None, None)
             whole = select(self.model, image, where=region, options=self.options)
+            whole = dataclasses.replace(whole, warnings=said)
             return [Case(file, whole=whole, selection=whole)]
         by = column_keys(data, flags.by)
         whole = select(

@@ -41,7 +41,14 @@ def _counts(case: Case) -> dict[str, Any]:
         return {}
     usable = np.isfinite(chosen.x).all(axis=1) & (chosen.options.get("weights", 1.0) > 0)
     used = int(np.count_nonzero(usable & np.isfinite(chosen.options.get("sigma", 1.0))))
-    return {"n": used, "n_skipped": len(chosen.table) - used, "notes": chosen.table.notes}
+    return {"n": used, "n_skipped": len(chosen.table) - used, "notes": chosen.notes}
+
+
+def _file_warnings(case: Case) -> Sequence[str]:
+    """What the reader warns of, which holds for every shape and for none."""
+    if case.streamed:
+        return case.result._counts.get("warnings", ())
+    return case.selection.warnings if case.selection else ()
 
 
 def _answers(found: Sequence[Any], texts: Sequence[str]) -> list[list[Estimate]]:
@@ -85,10 +92,12 @@ class DetectPresenter:
         document = case.result.to_document()
         for shape, values in zip(document["shapes"], case.answers, strict=True):
             shape |= as_document(values)
-        return document | _counts(case)
+        return document | _counts(case) | {"warnings": _file_warnings(case)}
 
     def warnings(self, case: Case) -> Sequence[str]:
-        return [f"shape {k}: {text}" for k, one in enumerate(case.result) for text in one.warnings]
+        shared = _file_warnings(case)
+        own = ((k, text) for k, one in enumerate(case.result) for text in one.warnings)
+        return [*shared, *(f"shape {k}: {text}" for k, text in own if text not in shared)]
 
     def records(self, case: Case) -> list[dict[str, Any]]:
         return [

@@ -54,6 +54,11 @@ class Presenter(Protocol):
         """The picture of --plot, with a title for each case."""
 
 
+def _close_output() -> None:
+    """Discard what is yet to be printed, which Python would otherwise try again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 class Output:
     """The results of one command. Its files are checked before any work is done.
 
@@ -123,7 +128,10 @@ class Output:
             except BrokenPipeError:  # as after `| head`; the files are still wanted
                 if not self.targets:
                     raise
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                _close_output()
+            except OSError as error:  # such as a full disk
+                _close_output()
+                raise InputError(f"standard output: {error.strerror}.") from None
         if "table" in self.targets:
             self._records += self._records_of(case)
         kinds = [kind for kind in ("plot", "out") if kind in self.targets and case.selection]

@@ -44,10 +44,25 @@ def _cell(value: Any, name: str) -> float:
     return float(value)
 
 
+def decoded(value: Any) -> Any:
+    """An Arrow dictionary as plain values, since NumPy would take its nulls for one of them."""
+    kind = getattr(value, "type", None) if type(value).__module__.startswith("pyarrow") else None
+    return (
+        value.cast(kind.value_type) if kind is not None and hasattr(kind, "index_type") else value
+    )
+
+
+def unwrapped(value: Any) -> Any:
+    """The `points` of a cloud such as Open3D's; any other value as it is."""
+    is_data = hasattr(type(value), "shape") and not hasattr(type(value), "points")
+    points = None if is_data else getattr(value, "points", None)
+    return value if points is None else points if hasattr(points, "shape") else np.asarray(points)
+
+
 def _as_array(value: Any) -> NDArray[Any]:
     """`numpy.asarray`, which would ask a pandas object for attributes that it is slow to deny."""
     is_pandas = type(value).__module__.startswith("pandas")
-    return np.asarray(getattr(value, "values", value) if is_pandas else value)
+    return np.asarray(getattr(value, "values", value) if is_pandas else decoded(unwrapped(value)))
 
 
 def as_floats(value: Any, name: str) -> Floats:

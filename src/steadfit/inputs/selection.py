@@ -7,20 +7,26 @@ An entry point calls `select` when `is_plain` is false, fits the selection's `x`
 import contextlib
 import dataclasses
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from steadfit.data.arrays import Floats, as_columns, as_floats, as_points, as_response
-from steadfit.errors import InputError
-from steadfit.io import Table, as_table, read
-from steadfit.io.columns import Key, choose_columns, column_values, name_of
+from steadfit.data.arrays import as_columns, as_floats, as_points, as_response, unwrapped
+from steadfit.errors import InputError, warn
+from steadfit.inputs.choosing import choose_keys, keys_in, may_name_columns
+from steadfit.inputs.choosing import shape_dims as shape_dims
+from steadfit.io import Table, as_table
+from steadfit.io.columns import Key, name_of, response_values, stacked
+from steadfit.io.expressions import names_in
 from steadfit.io.image import pixels_of
+from steadfit.io.notes import split_notes
+from steadfit.io.reading import read_with_warnings
 from steadfit.io.rows import rows_where
 from steadfit.io.table import DATE_UNIT, POINT_NAMES, Column, unique_names
-from steadfit.models.family import Family
+from steadfit.models.curves.function import Function
 from steadfit.models.registry import resolve
 from steadfit.problem.rows import PER_ROW
 from steadfit.results.fit import Fit
@@ -42,6 +48,12 @@ class Selection:
         The numbers of the table's rows that `where` let through; None for all.
     numbers : ndarray or None
         For a group, the numbers of its rows in the table that it was taken from.
+    model
+        The model to fit. A formula that named columns has x, or x1, x2, ..., in their place.
+    notes, warnings : tuple of str
+        What the reader and the choice of columns have to say. `select` has issued the warnings.
+    hidden : int
+        The rows outside `where` that are passed on with no y, for a function that must see their x.
     """
 
     x: Any
@@ -52,7 +64,9 @@ class Selection:
     kept: NDArray[np.intp] | None = None
     numbers: NDArray[np.intp] | None = None
     model: Any = None
+    notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    hidden: int = 0
 
     def part(self, rows: NDArray[np.intp]) -> "Selection":
         """The selection from some of the table's rows, such as a group. They must be in order."""
@@ -62,10 +76,11 @@ class Selection:
             places = np.minimum(np.searchsorted(self.kept, rows), len(self.kept) - 1)
             kept = np.flatnonzero(self.kept[places] == rows)
             places = places[kept]
-        arrays = _taken(self.x, self.y, self.options, places)
+        x, y, options = _taken(self.x, self.y, self.options, places)
         kept = None if len(places) == len(rows) else kept
-        return Selection(
-            *arrays, self.names, self.table.take(rows), kept, rows, self.model, self.warnings
+        table = self.table.take(rows)
+        return dataclasses.replace(
+            self, x=x, y=y, options=options, table=table, kept=kept, numbers=rows
         )
 
     def spread(self, values: NDArray[Any], fill: Any) -> NDArray[Any]:
@@ -79,21 +94,32 @@ class Selection:
     def annotate(self, fit: Fit) -> Fit:
         """A fit of the selected rows as a fit of the input: with its names, notes and rows."""
         if self.table is None:
+            fit = with_facts(fit, {"warnings": self.warnings}) if self.warnings else fit
             if self.y is not None and _is_dates(self.x):
                 return fit._with(_names=self.names, _units=(DATE_UNIT, ""))
             return fit._with(_names=self.names) if self.names else fit
-        fit = fit._with(**self.facts())
+        fit = with_facts(fit, self.facts())
+        if self.hidden:
+            skipped = Counter({"outside where": self.hidden, **fit._skipped})
+            fit = fit._with(_skipped=dict(skipped - Counter(NaN=self.hidden)))
         return fit if self.kept is None else among_rows(fit, self.kept, len(self.table))
 
     def facts(self) -> dict[str, Any]:
-        """What a `Fit` keeps of a table: its names, units and notes."""
+        """What a `Fit` keeps of a table: its names, units, notes and warnings."""
         assert self.table is not None
         return {
             "_names": self.names,
             "_units": tuple(map(self.table.unit, self.names)),
-            "_file_notes": tuple(self.table.notes),
+            "_file_notes": self.notes,
+            "warnings": self.warnings,
             "_row_numbers": self.numbers,
         }
+
+
+def with_facts(fit: Fit, facts: dict[str, Any]) -> Fit:
+    """A fit with what is known of its table, whose warnings follow the fit's own."""
+    warnings = tuple(dict.fromkeys((*fit.warnings, *facts.get("warnings", ()))))
+    return fit._with(**facts | {"warnings": warnings})
 
 
 def among_rows(fit: Fit, kept: NDArray[np.intp], rows: int) -> Fit:
@@ -138,25 +164,6 @@ def _is_dates(x: Any) -> bool:
     return str(dtype).lower().startswith("date") and np.ndim(x) == 1
 
 
-def _keys(value: Any) -> list[Key] | None:
-    """The columns that an argument names; None if it holds values instead."""
-    items = list(value) if isinstance(value, list | tuple | range) else [value]
-    is_key = all(isinstance(item, str | int | np.integer) for item in items)
-    return items if items and is_key else None
-
-
-def shape_dims(model: Any) -> int | None:
-    """The number of coordinates of a shape, or of a list of them; None for a curve."""
-    resolved = resolve(model[0] if isinstance(model, list | tuple) and model else model)
-    return resolved.kernels.dims if isinstance(resolved, Family) else None
-
-
-def _predictors(model: Any) -> int | None:
-    """The fewest columns of x that a curve takes; None if it is linear in any number."""
-    curve: Any = resolve(model)
-    return None if type(curve).__name__ == "Linear" else getattr(curve, "columns", 1)
-
-
 def array_names(x: Any, y: Any) -> tuple[str, ...]:
     """The names that frames and series carry, with x and y for those that have none."""
     given = list(x.columns) if hasattr(type(x), "columns") else [getattr(x, "name", None)]
@@ -170,6 +177,10 @@ def array_names(x: Any, y: Any) -> tuple[str, ...]:
     return tuple(name if isinstance(name, str) and name else other for name, other in pairs)
 
 
+def _is_complex(values: Any) -> bool:
+    return not isinstance(values, str) and np.iscomplexobj(values)
+
+
 def table_of_arrays(model: Any, x: Any, y: Any) -> Table:
     """Arrays as a table, so that `where` can name their columns."""
     if y is None:
@@ -177,16 +188,11 @@ def table_of_arrays(model: Any, x: Any, y: Any) -> Table:
         names: Sequence[str] = POINT_NAMES[: len(arrays)]
     else:
         columns = as_columns(x)
-        arrays = [*np.atleast_2d(columns.T), as_response(y, len(columns))]
+        response = as_response(np.real(y) if _is_complex(y) else y, len(columns))
+        arrays = [*np.atleast_2d(columns.T), np.ravel(y) if _is_complex(y) else response]
         many = [f"x{k}" for k in range(1, len(arrays))]
         names = array_names(x, y) or [*(many if len(many) > 1 else "x"), "y"]
     return Table(dict(zip(unique_names(names), map(Column, arrays), strict=True)))
-
-
-def _stacked(table: Table, keys: Sequence[Key]) -> Floats:
-    """Columns side by side, each contiguous; one alone is flat."""
-    columns = [column_values(table, key) for key in keys]
-    return columns[0] if len(columns) == 1 else np.array(columns).T
 
 
 def option_keys(options: dict[str, Any]) -> dict[str, list[Key]]:
@@ -194,48 +200,10 @@ def option_keys(options: dict[str, Any]) -> dict[str, list[Key]]:
     named = {}
     for name in PER_ROW:
         value = options.get(name)
-        keys = _keys(value) if isinstance(value, str | list | tuple) else None
+        keys = keys_in(value) if isinstance(value, str | list | tuple) else None
         if keys and isinstance(keys[0], str) and (name, value) != ("sigma", "poisson"):
             named[name] = keys
     return named
-
-
-def _chosen_keys(
-    model: Any, table: Table, x: Any, y: Any, columns: Any, taken: list[Key]
-) -> list[Key]:
-    """The columns to fit, y last."""
-    x_keys, y_keys, keys = _keys(x), _keys(y), _keys(columns)
-    arguments = ("x", x, x_keys), ("y", y, y_keys), ("columns", columns, keys)
-    for name, value, found in arguments:
-        if value is not None and found is None:
-            raise InputError(
-                f"With a table, {name} names columns, by name, position or expression. "
-                f"Put the values in the table, or pass arrays alone."
-            )
-    if keys and (x_keys or y_keys):
-        raise InputError("Name the columns once: with x and y, or with columns.")
-    if y_keys and len(y_keys) > 1:
-        raise InputError(f"y is one column, not {len(y_keys)}. Fit each in turn.")
-    dims = shape_dims(model)
-    if dims == 0:  # a user's shape takes its number of coordinates from the data
-        named = keys or [*(x_keys or []), *(y_keys or [])]
-        dims = len(named) or (3 if "z" in table or len(table.numeric_names) == 3 else 2)
-    if dims is not None:
-        keys = keys or [*(x_keys or []), *(y_keys or [])] or choose_columns(table, dims, taken)
-        if len(keys) != dims:
-            raise InputError(
-                f"This shape needs {dims} columns, not {len(keys)}. "
-                f"Name them with columns (--columns) from: {table.listing(table.numeric_names)}."
-            )
-        return keys
-    if keys is not None:
-        if len(keys) < 2:
-            raise InputError("A curve needs at least two columns: x, then y.")
-        return keys
-    if x_keys and y_keys:
-        return x_keys + y_keys
-    count = _predictors(model)
-    return choose_columns(table, (count or 1) + 1, taken, (x_keys, y_keys, count is None))
 
 
 def _taken(x: Any, y: Any, options: dict[str, Any], rows: NDArray[np.intp]) -> tuple[Any, Any, Any]:
@@ -249,8 +217,29 @@ def _taken(x: Any, y: Any, options: dict[str, Any], rows: NDArray[np.intp]) -> t
                 raise InputError(
                     f"{name} needs one value for each of the {len(x)} rows, not {len(values)}."
                 )
-            options[name] = values[rows]
+            is_covariance = name == "sigma" and values.shape == (len(x), len(x))
+            options[name] = values[np.ix_(rows, rows)] if is_covariance else values[rows]
     return x[rows], None if y is None else y[rows], options
+
+
+def sees_all_rows(model: Any, columns: int) -> bool:
+    """Whether a model is a function that is called, whose value at one x may depend on the rest."""
+    curve = resolve(model)
+    return isinstance(curve, Function) and not curve.family(columns).is_compiled
+
+
+def _is_series(model: Any, x: Any, y: Any) -> bool:
+    """Whether a curve is to be fitted to a DataArray or a pandas series, against its index."""
+    if y is not None or not (hasattr(type(x), "dims") or hasattr(type(x), "hasnans")):
+        return False
+    if isinstance(x, Mapping) or shape_dims(model) is not None:
+        return False
+    if x.ndim != 1:
+        raise InputError(
+            f"This array has the dimensions {x.dims}, and fit takes one. "
+            f"Use fit_many(..., dim={x.dims[-1] if x.ndim else 'time'!r}), or select one series."
+        )
+    return True
 
 
 def select(
@@ -263,6 +252,7 @@ def select(
     where: Any = None,
     options: dict[str, Any] | None = None,
     taken: Sequence[Key] = (),
+    is_head: bool = False,
 ) -> Selection:
     """Find the arrays that a call's arguments stand for.
 
@@ -276,6 +266,8 @@ def select(
         The call's other options. Those with a value for each row may name columns.
     taken : sequence of str, optional
         Columns with another role, such as grouping, which are not picked unasked.
+    is_head : bool
+        Whether the table is only some rows of a stream. No warning is issued for those.
 
     Examples
     --------
@@ -283,11 +275,15 @@ def select(
     >>> chosen.names, chosen.y
     (('t', 'v'), array([6., 9.]))
     """
-    options = dict(options or {})
+    options, x = dict(options or {}), unwrapped(x)
+    if data is None and _is_series(model, x, y):
+        data, x, columns = x, None, [0, 1]
     if data is None and stands_for_data(x, y, columns):
         data, x = x, None
+    warnings: tuple[str, ...] = ()
     if isinstance(data, str | os.PathLike):
-        data = read(data)
+        data, warnings = read_with_warnings(data)
+        warn(warnings)
         x, data = (x, data) if isinstance(data, Table) else (checked_image(model, data, x, y), None)
     elif hasattr(type(x), "getexif"):
         x = checked_image(model, pixels_of(x), None, y)
@@ -297,36 +293,61 @@ def select(
         if columns is not None or any(isinstance(value, str) for value in (x, y)):
             raise InputError("Columns are named, but there is no table. Pass one as data=.")
         if where is None:
-            return Selection(x, y, options, () if y is None else array_names(x, y), model=model)
+            return Selection(
+                x,
+                y,
+                options,
+                () if y is None else array_names(x, y),
+                model=model,
+                warnings=warnings,
+            )
         if y is None and shape_dims(model) == 2 and np.ndim(x) > 1 and min(np.shape(x)[:2]) > 3:
-            return Selection(x, None, options | {"where": where}, model=model)  # an image's region
+            options["where"] = where  # an image's region
+            return Selection(x, None, options, model=model, warnings=warnings)
         data, x, y = table_of_arrays(model, x, y), None, None
         columns = data.names
-    table = as_table(data)
+    return _from_table(model, as_table(data), (x, y, columns), where, options, taken, is_head)
+
+
+def _from_table(
+    model: Any,
+    table: Table,
+    given: tuple[Any, Any, Any],
+    where: Any,
+    options: dict[str, Any],
+    groups: Sequence[Key],
+    is_head: bool,
+) -> Selection:
     named = option_keys(options)
-    taken = [*taken, *(key for keys in named.values() for key in keys)]
-    if isinstance(where, Mapping):  # a column held to one value cannot be what is fitted
-        taken += [key for key, value in where.items() if np.isscalar(value)]
-    keys = _chosen_keys(model, table, x, y, columns, list(taken))
-    options |= {name: _stacked(table, keys) for name, keys in named.items()}
-    is_shape = shape_dims(model) is not None
-    x = _stacked(table, keys if is_shape else keys[:-1])
-    y = None if is_shape else column_values(table, keys[-1])
+    taken = [*groups, *(key for keys in named.values() for key in keys)]
+    conditions = where if isinstance(where, Mapping) else {}
+    # A column that is held to one value cannot be what is fitted.
+    taken += [key for key, value in conditions.items() if np.isscalar(value)]
     kept = None if where is None else np.flatnonzero(rows_where(table, where))
-    if kept is not None and len(kept) == len(table):
-        kept = None
+    kept = None if kept is None or len(kept) == len(table) else kept
+    choice = choose_keys(model, table, given, taken, options, kept, is_head)
+    model, keys, is_shape = choice.model, choice.keys, shape_dims(choice.model) is not None
+    options |= {name: stacked(table, own) for name, own in named.items()}
+    x = stacked(table, keys if is_shape else keys[:-1])
+    y, hidden = None if is_shape else response_values(table, keys[-1]), 0
+    if kept is not None and y is not None and not groups and sees_all_rows(model, len(keys) - 1):
+        shown = np.full(len(y), np.nan, y.dtype)
+        shown[kept] = y[kept]
+        y, hidden, kept = shown, len(y) - len(kept), None
     if kept is not None:
         x, y, options = _taken(x, y, options, kept)
-    return Selection(
-        x, y, options, tuple(name_of(table, key) for key in keys), table, kept, model=model
-    )
+    used = {name for key in [*keys, *taken, *conditions] for name in names_in(table, key)}
+    notes, warnings = split_notes([*table.notes, *choice.notes], used | choice.passed_over)
+    warn(() if is_head else warnings)
+    names = tuple(name_of(table, key) for key in keys)
+    return Selection(x, y, options, names, table, kept, None, model, notes, warnings, hidden)
 
 
 def _named_part(frame: Any, x: Any, y: Any, columns: Any, others: list[Key]) -> dict[Key, Any]:
     """The columns of a frame that a call names, if it spells out all that it needs."""
     if not all(hasattr(type(frame), name) for name in ("columns", "dtypes", "shape")):
         return {}
-    names = [*(_keys(x) or ()), *(_keys(y) or ()), *(_keys(columns) or ()), *others]
+    names = [*(keys_in(x) or ()), *(keys_in(y) or ()), *(keys_in(columns) or ()), *others]
     present = list(frame.columns)
     is_spelt = all(type(name) is str and present.count(name) == 1 for name in names)
     return {name: frame[name] for name in names} if is_spelt else {}
@@ -338,7 +359,8 @@ def select_named(
     """`select`, but the table may lack a frame's other columns, whose text is slow to read."""
     if data is None and stands_for_data(x, y, columns):
         data, x = x, None
-    if columns is not None or not (x is None or y is None):
+    is_spelt = columns is not None or not (x is None or y is None)
+    if is_spelt and not may_name_columns(model):
         others = [key for keys in option_keys(options).values() for key in keys]
         others += list(where) if isinstance(where, Mapping) else []
         if part := _named_part(data, x, y, columns, others):

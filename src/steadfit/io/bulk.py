@@ -11,7 +11,7 @@ import numpy as np
 from steadfit.errors import InputError
 from steadfit.io.bulk_rows import Delimited, read_numbers
 from steadfit.io.cells import Options
-from steadfit.io.delimited import decode, text_layout
+from steadfit.io.delimited import decode, encoding_notes, text_layout
 from steadfit.io.irregular import mend
 from steadfit.io.layout import WHITESPACE, Layout
 from steadfit.io.source import Source
@@ -67,14 +67,19 @@ def survey(source: Source, options: Options, encoding: str = "utf-8") -> Survey 
     return found if found and found.is_unbroken else None
 
 
-def read_span(source: Source, span: slice, found: Survey, line: int) -> Table | None:
-    """Read rows of the surveyed table from UTF-8 bytes. The first is on this line of the file."""
+def read_span(
+    source: Source, span: slice, found: Survey, line: int, floats_only: bool = False
+) -> Table | None:
+    """Read rows of the surveyed table from UTF-8 bytes. The first is on this line of the file.
+
+    With `floats_only`, give up at once if a column of plain numbers holds anything else.
+    """
     layout, options, sample = found[:3]
     if options.separator == WHITESPACE or not has_working_polars():
         columns, notes = read_numbers(source.data[span], layout, options, sample), []
     else:
         reader = Delimited(source, span, layout, options, sample)
-        columns, notes = reader.read(line), reader.notes
+        columns, notes = reader.read(line, floats_only), reader.notes
     return None if columns is None else Table(columns, units=layout.units, notes=notes)
 
 
@@ -83,44 +88,53 @@ def _has_short_rows(source: Source, found: Survey, table: Table) -> bool:
     last, separator = table.columns[table.names[-1]], found.options.separator or ","
     if separator == WHITESPACE or (last.values is not None and not np.isnan(last.values).any()):
         return False
-    return source.data[found.span].count(separator.encode()) < len(table) * (found.layout.width - 1)
+    return source.count(separator.encode(), found.span) < len(table) * (found.layout.width - 1)
 
 
-def _read_unbroken(source: Source, found: Survey) -> Table | None:
-    table = read_span(source, found.span, found, found.layout.rows[0].line)
+def _read_unbroken(source: Source, found: Survey, floats_only: bool = True) -> Table | None:
+    table = read_span(source, found.span, found, found.layout.rows[0].line, floats_only)
     if table is not None and has_working_polars() and _has_short_rows(source, found, table):
         return None
     if table is not None:
-        unseen = source.data[found.unseen].count(b"\n") if any(found.layout.odd.values()) else 0
+        unseen = source.count(b"\n", found.unseen) if any(found.layout.odd.values()) else 0
         table.notes[:0] = found.layout.all_notes(found.options.place, unseen)
     return table
 
 
 def _read_irregular(source: Source, found: Survey) -> Table | None:
     try:
-        mended = mend(str(source.data, "utf-8-sig"), found.end_lines, *found[:2])
+        mended = mend(source, found.end_lines, *found[:2])
     except (InputError, UnicodeError):
         return None
     if mended is None:
         return None
-    body, lines, layout, notes = mended
-    rows = Source(source.name, body)
-    reader = Delimited(rows, slice(0, len(body)), layout, found.options, found.sample)
+    _, lines, layout, notes = mended
+    rows = Source(source.name, mended.body)
+    reader = Delimited(rows, slice(0, len(rows.data)), layout, found.options, found.sample)
+    del mended, rows  # the reader lets go of the text before it copies the numbers
     columns = reader.read(lines)
     return Table(columns, units=layout.units, notes=notes + reader.notes) if columns else None
 
 
 def read_bulk(source: Source, encoding: str | None, options: Options) -> Table | None:
     """Read a table that runs from near the start of the file to near its end."""
-    if encoding_of(source, encoding) != "utf-8":
-        source = Source(source.name, decode(source.data[:], encoding)[0].encode())
+    if (used := encoding_of(source, encoding)) != "utf-8":
+        text, used = decode(source.data[:], encoding)
+        source = Source(source.name, text.encode())
+        del text
     if b"\n" not in source.data[:END_BYTES]:  # The line ends of old Macs.
         source = Source(source.name, source.data[:].replace(b"\r", b"\n"))
     found = _survey(source, options, "utf-8")
     if found is None:
         return None
     table = _read_unbroken(source, found) if found.is_unbroken else None
-    return _read_irregular(source, found) if table is None and has_working_polars() else table
+    if table is None and has_working_polars():
+        table = _read_irregular(source, found)
+    if table is None and found.is_unbroken:  # cells that run over line ends cannot be mended
+        table = _read_unbroken(source, found, floats_only=False)
+    if table is not None:
+        table.notes += encoding_notes(used, encoding)
+    return table
 
 
 def encoding_of(source: Source, encoding: str | None) -> str:

@@ -73,7 +73,9 @@ class Delimited:
         self.has_points = source.data.find(b".", span.start, span.stop) >= 0
         self.mark = "," if commas and not self.has_points else "."
 
-    def read(self, lines: int | NDArray[np.intp]) -> dict[str, Column] | None:
+    def read(
+        self, lines: int | NDArray[np.uint32], floats_only: bool = False
+    ) -> dict[str, Column] | None:
         """Ask for floats where the sample has them; text is the slower, second try.
 
         `lines` is the number of the first line or, if all are known to be rows, of each.
@@ -83,11 +85,16 @@ class Delimited:
         self.is_tidy = not isinstance(lines, int)
         plain = [name for name, column in self.sample.items() if _is_plain(column, self.mark)]
         frame = self._frame(plain) if plain else None
+        if plain and frame is None and self.is_tidy:  # Only the columns with a stray cell are text.
+            gaps = self._gaps(plain)
+            plain = [name for name in plain if not gaps[name]]
+            frame = self._frame(plain) if plain else None
         # Among floats, a blank line cannot be told from a row of NA.
         if frame is None or (not self.is_tidy and _blank_rows(frame).len()):
-            frame = self._frame([])
+            frame = None if floats_only and plain else self._frame([])
         if frame is None:
             return None
+        self.source = Source(self.source.name, b"")
         unnamed = [at for at in range(frame.width) if at not in self.layout.columns.values()]
         if any(frame.to_series(at).str.strip_chars().ne("").any() for at in unnamed):
             return None
@@ -104,7 +111,13 @@ class Delimited:
             columns[name] = column
         return columns
 
-    def _frame(self, plain: list[str]) -> pl.DataFrame | None:
+    def _gaps(self, plain: list[str]) -> dict[str, bool]:
+        """Whether each of these columns has a cell that is not a plain number."""
+        frame = self._frame(plain, is_strict=False)
+        places = self.layout.columns
+        return {name: frame is None or frame[str(places[name])].has_nulls() for name in plain}
+
+    def _frame(self, plain: list[str], is_strict: bool = True) -> pl.DataFrame | None:
         import polars as pl
 
         schema = {str(at): pl.String() for at in range(self.layout.width)}
@@ -126,6 +139,7 @@ class Delimited:
                 schema={**schema, **dict.fromkeys(floats, pl.Float64())},
                 null_values=gaps or None,
                 decimal_comma=self.mark == ",",
+                ignore_errors=not is_strict,
                 glob=False,
             )
         except (pl.exceptions.PolarsError, ValueError):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from steadfit.errors import InputError
 from steadfit.io.dates import DATE, ORDERS, read_dates
-from steadfit.io.notes import counted, examples, quoted
+from steadfit.io.notes import Loss, counted, examples, quoted
 from steadfit.io.table import Column
 
 # One typing slip must not multiply a column by 1000: a mark counts as a thousands mark only
@@ -64,11 +64,14 @@ class Options:
     decimal: str | None = None
     date_order: str | None = None
     separator: str | None = None
+    clock: str | None = None
     place: str = "line"  # What the notes call a row's number.
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, *_NUMBER):
             raise InputError(f"decimal (--decimal) must be '.' or ',', not {self.decimal!r}.")
+        if self.clock not in (None, "h:m", "m:s"):
+            raise InputError(f"clock (--clock) must be 'h:m' or 'm:s', not {self.clock!r}.")
         if self.date_order not in (None, *ORDERS):
             raise InputError(
                 f"date_order (--date-order) must be dmy, mdy or ymd, not {self.date_order!r}."
@@ -152,7 +155,7 @@ def judge_words(name: str, numbers: int, words: int, listing: str, notes: list[s
             if numbers >= words
             else f"is read as text, since beside {counted(numbers, 'number')} it has"
         )
-        notes.append(f"Column {name!r} {outcome}: {listing}.")
+        notes.append(Loss(f"Column {name!r} {outcome}: {listing}.", name))
     return numbers >= max(words, 1)
 
 

@@ -23,6 +23,9 @@ LAS_STEPS = 2**31 - 1  # LAS stores a coordinate as a signed 32-bit number of st
 LAS_NAME_LENGTH = 28  # an extra field's name has 32 bytes, some of them kept for numbering
 LAS_FORMAT = 7  # of LAS 1.4: the smallest with colours and all of the older formats' fields
 _WITH_COLOURS = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}  # the point formats that add them
+# Records on how the source's points were stored, which a copy stores in its own way.
+_STORAGE_OWNERS, _EXTRA_BYTES = ("laszip encoded", "copc"), ("LASF_Spec", 4)
+_FIRST_NEW_FORMAT = 6  # from which on LAS 1.4 wants the WKT bit, and returns counted from 1
 _CRS_OWNERS = "LASF_Projection", "liblas"  # the user IDs of records that hold a CRS
 
 
@@ -59,8 +62,17 @@ def _crs_records(header: Any) -> list[Any]:
     return [record for record in records if record.user_id in _CRS_OWNERS]
 
 
+def _kept_records(records: Any) -> list[Any]:
+    return [
+        record
+        for record in records or ()
+        if record.user_id not in _STORAGE_OWNERS
+        and (record.user_id, record.record_id) != _EXTRA_BYTES
+    ]
+
+
 def _las_header(points: NDArray[np.float64], sources: Sequence[Any]) -> Any:
-    """What the sources' headers share: format, CRS, scale and offset. New values for the rest."""
+    """What the sources' headers share: format, records, scale and offset. New values otherwise."""
     laspy = cloud_extra("laspy")
 
     def is_shared(part: Callable[[Any], Any]) -> bool:
@@ -71,9 +83,18 @@ def _las_header(points: NDArray[np.float64], sources: Sequence[Any]) -> Any:
         first = sources[0]  # a CRS given as GeoTIFF keys is valid only in the older formats
         colours = _WITH_COLOURS.get(first.point_format.id, first.point_format.id)
         header = laspy.LasHeader(version=f"1.{max(first.version.minor, 2)}", point_format=colours)
-        header.vlrs.extend(_crs_records(first))
+        header.evlrs = laspy.vlrs.vlrlist.VLRList()
+        if len(sources) == 1:
+            header.vlrs.extend(_kept_records(first.vlrs))
+            header.evlrs.extend(_kept_records(first.evlrs))
+            header.file_source_id, header.uuid = first.file_source_id, first.uuid
+            header.system_identifier = first.system_identifier
+        else:
+            header.vlrs.extend(_crs_records(first))
         header.global_encoding.wkt = first.global_encoding.wkt
         header.global_encoding.gps_time_type = first.global_encoding.gps_time_type
+    if header.point_format.id >= _FIRST_NEW_FORMAT:
+        header.global_encoding.wkt = True
     low, high = points.min(axis=0), points.max(axis=0)
     step = 10.0 ** np.ceil(np.log10((np.max(high - low) or 1.0) / LAS_STEPS))
     header.scales, header.offsets = np.full(3, step), np.round((low + high) / 2 / step) * step
@@ -103,6 +124,7 @@ def write_las(
     header.add_extra_dims([laspy.ExtraBytesParams(name, fields[name].dtype) for name in extra])
     cloud = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(len(points), header=header))
     cloud.x, cloud.y, cloud.z = points.T
+    cloud.return_number = cloud.number_of_returns = np.ones(len(points), np.uint8)
     for name, values in fields.items():
         cloud[name] = values if name in extra else values.astype(standard[name].dtype or "u1")
     backend = laspy.LazBackend.Lazrs if is_compressed and cloud_extra("lazrs") else None

@@ -1,19 +1,28 @@
 """Which columns of a table are fitted: those that are named, or else the evident ones."""
 
 import itertools
+import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.errors import InputError
-from steadfit.io.expressions import evaluate, is_expression, names_in
+from steadfit.io.expressions import evaluate, is_expression, names_in, stored_values
+from steadfit.io.levels import split_level
 from steadfit.io.table import POINT_NAMES, Table
 
 #: A column's name, its position from 0, or an expression in the names.
 Key = str | int
 #: For a curve: the columns of x and of y if either was named, and whether x may have many.
 CurveRoles = tuple[list[Key] | None, list[Key] | None, bool]
+# What R, pandas, surveyors and spreadsheets call a column that numbers the rows.
+_ROW_NUMBERS = re.compile(
+    r"(?i)rownames|unnamed: 0|\.\.\.1|index|idx|#|row|point|pt|obs"
+    r"|(?:row|point|pt|obs)?[ _]?(?:id|no|nr|num|number)\.?"
+)
+FEWEST_COUNTED = 4  # rows, below which whole numbers rise by chance
 
 
 def name_of(table: Table, key: Key) -> str:
@@ -21,11 +30,58 @@ def name_of(table: Table, key: Key) -> str:
     return table.find(key) or str(key)
 
 
+def response_values(table: Table, key: Key) -> NDArray[Any]:
+    """The numbers of a column, an indicator or an expression in the columns: real or complex."""
+    is_plain = not isinstance(key, str) or key in table or split_level(table, key)
+    if not is_plain and is_expression(table, str(key)):
+        return evaluate(table, str(key))
+    return stored_values(table, key)
+
+
 def column_values(table: Table, key: Key) -> NDArray[np.float64]:
-    """The numbers of a column, or of an expression in the columns."""
-    if isinstance(key, str) and table.find(key) is None and is_expression(table, key):
-        return evaluate(table, key)
-    return table[key]
+    """The same, where they must be real."""
+    values = response_values(table, key)
+    if values.dtype.kind == "c":
+        raise InputError(f"{name_of(table, key)!r} holds complex numbers, which only y may have.")
+    return values
+
+
+def stacked(table: Table, keys: Sequence[Key]) -> NDArray[np.float64]:
+    """Columns side by side, each contiguous; one alone is flat."""
+    columns = [column_values(table, key) for key in keys]
+    return columns[0] if len(columns) == 1 else np.array(columns).T
+
+
+def _whole_numbers(table: Table, name: str) -> NDArray[Any] | None:
+    values = table.columns[name].values
+    if values is None or values.dtype.kind == "c" or not np.isfinite(values).all():
+        return None
+    return values if (values == np.round(values)).all() else None
+
+
+def rises_in_whole_steps(table: Table, name: str) -> bool:
+    """Whether a column holds whole numbers, each above the last."""
+    values = _whole_numbers(table, name) if len(table) >= FEWEST_COUNTED else None
+    return values is not None and bool((values[1:] > values[:-1]).all())
+
+
+def _numbers_rows(table: Table, name: str) -> bool:
+    """Whether a column of distinct whole numbers has such a name, or is the one with no name."""
+    is_blank = name == table.names[0] == "c1" and table.names[1:2] != ["c2"]
+    values = _whole_numbers(table, name) if is_blank or _ROW_NUMBERS.fullmatch(name) else None
+    if values is None:
+        return False
+    return bool((values[1:] > values[:-1]).all() or len(np.unique(values)) == len(values))
+
+
+def _without_row_numbers(table: Table, free: list[Key], needed: int, is_shape: bool) -> list[Key]:
+    """The columns but for one that numbers the rows. A curve's only x may be such a one."""
+    if not free or (len(free) <= needed and not is_shape):
+        return free
+    first = str(free[0])
+    is_spare = is_shape and len(free) == needed + 1
+    is_spare = is_spare and [k for k in free if rises_in_whole_steps(table, str(k))] == [first]
+    return free[1:] if is_spare or _numbers_rows(table, first) else free
 
 
 def _called(table: Table, names: Sequence[str]) -> list[Key] | None:
@@ -68,6 +124,8 @@ def choose_columns(
     named = [*taken, *(roles[0] or [] if roles else []), *(roles[1] or [] if roles else [])]
     used = {name for key in named for name in names_in(table, key)}
     free: list[Key] = [name for name in table.numeric_names if name not in used]
+    needed = count if roles is None else (count - 1) * (roles[0] is None) + (roles[1] is None)
+    free = _without_row_numbers(table, free, needed, roles is None)
     if roles is not None:
         keys = _for_curve(table, count, free, roles)
     else:

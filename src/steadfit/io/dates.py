@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 _DAY = r"\d{1,4}(?:-\d\d?-|/\d\d?/|\.\d\d?\.)\d{1,4}"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _NAMED_DAY = rf"\d\d?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
-CLOCK = r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?"
+CLOCK = r"(\d+):([0-5]\d(?:\.\d+)?)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?"
 _ZONE = r"z|utc|gmt|([+-])(\d\d):?(\d\d)?"
 DATE = re.compile(
     rf"(?:({_DAY}|{_NAMED_DAY}|\d{{4}}-\d\d)(?:$|t|,? +)|(?=\d+:))(?:{CLOCK} ?(?:{_ZONE})?)?",
@@ -49,7 +49,7 @@ def _seconds(cells: Collection[str], order: str) -> dict[str, float]:
             if half:
                 hour = hour % 12 + 12 * (half.lower() == "pm")
             east = 3600 * int(zone_hours or 0) + 60 * int(zone_minutes or 0)
-            clock = 3600 * hour + 60 * int(minutes or 0) + float(rest or 0)
+            clock = 3600 * hour + 60 * float(minutes or 0) + float(rest or 0)
             seconds[cell] = midnight + clock + (east if sign == "-" else -east)
     return seconds
 
@@ -64,5 +64,5 @@ def read_dates(cells: Collection[str], order: str | None) -> tuple[dict[str, flo
     elif all(re.match(r"\s*\d\d?\.", cell) for cell in cells):
         orders.remove("mdy")  # No country writes month.day.year.
     best, *others = sorted((_seconds(cells, order) for order in orders), key=len, reverse=True)
-    rivals = [other for other in others if len(other) == len(best)]
-    return best, next((c for c in best if any(r.get(c) != best[c] for r in rivals)), None)
+    equals = [other for other in others if len(other) == len(best)]
+    return best, next((c for c in best if any(r.get(c) != best[c] for r in equals)), None)

@@ -8,13 +8,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from charset_normalizer import from_bytes
+
 from steadfit.errors import InputError
 from steadfit.io.cells import Kind, Options, kind_of
 from steadfit.io.layout import WHITESPACE, Layout, find_layout
 from steadfit.io.notes import quoted
 
 # Left to choose among all code pages, the detector garbles short Western headers.
-ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
+# Where several read it equally well, the earliest is taken.
+ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "cp1250", "gb2312", "cp932", "cp949", "gb18030"]
 # In order of preference: the earlier ones are less likely to be part of a cell.
 SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)
 _SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE}
@@ -36,17 +39,22 @@ def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
             return data.decode(encoding).removeprefix("\ufeff"), encoding
         except (LookupError, UnicodeError) as error:
             raise InputError(f"cannot be read as {encoding} ({error}). {advice}.") from None
-    from charset_normalizer import from_bytes
-
     # The detector's own ranking, made for prose, garbles a UTF-8 minus sign and a Western °C.
-    match = min(
-        from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf),
-        key=lambda m: (m.encoding != "utf_8", m.chaos, ENCODINGS.index(m.encoding)),
-        default=None,
-    )
-    if match is None or _BINARY.search(text := str(match)):
+    readings = [
+        (name != "utf_8", match.chaos, ENCODINGS.index(name), match)
+        for match in from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
+        for name in match.could_be_from_charset
+    ]
+    if not readings or _BINARY.search(text := str(min(readings)[-1])):
         raise InputError(f"not a known format, nor text in a usual encoding. {advice}.")
-    return text.removeprefix("\ufeff"), match.encoding
+    return text.removeprefix("\ufeff"), ENCODINGS[min(readings)[-2]]
+
+
+def encoding_notes(found: str, given: str | None) -> list[str]:
+    """The note that names an encoding which was guessed, and is not UTF-8."""
+    if given or found in ("utf_8", "utf-8"):
+        return []
+    return [f"Read as {found.replace('_', '-')}. If names look wrong, set encoding (--encoding)."]
 
 
 def _split_lines(text: str) -> list[str]:

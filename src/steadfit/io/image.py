@@ -4,7 +4,7 @@ import io
 import re
 import sys
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,18 @@ MOST_PIXELS = 160_000_000
 WASHED_OUT = 0.75  # of full brightness: lighter colours are laid on black, since white hides them
 
 
+class Picture(NamedTuple):
+    """An image file's pixels, and warnings of what else it held."""
+
+    pixels: NDArray[Any]
+    warnings: tuple[str, ...]
+
+
+def stack_warnings(pages: int) -> tuple[str, ...]:
+    """What to say of a file of so many pages."""
+    return (f"The file is a stack of {pages} pages. Only the first is read.",) * (pages > 1)
+
+
 def _too_large() -> str:
     return f"over {MOST_PIXELS:,} pixels. Crop it or scale it down."
 
@@ -27,7 +39,7 @@ def check_size(height: int, width: int) -> None:
         raise InputError(f"The image has {_too_large()}")
 
 
-def read_image(source: Source) -> NDArray[Any]:
+def read_image(source: Source) -> Picture:
     """Return (h, w) grey or (h, w, 3) RGB pixels, turned by their EXIF orientation."""
     from PIL import Image
 
@@ -40,7 +52,19 @@ def read_image(source: Source) -> NDArray[Any]:
             raise too_large from None
         if opened.width * opened.height > MOST_PIXELS:
             raise too_large
-        return pixels_of(opened)
+        frames = 1 if opened.format == "MPO" else getattr(opened, "n_frames", 1)  # MPO: previews
+        pixels = _deep_pixmap(opened, source) if opened.format == "PPM" else None
+        pixels = pixels_of(opened) if pixels is None else pixels
+    return Picture(pixels, stack_warnings(frames))
+
+
+def _deep_pixmap(opened: Any, source: Source) -> NDArray[np.uint16] | None:
+    """The values in a binary PPM file of more than 8 bits, which Pillow would cut to 8."""
+    codec, _, offset, settings = opened.tile[0]
+    if codec != "ppm" or opened.mode != "RGB" or settings[-1] <= 255:
+        return None
+    shape = opened.height, opened.width, 3
+    return np.ndarray(shape, ">u2", source.data, offset).astype(np.uint16)
 
 
 def _raw_mode(tile: Any) -> Any:

@@ -16,6 +16,9 @@ from steadfit.runtime.forking import has_working_lazrs
 
 # Read a chunk at a time, a false point count fails before it can claim the memory.
 CHUNK_POINTS = 1_000_000
+# The parallel decoder allocates a compressed chunk on trust. Writers use 50,000 points as a rule.
+MOST_CHUNK_POINTS = 5_000_000
+_TABLE_PLACE_BYTES = 8  # before the first chunk
 # From the LAS specification: where the header counts its variable-length records, and the
 # least size of one.
 _RECORD_COUNT_OFFSET = 100
@@ -34,18 +37,42 @@ def _check_chunk_table(source: Source, start: int) -> None:
             raise damaged("LAS", "the header claims more chunks than it holds")
 
 
-def _has_modest_chunks(source: Source, header: Any) -> bool:
-    """Whether the parallel decoder, which allocates whole chunks on trust, is safe."""
+def _compression(header: Any) -> bytes:
+    return header.vlrs.get("LasZipVlr")[0].record_data
+
+
+def chunk_table(source: Source, header: Any) -> list[tuple[int, int]]:
+    """The points and the bytes in each compressed chunk; none if the table cannot be trusted."""
     lazrs = cloud_extra("lazrs")
-    layout = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
     with source.open() as stream:
         stream.seek(header.offset_to_point_data)
         try:
-            chunks = lazrs.read_chunk_table(stream, layout)
-        except lazrs.LazrsError:  # The other decoder needs no table.
-            return False
+            chunks = lazrs.read_chunk_table(stream, lazrs.LazVlr(_compression(header)))
+        except lazrs.LazrsError:  # The sequential decoder needs no table.
+            return []
     points, size = max((count for count, _ in chunks), default=0), sum(size for _, size in chunks)
-    return 0 < points <= CHUNK_POINTS and size <= len(source.data)
+    if not (0 < points <= MOST_CHUNK_POINTS and size <= len(source.data)):
+        return []
+    left, table = header.point_count, []
+    for count, size in chunks:  # Where chunks are of one size, the last claims that size too.
+        table.append((min(count, left), size))
+        left -= table[-1][0]
+    return [] if left else table
+
+
+def read_chunks(source: Source, header: Any, offset: int, chunks: list[tuple[int, int]]) -> Any:
+    """Decode a run of whole chunks, which starts so many bytes after the first.
+
+    The decoders' own `seek` goes astray where chunks vary in size, as in every COPC file.
+    """
+    laspy, lazrs = cloud_extra("laspy"), cloud_extra("lazrs")
+    with decoding("LAS"), source.open() as stream:
+        stream.seek(header.offset_to_point_data + _TABLE_PLACE_BYTES + offset)
+        packed = stream.read(sum(size for _, size in chunks))
+        records = np.empty(sum(count for count, _ in chunks), header.point_format.dtype())
+        out = records.view(np.uint8)
+        lazrs.decompress_points_with_chunk_table(packed, _compression(header), out, chunks)
+    return laspy.ScaleAwarePointRecord(records, header.point_format, header.scales, header.offsets)
 
 
 @contextmanager
@@ -61,7 +88,7 @@ def las_reader(source: Source) -> Iterator[Any]:
         if header.are_points_compressed and header.point_count:
             cloud_extra("lazrs")
             _check_chunk_table(source, header.offset_to_point_data)
-            if has_working_lazrs() and _has_modest_chunks(source, header):
+            if has_working_lazrs() and chunk_table(source, header):
                 reader.laz_backend = laspy.LazBackend.LazrsParallel
         else:
             room = max(len(source.data) - header.offset_to_point_data, 0)

@@ -13,10 +13,20 @@ from itertools import pairwise, takewhile
 
 from steadfit.errors import InputError
 from steadfit.io.cells import Kind, Options, kind_of, read_columns
-from steadfit.io.notes import counted, examples, quoted
+from steadfit.io.notes import Loss, counted, examples, quoted
 from steadfit.io.table import Table, unique_names
 
 WHITESPACE = " "
+FEWEST_ROWS = 3  # of numbers alone, above or below the table, that are taken for another table
+YEARS = range(1800, 2201)
+LONGEST_YEAR_STEP = 10  # between the columns of a census
+# A header in a comment may name a last column that is absent. Among fewer columns than this, a
+# sentence with one word too many is likelier.
+WIDE_TABLE = 8
+REORDERED = "Put the columns back in order after"
+_OTHER_TABLE = "Left out as another table"
+_ASKEW = "Left as missing, since the cells do not line up with the columns"
+_CUT_SHORT = "Cut short, and filled up with missing cells"
 COMMENT = re.compile(r"\s*(?:#+|//|%+|!)\s*")
 # A ruled line, or one that numbers the columns: (1) (2) (3).
 _RULE = re.compile(r"[-=_*+|:\s]*[-=_*]{4}[-=_*+|:\s]*|\(1\)\s*\(2\)(?:\s*\(\d+\))*")
@@ -64,14 +74,18 @@ class Layout:
     has_header: bool
     notes: list[str]
     odd: dict[str, list[tuple[int, str]]]  # Lines that were skipped or reshaped, by outcome.
+    orders: list[
+        tuple[int, list[int]]
+    ]  # From each of these lines on, where each column is written.
 
     def all_notes(self, place: str, shift: int = 0) -> list[str]:
         """Return the notes, with `shift` added to the numbers of the odd lines."""
-        return self.notes + [
-            f"{what}: {examples([(line + shift, text) for line, text in where], place)}."
-            for what, where in self.odd.items()
-            if where
-        ]
+        notes = list(self.notes)
+        for what, where in self.odd.items():
+            if where:
+                note = f"{what}: {examples([(line + shift, text) for line, text in where], place)}."
+                notes.append(Loss(note) if what in (_OTHER_TABLE, _ASKEW, _CUT_SHORT) else note)
+        return notes
 
     def table(self, options: Options) -> Table:
         """Read the cells."""
@@ -153,7 +167,8 @@ class _Pattern:
                 del cells[0]
             if len(cells) > self.width:  # Time (s) is one name.
                 cells = re.split(r" (?![(\[])", " ".join(cells))
-            if len(cells) == self.width + 1 and self.has_remarks:  # The last name is theirs.
+            has_spare = self.has_remarks or (row.is_comment and self.width >= WIDE_TABLE)
+            if len(cells) == self.width + 1 and has_spare:
                 del cells[-1]
             return cells if len(cells) == self.width else None
         if self.tabbed and len(cells) == len(self.filled) <= self.filled[-1]:  # Runs of tabs.
@@ -169,6 +184,41 @@ def _is_units(row: Row) -> bool:
     units = sum(_UNIT.fullmatch(cell) is not None for cell in cells)
     in_brackets = any(cell[0] in "[(" and cell[-1] in "])" for cell in cells)
     return Kind.NUMBER not in row.kinds and 2 * units + in_brackets > len(cells)
+
+
+def _years(row: Row) -> list[int]:
+    """A row's numbers if they could all be years; else none."""
+    cells = [c.strip() for c, kind in zip(row.cells, row.kinds, strict=True) if kind is Kind.NUMBER]
+    is_years = all(len(c) == 4 and c.isdecimal() and int(c) in YEARS for c in cells)
+    return list(map(int, cells)) if is_years else []
+
+
+def _is_header_of_years(rows: Sequence[Row]) -> bool:
+    """Whether the first row counts off years from column to column, and the next ones do not."""
+    steps = [later - year for year, later in pairwise(_years(rows[0]))]
+    is_run = bool(steps) and all(
+        0 < step * (1 if steps[0] > 0 else -1) <= LONGEST_YEAR_STEP for step in steps
+    )
+    return is_run and len(rows) > 1 and not any(map(_years, rows[1:4]))
+
+
+def _restore_order(rows: Sequence[Row]) -> list[tuple[int, list[int]]]:
+    """Where a header comes again in another order, put its rows' cells back in the first order."""
+    headers: dict[frozenset[str], list[str]] = {}
+    orders: list[tuple[int, list[int]]] = []
+    order: list[int] = []
+    for row in rows:
+        if Kind.NUMBER not in row.kinds and not any(map(_FAULT.fullmatch, row.cells)):
+            names = [cell.strip() for cell in row.cells]
+            if row.kinds.count(Kind.WORD) > 1 and len(set(names)) == len(names):
+                first = headers.setdefault(frozenset(names), names)
+                if first is not names and (order or first != names) and not _is_units(row):
+                    order = list(map(names.index, first))
+                    orders.append((row.line, order))
+        if order and len(row.cells) == len(order):
+            row.cells = [row.cells[at] for at in order]
+            row.kinds = tuple(row.kinds[at] for at in order)
+    return orders
 
 
 def _row_labels(row: Row, body: Sequence[Row], pattern: _Pattern) -> list[str] | None:
@@ -221,6 +271,8 @@ def _find_header(
         named = Kind.NUMBER not in row.kinds and Kind.WORD in row.kinds
         if (labelled or counted_off or named) and (names := pattern.names(row)):
             return names, [row], row.line
+    if not data and _is_header_of_years(body) and (names := pattern.names(body[0])):
+        return names, [body[0]], body[0].line
     full = list(takewhile(lambda row: len(row.cells) >= pattern.width, data))
     return [], [], (full[-1] if full else body[0]).line
 
@@ -256,7 +308,9 @@ def _without_totals(body: list[Row]) -> list[Row]:
     return kept if totals and kept and totals.isdisjoint(map(label, kept)) else body
 
 
-def _square_up(body: Sequence[Row], width: int, spaced: bool) -> dict[str, list[tuple[int, str]]]:
+def _square_up(
+    body: Sequence[Row], width: int, pattern: _Pattern
+) -> dict[str, list[tuple[int, str]]]:
     """Give every row `width` cells, and return the rows that had more or fewer, by outcome."""
     changed: dict[str, list[tuple[int, str]]] = {}
     for row in body:
@@ -264,10 +318,11 @@ def _square_up(body: Sequence[Row], width: int, spaced: bool) -> dict[str, list[
             continue
         short, extra, cells = len(row.cells) < width, row.kinds[width:], row.cells[:width]
         remark = not short and COMMENT.match(row.cells[width])
-        if (spaced and short) or (Kind.NUMBER in extra and not remark):
-            outcome, cells = "Left as missing, since the cells do not line up with the columns", []
+        if (pattern.spaced and short) or (Kind.NUMBER in extra and not remark):
+            outcome, cells = _ASKEW, []
         elif short:
-            outcome = "Filled up with missing cells"
+            lacks_number = len(row.cells) <= pattern.numeric[-1]
+            outcome = _CUT_SHORT if lacks_number else "Filled up with missing cells"
         else:
             outcome = "Read without the text beyond the last column" if any(extra) else ""
         if outcome:
@@ -288,6 +343,13 @@ def _data_end(rows: Sequence[Row], stop: int, pattern: _Pattern) -> int:
     return stop
 
 
+def _other_tables(rows: Sequence[Row], pattern: _Pattern) -> list[Row]:
+    """Of the rows above and below the table, those that look like data."""
+    numeric = [r for r in rows if Kind.WORD not in r.kinds and r.kinds.count(Kind.NUMBER) > 1]
+    others = set(numeric) if len(numeric) >= FEWEST_ROWS else set()
+    return [row for row in rows if pattern.fits(row) or row in others]
+
+
 def _listed(rows: Iterable[Row]) -> list[tuple[int, str]]:
     return [(row.line, row.text) for row in rows]
 
@@ -300,6 +362,7 @@ def find_layout(records: Iterable[tuple[int, Sequence[str]]], options: Options) 
         if (text := "".join(cells).strip())
         and not (text[-1] in "-=_*+|)" and _RULE.fullmatch(text))
     ]
+    orders = _restore_order(rows)
     pattern = _Pattern(rows, options.separator)
     if not any(map(pattern.fits, rows)):
         raise InputError("every row of numbers is a comment. Remove the comment marks.")
@@ -313,7 +376,8 @@ def find_layout(records: Iterable[tuple[int, Sequence[str]]], options: Options) 
         if row not in heading:
             is_skipped = pattern.is_comment(row) or tuple(row.cells) in repeats
             (skipped if is_skipped else body).append(row)
-    body = _without_totals(body)
+    with_totals, body = body, _without_totals(body)
+    totals = with_totals[len(body) :]
     footer = [row for row in rows if row.line > body[-1].line]
 
     notes = [
@@ -326,9 +390,13 @@ def find_layout(records: Iterable[tuple[int, Sequence[str]]], options: Options) 
         notes.append(f"Took the column names from {examples(_listed(heading[:1]), options.place)}.")
     width = max(pattern.width, len(names))
     odd = {
-        "Left out as totals or another table": _listed(filter(pattern.fits, preamble + footer)),
+        "Left out as totals": _listed(filter(pattern.fits, totals)),
+        _OTHER_TABLE: _listed(
+            _other_tables([row for row in preamble + footer if row not in totals], pattern)
+        ),
+        REORDERED: [(row.line, row.text) for row in skipped if row.line in dict(orders)],
         "Passed over as comments or repeated headers": _listed(skipped),
-        **_square_up(body, width, pattern.spaced),
+        **_square_up(body, width, pattern),
     }
 
     name_at = dict(enumerate(names))
@@ -339,4 +407,4 @@ def find_layout(records: Iterable[tuple[int, Sequence[str]]], options: Options) 
         at: re.sub(r"^[(\[](.*)[)\]]$", r"\1", cell.strip()) for at, cell in enumerate(unit_cells)
     }
     units = {name: unit_at[at] for name, at in columns.items() if unit_at.get(at, "").strip("-")}
-    return Layout(columns, units, body, width, bool(names), notes, odd)
+    return Layout(columns, units, body, width, bool(names), notes, odd, orders)

@@ -1,11 +1,42 @@
 """Wording shared by the notes that readers leave on a table."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
+from typing import Self
 
 # Enough examples to find the trouble, and few enough for one sentence.
 MOST_EXAMPLES = 5
 # Enough of a line to recognise it.
 MOST_QUOTED_CHARACTERS = 40
+
+
+class Loss(str):
+    """A note that is also a warning: what looked like data was dropped, or may be misread.
+
+    If it names a `column`, it matters only to a fit that uses that column.
+    """
+
+    column: str | None
+
+    def __new__(cls, text: str, column: str | None = None) -> Self:
+        loss = super().__new__(cls, text)
+        loss.column = column
+        return loss
+
+
+def reworded(note: str, text: str) -> str:
+    """New words for a note, which stays a `Loss` if it was one."""
+    return Loss(text, note.column) if isinstance(note, Loss) else text
+
+
+def split_notes(
+    notes: Iterable[str], used: Container[str]
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The plain notes, and the warnings, for a fit of the columns that are `used`."""
+    plain, warnings = list[str](), list[str]()
+    for note in notes:
+        matters = isinstance(note, Loss) and (note.column is None or note.column in used)
+        (warnings if matters else plain).append(str(note))
+    return tuple(plain), tuple(warnings)
 
 
 def counted(count: int, noun: str) -> str:

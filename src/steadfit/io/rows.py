@@ -1,6 +1,7 @@
 """Which rows of a table are fitted: `where`, and groups."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from steadfit.io.cells import Options
 from steadfit.io.columns import Key, column_values, name_of
 from steadfit.io.frames import from_columns
 from steadfit.io.notes import MOST_EXAMPLES, quoted
-from steadfit.io.table import Table, number_text
+from steadfit.io.table import LARGEST_EXACT_INTEGER, Table, number_text
 
 
 class NoRowsError(InputError):
@@ -35,6 +36,30 @@ def _number(value: Any, key: Key) -> float:
     return float(cell[0][0])
 
 
+def _large_integers(table: Table, key: Key) -> NDArray[Any] | None:
+    """A column of whole numbers as it is stored or written, if float64 would round some."""
+    name = table.find(key)
+    values = table.columns[name].values if name else None
+    if not name or values is None or not (np.abs(table[name]) >= LARGEST_EXACT_INTEGER).any():
+        return None
+    if values.dtype.kind in "iu":
+        return values
+    cells = table.text(name) if table.columns[name].verbatim else ()
+    if not len(cells) or not all(re.fullmatch(r"[-+]?\d+|", cell) for cell in cells):
+        return None
+    return np.array([int(cell) if cell else math.nan for cell in cells], object)
+
+
+def _compared(table: Table, key: Key, given: Sequence[Any]) -> tuple[NDArray[Any], Any]:
+    """A column's values and some given ones, in a type in which they compare exactly."""
+    is_whole = [re.fullmatch(r"\s*[-+]?\d+\s*", str(value)) for value in given]
+    exact = _large_integers(table, key) if any(is_whole) else None
+    if exact is None:
+        return column_values(table, key), _as_stored(table, key, [_number(v, key) for v in given])
+    pairs = zip(given, is_whole, strict=True)
+    return exact, [int(value) if whole else _number(value, key) for value, whole in pairs]
+
+
 def _as_stored(table: Table, key: Key, numbers: Sequence[float]) -> NDArray[Any]:
     """Numbers rounded as the column's own are, so that 0.1 equals a float32 0.1."""
     name = table.find(key)
@@ -46,13 +71,14 @@ def _as_stored(table: Table, key: Key, numbers: Sequence[float]) -> NDArray[Any]
 def _in_range(table: Table, key: Key, limits: tuple[Any, ...], is_all: bool) -> NDArray[np.bool_]:
     if len(limits) != 2:
         raise InputError(f"A range in where is (low, high), not {limits!r}. Put values in a list.")
-    values = column_values(table, key)
     ends = zip(limits, (-math.inf, math.inf), strict=True)
-    low, high = _as_stored(table, key, [far if v is None else _number(v, key) for v, far in ends])
+    values, (low, high) = _compared(table, key, [far if v is None else v for v, far in ends])
     if low > high:
         raise InputError(f"The range of {key!r} in where runs backwards: put the low end first.")
-    inside = (values >= low) & (values <= high)
+    with np.errstate(invalid="ignore"):
+        inside = (values >= low) & (values <= high)
     if is_all and not inside.any():
+        values = column_values(table, key)
         span = f"{np.fmin.reduce(values):.10g} to {np.fmax.reduce(values):.10g}"
         raise NoRowsError(
             f"No row has {key!r} from {low:.10g} to {high:.10g}: it runs from {span}. Change where."
@@ -70,7 +96,8 @@ def _among(table: Table, key: Key, wanted: list[Any], is_all: bool) -> NDArray[n
         if label in labels or is_text(table, key):
             matches = cells == label if label in labels else np.zeros(1, bool)
         else:
-            matches = column_values(table, key) == _as_stored(table, key, [_number(value, key)])
+            values, (number,) = _compared(table, key, [value])
+            matches = values == number
         if is_all and not matches.any():
             held = list(labels) or list(map(number_text, np.unique(column_values(table, key))))
             shown = ", ".join(map(quoted, held[:MOST_EXAMPLES]))

@@ -33,6 +33,15 @@ class Source:
     def open(self) -> BinaryIO:
         return self.path.open("rb") if self.path else io.BytesIO(self.data)
 
+    def count(self, byte: bytes, span: slice) -> int:
+        """How often a byte occurs in a span. Reading in blocks keeps a mapping out of memory."""
+        with self.open() as stream:
+            stream.seek(span.start)
+            starts = range(span.start, span.stop, MAP_FROM_BYTES)
+            return sum(
+                stream.read(min(MAP_FROM_BYTES, span.stop - at)).count(byte) for at in starts
+            )
+
 
 def load(path: str | os.PathLike[str]) -> Source:
     """Return the contents of `path`, or of standard input for "-"."""

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from steadfit.errors import InputError, suggestion
+from steadfit.io.notes import Loss
 
 if TYPE_CHECKING:
     import polars as pl
@@ -31,6 +32,7 @@ class Column:
 
     `values` is None for text. `verbatim` says that the numbers alone would lose something
     (a date, a stray word, the zeros of 007). `doubt` is the message of an ambiguous column.
+    `levels` are the categories in their own order, where a frame declares them.
     """
 
     values: NDArray[Any] | None = None
@@ -38,9 +40,17 @@ class Column:
     verbatim: bool = False
     doubt: str | None = None
     decimal: str = "."
+    levels: tuple[str, ...] | None = None
 
     def __len__(self) -> int:
         return next(len(part) for part in (self.values, self.cells) if part is not None)
+
+    @property
+    def first_cell(self) -> str:
+        """The first cell with a value, as written; "" if the numbers alone say it all."""
+        if not self.verbatim or self.values is None or self.cells is None or not len(self):
+            return ""
+        return str(self.cells[int(np.argmax(np.isfinite(self.values)))]).strip()
 
     def take(self, rows: NDArray[np.intp]) -> Column:
         return replace(
@@ -63,6 +73,8 @@ class Table:
         The unit of each column that has one in a units row.
     notes : list of str
         Sentences on what the reader passed over or could not read.
+    warnings : list of str
+        Those of the notes that tell of data that were dropped, or that may be misread.
     is_cloud : bool
         Whether the rows are points, with columns x, y and z first.
 
@@ -90,6 +102,12 @@ class Table:
         self.units = dict(units or {})
         self.notes = list(notes)
         self.is_cloud = is_cloud
+        self._texts: dict[str, NDArray[np.object_]] = {}
+
+    @property
+    def warnings(self) -> list[str]:
+        """The notes on data that were dropped, or that may be misread."""
+        return [str(note) for note in self.notes if isinstance(note, Loss)]
 
     def __len__(self) -> int:
         return len(self.columns[self.names[0]])
@@ -107,6 +125,8 @@ class Table:
         column = self.columns[name]
         if column.doubt:
             raise InputError(column.doubt)
+        if column.values is not None and column.values.dtype.kind == "c":
+            raise InputError(f"Column {name!r} holds complex numbers, which only y may have.")
         if column.values is None:
             word = next((cell for cell in self.text(name) if cell), None)
             held = f"text such as {word!r}, not numbers" if word else "no values"
@@ -154,7 +174,14 @@ class Table:
         key : str or int
             The column, as for `find`.
         """
-        column = self.columns[self._name(key)]
+        name = self._name(key)
+        if name not in self._texts:
+            self._texts[name] = self._as_text(self.columns[name])
+            self._texts[name].flags.writeable = False
+        return self._texts[name]
+
+    @staticmethod
+    def _as_text(column: Column) -> NDArray[np.object_]:
         if column.cells is None:
             distinct, index = np.unique(np.asarray(column.values), return_inverse=True)
             return np.array([number_text(value) for value in distinct], dtype=object)[index]
@@ -213,13 +240,11 @@ class Table:
     def unit(self, key: str | int) -> str:
         """Return a column's unit: from the units row, `DATE_UNIT` for dates, or ""."""
         name = self.find(key) or ""
-        column = self.columns.get(name)
-        if column and column.verbatim and column.values is not None and column.cells is not None:
-            cell = str(column.cells[int(np.argmax(np.isfinite(column.values)))]).strip()
-            if re.match(r"\d+:\d\d", cell):
-                return "s since midnight"
-            if re.search(r"\d[-/]\d+[-/]\d|^\d\d?\.\d\d?\.\d{4}|[A-Za-z]{3}.*\d\d", cell):
-                return DATE_UNIT
+        cell = self.columns[name].first_cell if name else ""
+        if re.match(r"\d+:\d\d", cell):
+            return "s" if self.units.get(name) == "s" else "s since midnight"
+        if re.search(r"\d[-/]\d+[-/]\d|^\d\d?\.\d\d?\.\d{4}|[A-Za-z]{3}.*\d\d", cell):
+            return DATE_UNIT
         return self.units.get(name, "")
 
     def _stack(self, names: Sequence[str]) -> NDArray[np.float64]:

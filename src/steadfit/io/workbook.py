@@ -4,10 +4,13 @@ from dataclasses import replace
 
 from steadfit.errors import InputError, suggestion
 from steadfit.io.cells import Options
+from steadfit.io.clocks import settle_clocks
 from steadfit.io.frames import cell_text
 from steadfit.io.layout import find_layout
 from steadfit.io.source import Source, decoding
 from steadfit.io.table import Table
+
+LOCKED = "it is a workbook that is locked with a password. Save a copy without one."
 
 
 def _sheet_name(sheet: str | int, names: list[str]) -> str:
@@ -24,11 +27,14 @@ def _sheet_name(sheet: str | int, names: list[str]) -> str:
 
 def read_workbook(source: Source, sheet: str | int | None, options: Options) -> Table:
     """Read the given sheet, or the only one that holds numbers. Formulas give their saved value."""
-    from python_calamine import CalamineWorkbook
+    from python_calamine import CalamineWorkbook, PasswordError
 
     options = replace(options, separator=None, place="row")
     with decoding("workbook"), source.open() as stream:
-        book = CalamineWorkbook.from_filelike(stream)
+        try:
+            book = CalamineWorkbook.from_filelike(stream)
+        except PasswordError:
+            raise InputError(LOCKED) from None
         names = book.sheet_names if sheet is None else [_sheet_name(sheet, book.sheet_names)]
         grids = {
             name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
@@ -62,4 +68,4 @@ def read_workbook(source: Source, sheet: str | int | None, options: Options) -> 
         if not any(row.cells[at].strip() for row in layout.rows):
             advice = "If it holds formulas, open and save the workbook to compute them."
             layout.notes.append(f"Column {column!r} is empty. {advice}")
-    return layout.table(options)
+    return settle_clocks(layout.table(options), options.clock)

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from steadfit.io.cloud import make_cloud
+from steadfit.io.columns import rises_in_whole_steps
 from steadfit.io.source import Source, require_points
 from steadfit.io.table import NORMAL_NAMES, POINT_NAMES, Table
 
@@ -22,6 +23,14 @@ def _are_normals(table: Table, names: list[str]) -> bool:
     return len(length) > 0 and bool(np.all(abs(length - 1) < UNIT_LENGTH_TOLERANCE))
 
 
+def _numbers_points(table: Table, names: list[str]) -> bool:
+    """Whether the first column is a surveyor's point numbers, and not a coordinate."""
+    if not rises_in_whole_steps(table, names[0]):
+        return False
+    is_whole = all((table[name] == np.round(table[name])).all() for name in names[1:4])
+    return not is_whole or bool(np.median(np.diff(table[names[0]])) == 1)
+
+
 def as_cloud(table: Table, source: Source) -> Table:
     """Take the columns called x, y and z as the points; with no header, the first three."""
     is_pts = source.suffix == ".pts"
@@ -33,6 +42,9 @@ def as_cloud(table: Table, source: Source) -> Table:
         return table
     renamed: dict[str, str] = {}
     if all(re.fullmatch(r"c\d+", name) for name in table.names):
+        if len(numeric) > 3 and _numbers_points(table, numeric):
+            renamed[numeric[0]], numeric = "id", numeric[1:]
+            table.notes.append("The first column only numbers the points, and is called 'id'.")
         rest = numeric[3:]
         renamed.update(zip(numeric, POINT_NAMES, strict=False))
         if len(rest) >= 3 and source.suffix != ".xyzrgb":

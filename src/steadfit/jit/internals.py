@@ -116,8 +116,10 @@ class _Typing(typing.Context):  # type: ignore[misc]
 
 
 @functools.cache
-def _typing_context() -> Any:
-    return _Typing() if _HAS_SHORTCUTS else cpu_target.typing_context
+def _target() -> Any:
+    """Numba's context for lowering. It must share its typing context with the typing passes."""
+    target = cpu_target.target_context
+    return target.subtarget(typing_context=_Typing()) if _HAS_SHORTCUTS else target
 
 
 class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
@@ -175,11 +177,11 @@ def compile_typed(
     if _HAS_SHORTCUTS:
         kind = _InlineLibrary if is_copied else _Library if is_vectorised else _QuickLibrary
         pipeline = _Compiler
-    target = cpu_target.target_context
+    target = _target()
     library = kind(target.codegen(), function.__qualname__)
     library.enable_object_caching()
     return compiler.compile_extra(
-        _typing_context(), target, function, args, result, flags, {}, library, pipeline
+        target.typing_context, target, function, args, result, flags, {}, library, pipeline
     )
 
 

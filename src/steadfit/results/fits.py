@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import operator
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -17,14 +17,17 @@ from steadfit.io.table import unique_names
 from steadfit.methods.choices import Method
 from steadfit.models.family import Family
 from steadfit.optim import report
+from steadfit.results.curve_notices import exchange_note
 from steadfit.results.fit import Fit
 from steadfit.results.intervals import Bounds, interval_ends, quantile
 from steadfit.results.summary import aligned, html_table
 
 if TYPE_CHECKING:
     import polars as pl
+    import xarray as xr
 
 REFUSED = -1  # the status of a problem whose weights, deviations or counts cannot be used
+_FIGURES = "n", "n_inliers", "scale", "rmse", "form_error", "r2"
 LISTED_REASONS = 3  # for failure, in the summary
 
 
@@ -61,6 +64,13 @@ class Roster(NamedTuple):
         if self.is_stack:
             return labels.reshape(*self.shape, edges[1])
         return labels if self.keys else np.split(labels, edges[1:-1])
+
+
+class Axes(NamedTuple):
+    """The names of a stack's axes, and the coordinates along them, as xarray had them."""
+
+    dims: tuple[Hashable, ...]
+    coords: dict[Hashable, Any]
 
 
 class Undrawn(Fit):
@@ -130,6 +140,8 @@ class Fits:
     _bounds: Bounds | None
     _build: Callable[[int], Fit]
     _inliers: Callable[[], Any]
+    _file_warnings: tuple[str, ...] = ()  # of the table that all the problems came from
+    _axes: Axes | None = None
 
     def _shaped(self, array: NDArray[Any]) -> NDArray[Any]:
         return _read_only(array.reshape(self.shape + array.shape[1:]))
@@ -139,7 +151,11 @@ class Fits:
         return self._reports[:, getattr(layout, first) : getattr(layout, last)]
 
     def _by_name(self, values: Floats) -> dict[str, Floats]:
-        return {name: self._shaped(values[:, at]) for name, at in self._family.places.items()}
+        one = self._family.split(np.zeros(values.shape[1]))  # a parameter may be a matrix
+        return {
+            name: self._shaped(values[:, at].reshape(len(values), *np.shape(one[name])))
+            for name, at in self._family.places.items()
+        }
 
     n = _count(report.N, "The rows that each fit used.")
     n_inliers = _count(report.N_INLIERS, "The inliers among them.")
@@ -174,8 +190,8 @@ class Fits:
     @functools.cached_property
     def warnings(self) -> NDArray[np.object_]:
         """For each problem, the warnings that `fit` would give, as one text; else ""."""
-        texts, flags = np.full(len(self), "", object), self._reports[:, report.NEEDS_NOTICE]
-        for k in np.flatnonzero(flags > 0).tolist():
+        texts = np.full(len(self), " ".join(self._file_warnings), object)
+        for k in np.flatnonzero(self._reports[:, report.NEEDS_NOTICE] > 0).tolist():
             texts[k] = " ".join(self._build(k).warnings)
         return self._shaped(texts)
 
@@ -284,8 +300,9 @@ class Fits:
         for k, name in enumerate(self.param_names):
             cells += [(name + suffix, values[:, k]) for suffix, values in parts.items()]
         cells += self.settings.items()
-        facts = "n", "n_inliers", "scale", "rmse", "form_error", "r2"
-        cells += [(name, getattr(self, name)) for name in facts if getattr(self, name) is not None]
+        cells += [
+            (name, getattr(self, name)) for name in _FIGURES if getattr(self, name) is not None
+        ]
         cells += [("warnings", self.warnings), ("reason", self.reasons)]
 
         def series(name: str, values: NDArray[Any]) -> "pl.Series":
@@ -295,6 +312,36 @@ class Fits:
 
         names = unique_names(name for name, _ in cells)
         return pl.DataFrame(list(map(series, names, (values for _, values in cells))))
+
+    def to_xarray(self) -> "xr.Dataset":
+        """A dataset with a map of each parameter, of its standard error, and of each count.
+
+        Its dimensions are those of the `DataArray` that was fitted, or the columns in `by`. A
+        parameter of several values has a further dimension, such as "center_component".
+        """
+        import xarray as xr
+
+        count = len(self.shape)
+        plain = Axes(tuple(f"index{k}" for k in range(count)) if count > 1 else ("index",), {})
+        dims, coords = self._axes or plain
+        errors, arrays = self.stderr, dict[str, NDArray[Any]]()
+        for name, values in self.params.items():
+            arrays |= {name: values, f"{name}_stderr": errors[name]}
+        others = self.settings | {name: getattr(self, name) for name in ("ok", *_FIGURES)}
+        taken = [*map(str, (*dims, *coords.keys() - dims, *self.groups))]
+        pairs = [*arrays.items(), *(pair for pair in others.items() if pair[1] is not None)]
+        names = unique_names([*taken, *(name for name, _ in pairs)])[len(taken) :]
+        variables = {}
+        for name, (own, values) in zip(names, pairs, strict=True):
+            stem = f"{own.removesuffix('_stderr')}_component"
+            parts = [stem + str(k or "") for k in range(values.ndim - count)]
+            variables[name] = (*dims, *parts), values.copy()
+        groups = {name: (dims, values) for name, values in self.groups.items()}
+        attributes = {"model": self._family.name, "method": self._method.name}
+        maps = xr.Dataset(variables, {**coords, **groups}, attributes)
+        if len(groups) > 1:
+            return maps.set_index(index=list(groups)).unstack("index", fill_value={"ok": False})
+        return maps.swap_dims(index=next(iter(groups))) if groups else maps
 
     def _title(self) -> str:
         fitted = f"{np.count_nonzero(self.ok):,} of {len(self):,} problems fitted"
@@ -318,7 +365,9 @@ class Fits:
                 notes.append(f"Each fit has its own {name}: see .settings.")
         if count := np.count_nonzero(self._reports[:, report.NEEDS_NOTICE] > 0):
             notes.append(f"{count:,} should not be taken at face value: see .warnings.")
-        return notes
+        code = np.fmax.reduce(self._reports[:, report.EXCHANGEABLE], initial=0.0)
+        notes += filter(None, [exchange_note(self._family, code)])
+        return notes + [printable(f"Warning: {text}") for text in self._file_warnings]
 
     def __str__(self) -> str:
         table = aligned(self._table()) if self.ok.any() else []

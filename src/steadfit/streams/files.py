@@ -1,5 +1,7 @@
 """A large file as pieces of a table, any of which can be read on its own and on any thread."""
 
+import functools
+import itertools
 import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -12,11 +14,13 @@ from steadfit.io.cells import Options
 from steadfit.io.cloud import make_cloud, own_column
 from steadfit.io.delimited import check_separator
 from steadfit.io.frames import MOST_ARRAY_COLUMNS, from_object
-from steadfit.io.las import las_fields, las_reader
+from steadfit.io.las import chunk_table, las_fields, las_reader, read_chunks
+from steadfit.io.parquet import ParquetFile, has_arrow
 from steadfit.io.ply import find_vertices
-from steadfit.io.reading import format_of
+from steadfit.io.reading import format_of, read_source
 from steadfit.io.source import Source, decoding, load, require_points
 from steadfit.io.table import Column, Table
+from steadfit.runtime.forking import has_working_lazrs
 from steadfit.streams.text import TextPieces
 
 LEAST_BYTES = 1 << 23  # a smaller file is not even looked at, however well it is compressed
@@ -42,6 +46,8 @@ class LargeFile(NamedTuple):
 
     head: Table  # some rows, with all the columns
     cut: Callable[[Collection[str]], Pieces]  # into tables that have at least these columns
+    #: Reads all of it, for a fit that cannot go piece by piece.
+    read_whole: Callable[[], Any] | None = None
 
 
 def piece_sizes(rows: int, most: int, width: int) -> list[int]:
@@ -64,7 +70,6 @@ def _by_rows(
     rows: int,
     most: int,
     read: Callable[[int, int, Collection[str]], Table],
-    is_slow: bool = False,
 ) -> LargeFile | None:
     """A file of which `read(start, count, names)` gives any rows; None if it is not large."""
     if not rows:
@@ -78,49 +83,87 @@ def _by_rows(
             with _naming(source):
                 return read(k * sizes[0], sizes[k], names)
 
-        return Pieces(sizes, read_piece, True, is_slow)
+        return Pieces(sizes, read_piece)
 
     return LargeFile(head, cut) if rows * len(head.names) > LARGE_VALUES else None
 
 
 def _parquet(source: Source, options: Options) -> LargeFile | None:
-    from steadfit.streams.parquet import ParquetPieces, describe
+    file, path = ParquetFile(source), source.path
+    if file.rows * len(file.names) <= LARGE_VALUES or path is None:
+        return None
 
-    assert source.path is not None
-    path = source.path
-    with decoding("Parquet"):
-        stored, rows = describe(path)
-        if rows * len(stored) <= LARGE_VALUES:
-            return None
-        head = ParquetPieces(path, None, HEAD_ROWS).read(0)
+    def stored(names: Collection[str]) -> list[str]:
+        return list(names) if names and {*names} <= {*file.names} else file.names
+
+    def read_rows(start: int, count: int, names: Collection[str]) -> Table:
+        return file.table(file.slice(stored(names), start, count), start, options)
+
+    if not has_arrow():
+        return _by_rows(source, file.rows, PARQUET_ROWS, read_rows)
+    from steadfit.streams.parquet import ParquetPieces
 
     def cut(names: Collection[str]) -> Pieces:
-        columns = list(names) if {*names} <= {*stored} else None
-        most = piece_sizes(rows, PARQUET_ROWS, len(columns or stored))[0]
+        most = piece_sizes(file.rows, PARQUET_ROWS, len(stored(names)))[0]
         with _naming(source), decoding("Parquet"):
-            pieces = ParquetPieces(path, columns, most)
+            pieces = ParquetPieces(path, stored(names), most)
+        starts = list(itertools.accumulate(pieces.sizes, initial=0))
 
         def read(k: int) -> Table:
             with _naming(source), decoding("Parquet"):
-                return from_object(pieces.read(k), options)
+                return file.table(pieces.read(k), starts[k], options)
 
         return Pieces(pieces.sizes, read)
 
-    return LargeFile(from_object(head, options), cut)
+    with decoding("Parquet"):
+        head = ParquetPieces(path, file.names, HEAD_ROWS).read(0)
+    return LargeFile(file.table(head, 0, options), cut)
+
+
+def _cloud(points: Any, names: Collection[str]) -> Table:
+    return make_cloud("LAS", {name: Column(values) for name, values in las_fields(points, names)})
+
+
+def _laz(source: Source, header: Any) -> LargeFile | None:
+    """Runs of whole chunks. A file with no sound table of them is read whole."""
+    chunks = chunk_table(source, header) if has_working_lazrs() else []
+    if not chunks:
+        return None
+    runs, offsets, points, offset = list[list[tuple[int, int]]](), [], CLOUD_ROWS, 0
+    for count, size in chunks:
+        if count and points + count > CLOUD_ROWS:
+            runs.append([])
+            offsets.append(offset)
+            points = 0
+        if count:
+            runs[-1].append((count, size))
+        points, offset = points + count if count else CLOUD_ROWS, offset + size
+    head = _cloud(read_chunks(source, header, offsets[0], runs[0][:1])[:HEAD_ROWS], ())
+
+    def cut(names: Collection[str]) -> Pieces:
+        def read(k: int) -> Table:
+            with _naming(source):
+                return _cloud(read_chunks(source, header, offsets[k], runs[k]), names)
+
+        return Pieces([sum(count for count, _ in run) for run in runs], read, True, True)
+
+    return LargeFile(head, cut) if header.point_count * len(head.names) > LARGE_VALUES else None
 
 
 def _las(source: Source, options: Options) -> LargeFile | None:
     with las_reader(source) as reader:
-        rows, is_laz = reader.header.point_count, reader.header.are_points_compressed
+        header = reader.header
+    if header.are_points_compressed:
+        return _laz(source, header)
 
     def read(start: int, count: int, names: Collection[str]) -> Table:
         with las_reader(source) as reader:
             reader.seek(start)
             points = reader.read_points(count)
             require_points("LAS", start + count, start + len(points))
-            return make_cloud("LAS", {name: Column(v) for name, v in las_fields(points, names)})
+            return _cloud(points, names)
 
-    return _by_rows(source, rows, CLOUD_ROWS, read, is_laz)
+    return _by_rows(source, header.point_count, CLOUD_ROWS, read)
 
 
 def _ply(source: Source, options: Options) -> LargeFile | None:
@@ -168,16 +211,18 @@ def open_large(
     separator: str | None = None,
     decimal: str | None = None,
     date_order: str | None = None,
+    clock: str | None = None,
     sheet: Any = None,
 ) -> LargeFile | None:
     """The file, if it is large and can be read in pieces. The settings are those of `read`."""
     file = os.path.expanduser(path)
     if sheet is not None or not os.path.isfile(file) or os.path.getsize(file) < LEAST_BYTES:
         return None
-    options, source = Options(decimal, date_order, check_separator(separator)), load(path)
+    options, source = Options(decimal, date_order, check_separator(separator), clock), load(path)
     with _naming(source):
         kind = format_of(source)
-        if kind == "text":
-            return _text(source, encoding, options)
         opener = {"Parquet": _parquet, "LAS": _las, "PLY": _ply, "npy": _npy}.get(kind)
-        return opener(source, options) if opener else None
+        large = opener(source, options) if opener else None
+        large = _text(source, encoding, options) if kind == "text" else large
+    whole = functools.partial(read_source, source, None, encoding, options)
+    return large and large._replace(read_whole=whole)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steadfit.data.arrays import Booleans, Floats, Rows, skip_reasons
-from steadfit.errors import InputError
+from steadfit.errors import InputError, warn
 from steadfit.methods.choices import Method
 from steadfit.methods.executor import merge_parts
 from steadfit.models.family import Family
@@ -78,7 +78,9 @@ class _Passes:
 def _streamed(found: Fit, facts: dict[str, Any], shown: Any, labels: Booleans) -> StreamedFit:
     """`shown` are the numbers in the input of the rows that the fit keeps a copy of."""
     assert found._preview is not None
+    warn(facts["warnings"])
     facts |= {
+        "warnings": (*found.warnings, *facts["warnings"]),
         "_labels": KnownLabels(shown, labels),
         "_preview": found._preview._replace(numbers=shown),
     }
@@ -148,19 +150,27 @@ def fit_stream(
     `options` are those that have no value for each row.
     """
     with contextlib.closing(stream):
-        return _fit(stream, Specification(model, method, seed, options), threads)
+        return _fit(
+            stream, Specification(stream.chooser.model or model, method, seed, options), threads
+        )
 
 
 def _fit(stream: Stream, spec: Specification, threads: int | None) -> Fit | None:
     sample = draw_sample(stream, spec.seed)
     if sample.is_all:
         return _in_memory(stream, spec, sample, threads)
+    if getattr(spec.method, "reads_all_rows", False):
+        _check_local(stream, f"The method {spec.method.name} needs all the rows at once")
+        return None
     arrays = _with_ends(sample)
     family = prepare_rows(spec.model, arrays["x"], arrays.get("y"))[0]
     if not (family.is_static or _is_pointwise(family, arrays["x"][:PROBE_ROWS])):
         _check_local(stream, "This function's value at one x depends on the others")
         return None
     task, with_ends = spec.bind(arrays, family)
+    if getattr(task.family, "is_adaptive", False):
+        _check_local(stream, "This model takes its form from all the rows")
+        return None
     rows = with_ends
     if sample.ends:  # the two added rows are no data
         rows = rows._replace(y=np.append(arrays["y"][:-2], [np.nan] * 2))

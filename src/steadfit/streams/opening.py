@@ -8,10 +8,19 @@ import numpy as np
 
 from steadfit.data.arrays import as_floats
 from steadfit.errors import InputError
-from steadfit.inputs.selection import array_names, option_keys, select, shape_dims, stands_for_data
+from steadfit.inputs.choosing import NeedsAllRowsError
+from steadfit.inputs.selection import (
+    array_names,
+    option_keys,
+    sees_all_rows,
+    select,
+    shape_dims,
+    stands_for_data,
+)
 from steadfit.io import Table, as_table
 from steadfit.io.columns import Key, name_of
 from steadfit.io.expressions import names_in
+from steadfit.problem.rows import PER_ROW
 from steadfit.problem.specification import Arrays, split_options, taken
 from steadfit.runtime.threads import count_threads
 from steadfit.streams import files, pieces
@@ -23,7 +32,7 @@ Opened = tuple[Stream, dict[str, Any]]
 
 def is_dask(value: Any) -> bool:
     """Whether this is a Dask array, frame or series."""
-    return hasattr(type(value), "__dask_graph__")
+    return hasattr(type(value), "__dask_graph__") and not hasattr(type(value), "dims")  # xarray's
 
 
 def _is_mapped(value: Any) -> bool:
@@ -46,16 +55,24 @@ def choose(
     conditions = {name_of(head, key): v for key, v in where.items()} if where else None
     named = option_keys(options)
     held = [key for key, value in (conditions or {}).items() if np.isscalar(value)]
-    given = {name: options[name] for name in named}
-    chosen = select(model, x, y, data=head, columns=columns, options=given, taken=[*by, *held])
-    dims, names = shape_dims(model), chosen.names
+    given = {name: v for name, v in options.items() if name in named or name not in PER_ROW}
+    others = [*by, *held]
+    chosen = select(
+        model, x, y, data=head, columns=columns, options=given, taken=others, is_head=True
+    )
+    model, dims, names = chosen.model, shape_dims(model), chosen.names
     keys: dict[str, Any] = {"x": names} if dims is not None else {"x": names[:-1], "y": names[-1:]}
     keys |= named
     used = [*(key for group in keys.values() for key in group), *(conditions or ())]
     needed = dict.fromkeys(
         name for key in used for name in names_in(head, key) or [head._name(key)]
     )
-    return Chooser(model, dims, len(names), keys, conditions), list(needed), chosen.facts()
+    # The reader's own notes come with the pieces. Those on the choice of columns stay.
+    facts = chosen.facts() | {
+        "_file_notes": tuple(note for note in chosen.notes if note not in head.notes),
+        "warnings": tuple(note for note in chosen.warnings if note not in head.notes),
+    }
+    return Chooser(model, dims, len(names), keys, conditions, tuple(needed)), list(needed), facts
 
 
 def unnamed_options(options: dict[str, Any], chooser: Chooser) -> tuple[Arrays, dict[str, Any]]:
@@ -142,7 +159,12 @@ def open_stream(
         from steadfit.streams import lazy
     if data is not None:
         head = data.head if is_file else lazy.head_of(data) if is_lazy else data[: files.HEAD_ROWS]
-        chooser, needed, facts = choose(model, as_table(head), x, y, columns, where, options)
+        try:
+            chooser, needed, facts = choose(model, as_table(head), x, y, columns, where, options)
+        except NeedsAllRowsError:
+            if is_lazy:
+                raise
+            return None
         per_row, others = unnamed_options(options, chooser)
         arrays = ({} if is_file else {"data": data}) | arrays | per_row
     else:
@@ -157,6 +179,9 @@ def open_stream(
         arrays, facts = rows, {} if y is None else {"_names": array_names(x, y)}
     if features is not None:
         raise InputError("features= is for images, and these data are not one. Leave it out.")
+    is_cut = chooser.dims is None and (where or "where" in arrays)
+    if is_cut and not is_lazy and sees_all_rows(chooser.model, chooser.width - 1):
+        return None
     if is_lazy:
         return lazy.LazyStream(chooser, facts, arrays, needed), others
     cut = data.cut(needed) if is_file else None

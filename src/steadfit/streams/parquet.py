@@ -8,16 +8,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from steadfit.runtime.forking import has_working_polars
+from steadfit.io.parquet import from_arrow
 
 BUFFER_BYTES = 1 << 20  # for each column: about a page, in place of all its pages in a group
 AHEAD = 4  # batches of a large group that are kept for threads that ask out of turn
-
-
-def describe(path: Path) -> tuple[list[str], int]:
-    """A file's columns and its number of rows."""
-    with pq.ParquetFile(path) as file:
-        return file.schema_arrow.names, file.metadata.num_rows
 
 
 class ParquetPieces:
@@ -72,8 +66,4 @@ class ParquetPieces:
         else:
             with self._lock:
                 table = pa.table(self._in_turn(k, groups[0], batch))
-        if not has_working_polars():
-            return table
-        import polars as pl
-
-        return pl.DataFrame(table)
+        return from_arrow(table)

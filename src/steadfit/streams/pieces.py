@@ -65,6 +65,7 @@ class Chooser(NamedTuple):
     width: int  # the coordinates of a point
     columns: Mapping[str, Sequence[str]]  # for x, y and options: a table's columns or expressions
     where: Mapping[Any, Any] | None
+    used: tuple[str, ...] = ()  # the columns that all these draw on
 
     def __call__(self, given: Arrays) -> Piece:
         arrays = dict(given)

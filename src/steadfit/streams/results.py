@@ -42,7 +42,7 @@ def facts_of(stream: Stream, sample: Sample, skipped: dict[str, int]) -> dict[st
     rows = sum(sample.sizes)
     outside = {"outside where": rows - sample.rows} if rows > sample.rows else {}
     facts = {"_rows": rows, "_skipped": outside | skipped, "_file_notes": tuple(sample.notes)}
-    return stream.facts | facts
+    return stream.facts | facts | {"warnings": sample.warnings}
 
 
 def _unpacked(bits: NDArray[np.uint8], size: int) -> Booleans:

@@ -12,6 +12,7 @@ import numpy as np
 
 from steadfit.data.arrays import Booleans, Rows, skip_reasons
 from steadfit.errors import InputError
+from steadfit.io.notes import split_notes
 from steadfit.io.rows import NoRowsError
 from steadfit.numerics.chance import shuffle_run
 from steadfit.optim.streamed import large_sample
@@ -35,6 +36,7 @@ class Sample(NamedTuple):
     sizes: list[int]  # the input's rows in each piece
     ends: list[float]  # the least and the greatest x, for a curve of one column
     notes: list[str]
+    warnings: tuple[str, ...]
 
 
 class _Drawn(NamedTuple):
@@ -107,6 +109,12 @@ def _draw(
     return {name: a.take(back, axis=0) for name, a in arrays.items()}, numbers[back], parts
 
 
+def _few(notes: list[str], kind: str) -> list[str]:
+    distinct = list(dict.fromkeys(notes))
+    rest = len(distinct) - MOST_NOTES
+    return distinct[:MOST_NOTES] + [f"There are {rest} more such {kind}."] * (rest > 0)
+
+
 def draw_sample(stream: Stream, seed: int, least: int = 0, few: int = 0) -> Sample:
     """A sample of at least so many rows; or all the rows, if they are as few, or `few`.
 
@@ -126,20 +134,24 @@ def draw_sample(stream: Stream, seed: int, least: int = 0, few: int = 0) -> Samp
         raise InputError("The data changed while they were being read. Try again.")
     if sum(sizes) and not rows:
         raise NoRowsError("No row meets all the conditions of where. Check its values and ranges.")
-    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
-    if len(notes) > MOST_NOTES:
-        notes[MOST_NOTES:] = [f"There are {len(notes) - MOST_NOTES} more such notes."]
+    plain, losses = split_notes(
+        (note for part in parts for note in part.notes), stream.chooser.used
+    )
+    notes = _few([*stream.facts.get("_file_notes", ()), *plain], "notes")
+    warnings = tuple(_few([*stream.facts.get("warnings", ()), *losses], "warnings"))
     if held:
         places = [np.arange(piece.size) if piece.kept is None else piece.kept for piece in held]
         arrays = _joined([taken(piece.arrays, slice(None)) for piece in held])
-        return Sample(arrays, _numbered(places, sizes), True, rows, sizes, [], notes)
+        return Sample(arrays, _numbered(places, sizes), True, rows, sizes, [], notes, warnings)
     if rows <= count:
         order = np.argsort(numbers)
-        return Sample(taken(arrays, order), numbers[order], True, rows, sizes, [], notes)
+        return Sample(taken(arrays, order), numbers[order], True, rows, sizes, [], notes, warnings)
     ends = [end for part in parts for end in part.ends if np.isfinite(end)]
     while count < rows and (usable := np.count_nonzero(is_usable(arrays))) < FEWEST_USABLE:
         further = min(count * LEAST_ROWS // (int(usable) + 1), MOST_DRAWN)
         more, more_numbers, _ = _draw(stream, seed, count, further)
         arrays, numbers = _joined([arrays, more]), np.append(numbers, more_numbers)
         count += further
-    return Sample(arrays, numbers, False, rows, sizes, ends and [min(ends), max(ends)], notes)
+    return Sample(
+        arrays, numbers, False, rows, sizes, ends and [min(ends), max(ends)], notes, warnings
+    )

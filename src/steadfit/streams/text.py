@@ -9,7 +9,10 @@ from steadfit.errors import InputError
 from steadfit.io import xyz
 from steadfit.io.bulk import Survey, encoding_of, read_span, survey
 from steadfit.io.cells import Options
-from steadfit.io.delimited import decode
+from steadfit.io.clocks import is_clock
+from steadfit.io.delimited import decode, encoding_notes
+from steadfit.io.layout import REORDERED
+from steadfit.io.notes import reworded
 from steadfit.io.source import Source
 from steadfit.io.table import Column, Table
 from steadfit.io.text import read_text
@@ -44,11 +47,17 @@ class TextPieces:
 
     @classmethod
     def of(cls, source: Source, encoding: str | None, options: Options) -> Self | None:
-        """None if the table is not found so, or in UTF-16, which cannot be cut at a byte."""
-        encoding = encoding_of(source, encoding)
+        """None if the table is not found so, or if its pieces cannot be read apart.
+
+        UTF-16 cannot be cut at a byte, and a time of day depends on the midnights before it.
+        """
+        used = encoding_of(source, encoding)
         is_bytewise = b"\0" not in source.data[:PIECE_BYTES]
-        found = survey(source, options, encoding) if is_bytewise else None
-        return found and cls(source, encoding, found)
+        found = survey(source, options, used) if is_bytewise else None
+        if found is None or any(map(is_clock, found.sample.columns.values())):
+            return None
+        found.layout.notes += encoding_notes(used, encoding)
+        return cls(source, used, found)
 
     def _bytes(self, start: int, stop: int) -> bytes:
         with self._source.open() as stream:
@@ -98,8 +107,8 @@ class TextPieces:
             table = read_text(Source("", heading.encode() + body), "utf-8", found.options)
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
-        if table.names != found.sample.names:
+        if table.names != found.sample.names or any(REORDERED in note for note in table.notes):
             raise InputError(f"its columns change after line {line:,}. Save each table on its own.")
         notes = [note for note in table.notes if note not in found.layout.notes]
-        table.notes = [f"{note.removesuffix('.')} ({place})." for note in notes]
+        table.notes = [reworded(note, f"{note.removesuffix('.')} ({place}).") for note in notes]
         return table
