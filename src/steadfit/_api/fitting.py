@@ -12,6 +12,7 @@ from steadfit.results.comparison import Comparison
 from steadfit.results.derived import Derived
 from steadfit.results.fit import Fit
 from steadfit.results.fits import Fits
+from steadfit.results.joint import JointFit
 from steadfit.results.path import PenaltyPath
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "Fits",
     "HomogeneousSolution",
     "InputError",
+    "JointFit",
     "PenaltyPath",
     "Solution",
     "Table",

@@ -1,28 +1,32 @@
 """`fit`: check the input, run a method, build the result."""
 
-from collections.abc import Hashable, Mapping, Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from typing import Any, Never
 
+import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from steadfit.api.image_options import ImageOptions
 from steadfit.data.arrays import Rows, as_floats
-from steadfit.errors import check_whole
+from steadfit.errors import InputError, check_whole
 from steadfit.inputs.selection import is_plain, select_named, shape_dims
 from steadfit.methods.choices import Method
 from steadfit.methods.registry import METHODS, resolve_method
 from steadfit.problem.options import add_precision, make_task, refuse_others
 from steadfit.problem.rows import named_by, prepare_rows
+from steadfit.problem.specification import Specification
 from steadfit.problem.task import Task
 from steadfit.results.building import fit_rows
 from steadfit.results.fit import Fit
 
-_OPTIONS = "weights", "sigma", "x_sigma", "l1", "l2", "start", "fixed", "bounds", "normals"
+_OPTIONS = (
+    *("weights", "sigma", "x_sigma", "xy_correlation", "l1", "l2"),
+    *("start", "fixed", "bounds", "normals"),
+)
 _BY_NAME: dict[str, Method] = {name: method() for name, method in METHODS.items()}
-#: The task for each kind of call that has passed the checks, which take as long as a small fit.
-_CHECKED: dict[Hashable, Task] = {}
-MOST_CHECKED = 256  # as many as `plain_task` keeps
+_NO_IMAGE = ImageOptions()
 _new = tuple.__new__  # twice as quick as a named tuple's own
 
 
@@ -31,26 +35,26 @@ def _is_image(model: Any, shape: tuple[int, ...]) -> bool:
     return 1 < len(shape) < 4 and shape[1] > 3 and shape[0] > 3 and shape_dims(model) == 2
 
 
-def _kind_of(model: Any, method: Any, seed: Any, x: Any, y: Any) -> Hashable:
-    """All that the checks look at in a call of names and arrays; None for any other call."""
-    if not (type(model) is type(method) is str and type(seed) is int and type(x) is ndarray):
+@functools.lru_cache(maxsize=256, typed=True)
+def _task_for_types(
+    model: str, method: str, seed: int, x_type: Any, row_shape: tuple[int, ...], y_type: Any
+) -> Task | None:
+    """The task for any arrays of these types, or None if it takes their values to tell.
+
+    The checks take as long as a small fit. So they run once, on arrays with no rows.
+    """
+    x, y = np.empty((0, *row_shape), x_type), None if y_type is None else np.empty(0, y_type)
+    try:
+        family, rows = prepare_rows(model, x, y)
+        is_as_given = family.is_static and rows.x is x and rows.y is y
+        return make_task(family, rows, resolve_method(method), seed, {})[0] if is_as_given else None
+    except InputError:  # it is raised again, in words that suit the data
         return None
-    if y is None:
-        is_points = x.ndim == 2 and x.shape[1] < 4  # whether more columns are an image depends on n
-        return (model, method, seed, x.dtype, x.shape[1]) if is_points else None
-    is_paired = type(y) is ndarray and y.ndim == 1 and x.ndim and len(x) == len(y)
-    return (model, method, seed, x.dtype, x.shape[1:], y.dtype) if is_paired else None
 
 
 def _is_column(values: Any) -> bool:
     """Whether weights or deviations, if given, belong to the rows and leave the task as it is."""
     return values is None or (type(values) is ndarray and values.ndim == 1)
-
-
-def _remember(kind: Hashable, task: Task) -> None:
-    if len(_CHECKED) >= MOST_CHECKED:
-        _CHECKED.clear()
-    _CHECKED[kind] = task
 
 
 def fit(
@@ -62,6 +66,7 @@ def fit(
     weights: ArrayLike | None = None,
     sigma: ArrayLike | None = None,
     x_sigma: ArrayLike | None = None,
+    xy_correlation: ArrayLike | None = None,
     l1: float | str | None = None,
     l2: float | str | None = None,
     start: dict[str, Any] | None = None,
@@ -75,6 +80,8 @@ def fit(
     data: Any = None,
     columns: Sequence[str | int] | None = None,
     where: Mapping[Any, Any] | ArrayLike | None = None,
+    by: str | int | Sequence[str | int] | None = None,
+    shared: Sequence[str] | None = None,
     seed: int = 0,
     threads: int | None = None,
     **others: Never,
@@ -90,17 +97,19 @@ def fit(
         curve, x as (n,) or (n, columns) or, with `data`, the names of those columns. A path or a
         frame on its own stands for `data`.
     y : array_like or str, optional
-        A curve's n values or, with `data`, the name of their column.
+        A curve's n values or, with `data`, the name of their column. They may be complex.
     method : str or method object
-        "auto", "lsq", "huber", "cauchy", "tukey", "ransac" or "hough", or an object such as
-        `Huber(0.1)`.
+        "auto", "lsq", "huber", "cauchy", "tukey", "ransac", "hough", "quantile", "minzone",
+        "inscribed" or "circumscribed", or an object such as `Huber(0.1)`.
     weights : array_like, optional
         The relative weight of each point's term. 0 leaves the point out.
     sigma : float, array_like or "poisson", optional
         Known standard deviations. The errors are then absolute. "poisson" fits counts by maximum
-        likelihood.
+        likelihood. An (n, n) array is the covariance of y.
     x_sigma : float or array_like, optional
         Known standard deviations of a curve's x, for a fit with errors in both variables.
+    xy_correlation : float or array_like, optional
+        With `x_sigma` and `sigma`, the correlation of each point's two errors, as in York's fit.
     l1, l2 : float or "cv", optional
         Add l1 * sum(abs(b)) and l2 * sum(b^2) to the objective, over a curve's parameters but for
         a constant term. "cv" chooses by cross-validation.
@@ -108,7 +117,8 @@ def fit(
         Starting values by parameter name. Those left out are found from the data.
     fixed, bounds : dict, optional
         By parameter name: `{"center": (0, None)}`, `{"radius": (1, 2)}`, or for a direction a
-        `Within`. None leaves a value free.
+        `Within`. None leaves a value free. Text in `fixed` ties a parameter to others:
+        `{"width2": "width1"}`. A name without its number, such as "width", means all of them.
     normals : array_like, optional
         A normal for each point of a shape, which speeds up the search.
     features, pixel_size, polarity, min_distance : optional
@@ -121,6 +131,11 @@ def fit(
     where : dict or array of bool, optional
         The rows to fit. By column: a range `(low, high)`, a value, or a list of values. In an
         image, the region to look in: ranges of x and y, or a mask.
+    by : str or list, optional
+        With `shared`, the columns of the table whose values tell the groups apart.
+    shared : list of str, optional
+        The parameters that all groups have in common. The groups are those of `by`, or the items
+        of lists given as x and y. The result is one `JointFit`.
     seed : int
         The same input and seed give the same result, whatever the number of threads.
     threads : int, optional
@@ -145,30 +160,40 @@ def fit(
     """
     if others:
         refuse_others("fit", others)
-    is_simple = x_sigma is l1 is l2 is start is fixed is bounds is normals is None  # type: ignore[comparison-overlap]
-    is_bare, kind = is_simple and weights is sigma is None, None
-    is_no_image = features is pixel_size is polarity is min_distance is None  # type: ignore[comparison-overlap]
-    if is_simple and is_no_image and data is columns is where is threads is None:  # type: ignore[comparison-overlap]
-        if is_bare or (_is_column(weights) and _is_column(sigma)):
-            kind = _kind_of(model, method, seed, x, y)
-        if task := _CHECKED.get(kind):
-            rows = _new(Rows, (x, y, None, None, None))
-            return fit_rows(
-                task, rows if is_bare else add_precision(rows, weights, sigma)[0], None, ()
-            )
-    chosen = _BY_NAME.get(method) if type(method) is str else None
-    chosen = chosen or resolve_method(method)
     if threads is not None:
         check_whole("threads", threads, 1)
-    options: dict[str, Any] = {}
-    if not is_bare:
-        named = zip(
-            _OPTIONS, (weights, sigma, x_sigma, l1, l2, start, fixed, bounds, normals), strict=True
-        )
-        options = {name: value for name, value in named if value is not None}
+    is_simple = x_sigma is xy_correlation is l1 is l2 is start is fixed is bounds is normals is None  # type: ignore[comparison-overlap]
+    is_bare = is_simple and weights is sigma is None
+    is_no_image = features is pixel_size is polarity is min_distance is None  # type: ignore[comparison-overlap]
+    is_whole = data is columns is where is by is shared is None  # type: ignore[comparison-overlap]
+    if (
+        (is_whole and is_no_image and type(model) is type(method) is str and type(seed) is int)
+        and (is_bare or (is_simple and _is_column(weights) and _is_column(sigma)))
+        and (type(x) is ndarray and x.ndim)
+        and (y is None or (type(y) is ndarray and y.ndim == 1 and len(x) == len(y)))
+    ):
+        y_type = None if y is None else y.dtype
+        if task := _task_for_types(model, method, seed, x.dtype, x.shape[1:], y_type):
+            rows = _new(Rows, (x, y, None, None, None))
+            rows = rows if is_bare else add_precision(rows, weights, sigma)[0]
+            return fit_rows(task, rows, threads)
+    chosen = (_BY_NAME.get(method) if type(method) is str else None) or resolve_method(method)
+    given = weights, sigma, x_sigma, xy_correlation, l1, l2, start, fixed, bounds, normals
+    named = () if is_bare else zip(_OPTIONS, given, strict=True)
+    options: dict[str, Any] = {name: value for name, value in named if value is not None}
     selection, model = None, model if start is None else named_by(start, model)
-    imaging = ImageOptions(features, pixel_size, polarity, min_distance)
-    if not (data is None and columns is None and where is None and is_plain(x)):
+    imaging = (
+        _NO_IMAGE if is_no_image else ImageOptions(features, pixel_size, polarity, min_distance)
+    )
+    if shared is not None:
+        from steadfit.api.joint import fit_jointly
+
+        imaging.refuse()
+        spec = Specification(model, chosen, seed, options)
+        return fit_jointly(spec, x, y, data, columns, where, by, shared, threads)
+    if by is not None:
+        raise InputError("fit takes by= only with shared=. Otherwise fit_many fits each group.")
+    if not (is_whole and is_plain(x)):
         from steadfit.streams.opening import open_stream
 
         if opened := open_stream(model, x, y, data, columns, where, options, threads, features):
@@ -186,10 +211,8 @@ def fit(
         from steadfit.api.image import fit_image
 
         return fit_image(model, x, chosen, options, seed, threads, imaging)
-    imaging.refuse()
-    family, rows = prepare_rows(model, x, y)
-    task, rows = make_task(family, rows, chosen, seed, options)
-    if kind and family.is_static and rows.x is x and rows.y is y:
-        _remember(kind, task)
+    if not is_no_image:
+        imaging.refuse()
+    task, rows = make_task(*prepare_rows(model, x, y), chosen, seed, options)
     result = fit_rows(task, rows, threads, (x, y, weights, sigma))
     return result if selection is None else selection.annotate(result)

@@ -54,6 +54,7 @@ class Limits(Struct):
     lower: Vec
     upper: Vec
     equalities: int
+    lengths: Vec  # that the rows had, before they were scaled to 1
 
 
 @inline
@@ -124,6 +125,7 @@ def linearise(job: Job, params: Vec, limits: Limits) -> float:
     jacobian = to_public(job, params, values)
     limits.rows, limits.equalities = matrix(arena, count, job.problem.model.dof), given.equalities
     limits.lower, limits.upper = vector(arena, count), vector(arena, count)
+    limits.lengths = vector(arena, count)
     worst, dims, across = 0.0, given.box.cols, stack_matrix(2, 3)[:0]
     if dims and _fixed_coordinates(given.box) == dims:
         # The first limits are the axis's offsets from a fixed point: one fewer than coordinates.
@@ -142,7 +144,7 @@ def linearise(job: Job, params: Vec, limits: Limits) -> float:
         if given.folded[k]:
             scale(row, row, math.copysign(1.0, value))
             value = abs(value)
-        length = max(norm(row), 1e-300)
+        length = limits.lengths[k] = max(norm(row), 1e-300)
         scale(row, row, 1.0 / length)
         limits.lower[k] = (given.lower[k] - value) / length
         limits.upper[k] = (given.upper[k] - value) / length

@@ -17,7 +17,7 @@ from steadfit.optim import job, report
 from steadfit.optim.limits import Limits
 from steadfit.runtime.threads import available_threads
 
-_JOBS = Pool(job.Job)
+JOBS = Pool(job.Job)
 _TOO_STRICT = {
     "ransac": "Raise the threshold or max_trials, or lower min_inliers",
     "hough": "Raise the threshold or the resolution, or lower min_votes",
@@ -87,13 +87,13 @@ class Task:
     def run(self, rows: Rows, threads: int | None) -> tuple[Floats, Booleans]:
         """Fit rows in memory. Returns the report and, if it says so, the rows' labels."""
         out, labels = np.empty(self.report_size), np.empty(len(rows.x), bool)
-        record, source = _JOBS.take(), _IN_THIS_THREAD
+        record, source = JOBS.take(), _IN_THIS_THREAD
         if len(labels) >= self._threaded_rows:
             threads = threads or available_threads()
             if threads > 1:
                 source = Source(driver=executor.Threads(record, threads, (self, rows, labels)))
         run_one.entry(record, self.plan, source, *rows, labels, out)
-        _JOBS.give(record)
+        JOBS.give(record)
         return out, labels
 
     def run_stream(
@@ -107,21 +107,21 @@ class Task:
 
         With an `earlier` report there is no search: that shape is refitted within its threshold.
         """
-        out, record = np.empty(self.report_size), _JOBS.take()
+        out, record = np.empty(self.report_size), JOBS.take()
         source = Source(driver=lambda: drive(record), rows=rows)
         if earlier is not None:
             source.earlier = Vec.of(earlier)
         run_one(record, self.plan, source, *sample, np.empty(1, bool), out)
-        _JOBS.give(record)
+        JOBS.give(record)
         return out
 
     def run_many(
         self, rows: Rows, edges: Floats, halt: Booleans, labels: Booleans, out: Floats
     ) -> None:
         """Fit the problems between these edges of the rows in one compiled loop, until `halt`."""
-        record = _JOBS.take()
+        record = JOBS.take()
         run_many(record, self.plan, *rows, edges, halt, labels, out)
-        _JOBS.give(record)
+        JOBS.give(record)
 
     def shape_of(self, found: Floats) -> Any:
         """The shape that a report describes."""

@@ -13,6 +13,8 @@ from steadfit.models.registry import restore
 from steadfit.optim import report
 from steadfit.optim.job import MOST_KNOTS
 from steadfit.results.fit import Fit
+from steadfit.results.joint import JointFit, Membership
+from steadfit.results.joint_document import joint_document, restore_joint
 from steadfit.results.supplements import keyed_by
 
 FORMAT = 2
@@ -68,6 +70,8 @@ def dumps(document: dict[str, Any]) -> str:
 
 def to_document(fit: Fit) -> dict[str, Any]:
     """What `Fit.to_json` writes."""
+    if isinstance(fit, JointFit):
+        return joint_document(fit, list(map(to_document, fit)))
     family, spread = fit._family, fit._part("spread")
     return {
         "format": FORMAT,
@@ -82,6 +86,7 @@ def to_document(fit: Fit) -> dict[str, Any]:
         **keyed_by("document", fit),
         "state": {
             "details": fit._details,
+            "joint": fit._joint,
             "dims": family.kernels.dims,
             "asked": fit._method.name if fit._method.name in METHODS else "auto",
             **{name: fit._report[index] for name, index in _PRIVATE.items()},
@@ -97,6 +102,8 @@ def to_document(fit: Fit) -> dict[str, Any]:
 
 
 def _from_document(document: dict[str, Any], model: Any) -> Fit:
+    if "fits" in document:
+        return restore_joint(document, [_from_document(one, model) for one in document["fits"]])
     state = document["state"]
     if state["dims"] != len(state["origin"]):
         raise ValueError("dims does not match origin")
@@ -116,6 +123,10 @@ def _from_document(document: dict[str, Any], model: Any) -> Fit:
     facts = {f"_{name}": state[name] for name in _FACTS} | {"warnings": document["warnings"]}
     facts = {name: tuple(v) if isinstance(v, list) else v for name, v in facts.items()}
     facts["_details"] = dict(state.get("details", {}))
+    if state.get("joint") is not None:
+        *numbers, root, freedom = state["joint"]
+        freedom = math.inf if freedom is None else freedom
+        facts["_joint"] = Membership._make((*map(int, numbers), np.array(root, float), freedom))
     if state["limits"] is not None:
         lower, upper = np.array(state["limits"], float).reshape(2, len(family.value_names))
         facts["_limits"] = np.fmax(lower, -math.inf), np.fmin(upper, math.inf)

@@ -229,6 +229,8 @@ class Fit:
     @property
     def _public_root(self) -> Floats:
         """R with covariance R @ R.T, which leaves out the undetermined directions."""
+        if self._joint is not None:
+            return self._joint.root.copy()
         root = self._root.T
         if not self._is_compact:
             root = self._part("jacobian").reshape(len(self.param_names), -1) @ root
@@ -259,6 +261,8 @@ class Fit:
     @property
     def _error_freedom(self) -> float:
         """The degrees of freedom behind the errors. Known noise has endless freedom."""
+        if self._joint is not None:
+            return float(self._joint.freedom)
         return math.inf if self._is_absolute else self.degrees_of_freedom
 
     def _quantile(self, level: float) -> float:
@@ -270,10 +274,12 @@ class Fit:
 
         That of a positive parameter is symmetric in its logarithm, and none passes a bound.
         """
-        family, values, errors = self._family, self._part("values"), self._part("errors")
-        ends = interval_ends(family, values, errors, self._quantile(level), self._limits)
-        lower, upper = map(family.split, ends)
+        lower, upper = map(self._family.split, self._interval_ends(level, None))
         return {name: (lower[name], upper[name]) for name in lower}
+
+    def _interval_ends(self, level: float, method: str | None) -> tuple[Floats, Floats]:
+        values, errors = self._part("values"), self._part("errors")
+        return interval_ends(self._family, values, errors, self._quantile(level), self._limits)
 
     def derive(self, expression: str) -> "Derived":
         """A formula in the parameters, such as "2*radius" or "x0 = center[0]", with its error.

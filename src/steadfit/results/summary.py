@@ -75,7 +75,9 @@ def method_line(fit: Fit) -> str:
     return f"auto: {how}"
 
 
-class _Summary(NamedTuple):
+class Summary(NamedTuple):
+    """The parts of a summary, from which its text and its HTML are laid out."""
+
     title: str
     equation: str
     table: list[Row]
@@ -111,7 +113,7 @@ def _row_list(numbers: np.ndarray) -> str:
     return f"row{'s' * (len(numbers) > 1)} {', '.join(texts)}"
 
 
-def _row_facts(fit: Fit, shown: Shown | None) -> list[Row]:
+def row_facts(fit: Fit, shown: Shown | None) -> list[Row]:
     rows = f"{fit.n:,} used"
     if fit.n_skipped:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in fit._skipped.items())
@@ -140,7 +142,7 @@ def _form_error(fit: Fit, shown: Shown | None) -> str:
     return f"{text}; {'at least ' * is_sample}{inner:.4g} over the inliers"
 
 
-def _criteria(fit: Fit) -> list[Row]:
+def criteria(fit: Fit) -> list[Row]:
     """What models of the same data are compared by."""
     facts: list[Row] = []
     if fit.chi_square is not None:
@@ -156,7 +158,7 @@ def _criteria(fit: Fit) -> list[Row]:
 
 
 def _facts(fit: Fit, shown: Shown | None) -> list[Row]:
-    facts, units = _row_facts(fit, shown), column_units(fit)
+    facts, units = row_facts(fit, shown), column_units(fit)
     if any(units) or (fit._names and fit.r2 is None):
         pairs = zip(column_names(fit), units, strict=True)
         named = [f"{name} ({unit})" if unit else name for name, unit in pairs]
@@ -167,7 +169,7 @@ def _facts(fit: Fit, shown: Shown | None) -> list[Row]:
         facts.append(("defect", str(defect)))
     if fit.r2 is not None and math.isfinite(fit.r2):
         facts.append(("R^2", f"{fit.r2:.6g}"))
-    return facts + _criteria(fit) + listed_by("facts", fit)
+    return facts + criteria(fit) + listed_by("facts", fit)
 
 
 def _shown(fit: Fit) -> Shown | None:
@@ -184,14 +186,23 @@ def notes(fit: Fit, shown: Shown | None = None) -> list[str]:
     return [*map(printable, [*find_notes(fit), *remarks])]
 
 
-def _summarise(fit: Fit) -> _Summary:
+def equation(fit: Fit) -> str:
+    """A curve's equation in the names of its columns."""
     *x_names, y_name = column_names(fit)
     # A name such as "Chan*0.0274" or "load cell" is one term of the equation.
     x_names = [name if re.fullmatch(r"[\w.]+", name) else f"({name})" for name in x_names]
+    return printable(fit._family.equation(x_names, y_name))
+
+
+def _summarise(fit: Fit) -> Summary:
+    if hasattr(fit, "groups"):
+        from steadfit.results.joint_summary import summarise
+
+        return summarise(fit)  # type: ignore[arg-type]
     shown = _shown(fit)
-    return _Summary(
+    return Summary(
         headline(fit),
-        printable(fit._family.equation(x_names, y_name)),
+        equation(fit),
         _table(fit),
         listed_by("tables", fit),
         _facts(fit, shown),

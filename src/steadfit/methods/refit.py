@@ -1,0 +1,225 @@
+"""Go on from a fitted model under changed constraints, with no search.
+
+`refit_groups` is the inner step of a joint fit: each group is minimised with the shared values
+held, and reports how its parameters would follow if those moved. See `steadfit.problem.joint`.
+"""
+
+import math
+
+from steadfit.data.blocks import Columns, Points, load_block
+from steadfit.jit import (
+    Array,
+    Mat,
+    Struct,
+    Vec,
+    assign,
+    filled,
+    inline,
+    kernel,
+    release,
+    stack,
+)
+from steadfit.jit.intrinsics import array_rows, matrix_at
+from steadfit.methods.run import Plan
+from steadfit.models.contract import components, take_step
+from steadfit.numerics.vectors import (
+    add_scaled,
+    clamp,
+    combine,
+    copy,
+    copy_matrix,
+    fill,
+    fill_matrix,
+    norm,
+    scale,
+)
+from steadfit.optim.constraints import (
+    Limits,
+    enforce,
+    linearise,
+    nearest_feasible,
+    to_public,
+    whiten,
+)
+from steadfit.optim.job import INFEASIBLE, OK, UNDEFINED, Job
+from steadfit.optim.passes import run_pass, summarise
+from steadfit.optim.refine import refine
+from steadfit.optim.setup import prepare, residual_unit
+from steadfit.optim.tally import (
+    CENTROID,
+    COST,
+    CURVATURE,
+    INLIER_WEIGHT,
+    KEPT,
+    PULL,
+    TRIANGLE,
+    tally_matrix,
+)
+
+STEPS = 200  # a budget: a refit starts beside its minimum, and usually takes two
+TOLERANCE = 1e-4  # standard errors, for the last step; the next would be some 30 times shorter
+AT_BOUND = 1e-6  # standard errors: a value this near its bound is held by it
+MOST_SOFTNESS = 10.0  # as in the covariance of one fit
+
+# The columns of `Groups.settings`, and those of `Groups.sums`.
+LOSS, TUNING, SHIFT_GAIN, SETTINGS = range(4)
+STATUS, LOSS_SUM, SQUARES, SPARE, ROUNDING, SUMS = range(6)
+
+
+class Groups(Struct):
+    """A row for each group. Matrices are flattened, and sums are in the user's units."""
+
+    settings: Mat
+    frames: Mat  # the origin, then the unit
+    steps: Mat  # the local coordinates by which to move first
+    params: Mat  # which are replaced
+    sums: Mat
+    values: Mat
+    jacobians: Mat  # of the public values, by the local coordinates
+    triangles: Mat  # the QR factor of the derivatives and the residuals
+    roots: Mat  # of the local coordinates' covariance, for unit noise and with all equalities held
+    moves: Mat  # for each equality, the best local step that raises its value by 1
+    residuals: Vec  # of all the rows, if it is not empty
+
+
+@kernel
+def resume(job: Job, plan: Plan, data: Columns, frame: Vec) -> int:
+    """Set up a job on these rows, in the frame of an earlier fit."""
+    fresh = stack(Job)
+    release(job.arena, 0)
+    fresh.arena = job.arena
+    assign(job, fresh)
+    problem = job.problem
+    problem.model, problem.settings = plan.model, plan.settings
+    problem.constraints, problem.data, problem.rows = plan.constraints, data, data.x.rows
+    status, dims = prepare(job, 1), problem.model.dims
+    if status == OK:
+        copy(problem.model.frame.origin[:dims], frame)
+        copy(problem.model.frame.unit[:dims], frame[dims:])
+    return status
+
+
+@kernel
+def cost_unit(job: Job) -> float:
+    """What turns a tally's cost into the sum of weight * (residual / sigma)^2, in user's units."""
+    data, sigma = job.problem.data, job.problem.settings.sigma
+    unit = residual_unit(job) / (data.typical_sigma * (sigma if sigma else 1.0))
+    return unit * unit * data.typical_weight
+
+
+@inline
+def _as_matrix(values: Vec, cols: int) -> Mat:
+    return matrix_at(values.address, values.size // cols, cols, cols)
+
+
+@kernel
+def _follow_equalities(job: Job, params: Vec, noise: float, root: Mat, moves: Mat) -> int:
+    """Fill `root` and `moves` from the last linearisation. Returns the number of free directions."""
+    whitener = job.work.solver.whitener[: job.work.solver.rank]
+    limits, whitened, point = stack(Limits), stack(Limits), filled(job.arena, whitener.rows, 0.0)
+    linearise(job, params, limits)
+    whiten(job, limits, whitener, whitened)
+    for k in range(limits.rows.rows):  # a bound that is reached is held, and any other is dropped
+        room = min(abs(limits.lower[k]), abs(limits.upper[k]))
+        is_held = k < limits.equalities or room <= AT_BOUND * noise * norm(whitened.rows[k])
+        whitened.lower[k] = 0.0 if is_held else -math.inf
+        whitened.upper[k] = 0.0 if is_held else math.inf
+    for k in range(limits.equalities):
+        whitened.lower[k] = whitened.upper[k] = 1.0 / limits.lengths[k]
+        fill(point, 0.0)
+        nearest_feasible(job.arena, whitened, point)
+        combine(moves[k], point, whitener)
+        whitened.lower[k] = whitened.upper[k] = 0.0
+    whitened.rows = whitened.rows[: limits.equalities]
+    closed, direction = (
+        nearest_feasible(job.arena, whitened, point),
+        filled(job.arena, root.cols, 0.0),
+    )
+    fill_matrix(root, 0.0)
+    copy_matrix(root[: whitener.rows], whitener)
+    for k in range(closed.rows):
+        combine(direction, closed[k], whitener)
+        for j in range(whitener.rows):
+            add_scaled(root[j], direction, -closed[k, j])
+    return whitener.rows - closed.rows
+
+
+@kernel
+def _write_residuals(job: Job, params: Vec, out: Vec) -> None:
+    model, buffers, points = job.problem.model, job.work.buffers, stack(Points)
+    for first in range(0, out.size, buffers.store.cols):
+        store = buffers.store[:, : out.size - first]
+        load_block(job.problem.data, model.frame, first, store, False, points)
+        block = out[first : first + store.cols]
+        model.evaluate(model, params, points.coords, block, buffers.system[:0])
+    scale(out, out, residual_unit(job))
+
+
+@kernel
+def _refit(job: Job, groups: Groups, k: int) -> int:
+    model, loss, params, sums = (
+        job.problem.model,
+        job.estimate.loss,
+        groups.params[k],
+        groups.sums[k],
+    )
+    loss.kind, loss.tuning = int(groups.settings[k, LOSS]), groups.settings[k, TUNING]
+    model.shift_gain = groups.settings[k, SHIFT_GAIN]
+    take_step(model, params, groups.steps[k], params)
+    if not enforce(job, params):
+        return INFEASIBLE
+    if (
+        refine(job, job.work.whole, loss, params, max(TOLERANCE, model.tolerance), STEPS)
+        == UNDEFINED
+    ):
+        return UNDEFINED
+    if model.uses_anchor:
+        summarise(job, params)
+        summary = job.estimate.summary
+        scale(model.anchor, summary[CENTROID:], 1.0 / summary[INLIER_WEIGHT])
+    tally, unit = run_pass(job, job.work.whole, loss, params, TRIANGLE), cost_unit(job)
+    root, triangle = _as_matrix(groups.roots[k], model.dof), groups.triangles[k]
+    noise, equations = math.sqrt(tally[PULL] / tally[KEPT]), components(model)
+    free = _follow_equalities(job, params, noise, root, _as_matrix(groups.moves[k], model.dof))
+    scale(groups.roots[k], groups.roots[k], 1.0 / math.sqrt(unit))
+    copy_matrix(_as_matrix(triangle, model.dof + 1), tally_matrix(model, tally))
+    scale(triangle, triangle, math.sqrt(unit))
+    copy_matrix(
+        _as_matrix(groups.jacobians[k], model.dof), to_public(job, params, groups.values[k])
+    )
+    # Huber's formula: the mean square of psi over the squared mean of its slope.
+    slope = (tally[CURVATURE] / tally[KEPT] + equations - 1.0) / equations
+    sums[SQUARES] = unit * tally[PULL] * clamp(1.0 / slope, 1.0, MOST_SOFTNESS) ** 2
+    sums[LOSS_SUM], sums[SPARE] = unit * tally[COST], equations * tally[KEPT] - free
+    sums[ROUNDING] = unit * job.work.resolution**2
+    return OK if sums[LOSS_SUM] < math.inf else UNDEFINED
+
+
+@inline
+def _rows_of(array: Array, start: int, stop: int) -> Array:
+    return array_rows(array, start, stop) if array.rows else array
+
+
+@kernel
+def refit_groups(
+    job: Job,
+    plan: Plan,
+    x: Array,
+    y: Array,
+    extra: Array,
+    weights: Array,
+    sigma: Array,
+    edges: Vec,
+    groups: Groups,
+) -> None:
+    """Refit the groups whose rows lie end to end in the arrays."""
+    data = stack(Columns)
+    for k in range(groups.sums.rows):
+        start, stop = int(edges[k]), int(edges[k + 1])
+        data.x, data.y = array_rows(x, start, stop), _rows_of(y, start, stop)
+        data.extra = _rows_of(extra, start, stop)
+        data.weights, data.sigma = _rows_of(weights, start, stop), _rows_of(sigma, start, stop)
+        status = resume(job, plan, data, groups.frames[k])
+        groups.sums[k, STATUS] = status = _refit(job, groups, k) if status == OK else status
+        if status == OK and groups.residuals.size:
+            _write_residuals(job, groups.params[k], groups.residuals[start:stop])

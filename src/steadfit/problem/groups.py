@@ -1,0 +1,160 @@
+"""The groups of a joint fit: their rows, and the two ways to run the engine on all of them."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadfit.data.arrays import Booleans, Floats, Rows
+from steadfit.errors import InputError
+from steadfit.jit import Mat, Vec
+from steadfit.methods import refit
+from steadfit.optim import losses, report
+from steadfit.optim.limits import Limits
+from steadfit.problem.rows import prepare_rows
+from steadfit.problem.specification import Arrays, Specification, taken
+from steadfit.problem.task import JOBS, Task
+from steadfit.runtime.threads import on_threads
+
+Indices = NDArray[np.intp]
+BATCH_ROWS = 1 << 15  # a budget: some milliseconds of work for a thread, against 0.1 of Python
+SOFT_METHODS = "huber", "cauchy", "tukey"
+
+
+class Batch(NamedTuple):
+    """A run of groups that one task can fit in one compiled loop."""
+
+    task: Task
+    rows: Rows
+    groups: slice
+    span: slice  # of the rows
+    edges: Floats
+
+
+class Refit(NamedTuple):
+    """The arrays of `refit.Groups` that a refit fills, with a group along the first axis."""
+
+    params: Floats
+    sums: Floats
+    values: Floats
+    jacobians: Floats
+    triangles: Floats
+    roots: Floats
+    moves: Floats
+    residuals: Floats
+
+
+class GroupedRows:
+    """The rows of all groups end to end, with the model, method and options that they share."""
+
+    def __init__(self, spec: Specification, arrays: Arrays, edges: Indices, threads: int) -> None:
+        self.spec, self.arrays, self.edges, self.threads = spec, arrays, edges, threads
+        #: Whether a refit keeps the method's loss. Otherwise it is least squares on the inliers.
+        self.is_soft = spec.method.name in SOFT_METHODS
+        self.count, self.sizes = len(edges) - 1, np.diff(edges)
+        first = taken(arrays, slice(*edges[np.argmax(self.sizes) :][:2]))
+        # A family that is not static may hold, or be shaped by, one group's own rows.
+        self._is_static = prepare_rows(spec.model, first["x"], first.get("y"))[0].is_static
+        self.batches = list(self._batches(spec))
+        self.task = self.batches[0].task
+        self.family, self.layout = self.task.family, self.task.plan.layout
+        self.is_absolute = (
+            self.batches[0].rows.sigma is not None or self.task.plan.settings.sigma > 0
+        )
+        if any(batch.task.family.value_names != self.family.value_names for batch in self.batches):
+            raise InputError(
+                f"The groups call for different forms of {self.family.name}, so they cannot share "
+                "parameters. Give the model its count or its knots."
+            )
+
+    def _batches(self, spec: Specification) -> Iterator[Batch]:
+        edges, is_common = self.edges, self._is_static
+        if is_common:
+            task, rows = spec.bind(self.arrays)
+            starts = np.searchsorted(edges, np.arange(0, edges[-1], BATCH_ROWS))
+        cuts = np.unique([*starts, self.count]).tolist() if is_common else range(self.count + 1)
+        for first, last in itertools.pairwise(cuts):
+            span = slice(edges[first], edges[last])
+            bound = (task, rows.take(span)) if is_common else spec.bind(taken(self.arrays, span))
+            own = (edges[first : last + 1] - span.start).astype(float)
+            yield Batch(*bound, slice(first, last), span, own)
+
+    def row_numbers(self, groups: Indices) -> Indices:
+        """The rows of some groups."""
+        sizes = self.sizes[groups]
+        return np.repeat(self.edges[groups] - (sizes.cumsum() - sizes), sizes) + np.arange(
+            sizes.sum()
+        )
+
+    def subset(self, groups: Indices) -> "GroupedRows":
+        """Some of the groups, which must be in order."""
+        if len(groups) == self.count:
+            return self
+        edges = np.append(0, self.sizes[groups].cumsum())
+        arrays = taken(self.arrays, self.row_numbers(groups))
+        return GroupedRows(self.spec, arrays, edges, self.threads)
+
+    def pooled(self) -> "GroupedRows":
+        """All the rows as one group."""
+        return GroupedRows(self.spec, self.arrays, self.edges[[0, -1]], self.threads)
+
+    def _each(self, work: Any, batches: list[Batch]) -> None:
+        threads = self.threads if self.family.is_compiled and len(batches) > 1 else 1
+        list(on_threads(work, batches, threads) if threads > 1 else map(work, batches))
+
+    def search(self, fixed: dict[str, Any] | None = None) -> tuple[Floats, Booleans]:
+        """Fit each group afresh by the method, perhaps with other fixed values: reports, labels."""
+        reports = np.empty((self.count, self.task.report_size))
+        labels, halt = np.empty(self.edges[-1], bool), np.zeros(1, bool)
+
+        def work(batch: Batch) -> None:
+            batch.task.run_many(
+                batch.rows, batch.edges, halt, labels[batch.span], reports[batch.groups]
+            )
+
+        spec = self.spec._replace(options=self.spec.options | {"fixed": fixed})
+        self._each(work, self.batches if fixed is None else list(self._batches(spec)))
+        return reports, labels
+
+    def refit(
+        self,
+        limits: Limits,
+        reports: Floats,
+        labels: Booleans,
+        params: Floats,
+        steps: Floats,
+    ) -> Refit:
+        """Refine each group within `limits`, under the loss and the labels that its search left."""
+        model, count, layout = self.family.kernels, self.count, self.layout
+        dof, frames = model.dof, np.ascontiguousarray(reports[:, layout.origin : layout.root])
+        settings = np.empty((count, refit.SETTINGS))
+        settings[:, refit.LOSS] = reports[:, report.LOSS] if self.is_soft else losses.SQUARES
+        settings[:, refit.TUNING] = reports[:, report.TUNING] / frames[:, -1]
+        settings[:, refit.SHIFT_GAIN] = self.task.plan.model.shift_gain
+        if self.task.plan.settings.seeks_noise:
+            settings[:, refit.SHIFT_GAIN] = 1 / reports[:, report.SCALE]
+        shapes = (
+            *((refit.SUMS,), (model.n_public,), (model.n_public, dof)),
+            *((dof + 1, dof + 1), (dof, dof), (limits.struct.equalities, dof)),
+        )
+        found = [params.copy(), *(np.zeros((count, *shape)) for shape in shapes)]
+        residuals = np.zeros(self.edges[-1])
+
+        def work(batch: Batch) -> None:
+            plan, rows = batch.task.copy().plan, batch.rows
+            plan.constraints, plan.settings.penalty.lower = limits.struct, Vec()
+            plan.model.is_linear &= not limits.has_formulas
+            if not (self.is_soft or labels[batch.span].all()):
+                weights = labels[batch.span] * (1.0 if rows.weights is None else rows.weights)
+                rows = rows._replace(weights=weights)
+            parts = [part[batch.groups] for part in (settings, frames, steps, *found)]
+            views = [Mat.of(part.reshape(len(part), -1)) for part in parts]
+            views.append(Vec.of(residuals[batch.span]))
+            record, groups = JOBS.take(), dict(zip(refit.Groups.hints, views, strict=True))
+            refit.refit_groups(record, plan, *rows, batch.edges, refit.Groups(**groups))
+            JOBS.give(record)
+
+        self._each(work, self.batches)
+        return Refit(*found, residuals)

@@ -1,0 +1,82 @@
+"""Where a joint fit's shared values start: at those of a typical group, fitted alone.
+
+Where the groups disagree, each distinct answer is followed on a few groups, and the best is kept.
+"""
+
+import math
+
+import numpy as np
+
+from steadfit.data.arrays import Floats
+from steadfit.errors import FitError, InputError
+from steadfit.optim import job, report
+from steadfit.problem.groups import GroupedRows
+from steadfit.problem.joint import Solution, solve_jointly
+from steadfit.problem.sharing import Sharing
+
+SAMPLE = 12  # groups: the most central of so many is within a third of one's standard error
+CANDIDATES = 4  # a budget
+DISTINCT = 4.0  # standard errors of a difference, which chance passes in 1 of 15,000 pairs
+OUTLIER_PRICE = 3.0  # in log(noise): an outlier is as likely as a point with 20 times the noise
+
+
+def _alone(groups: GroupedRows, sharing: Sharing) -> tuple[Floats, Floats]:
+    """The shared values and their errors, of each group that can be fitted by itself."""
+    reports, layout = groups.search()[0], groups.layout
+    reports = reports[reports[:, report.STATUS] == job.OK]
+    return reports[:, layout.values + sharing.places], reports[:, layout.errors + sharing.places]
+
+
+def _distinct(values: Floats, errors: Floats) -> list[Floats]:
+    """The answers that differ by more than chance, from the best supported on."""
+    errors = np.where(errors > 0, errors, math.inf)  # NaN, or the 0 of an exact fit, says nothing
+    gaps = np.abs(values[:, None] - values)
+    # A rough answer agrees with any other, so each is judged by the others' errors.
+    discord = np.minimum((gaps / errors).max(axis=2), DISTINCT).sum(axis=1)
+    is_near = (gaps <= DISTINCT * np.minimum(errors[:, None], errors) * math.sqrt(2)).all(axis=2)
+    is_near &= np.isfinite(errors).all(axis=1) | np.isclose(values[:, None], values).all(axis=2)
+    chosen: list[int] = []
+    for k in np.argsort(discord, kind="stable").tolist():
+        if len(chosen) < CANDIDATES and not is_near[chosen, k].any():
+            chosen.append(k)
+    return list(values[chosen])
+
+
+def _badness(solution: Solution) -> tuple[int, float]:
+    """The groups that failed, then minus the log likelihood."""
+    groups, labels = solution.groups, solution.labels
+    squares = np.where(labels, solution.refit.residuals, 0.0) ** 2
+    inliers = solution.reports[:, report.N_INLIERS]
+    if groups.is_absolute:
+        cost = solution.reports[:, report.SUM_SQUARES].sum() / 2
+    else:
+        is_known = solution.variance > 0
+        noise = np.where(is_known, solution.variance, squares.mean() + 1e-300)
+        cost = solution.reports[:, report.N] @ np.log(noise) / 2
+    aside = solution.reports[:, report.N].sum() - inliers.sum()
+    return len(solution.failures) + (not solution.is_converged), cost + OUTLIER_PRICE * aside
+
+
+def starting_values(groups: GroupedRows, sharing: Sharing) -> Floats:
+    """The shared values from which to solve for all the groups."""
+    usable = np.flatnonzero(groups.sizes >= np.median(groups.sizes))
+    usable = usable if len(usable) >= SAMPLE else np.argsort(-groups.sizes, kind="stable")[:SAMPLE]
+    spaced = np.linspace(0, len(usable) - 1, SAMPLE).astype(int)
+    sample = groups.subset(np.unique(usable[spaced]))
+    candidates = _distinct(*_alone(sample, sharing))
+    if len(candidates) != 1 and (groups.family.kernels.is_curve or not candidates):
+        pooled = sample.pooled()
+        candidates += list(_alone(pooled, sharing)[0])
+        if not candidates:
+            status = int(pooled.search()[0][0, report.STATUS])
+            raise pooled.task.failure(status, pooled.batches[0].rows)
+    candidates = [sharing.tidied(values) for values in candidates]
+    if len(candidates) == 1:
+        return candidates[0]
+    solutions = []
+    for values in candidates:
+        try:
+            solutions.append(solve_jointly(sample, sharing, values))
+        except (FitError, InputError):
+            continue
+    return min(solutions, key=_badness).shared if solutions else candidates[0]
