@@ -9,6 +9,7 @@
 import ast
 import functools
 import importlib.resources
+import types
 from typing import TYPE_CHECKING, Any
 
 from steadfit.runtime import forking  # noqa: F401
@@ -28,13 +29,25 @@ def _homes() -> dict[str, str]:
     return {alias.name: str(node.module) for node in imports for alias in node.names}
 
 
+def _hide_annotations(function: Any) -> None:
+    """Let `help` open with the arguments' names. NumPy's types, spelt out, would fill a screen."""
+    import inspect
+
+    signature = inspect.signature(function)
+    parameters = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+    function.__signature__ = inspect.Signature(parameters)
+
+
 def __getattr__(name: str) -> Any:
     # Each name is imported on first use: `--help` does not wait for Numba, nor `fit` for `detect`.
     if name == "__all__":
         return sorted(_homes())
     if name not in _homes():
         raise AttributeError(f"module 'steadfit' has no attribute {name!r}")
-    return globals().setdefault(name, getattr(importlib.import_module(_homes()[name]), name))
+    value = getattr(importlib.import_module(_homes()[name]), name)
+    if isinstance(value, types.FunctionType):
+        _hide_annotations(value)
+    return globals().setdefault(name, value)
 
 
 def __dir__() -> list[str]:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from steadfit import __version__
-from steadfit.cli import detect_flags, flags
+from steadfit.cli import detect_flags, flags, relation_flags
 from steadfit.cli.console import reporting
 
 app = typer.Typer(
@@ -106,7 +106,7 @@ def detect(
     files: Files,
     choosing: flags.Choosing,
     writing: flags.Writing,
-    asking: flags.Deriving,
+    asking: relation_flags.Relating,
     finding: detect_flags.Finding,
     methods: flags.Methods,
     steering: flags.Steering,

@@ -25,7 +25,10 @@ Text = str | None
 Texts = list[str] | None
 Number = float | None
 Count = int | None
-METHOD_NAMES = "auto", "lsq", "huber", "cauchy", "tukey", "ransac", "hough"
+METHOD_NAMES = (
+    *("auto", "lsq", "huber", "cauchy", "tukey", "ransac", "hough"),
+    *("minzone", "inscribed", "circumscribed"),
+)
 SOLVER_NAMES = "auto", "normal", "qr", "svd"
 
 
@@ -157,6 +160,9 @@ class Reading:
     date_order: Annotated[
         Text, flag("ORDER", "dmy, mdy or ymd.", choices=("dmy", "mdy", "ymd"))
     ] = None
+    clock: Annotated[Text, flag("PARTS", "What 12:30 is: h:m or m:s.", choices=("h:m", "m:s"))] = (
+        None
+    )
     encoding: Annotated[Text, flag("NAME", "A text file's encoding.")] = None
 
 

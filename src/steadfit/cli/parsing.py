@@ -12,7 +12,7 @@ from steadfit.io import Table
 from steadfit.io.columns import Key
 from steadfit.io.rows import is_text
 from steadfit.methods.choices import Hough, Method
-from steadfit.methods.registry import METHODS, resolve_method
+from steadfit.methods.registry import ALL_METHODS, METHODS, resolve_method
 from steadfit.models.registry import resolve
 from steadfit.optim.limits import Within
 
@@ -85,6 +85,8 @@ def _bounds(steering: Steering, dims: int) -> dict[str, Any]:
 
 
 def _number_or_name(text: str | None) -> float | str | None:
+    if text and re.fullmatch(r"[-+]?\d{16,}", text.strip()):  # a float would round it
+        return int(text)
     try:
         return None if text is None else float(text)
     except ValueError:
@@ -126,7 +128,7 @@ def _method_settings(flags: Methods) -> dict[str, Any]:
 def _owners(settings: Iterable[str]) -> str:
     return "; ".join(
         f"--{key.replace('_', '-')} is for "
-        + " or ".join(kind.name for kind in METHODS.values() if key in _settings_of(kind))
+        + " or ".join(kind.name for kind in ALL_METHODS.values() if key in _settings_of(kind))
         for key in settings
     )
 
@@ -163,7 +165,7 @@ def compared_methods(flags: Methods, model: Any, columns: int = 1) -> list[Metho
 def chosen_method(flags: Methods) -> Method:
     """The method that is named or, failing that, the first one that has the settings given."""
     name, settings = flags.method, _method_settings(flags)
-    kinds = list(METHODS.values()) if name is None else [type(resolve_method(name))]
+    kinds = list(ALL_METHODS.values()) if name is None else [type(resolve_method(name))]
     for kind in kinds:
         if set(settings) <= _settings_of(kind):
             return kind(**settings)

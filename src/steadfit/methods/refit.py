@@ -23,7 +23,6 @@ from steadfit.jit.intrinsics import array_rows, matrix_at
 from steadfit.methods.run import Plan
 from steadfit.models.contract import components, take_step
 from steadfit.numerics.vectors import (
-    add_scaled,
     clamp,
     combine,
     copy,
@@ -41,6 +40,7 @@ from steadfit.optim.constraints import (
     to_public,
     whiten,
 )
+from steadfit.optim.covariance import _hold_fixed
 from steadfit.optim.job import INFEASIBLE, OK, UNDEFINED, Job
 from steadfit.optim.passes import run_pass, summarise
 from steadfit.optim.refine import refine
@@ -113,8 +113,17 @@ def _as_matrix(values: Vec, cols: int) -> Mat:
 
 
 @kernel
-def _follow_equalities(job: Job, params: Vec, noise: float, root: Mat, moves: Mat) -> int:
-    """Fill `root` and `moves` from the last linearisation. Returns the number of free directions."""
+def free_root(job: Job, params: Vec, root: Mat) -> int:
+    """The root of the covariance for a unit of cost, with the equalities held. Returns its rank."""
+    rank = job.work.solver.rank
+    fill_matrix(root, 0.0)
+    copy_matrix(root[:rank], job.work.solver.whitener)
+    return rank - _hold_fixed(job, params, root[:rank])
+
+
+@kernel
+def _follow_equalities(job: Job, params: Vec, noise: float, moves: Mat) -> None:
+    """Fill `moves` from the last linearisation."""
     whitener = job.work.solver.whitener[: job.work.solver.rank]
     limits, whitened, point = stack(Limits), stack(Limits), filled(job.arena, whitener.rows, 0.0)
     linearise(job, params, limits)
@@ -130,18 +139,6 @@ def _follow_equalities(job: Job, params: Vec, noise: float, root: Mat, moves: Ma
         nearest_feasible(job.arena, whitened, point)
         combine(moves[k], point, whitener)
         whitened.lower[k] = whitened.upper[k] = 0.0
-    whitened.rows = whitened.rows[: limits.equalities]
-    closed, direction = (
-        nearest_feasible(job.arena, whitened, point),
-        filled(job.arena, root.cols, 0.0),
-    )
-    fill_matrix(root, 0.0)
-    copy_matrix(root[: whitener.rows], whitener)
-    for k in range(closed.rows):
-        combine(direction, closed[k], whitener)
-        for j in range(whitener.rows):
-            add_scaled(root[j], direction, -closed[k, j])
-    return whitener.rows - closed.rows
 
 
 @kernel
@@ -180,7 +177,8 @@ def _refit(job: Job, groups: Groups, k: int) -> int:
     tally, unit = run_pass(job, job.work.whole, loss, params, TRIANGLE), cost_unit(job)
     root, triangle = _as_matrix(groups.roots[k], model.dof), groups.triangles[k]
     noise, equations = math.sqrt(tally[PULL] / tally[KEPT]), components(model)
-    free = _follow_equalities(job, params, noise, root, _as_matrix(groups.moves[k], model.dof))
+    free = free_root(job, params, root)
+    _follow_equalities(job, params, noise, _as_matrix(groups.moves[k], model.dof))
     scale(groups.roots[k], groups.roots[k], 1.0 / math.sqrt(unit))
     copy_matrix(_as_matrix(triangle, model.dof + 1), tally_matrix(model, tally))
     scale(triangle, triangle, math.sqrt(unit))

@@ -41,6 +41,8 @@ class Family:
     is_provisional = False
     #: True if `doubts` may find any that the kernels do not point to.
     has_doubts = False
+    #: True if y is complex. Its real part is then the kernels' y, and the last extra column the rest.
+    is_complex = False
     #: False if the data must first `settle` its form: how many peaks or breaks, which knots.
     is_settled = True
     #: Bounds that belong to the model, such as a fraction's, by value name. They always apply.

@@ -5,6 +5,7 @@ A constraint is linearised through the model's `to_public`, so a model needs no 
 
 import math
 
+from steadfit.expressions.machine import run
 from steadfit.jit import (
     Arena,
     Mat,
@@ -21,7 +22,7 @@ from steadfit.jit import (
     stack_vector,
     vector,
 )
-from steadfit.jit.intrinsics import rint
+from steadfit.jit.intrinsics import matrix_at, rint
 from steadfit.models.contract import RAW, take_step
 from steadfit.models.directions import perpendiculars
 from steadfit.numerics.vectors import (
@@ -118,6 +119,16 @@ def to_public(job: Job, params: Vec, values: Vec) -> Mat:
 
 
 @kernel
+def _evaluate_formulas(job: Job, values: Vec) -> Mat:
+    """A row for each constraint that is a formula: its value, then its gradient."""
+    given, width = job.problem.constraints, values.size + 1
+    address = vector(job.arena, given.n_formulas * width).address
+    outputs = matrix_at(address, given.n_formulas * width, 1, 1)
+    run(given.formulas, values, outputs[:0], outputs[0], outputs[1:])
+    return matrix_at(address, given.n_formulas, width, width)
+
+
+@kernel
 def linearise(job: Job, params: Vec, limits: Limits) -> float:
     """Set `limits` on a step from `params`, in rows of unit length. Returns the worst violation."""
     given, arena, count = job.problem.constraints, job.arena, job.problem.constraints.forms.rows
@@ -131,12 +142,20 @@ def linearise(job: Job, params: Vec, limits: Limits) -> float:
         # The first limits are the axis's offsets from a fixed point: one fewer than coordinates.
         across = stack_matrix(2, 3)[: dims - 1, :dims]
         perpendiculars(values[dims : 2 * dims], across)
+    formulas = _evaluate_formulas(job, values) if given.n_formulas else across[:0]
     for k in range(count):
-        form = across[k] if k < across.rows else given.forms[k]
+        form, formula = across[k] if k < across.rows else given.forms[k], k - given.first_formula
+        is_formula = 0 <= formula < formulas.rows
+        if is_formula:
+            form = formulas[formula][1:]
         row, value, size = limits.rows[k], 0.0, 0.0
         for j in range(form.size):
             value += form[j] * (values[j] - given.box[0, j] if k < across.rows else values[j])
             size += abs(form[j] * values[j])
+        if is_formula:
+            value = formulas[formula, 0]
+            size += abs(value)
+            worst = worst if abs(value) < math.inf else math.inf
         combine(row, form, jacobian[: form.size])
         if given.periods[k]:
             turns = (0.5 * (given.lower[k] + given.upper[k]) - value) / given.periods[k]

@@ -158,7 +158,7 @@ class Limits:
         for_kernels: bool = True,
         held: str | None = None,
     ) -> None:
-        """`held` is a formula that becomes the last equality. Its user sets its value."""
+        """`held` adds a last equality for the caller to set: a formula, or "" for a form."""
         self.family, size = family, len(family.value_names)
         self.lower, self.upper = np.full(size, -math.inf), np.full(size, math.inf)
         self._rows: list[_Row] = []
@@ -197,8 +197,9 @@ class Limits:
             )
         rows = sorted(self._rows, key=lambda row: (row.lower != row.upper, row.formula is not None))
         equalities = sum(row.lower == row.upper for row in rows)
+        first_formula = sum(row.lower == row.upper and row.formula is None for row in rows)
         if held is not None:
-            formula = read_formula(family, held, self._graph)
+            formula = read_formula(family, held, self._graph) if held else None
             rows.insert(equalities, _Row(np.zeros(size), 0.0, 0.0, formula=formula))
             equalities += 1
         self._columns = [np.array(part, float) for part in list(zip(*rows, strict=True))[:-1]]
@@ -218,7 +219,7 @@ class Limits:
                 equalities=equalities,
                 freedom_taken=min(equalities, family.kernels.dof),
                 formulas=Vec.of(self._program),
-                first_formula=equalities - len(formulas),
+                first_formula=first_formula,
                 n_formulas=len(formulas),
             )
 

@@ -16,7 +16,7 @@ from steadfit.optim.limits import Limits
 from steadfit.problem.rows import prepare_rows
 from steadfit.problem.specification import Arrays, Specification, taken
 from steadfit.problem.task import JOBS, Task
-from steadfit.runtime.threads import on_threads
+from steadfit.runtime.threads import map_in_threads
 
 Indices = NDArray[np.intp]
 BATCH_ROWS = 1 << 15  # a budget: some milliseconds of work for a thread, against 0.1 of Python
@@ -101,8 +101,7 @@ class GroupedRows:
         return GroupedRows(self.spec, self.arrays, self.edges[[0, -1]], self.threads)
 
     def _each(self, work: Any, batches: list[Batch]) -> None:
-        threads = self.threads if self.family.is_compiled and len(batches) > 1 else 1
-        list(on_threads(work, batches, threads) if threads > 1 else map(work, batches))
+        map_in_threads(work, batches, self.threads if self.family.is_compiled else 1)
 
     def search(self, fixed: dict[str, Any] | None = None) -> tuple[Floats, Booleans]:
         """Fit each group afresh by the method, perhaps with other fixed values: reports, labels."""

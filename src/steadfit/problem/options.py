@@ -45,7 +45,7 @@ def make_task(
     """
     if not options and family.is_static and type(seed) is int:
         return plain_task(family, method, seed), rows
-    _check_kind(family, options)
+    _check_kind(family, method, options)
     sigma = options.get("sigma")
     is_counts = isinstance(sigma, str)
     rows, noise = add_precision(
@@ -132,7 +132,10 @@ def _has_ties(options: dict[str, Any]) -> bool:
     return True
 
 
-def _check_kind(family: Family, options: dict[str, Any]) -> None:
+def _check_kind(family: Family, method: Method, options: dict[str, Any]) -> None:
+    for name in getattr(method, "refuses", ()):
+        if name in options or (name == "poisson" and isinstance(options.get("sigma"), str)):
+            raise InputError(f"The method {method.name} cannot be combined with {name}.")
     if "normals" in options and family.kernels.is_curve:
         raise InputError(f"normals= is for shapes, and {family.name} is a curve.")
     if "x_sigma" in options and not family.kernels.is_curve:

@@ -123,6 +123,15 @@ class Task:
         run_many(record, self.plan, *rows, edges, halt, labels, out)
         JOBS.give(record)
 
+    def run_each(self, rows: Rows, size: int) -> Floats:
+        """The reports of problems of one size, whose rows lie end to end."""
+        edges = np.arange(0, len(rows.x) + 1, size)
+        if self.needs_python(size):
+            return np.array([self.run(rows.take(slice(k, k + size)), 1)[0] for k in edges[:-1]])
+        out, labels = np.empty((len(edges) - 1, self.report_size)), np.empty(len(rows.x), bool)
+        self.run_many(rows, edges.astype(float), np.zeros(1, bool), labels, out)
+        return out
+
     def shape_of(self, found: Floats) -> Any:
         """The shape that a report describes."""
         return self.family.model(self.family.split(found, report.FIELDS))
@@ -155,6 +164,7 @@ class Task:
             job.INFEASIBLE: "no model satisfies fixed= and bounds= together. Loosen one of them",
             job.UNDEFINED: f"it is infinite or undefined on these data. {self.family.undefined}",
         }
+        reasons |= getattr(self.method, "failures", {})
         return FitError(f"Cannot fit {name}: {reasons[status]}.")
 
 

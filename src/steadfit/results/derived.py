@@ -12,10 +12,11 @@ from steadfit.data.arrays import Floats
 from steadfit.errors import InputError, suggestion
 from steadfit.expressions.calculus import gradient
 from steadfit.expressions.graph import Graph, Symbol, Untraceable
+from steadfit.expressions.machine import run
 from steadfit.expressions.parser import parse
-from steadfit.expressions.program import scalar_outputs
+from steadfit.expressions.program import compile_program, scalar_outputs
 from steadfit.results.fit import Fit
-from steadfit.results.intervals import moved
+from steadfit.results.intervals import check_interval_method, moved
 from steadfit.results.notices import listed
 from steadfit.results.summary import aligned, estimate_row
 
@@ -38,10 +39,17 @@ class Derived:
     value: Any
     stderr: Any
     _ends: Callable[[float], tuple[Any, Any]]
+    _refitted: Callable[[float, str | None], tuple[float, float] | None] | None = None
 
-    def interval(self, level: float = 0.95) -> tuple[Any, Any]:
-        """The confidence interval, as (lower, upper). It need not be symmetric, nor finite."""
-        return self._ends(level)
+    def interval(self, level: float = 0.95, method: str | None = None) -> tuple[Any, Any]:
+        """The confidence interval, as (lower, upper). It need not be symmetric, nor finite.
+
+        For a value from `derive`, `method` is as in `Fit.interval`.
+        """
+        check_interval_method(method)
+        if self._refitted is None and method not in (None, "wald"):
+            raise InputError('This value has a "wald" interval only. Leave out method=.')
+        return (self._refitted and self._refitted(level, method)) or self._ends(level)
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.value, self.stderr))
@@ -105,6 +113,20 @@ class _Expression:
         changes = [self.inputs(values + step) - self.inputs(values - step) for step in steps]
         return np.transpose(changes) / (2 * PROPERTY_STEP)
 
+    def at(self, rows: Floats) -> Floats:
+        """The value at each row of public values."""
+        program, out = compile_program([self.value], len(self.names)), np.empty((len(rows), 1))
+        for values, result in zip(rows, out, strict=True):
+            run(program, self.inputs(values), None, result, None)
+        return out[:, 0]
+
+    def slopes(self) -> Floats:
+        """The derivatives by the public values that have errors, by central differences."""
+        values, steps = self.fit._part("values"), PROPERTY_STEP * self.fit._part("errors")
+        steps = np.where(steps > 0, steps, 0.0)
+        change = self.at(values + np.diag(steps)) - self.at(values - np.diag(steps))
+        return np.divide(change, 2 * steps, out=np.zeros(values.size), where=steps > 0)
+
     def poles(self) -> list[Symbol]:
         """What passes through zero where the value passes through infinity."""
         nodes = list(self.graph.nodes[: self.value.number + 1])
@@ -139,6 +161,37 @@ class _Path:
         return float(np.nanmin(found)), float(np.nanmax(found))
 
 
+@dataclasses.dataclass(frozen=True)
+class _Refitted:
+    """An expression's interval by the profile or the bootstrap; None where the plain one serves."""
+
+    fit: Fit
+    text: str
+    value: float
+    error: float
+
+    def __call__(self, level: float, method: str | None) -> tuple[float, float] | None:
+        fit, method = self.fit, method or self.fit._usual_interval
+        if method == "wald" or not self.error > 0:
+            return None
+        from steadfit.results.refitting import bootstrap_ends, profile_ends
+
+        expression = _Expression(fit, self.text)
+        if self.text.strip() in expression.places:
+            place = expression.places[self.text.strip()]
+            lower, upper = (ends.item(place) for ends in fit._interval_ends(level, method))
+        elif method == "bootstrap":
+            lower, upper = bootstrap_ends(fit, level, self.value, expression.at(fit._resamples))
+        else:
+            is_formula = expression.places.keys() >= {*expression.names}
+            # What is no formula, such as a model's property, is held by its tangent.
+            form = np.zeros(len(fit.param_names)) if is_formula else expression.slopes()
+            quantity = np.array([[self.error, -math.inf, math.inf, 0.0, 0.0, *form]])
+            centre, *ends = profile_ends(fit, level, quantity, self.text * is_formula)[0]
+            lower, upper = (end + (self.value - centre) for end in ends)
+        return None if math.isnan(lower) else (float(lower), float(upper))
+
+
 def derive(fit: Fit, text: str) -> Derived:
     """See `Fit.derive`."""
     if not isinstance(text, str):
@@ -162,4 +215,5 @@ def derive(fit: Fit, text: str) -> Derived:
         direction = root @ (parts / error) if error else np.zeros(values.size)
     if is_unknown[[expression.places[n] for n in expression.names if n in expression.places]].any():
         error, direction = math.nan, np.full(values.size, math.nan)
-    return Derived(name, value, error, _Path(fit, text, direction))
+    refitted = None if hasattr(fit, "groups") else _Refitted(fit, text, value, error)
+    return Derived(name, value, error, _Path(fit, text, direction), refitted)

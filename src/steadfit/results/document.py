@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from steadfit.errors import InputError
-from steadfit.methods.registry import METHODS
+from steadfit.methods.registry import ALL_METHODS
 from steadfit.models.registry import restore
 from steadfit.optim import report
 from steadfit.optim.job import MOST_KNOTS
@@ -46,7 +46,10 @@ _PRIVATE = {
     "is_uneven": report.IS_UNEVEN,
     "is_vague": report.IS_VAGUE,
     "rival_share": report.RIVAL_SHARE,
+    "exchangeable": report.EXCHANGEABLE,
+    "findings": report.FINDINGS,
 }
+_SINCE_FORMAT_2 = "exchangeable", "findings"
 _WORKED_OUT = "n_skipped", "aic", "bic", "chi_square", "rss", "pvalue"
 _PARTS = "params", "origin", "unit", "root", "jacobian", "spread"
 _FACTS = "skipped", "is_absolute", "is_counts", "bounded", "names"
@@ -88,7 +91,7 @@ def to_document(fit: Fit) -> dict[str, Any]:
             "details": fit._details,
             "joint": fit._joint,
             "dims": family.kernels.dims,
-            "asked": fit._method.name if fit._method.name in METHODS else "auto",
+            "asked": fit._method.name if fit._method.name in ALL_METHODS else "auto",
             **{name: fit._report[index] for name, index in _PRIVATE.items()},
             **{name: fit._part(name) for name in _PARTS},
             "spread": spread[: SPREAD_HEAD + int(spread[0])],
@@ -104,14 +107,14 @@ def to_document(fit: Fit) -> dict[str, Any]:
 def _from_document(document: dict[str, Any], model: Any) -> Fit:
     if "fits" in document:
         return restore_joint(document, [_from_document(one, model) for one in document["fits"]])
-    state = document["state"]
+    state = dict.fromkeys(_SINCE_FORMAT_2, 0.0) | document["state"]
     if state["dims"] != len(state["origin"]):
         raise ValueError("dims does not match origin")
     family = restore(document["model"], state["dims"], document["model_settings"], model)
-    asked = METHODS[state["asked"]]
+    asked = ALL_METHODS[state["asked"]]
     method = asked() if state["asked"] == "auto" else asked(**document["method_settings"])
     parts = {
-        part: np.hstack([np.array(document[key][name], float) for name in family.places])
+        part: np.hstack([np.array(document[key][name], float).ravel() for name in family.places])
         for part, key in (("values", "params"), ("errors", "stderr"))
     } | {name: np.array(state[name], float) for name in _PARTS}
     parts["spread"] = np.pad(parts["spread"], (0, SPREAD_HEAD + MOST_KNOTS - parts["spread"].size))
@@ -130,6 +133,13 @@ def _from_document(document: dict[str, Any], model: Any) -> Fit:
     if state["limits"] is not None:
         lower, upper = np.array(state["limits"], float).reshape(2, len(family.value_names))
         facts["_limits"] = np.fmax(lower, -math.inf), np.fmin(upper, math.inf)
+    ends = [np.array(document["interval"][name], float).reshape(2, -1) for name in family.places]
+    is_known = ~np.isnan(parts["errors"])  # where it is, null stands for an endless interval
+    lower, upper = np.hstack(ends)
+    facts["_usual_ends"] = (
+        np.where(is_known, np.fmax(lower, -math.inf), lower),
+        np.where(is_known, np.fmin(upper, math.inf), upper),
+    )
     if state["x_range"] is not None:
         low, high = map(float, state["x_range"])
         facts["_x_range"] = low, high

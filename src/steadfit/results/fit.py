@@ -12,11 +12,18 @@ from numpy.typing import ArrayLike
 from steadfit.data.arrays import Booleans, Floats, Rows, as_predictors
 from steadfit.errors import InputError, MissingError
 from steadfit.methods.choices import Method, as_run
+from steadfit.methods.registry import METHODS
 from steadfit.models.curve import Curve
 from steadfit.models.family import Family
 from steadfit.models.state import State
 from steadfit.optim import report
-from steadfit.results.intervals import Bounds, interval_ends, quantile, two_sided_chance
+from steadfit.results.intervals import (
+    Bounds,
+    check_interval_method,
+    interval_ends,
+    quantile,
+    two_sided_chance,
+)
 from steadfit.results.preview import Preview
 
 if TYPE_CHECKING:
@@ -24,6 +31,8 @@ if TYPE_CHECKING:
 
     from steadfit.results.accumulator import Accumulator
     from steadfit.results.derived import Derived
+
+FEW_SPARE_POINTS = 30  # a budget: with more, the profile seldom differs enough to be worth its time
 
 
 def _field(index: int, kind: type, doc: str) -> Any:
@@ -68,6 +77,7 @@ class Fit:
     _limits: Bounds | None = None
     _given_limits: tuple[Any, Any] = None, None  # `fixed` and `bounds`
     _has_x_errors = False
+    _noise_covariance: Floats | None = None  # `sigma`, if it was a matrix
     _bounded: tuple[str, ...] = ()
     _names: tuple[str, ...] = ()  # of the columns, y last
     _details: dict[str, Any] = {}  # noqa: RUF012  # plain data for `results.supplements`
@@ -85,7 +95,9 @@ class Fit:
 
     def __getstate__(self) -> dict[str, Any]:
         # The model is made again on demand, from a family that knows how to pickle its functions.
-        return {name: value for name, value in vars(self).items() if name != "model"}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("model", "_resamples")
+        }
 
     def _with(self, **facts: Any) -> "Fit":
         return Fit(self._family, self._method, self._report, vars(self) | facts)
@@ -269,17 +281,66 @@ class Fit:
         """How many standard errors an interval of this level reaches to each side."""
         return float(quantile(level, self._error_freedom))
 
-    def interval(self, level: float = 0.95) -> dict[str, tuple[Any, Any]]:
-        """Each parameter's confidence interval, as (lower, upper).
+    def interval(
+        self, level: float = 0.95, method: str | None = None
+    ) -> dict[str, tuple[Any, Any]]:
+        """Each parameter's confidence interval, as (lower, upper). None passes a bound.
 
-        That of a positive parameter is symmetric in its logarithm, and none passes a bound.
+        Parameters
+        ----------
+        level : float
+        method : {"wald", "profile", "bootstrap"}, optional
+            "wald" reaches so many standard errors each way, along the logarithm for a positive
+            parameter. "profile" moves each parameter until the best fit of the others is worse
+            than chance allows. "bootstrap" fits 2,000 resamples. The default is "profile" for a
+            nonlinear curve with at most 30 spare points, and otherwise "wald".
+
+        Examples
+        --------
+        >>> import steadfit as sf
+        >>> fit = sf.fit("A*(1 - exp(-k*x))", [1, 2, 3, 4, 5, 7], [8.3, 10.3, 19, 16, 15.6, 19.8])
+        >>> [round(end, 2) for end in fit.interval(method="profile")["k"]]
+        [0.13, 1.81]
         """
-        lower, upper = map(self._family.split, self._interval_ends(level, None))
+        lower, upper = map(self._family.split, self._interval_ends(level, method))
         return {name: (lower[name], upper[name]) for name in lower}
 
+    @property
+    def _has_profile(self) -> bool:
+        """Whether least squares on the inliers has the shape of this fit's objective."""
+        return self._method.name in METHODS and not (self.l1 or self.l2)
+
+    @property
+    def _usual_interval(self) -> str:
+        """The default way to find an interval. A function that runs in Python may be slow."""
+        model = self._family.kernels
+        is_nonlinear = model.is_curve and not model.is_linear and self._family.is_compiled
+        is_few = 0 < self.degrees_of_freedom <= FEW_SPARE_POINTS
+        has_rows = self._preview is not None and self._joint is None
+        return "profile" if is_nonlinear and is_few and has_rows and self._has_profile else "wald"
+
+    @functools.cached_property
+    def _usual_ends(self) -> tuple[Floats, Floats]:
+        """The default 95% intervals. A fit from JSON has them as they were written."""
+        return self._interval_ends(0.95, self._usual_interval)
+
     def _interval_ends(self, level: float, method: str | None) -> tuple[Floats, Floats]:
-        values, errors = self._part("values"), self._part("errors")
-        return interval_ends(self._family, values, errors, self._quantile(level), self._limits)
+        check_interval_method(method)
+        if method is None and level == 0.95:
+            return self._usual_ends
+        values, errors, reach = self._part("values"), self._part("errors"), self._quantile(level)
+        if (method := method or self._usual_interval) == "wald":
+            return interval_ends(self._family, values, errors, reach, self._limits)
+        from steadfit.results.refitting import bootstrap_interval, profile_interval
+
+        return (profile_interval if method == "profile" else bootstrap_interval)(self, level)
+
+    @functools.cached_property
+    def _resamples(self) -> Floats:
+        """The public values of the bootstrap's fits, one to a row."""
+        from steadfit.results.refitting import bootstrap_values
+
+        return bootstrap_values(self)
 
     def derive(self, expression: str) -> "Derived":
         """A formula in the parameters, such as "2*radius" or "x0 = center[0]", with its error.

@@ -11,6 +11,15 @@ from steadfit.errors import InputError, check_number
 from steadfit.models.family import Family
 
 Bounds = tuple[Any, Any]  # the least and the greatest of each public value
+INTERVAL_METHODS = "wald", "profile", "bootstrap"
+
+
+def check_interval_method(method: Any) -> None:
+    """Refuse what is no way to find an interval."""
+    if method not in (None, *INTERVAL_METHODS):
+        raise InputError(
+            f'An interval\'s method is "wald", "profile" or "bootstrap", not {method!r}.'
+        )
 
 
 def quantile(level: float, freedom: Any) -> Any:
@@ -32,7 +41,7 @@ def two_sided_chance(values: Floats, errors: Floats, freedom: Any) -> Floats:
 
 
 @functools.lru_cache(maxsize=64)
-def _natural_range(family: Family) -> tuple[Booleans, Floats, Floats]:
+def natural_range(family: Family) -> tuple[Booleans, Floats, Floats]:
     """Which values are positive by nature, and the least and the greatest that each can be."""
     size = len(family.value_names)
     is_positive, lower, upper = np.zeros(size, bool), np.full(size, -np.inf), np.full(size, np.inf)
@@ -50,7 +59,7 @@ def moved(family: Family, values: Floats, steps: Floats, bounds: Bounds | None) 
 
     The public values lie along the last axis.
     """
-    is_positive, lower, upper = _natural_range(family)
+    is_positive, lower, upper = natural_range(family)
     with np.errstate(all="ignore"):
         ends = np.where(is_positive & (values > 0), values * np.exp(steps / values), values + steps)
     for least, most in filter(None, [(lower, upper), bounds]):

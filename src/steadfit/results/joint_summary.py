@@ -49,7 +49,7 @@ def _group_table(fit: JointFit) -> list[Row]:
     rows = [(", ".join(fit._by) or "group", *(base.value_names[k] for k in own), "inliers", *last)]
     for g, label in enumerate(fit._group_names[: MOST_GROUPS if len(own) <= ACROSS else ACROSS]):
         cells = (
-            rounded(value, error) + f" ± {rounded(error, error, value)}" * (error > 0)
+            rounded(value, error) + f" ± {rounded(error, error, value)}" * bool(error > 0)
             for value, error in zip(table.values[g, own], table.errors[g, own], strict=True)
         )
         used, inliers = table.fields[g, [report.N, report.N_INLIERS]]

@@ -59,7 +59,7 @@ def _copy_rows(rows: Rows, numbers: np.ndarray) -> Preview:
 def with_fuller_preview(fit: "Fit", rows: Rows) -> "Fit":
     """A fit whose preview is a sample, with what a sample misses.
 
-    That is rare outliers, and the residuals of a function that needs the whole of x.
+    That is rare outliers, contacts, and the residuals of a function that needs the whole of x.
     """
     preview = fit._preview
     if preview is None or preview.numbers is None:
@@ -68,6 +68,8 @@ def with_fuller_preview(fit: "Fit", rows: Rows) -> "Fit":
         is_kept = ~fit.inliers
         is_kept[preview.numbers] = True
         preview = _copy_rows(rows, np.flatnonzero(is_kept))
+    if 0 < len(contacts := fit._details.get("contacts", ())) <= RARE:
+        preview = _copy_rows(rows, np.union1d(preview.numbers, contacts))  # type: ignore[arg-type]
     if rows.y is not None and not fit._family.is_compiled:
         preview = preview._replace(residuals=fit.residuals(rows.x, rows.y)[preview.numbers])
     return fit if preview is fit._preview else fit._with(_preview=preview)

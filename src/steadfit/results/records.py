@@ -29,7 +29,7 @@ def shown_names(fit: Fit) -> tuple[str, ...]:
 
 def estimates(fit: Fit) -> list[Estimate]:
     """The parameters' values, in the order of `param_names`."""
-    limits = map(np.hstack, zip(*fit.interval().values(), strict=True))
+    limits = fit._interval_ends(0.95, None)
     numbers = (array.tolist() for array in (fit._part("values"), fit._part("errors"), *limits))
     return [Estimate(*row) for row in zip(shown_names(fit), *numbers, strict=True)]
 

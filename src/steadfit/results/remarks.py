@@ -55,7 +55,8 @@ def _pattern(fit: Fit, shown: Shown) -> str | None:
     points, along, residuals = (
         a[shown.inliers] for a in (shown.points, shown.along, shown.residuals)
     )
-    if len(points) < FEWEST_POINTS or _is_noise_free(fit, points):
+    is_form_measured = "contacts" in fit._details
+    if is_form_measured or len(points) < FEWEST_POINTS or _is_noise_free(fit, points):
         return None
     # Points at the same place are shuffled: their order in the file says nothing of the model.
     order = np.lexsort([np.random.default_rng(0).random(len(along)), along])

@@ -1,0 +1,196 @@
+"""Profile-likelihood intervals (Venzon and Moolgavkar, 1988; Bates and Watts, 1988).
+
+A quantity is held at a trial value, and the sum of squares is minimised over all else. The root of
+the rise in that minimum, tau, would grow in proportion to the distance if the model were linear.
+An interval ends where tau reaches Student's quantile, which the secant method finds.
+
+The rise is measured in the unit that makes tau agree with the fit's own standard error close to
+the minimum. For plain least squares that unit is the noise's variance, as in the F-test.
+"""
+
+import math
+
+from steadfit.data.blocks import Columns
+from steadfit.jit import Array, Mat, Struct, Vec, kernel, matrix, release, stack, vector
+from steadfit.methods.refit import free_root, resume
+from steadfit.methods.run import Plan
+from steadfit.models.contract import take_step
+from steadfit.numerics.vectors import apply, copy, norm
+from steadfit.optim.constraints import Limits, enforce, linearise
+from steadfit.optim.job import OK, UNDEFINED, Job
+from steadfit.optim.passes import run_pass
+from steadfit.optim.refine import linearise_at, refine
+from steadfit.optim.solver import solve_step
+from steadfit.optim.tally import COST, NO_MATRIX
+
+TRIALS = 60  # for one end: a budget that lets the distance grow to FARTHEST and then be bisected
+STEPS = 100  # of refinement in one trial
+TOLERANCE = 1e-2  # standard errors, of a trial's last step: it changes tau by about its square
+CLOSE = 3e-3  # of the quantile: a last secant step from here leaves an error near 1e-5
+NARROW = 1e-3  # of the distance: a bracket that need not be split again
+FIRST = 0.5  # of the plain interval's reach: a first step that seldom leaves the minimum's basin
+GROWTH = 3.0  # the most by which one trial goes further than the last
+FARTHEST = 1e4  # standard errors: a profile that is still low there never ends
+LOG_REACH = 30.0  # and so is one of a positive quantity that has changed by e to this power
+
+# The columns of a quantity's row. Its linear form in the public values follows them.
+ERROR, LEAST, MOST, IS_POSITIVE, PERIOD, FORM = range(6)
+
+
+class _Path(Struct):
+    """The way from the minimum to one end of an interval."""
+
+    quantity: Vec
+    best: Vec  # the parameters at the minimum
+    value: float  # the quantity there
+    cost: float
+    unit: float  # the rise in the cost at which tau is 1
+    inner: Vec  # the parameters at the furthest trial that was inside
+    trial: Vec
+    step: Vec
+
+
+@kernel
+def _value_at(path: _Path, distance: float) -> float:
+    """The quantity so many standard errors away: along its logarithm, if it is positive."""
+    change = distance * path.quantity[ERROR]
+    if path.quantity[IS_POSITIVE] and path.value > 0.0:
+        return path.value * math.exp(change / path.value)
+    return path.value + change
+
+
+@kernel
+def _room(path: _Path, side: float) -> float:
+    """The distance to a bound, to the opposite angle, or to what counts as infinity."""
+    quantity, value = path.quantity, path.value
+    bound = quantity[MOST] if side > 0.0 else quantity[LEAST]
+    room = 0.5 * quantity[PERIOD] if quantity[PERIOD] else max(side * (bound - value), 0.0)
+    if quantity[IS_POSITIVE] and value > 0.0:
+        room = value * min(abs(math.log(bound / value)), LOG_REACH)
+    return min(room / quantity[ERROR], FARTHEST)
+
+
+@kernel
+def _tau(job: Job, path: _Path, distance: float) -> float:
+    """Minimise from `path.inner` into `path.trial`. Infinite if the value cannot be reached."""
+    held, loss, whole, top = (
+        job.problem.constraints,
+        job.estimate.loss,
+        job.work.whole,
+        job.arena.top,
+    )
+    held.lower[held.equalities - 1] = held.upper[held.equalities - 1] = _value_at(path, distance)
+    job.work.solver.uses_qr = False
+    linearise_at(job, whole, loss, path.inner)
+    solve_step(job, path.inner, path.step, 0.0, path.step)  # along the profile's tangent
+    take_step(job.problem.model, path.inner, path.step, path.trial)
+    is_reached = enforce(job, path.trial)
+    is_reached = is_reached and refine(job, whole, loss, path.trial, TOLERANCE, STEPS) != UNDEFINED
+    release(job.arena, top)
+    if not is_reached:
+        return math.inf
+    rise = run_pass(job, whole, loss, path.trial, NO_MATRIX)[COST] - path.cost
+    return math.sqrt(max(rise, 0.0) / path.unit) if rise < math.inf else math.inf
+
+
+@kernel
+def _find_end(job: Job, path: _Path, side: float, reach: float) -> float:
+    """The quantity at one end of its interval."""
+    room, inner, outer, leap = _room(path, side), 0.0, math.inf, 0.0
+    distance, last, last_tau = min(FIRST * reach, room), 0.0, 0.0
+    copy(path.inner, path.best)
+    for _ in range(TRIALS):
+        tau = _tau(job, path, side * distance) if distance > 0.0 else 0.0
+        secant = distance + (reach - tau) * (distance - last) / (tau - last_tau)
+        if abs(tau - reach) < CLOSE * reach:
+            distance = min(secant, room) if abs(secant - distance) < 0.1 * distance else distance
+            break
+        if tau < reach and distance >= room:
+            bound = path.quantity[MOST] if side > 0.0 else path.quantity[LEAST]
+            return _value_at(path, side * room) if path.quantity[PERIOD] else bound
+        if tau < reach:
+            inner = distance
+            copy(path.inner, path.trial)
+        else:
+            outer, leap = distance, distance - inner
+        if outer - inner < NARROW * inner:  # tau jumps here, or a long step left the basin
+            if leap < NARROW * inner:
+                break
+            distance, outer = outer, math.inf
+            continue
+        if tau < math.inf:
+            last, last_tau = distance, tau
+        if outer == math.inf:
+            distance = min(secant if secant > inner else math.inf, min(GROWTH * inner, room))
+        elif inner + 0.02 * (outer - inner) < secant < outer and tau < GROWTH * reach:
+            distance = secant
+        else:
+            distance = 0.5 * (inner + outer)
+    return _value_at(path, side * distance)
+
+
+@kernel
+def _begin(job: Job, path: _Path, root: Mat) -> bool:
+    """Make the last equality this path's quantity, and find its value and its unit."""
+    held, limits, parts = job.problem.constraints, stack(Limits), vector(job.arena, root.rows)
+    row = held.equalities - 1
+    copy(held.forms[row], path.quantity[FORM:])
+    held.lower[row] = held.upper[row] = held.periods[row] = 0.0
+    linearise(job, path.best, limits)
+    held.periods[row], path.value = path.quantity[PERIOD], -limits.lower[row] * limits.lengths[row]
+    apply(parts, root, limits.rows[row])
+    path.unit = (path.quantity[ERROR] / (limits.lengths[row] * norm(parts))) ** 2
+    return 0.0 < path.unit < math.inf
+
+
+@kernel
+def profile_ends(
+    job: Job,
+    plan: Plan,
+    x: Array,
+    y: Array,
+    extra: Array,
+    weights: Array,
+    sigma: Array,
+    fitted: Vec,
+    quantities: Mat,
+    reach: float,
+    out: Mat,
+) -> None:
+    """For each quantity: its value at the least-squares minimum, and its interval's two ends.
+
+    `fitted` is the parameters, then their frame. The plan's last equality is kept for the
+    quantity. What cannot be found is left as it is in `out`.
+    """
+    data, path, size = stack(Columns), stack(_Path), plan.model.size
+    data.x, data.y, data.extra, data.weights, data.sigma = x, y, extra, weights, sigma
+    if resume(job, plan, data, fitted[size:]) != OK:
+        return
+    model, held, arena, loss = (
+        job.problem.model,
+        job.problem.constraints,
+        job.arena,
+        job.estimate.loss,
+    )
+    path.best, path.inner, path.trial = (
+        vector(arena, size),
+        vector(arena, size),
+        vector(arena, size),
+    )
+    path.step, root = vector(arena, model.dof), matrix(arena, model.dof, model.dof)
+    copy(path.best, fitted)
+    held.equalities -= 1
+    held.lower[held.equalities], held.upper[held.equalities] = -math.inf, math.inf
+    refine(job, job.work.whole, loss, path.best, TOLERANCE * TOLERANCE, STEPS)
+    linearise_at(job, job.work.whole, loss, path.best)
+    path.cost = job.work.solver.tally[COST]
+    free_root(job, path.best, root)
+    held.equalities += 1
+    for k in range(quantities.rows):
+        path.quantity = quantities[k]
+        if _begin(job, path, root):
+            out[k, 0] = path.value
+            out[k, 1], out[k, 2] = (
+                _find_end(job, path, -1.0, reach),
+                _find_end(job, path, 1.0, reach),
+            )
