@@ -12,22 +12,25 @@ import math
 
 from steadfit.data.blocks import Columns
 from steadfit.jit import Array, Mat, Struct, Vec, kernel, matrix, release, stack, vector
+from steadfit.methods.least_squares import least_squares
 from steadfit.methods.refit import free_root, resume
 from steadfit.methods.run import Plan
 from steadfit.models.contract import take_step
 from steadfit.numerics.vectors import apply, copy, norm
 from steadfit.optim.constraints import Limits, enforce, linearise
-from steadfit.optim.job import OK, UNDEFINED, Job
+from steadfit.optim.job import NOT_CONVERGED, OK, UNDEFINED, Job, is_nonlinear_curve
 from steadfit.optim.passes import run_pass
 from steadfit.optim.refine import linearise_at, refine
 from steadfit.optim.solver import solve_step
-from steadfit.optim.tally import COST, NO_MATRIX
+from steadfit.optim.tally import COST, KEPT, NO_MATRIX
 
-TRIALS = 60  # for one end: a budget that lets the distance grow to FARTHEST and then be bisected
+TRIALS = 150  # for one end: a budget that lets the distance grow to FARTHEST and then be bisected
 STEPS = 100  # of refinement in one trial
 TOLERANCE = 1e-2  # standard errors, of a trial's last step: it changes tau by about its square
 CLOSE = 3e-3  # of the quantile: a last secant step from here leaves an error near 1e-5
 NARROW = 1e-3  # of the distance: a bracket that need not be split again
+SHORT = 0.5  # of the plain interval's reach: a nearer end, or one as much further, is checked
+LEVEL = 0.01  # of one residual's variance: a smaller fall in the cost is no better minimum
 FIRST = 0.5  # of the plain interval's reach: a first step that seldom leaves the minimum's basin
 GROWTH = 3.0  # the most by which one trial goes further than the last
 FARTHEST = 1e4  # standard errors: a profile that is still low there never ends
@@ -94,39 +97,51 @@ def _tau(job: Job, path: _Path, distance: float) -> float:
 
 
 @kernel
+def _finds_lower(job: Job, path: _Path, reach: float) -> bool:
+    """Search afresh at the last trial value, into `path.trial`. True if that is well inside."""
+    job.work.is_searched = job.work.is_converged = False
+    if not is_nonlinear_curve(job) or least_squares(job, path.trial) not in (OK, NOT_CONVERGED):
+        return False
+    rise = run_pass(job, job.work.whole, job.estimate.loss, path.trial, NO_MATRIX)[COST] - path.cost
+    return rise < path.unit * (reach * (1.0 - 3.0 * CLOSE)) ** 2
+
+
+@kernel
 def _find_end(job: Job, path: _Path, side: float, reach: float) -> float:
-    """The quantity at one end of its interval."""
-    room, inner, outer, leap = _room(path, side), 0.0, math.inf, 0.0
+    """The quantity at one end of its interval; NaN if the search for it fails."""
+    room, inner, outer = _room(path, side), 0.0, math.inf
     distance, last, last_tau = min(FIRST * reach, room), 0.0, 0.0
     copy(path.inner, path.best)
     for _ in range(TRIALS):
         tau = _tau(job, path, side * distance) if distance > 0.0 else 0.0
         secant = distance + (reach - tau) * (distance - last) / (tau - last_tau)
-        if abs(tau - reach) < CLOSE * reach:
-            distance = min(secant, room) if abs(secant - distance) < 0.1 * distance else distance
-            break
+        is_close = abs(tau - reach) < CLOSE * reach and abs(secant - distance) < 0.1 * distance
+        if is_close and SHORT * reach < distance < reach / SHORT:
+            return _value_at(path, side * min(secant, room))
+        # An end that is far from the plain one, or a jump in tau, may be that of a false minimum.
+        if is_close or (tau > reach and distance - inner < NARROW * distance):
+            if not _finds_lower(job, path, reach):
+                return _value_at(path, side * (min(secant, room) if is_close else distance))
+            tau, secant, outer = 0.0, math.inf, math.inf
         if tau < reach and distance >= room:
             bound = path.quantity[MOST] if side > 0.0 else path.quantity[LEAST]
             return _value_at(path, side * room) if path.quantity[PERIOD] else bound
         if tau < reach:
-            inner = distance
+            inner, outer = distance, outer if outer > distance else math.inf
             copy(path.inner, path.trial)
         else:
-            outer, leap = distance, distance - inner
-        if outer - inner < NARROW * inner:  # tau jumps here, or a long step left the basin
-            if leap < NARROW * inner:
-                break
-            distance, outer = outer, math.inf
-            continue
+            outer = distance
         if tau < math.inf:
             last, last_tau = distance, tau
         if outer == math.inf:
             distance = min(secant if secant > inner else math.inf, min(GROWTH * inner, room))
+        elif outer - inner < NARROW * outer:
+            distance = outer  # again, from so near that the step cannot leave the basin
         elif inner + 0.02 * (outer - inner) < secant < outer and tau < GROWTH * reach:
             distance = secant
         else:
-            distance = 0.5 * (inner + outer)
-    return _value_at(path, side * distance)
+            distance = 0.5 * (inner + outer) if inner else outer / GROWTH**2
+    return math.nan
 
 
 @kernel
@@ -181,10 +196,18 @@ def profile_ends(
     copy(path.best, fitted)
     held.equalities -= 1
     held.lower[held.equalities], held.upper[held.equalities] = -math.inf, math.inf
-    refine(job, job.work.whole, loss, path.best, TOLERANCE * TOLERANCE, STEPS)
     linearise_at(job, job.work.whole, loss, path.best)
-    path.cost = job.work.solver.tally[COST]
+    path.cost, count = job.work.solver.tally[COST], job.work.solver.tally[KEPT]
     free_root(job, path.best, root)
+    # After a robust method, or on a sample, the minimum of these squares is a little way off.
+    copy(path.trial, path.best)
+    refine(job, job.work.whole, loss, path.trial, TOLERANCE * TOLERANCE, STEPS)
+    least = run_pass(job, job.work.whole, loss, path.trial, NO_MATRIX)[COST]
+    if path.cost - least > LEVEL * least / count:
+        copy(path.best, path.trial)
+        linearise_at(job, job.work.whole, loss, path.best)
+        free_root(job, path.best, root)
+        path.cost = least
     held.equalities += 1
     for k in range(quantities.rows):
         path.quantity = quantities[k]

@@ -41,7 +41,7 @@ class Family:
     is_provisional = False
     #: True if `doubts` may find any that the kernels do not point to.
     has_doubts = False
-    #: True if y is complex. Its real part is then the kernels' y, and the last extra column the rest.
+    #: True if y is complex. The kernels' y is then its real part, and their last column the other.
     is_complex = False
     #: False if the data must first `settle` its form: how many peaks or breaks, which knots.
     is_settled = True

@@ -30,7 +30,7 @@ class Sharing:
         if not isinstance(given, Sequence | set) or not given:
             raise InputError(f'shared is a list of names, such as ["rate"], not {shared!r:.60}.')
         is_shared = np.zeros(len(family.value_names), bool)
-        for name in (member for name in given for member in numbered(family, name) or [name]):
+        for name in (member for stem in given for member in numbered(family, stem) or [stem]):
             is_shared[find_parameter(family, name, "shared")[1]] = True
         self.family, self.own = family, Limits(family, fixed, bounds)
         self.names = tuple(name for name, at in family.places.items() if is_shared[at].all())

@@ -189,7 +189,7 @@ class _Refitted:
             quantity = np.array([[self.error, -math.inf, math.inf, 0.0, 0.0, *form]])
             centre, *ends = profile_ends(fit, level, quantity, self.text * is_formula)[0]
             lower, upper = (end + (self.value - centre) for end in ends)
-        return None if math.isnan(lower) else (float(lower), float(upper))
+        return None if math.isnan(lower) or math.isnan(upper) else (float(lower), float(upper))
 
 
 def derive(fit: Fit, text: str) -> Derived:

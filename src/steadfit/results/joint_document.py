@@ -36,8 +36,7 @@ def restore_joint(document: dict[str, Any], fits: list[Fit]) -> JointFit:
     """The joint fit, given its groups' fits."""
     first, state = fits[0], document["state"]
     parts = (
-        (fit._report[: report.FIELDS], fit._part("values"), fit._part("errors"))
-        + (fit._joint.root, fit._joint.freedom)
+        (fit._report[: report.FIELDS], fit._part("values"), fit._part("errors"), *fit._joint[3:])
         for fit in fits
     )
     arrays = map(np.array, zip(*parts, strict=True))

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from steadfit.io.table import unique_names
 from steadfit.results.fit import Fit
 from steadfit.results.supplements import keyed_by
