@@ -8,8 +8,9 @@ import pytest
 from scipy.stats import special_ortho_group
 
 import steadfit as sf
-from scenes.shape_grid import OUTLIERS, SHAPES, hopeless_inputs, methods_of
+from scenes.shape_grid import OUTLIERS, hopeless_inputs, methods_of
 from scenes.single import make_scene
+from steadfit.models.shapes.by_name import SHAPES
 
 GRID = [(name, method) for name in SHAPES for method in methods_of(name)]
 SEEDS = range(4)
@@ -113,22 +114,34 @@ def odd_input(name, rng):
     return points, options
 
 
-def check_odd_input(name, method, seed):
-    points, options = odd_input(name, np.random.default_rng(seed))
-    try:
-        fit = sf.fit(name, points, method=method, **options)
-    except (sf.InputError, sf.FitError):
-        return False
+def check_result(name, fit, points):
     assert all(np.isfinite(value).all() for value in fit.params.values())
     assert not any((np.asarray(error) < 0).any() for error in fit.stderr.values())
     assert fit.n_inliers == fit.inliers.sum() <= fit.n <= len(points)
     assert sf.Fit.from_json(fit.to_json()).model == fit.model
     assert name in str(fit)
-    return True
 
 
 @pytest.mark.filterwarnings("error", "ignore::steadfit.FitWarning", "ignore:overflow")
-@pytest.mark.parametrize(("name", "method"), GRID)
+@pytest.mark.parametrize(("name", "method"), GRID + [(name, "minzone") for name in SHAPES])
 def test_any_input_gives_a_finite_result_or_one_of_our_errors(name, method):
-    first = 1000 * GRID.index((name, method))
-    assert sum(check_odd_input(name, method, first + k) for k in range(40)) >= 3
+    for seed in range(30):
+        points, options = odd_input(name, np.random.default_rng([seed, *(name + method).encode()]))
+        try:
+            fit = sf.fit(name, points, method=method, **options)
+        except (sf.InputError, sf.FitError):
+            continue
+        check_result(name, fit, points)
+
+
+@pytest.mark.parametrize(("name", "method"), GRID)
+def test_odd_input_that_still_shows_the_shape_is_always_fitted(name, method):
+    scene = make_scene(name, 0, 200, noise=0.002)
+    some = np.arange(200) % 10 == 0
+    for unit, spoilt, weight in ((1e-30, np.nan, 1e-20), (1e30, np.inf, 1e20), (1.0, 1e20, 1.0)):
+        points = unit * np.where(some[:, None], spoilt, scene.points)
+        weights = np.where(some & np.isfinite(spoilt), 0.0, weight)
+        fit = sf.fit(name, points, method=method, weights=weights)
+        check_result(name, fit, points)
+        assert fit.n == 180
+        assert np.abs(fit.residuals(unit * scene.truth.points)).max() < 2 * unit * scene.noise

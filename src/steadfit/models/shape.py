@@ -212,6 +212,8 @@ class ShapeFamily(Family):
         A radius that can grow until the shape fits a plane, or in the plane a line.
     """
 
+    #: The share of the outline that `detect` must see. A shape with corners matches any corner.
+    least_coverage = 0.0
     #: The angles that mean the same after a turn of this size.
     periods: ClassVar[dict[str, float]] = {}
     #: The parameters that have a greatest possible value.

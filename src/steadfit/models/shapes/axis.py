@@ -84,7 +84,7 @@ def move_axis(model: Kernels, params: Vec, delta: Vec, out: Vec) -> None:
 
 
 @kernel
-def publish_axis(
+def axis_to_public(
     model: Kernels, params: Vec, height: float, sign: float, values: Vec, jacobian: Mat
 ) -> None:
     """The first six public values: the axis's point at a fixed height, and its direction."""
@@ -103,7 +103,7 @@ def to_public(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     """The point nearest the anchor, the direction and, if there is one, the radius."""
     direction, across, unit = params[3:6], stack_matrix(2, 3), model.frame.unit[0]
     height = dot(direction, model.anchor) - dot(direction, params)
-    publish_axis(model, params, height, canonical_sign(direction), values, jacobian)
+    axis_to_public(model, params, height, canonical_sign(direction), values, jacobian)
     perpendiculars(direction, across)
     for j in range(2):  # as the axis tilts, the nearest point slides along it
         lever = dot(across[j], model.anchor) - dot(across[j], params)

@@ -14,7 +14,7 @@ from steadfit.models.family import Parameter
 from steadfit.models.shape import CompiledShape, ShapeFamily, Situation
 from steadfit.models.shapes import rounds
 from steadfit.models.shapes.rounds import FLAT
-from steadfit.models.shapes.shallow import glide_round
+from steadfit.models.shapes.shallow import bend_round
 from steadfit.models.shapes.uniqueness import is_decisive
 from steadfit.models.voting import CENTRE_2D, Sampled
 
@@ -96,7 +96,7 @@ Circle.family = ShapeFamily(
         to_public=rounds.to_public,
         candidates=_candidates,
         estimate=rounds.estimate,
-        curvature_step=glide_round,
+        curvature_step=bend_round,
     ),
     degenerate='the points are collinear, or too few are distinct. Fit a "line", or fix the radius',
     look_alikes=["line"],

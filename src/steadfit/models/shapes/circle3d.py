@@ -24,14 +24,14 @@ from steadfit.models.shapes.axis import (
     about_axis,
     axis_derivatives,
     axis_frame,
+    axis_to_public,
     cylindrical,
     move_axis,
     offsets,
-    publish_axis,
     side_of,
 )
 from steadfit.models.shapes.rounds import FLAT, fit_round
-from steadfit.models.shapes.shallow import glide_about_axis
+from steadfit.models.shapes.shallow import bend_about_axis
 from steadfit.models.voting import CENTRE_3D, Sampled
 from steadfit.numerics.vectors import add_scaled, copy, fill, scale
 
@@ -127,7 +127,7 @@ def _estimate(model: Kernels, points: Points, params: Vec) -> bool:
 @kernel
 def _to_public(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     unit = model.frame.unit[0]
-    publish_axis(model, params, 0.0, canonical_sign(params[3:6]), values, jacobian)
+    axis_to_public(model, params, 0.0, canonical_sign(params[3:6]), values, jacobian)
     values[6], jacobian[6, 4] = unit * params[6], unit
     for k in range(3):
         jacobian[k, 5] = unit * params[3 + k]
@@ -184,7 +184,7 @@ Circle3d.family = ShapeFamily(
         framing=ISOTROPIC,
         evaluate=_evaluate,
         second_component=_second_component,
-        curvature_step=glide_about_axis,
+        curvature_step=bend_about_axis,
         to_public=_to_public,
         candidates=_candidates,
         estimate=_estimate,

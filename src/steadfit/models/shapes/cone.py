@@ -23,10 +23,10 @@ from steadfit.models.shapes import axis, quadrics, revolution
 from steadfit.models.shapes.axis import (
     axis_derivatives,
     axis_frame,
+    axis_to_public,
     cylindrical,
     move_axis,
     offsets,
-    publish_axis,
 )
 from steadfit.models.shapes.uniqueness import is_decisive
 from steadfit.models.voting import Sampled
@@ -82,7 +82,7 @@ def _to_public(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     sign, unit = math.copysign(1.0, params[7]), model.frame.unit[0]
     values[6], jacobian[6, 5] = max(abs(params[7]), SLENDEREST), sign
     cos, sin = math.cos(values[6]), sign * math.sin(values[6])
-    publish_axis(model, params, -params[6] / sin, sign, values, jacobian)
+    axis_to_public(model, params, -params[6] / sin, sign, values, jacobian)
     for k in range(3):
         jacobian[k, 4] = -unit * params[3 + k] / sin
         jacobian[k, 5] = unit * params[3 + k] * params[6] * cos / (sin * sin)

@@ -15,7 +15,7 @@ from steadfit.models.family import Parameter
 from steadfit.models.shape import CompiledShape, ShapeFamily, Situation
 from steadfit.models.shapes import axis, quadrics, revolution
 from steadfit.models.shapes.axis import axis_derivatives, axis_frame, cylindrical, offsets
-from steadfit.models.shapes.shallow import glide_about_axis
+from steadfit.models.shapes.shallow import bend_about_axis
 from steadfit.models.shapes.uniqueness import is_decisive
 from steadfit.models.voting import DIRECTION_3D, Sampled
 
@@ -94,7 +94,7 @@ Cylinder.family = ShapeFamily(
         uses_anchor=True,
         framing=ISOTROPIC,
         evaluate=_evaluate,
-        curvature_step=glide_about_axis,
+        curvature_step=bend_about_axis,
         to_public=axis.to_public,
         candidates=quadrics.candidates,
         estimate=revolution.estimate,

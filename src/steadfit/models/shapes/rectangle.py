@@ -6,12 +6,12 @@ Either side may be the longer. A side that was not seen comes to rest on the out
 
 import dataclasses
 import math
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from steadfit.data.arrays import Floats
+from steadfit.data.arrays import Floats, Rows
 from steadfit.data.blocks import Points
 from steadfit.jit import Mat, Vec, hot, kernel, running_max, stack_matrix, stack_vector
 from steadfit.models.contract import ISOTROPIC, Kernels
@@ -27,6 +27,10 @@ SIZE = 5
 ANGLES, ZOOMS = 32, 3  # a budget: the angles in a scan, and the scans, each about the last's best
 THINNEST = 1e-9  # the least ratio of the sides: a thinner box is of collinear points
 ON_OUTLINE = 0.03  # of the shorter half-side: noise may leave a sample's points this far inside
+# A side is unseen if a band along its middle has under this share of the points of the fullest, for
+# their lengths. Tuned on generated outlines in up to 60% clutter.
+UNSEEN, BAND, MIDDLE = 0.1, 0.03, 0.8
+FEWEST_JUDGED, JUDGED_ROWS = 50, 2000
 
 
 @hot
@@ -186,7 +190,29 @@ class Rectangle(CompiledShape):
 
 
 class _RectangleFamily(ShapeFamily):
+    least_coverage = 0.6  # one corner and its two sides are at most half
     periods: ClassVar = {"angle": math.pi}
+    has_doubts = True
+
+    def doubts(self, values: dict[str, Any], rows: Rows) -> list[str]:
+        points = rows.x[:: len(rows.x) // JUDGED_ROWS + 1]
+        points, shape = points[np.isfinite(points).all(axis=1)], Rectangle(**values)
+        if len(points) < FEWEST_JUDGED or not shape.size.all():
+            return []
+        u, v = turned_axes(shape.angle) @ (points - shape.center).T / shape.size[:, None] * 2
+        is_near = np.abs(shape.residuals(points)) < BAND * shape.size[1]
+        sides = ((u, v), (-u, v), (v, u), (-v, u))
+        counts = [
+            np.sum(is_near & (out > np.abs(along)) & (np.abs(along) < MIDDLE))
+            for out, along in sides
+        ]
+        densities = np.divide(counts, shape.size[[1, 1, 0, 0]])
+        if densities.min() > UNSEEN * densities.max():
+            return []
+        return [
+            "A side of the rectangle has hardly any points, so its size and centre are not "
+            "settled. Measure that side too, or fix the size."
+        ]
 
 
 Rectangle.family = _RectangleFamily(

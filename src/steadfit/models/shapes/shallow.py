@@ -17,7 +17,7 @@ SHALLOW = 2.0  # a larger radius, in the frame, leaves the points less than a th
 
 
 @kernel
-def glide_round(model: Kernels, params: Vec, delta: Vec, out: Vec) -> None:
+def bend_round(model: Kernels, params: Vec, delta: Vec, out: Vec) -> None:
     """A circle or a sphere moves in the coefficients of its equation."""
     dims = model.dims
     radius, growth = params[dims], delta[dims]
@@ -40,7 +40,7 @@ def _square_to(vector: Triple, unit: Triple) -> Triple:
 
 
 @kernel
-def glide_about_axis(model: Kernels, params: Vec, delta: Vec, out: Vec) -> None:
+def bend_about_axis(model: Kernels, params: Vec, delta: Vec, out: Vec) -> None:
     """A cylinder, or a circle in space, moves its nearest point and how it lies and bends there."""
     point, u, v, axis = axis_frame(params)
     radius, growth, is_ring = params[6], delta[4], model.dof > 5

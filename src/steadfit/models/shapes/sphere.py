@@ -15,7 +15,7 @@ from steadfit.models.family import Parameter
 from steadfit.models.shape import CompiledShape, ShapeFamily, Situation
 from steadfit.models.shapes import rounds
 from steadfit.models.shapes.rounds import FLAT
-from steadfit.models.shapes.shallow import glide_round
+from steadfit.models.shapes.shallow import bend_round
 from steadfit.models.shapes.uniqueness import is_decisive
 from steadfit.models.voting import CENTRE_3D, Sampled
 
@@ -120,7 +120,7 @@ Sphere.family = ShapeFamily(
         to_public=rounds.to_public,
         candidates=_candidates,
         estimate=rounds.estimate,
-        curvature_step=glide_round,
+        curvature_step=bend_round,
     ),
     degenerate='the points lie in one plane. Fit a "plane" or a "circle3d", or fix the radius',
     look_alikes=["plane", "cylinder"],

@@ -181,7 +181,7 @@ class TemplateFamily(Family):
     """The poses of one outline."""
 
     name, parameters = "template", PARAMETERS
-    look_alikes = ("circle",)
+    look_alikes, least_coverage = ("circle",), 0.6  # see `ShapeFamily`
     degenerate = "the points coincide, or do not settle its position, rotation and scale"
 
     def __init__(self, outline: Floats, closed: bool) -> None:

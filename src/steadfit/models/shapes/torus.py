@@ -30,10 +30,10 @@ from steadfit.models.shapes.algebraic import centroid, regress
 from steadfit.models.shapes.axis import (
     axis_derivatives,
     axis_frame,
+    axis_to_public,
     cylindrical,
     move_axis,
     offsets,
-    publish_axis,
 )
 from steadfit.models.shapes.revolution import (
     DIRECTIONS,
@@ -187,7 +187,7 @@ def _estimate(model: Kernels, points: Points, params: Vec) -> bool:
 @kernel
 def _to_public(model: Kernels, params: Vec, values: Vec, jacobian: Mat) -> None:
     unit = model.frame.unit[0]
-    publish_axis(model, params, 0.0, canonical_sign(params[3:6]), values, jacobian)
+    axis_to_public(model, params, 0.0, canonical_sign(params[3:6]), values, jacobian)
     values[6], jacobian[6, 4] = unit * params[6], unit
     values[7], jacobian[7, 5] = unit * params[7], unit
     for k in range(3):

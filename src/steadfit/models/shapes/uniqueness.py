@@ -1,4 +1,4 @@
-"""Whether points lie near one conic, quadric or flat alone. A good fit of one then has no rival.
+"""Whether points lie near one conic, quadric or flat alone. A good fit is then the only one.
 
 Points on two rings, or on a few straight lines, lie near a whole family, and do have false minima.
 """
