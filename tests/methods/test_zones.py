@@ -156,10 +156,14 @@ def test_collinear_points_have_a_circumscribed_circle():
     assert (*fit.model.center, fit.model.radius) == pytest.approx((2, 0, 2), **EXACT)
 
 
-def test_a_short_oval_bore_keeps_its_axis():
+def test_a_short_oval_bore_is_never_gauged_sideways():
     points = zones.bore(np.random.default_rng(0), 400, length=1.0) * [1.01, 1, 1]
-    for method in ("inscribed", "circumscribed"):
-        assert sf.fit("cylinder", points, method=method).model.direction[2] > 0.95
+    assert sf.fit("cylinder", points, method="inscribed").model.direction[2] > 0.95
+    with pytest.raises(sf.FitError, match="Fix its direction"):
+        sf.fit("cylinder", points, method="circumscribed")
+    upright = sf.fit("cylinder", points, method="circumscribed", fixed={"direction": (0, 0, 1)})
+    ring = sf.fit("circle", points[:, :2], method="circumscribed")
+    assert upright.model.radius == pytest.approx(ring.model.radius, **EXACT)
 
 
 def test_what_has_no_answer_is_refused():

@@ -6,7 +6,7 @@ from scipy.optimize import least_squares
 
 import steadfit as sf
 from steadfit.models.shapes.by_name import SHAPES
-from steadfit.models.shapes.shallow import glide_about_axis, glide_round
+from steadfit.models.shapes.shallow import bend_about_axis, bend_round
 from steadfit.models.state import State
 
 pytestmark = pytest.mark.filterwarnings("ignore::steadfit.FitWarning")
@@ -48,7 +48,7 @@ def test_a_fat_arc_has_the_minimum_that_scipy_finds_in_the_curvature():
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_glide_changes_the_distances_as_their_derivatives_say(name):
+def test_a_step_in_curvature_changes_the_distances_as_their_derivatives_say(name):
     family, rng = SHAPES[name].family, np.random.default_rng(0)
     model, dims = family.kernels, family.kernels.dims
     params = np.append([3.0, 4.0, 0.5, 0.0, 0.0, 1.0][: model.size - 1], 5.0)
@@ -59,6 +59,6 @@ def test_a_glide_changes_the_distances_as_their_derivatives_say(name):
         return state.evaluate(points, None, derivatives=True)
 
     moved = np.empty(model.size)
-    (glide_about_axis if model.size > 4 else glide_round)(model, params, delta, moved)
+    (bend_about_axis if model.size > 4 else bend_round)(model, params, delta, moved)
     *jacobian, before = evaluate(params)
     assert evaluate(moved)[-1] - before == pytest.approx(delta @ jacobian, abs=1e-9)

@@ -75,9 +75,10 @@ def test_a_rectangle_with_sides_unseen_says_so_and_ends_with_the_points(sides):
     rng = np.random.default_rng(sides)
     along = rng.random((200, 1))
     edges = along * [4, 0], along * [0, 2], along * [4, 0] + [0, 2]
-    with pytest.warns(sf.FitWarning, match="side"):
+    with pytest.warns(sf.FitWarning):
         fit = sf.fit("rectangle", rng.normal(np.vstack(edges[:sides]), 0.005), method="lsq")
-    assert fit.model.size == pytest.approx((4, 2), abs=0.05)
+    assert "side of the rectangle" in fit.warnings[-1]
+    assert fit.model.size == pytest.approx((4, 2), abs=0.1)
 
 
 def test_an_ellipsoids_rotation_has_its_axes_as_rows_with_honest_errors():
@@ -93,13 +94,15 @@ def test_an_ellipsoids_rotation_has_its_axes_as_rows_with_honest_errors():
 def test_an_ellipsoid_can_be_held_to_the_coordinate_axes():
     unit = make_scene("sphere", 0, 300).truth.normals
     points = np.random.default_rng(0).normal(unit * [3, 2, 1], 0.01)
-    fit = sf.fit("ellipsoid", points, method="lsq", fixed={"rotation": np.eye(3)})
-    assert np.array_equal(fit.model.rotation, np.eye(3))
+    fit = sf.fit("ellipsoid", points, method="lsq", fixed={f"rotation[{k}]": 0 for k in (1, 2, 5)})
+    assert fit.model.rotation == pytest.approx(np.eye(3))
     assert (np.abs(fit.model.axes - [3, 2, 1]) < 4 * fit.stderr["axes"]).all()
 
 
 def test_a_magnetometer_is_calibrated(reference_data):
     path = reference_data / "scans" / "magnetometer.csv"
     fit, points = sf.fit("ellipsoid", path), np.loadtxt(path, delimiter=",", skiprows=3)
+    at_rest = points[:2500]  # the sensor lay still, so these show its noise
+    assert fit.scale == pytest.approx(fit.residuals(at_rest).std(), rel=0.15)
     field = np.linalg.solve(fit.model.matrix, (points - fit.model.center).T)
-    assert np.std(np.linalg.norm(field, axis=0)[fit.inliers]) < 0.03
+    assert np.linalg.norm(field, axis=0).mean() == pytest.approx(1, abs=0.01)

@@ -31,6 +31,7 @@ from steadfit.numerics.vectors import (
     HUGE,
     combine,
     copy,
+    dot,
     fill,
     fill_matrix,
     norm,
@@ -78,9 +79,11 @@ SAME = 1e-10  # of the zone: minima that differ by less are one
 # A one-sided shape whose residuals span this many times those of least squares is another shape,
 # such as a cylinder that lies across a short bore.
 ASTRAY = 4.0
+UPRIGHT = math.cos(math.radians(30))  # with its axis further off than this, there is no answer
 # An outermost residual of scale b moves the fit by about this many b along each whitened
 # coordinate. Tuned on lines, planes, circles and cylinders under Gaussian noise.
-SCATTER = 1.0
+SCATTER = 0.85
+ROUND = "circle", "sphere", "cylinder"  # the shapes that have a one-sided fit
 TOUCHING = 1e-9  # of the zone: a row this near its limit is a contact
 
 
@@ -131,7 +134,10 @@ def _search(job: Job, exchange: Exchange, params: Vec) -> float:
     if model.is_linear or _is_convex(job, side) or not span > job.work.resolution:
         return least
     make_proposer(job, first, proposer)
-    share, margin = PYTHON_SHARE if is_set(model.callback) else 1, SAME * span + 4.0 * rounding(job)
+    share, margin = (
+        PYTHON_SHARE if is_set(model.callback) else 1,
+        SAME * span + 4.0 * rounding(job, side, first),
+    )
     most = MOST_STARTS // share
     starts, turn = min(max(FEWEST_STARTS, START_ROWS // (share * sample.coords.cols)), most), 0
     while turn < starts:
@@ -184,6 +190,16 @@ def _tail_scale(job: Job, exchange: Exchange) -> float:
 
 
 @kernel
+def _has_toppled(job: Job, pool: Points, first: Vec, params: Vec) -> bool:
+    """Whether a cylinder has turned away from the points' own axis, to lie across them."""
+    if job.problem.model.dof == job.problem.model.dims + 1:
+        return False
+    scratch = vector(job.arena, pool.coords.cols)
+    is_astray = _span(job, pool, params, scratch) > ASTRAY * _span(job, pool, first, scratch)
+    return is_astray and abs(dot(params[3:6], first[3:6])) < UPRIGHT
+
+
+@kernel
 def _solve(job: Job, side: float, params: Vec) -> int:
     model, exchange, first = job.problem.model, stack(Exchange), vector(job.arena, params.size)
     status = _start(job, side, first)
@@ -198,6 +214,8 @@ def _solve(job: Job, side: float, params: Vec) -> int:
             break
     if least == HUGE:
         return NO_CONSENSUS if side == INSIDE else UNDEFINED
+    if side and _has_toppled(job, exchange.pool, first, params):
+        return NO_CONSENSUS
     if side:
         delta = filled(job.arena, model.dof, 0.0)
         delta[model.dof - 1] = side * least
@@ -216,6 +234,9 @@ def _solve(job: Job, side: float, params: Vec) -> int:
     linearise_at(job, sample, stack(Loss), params)
     if job.work.solver.rank < model.dof:  # what settles a parameter may be in a few rows
         linearise_at(job, job.work.whole, stack(Loss), params)
+    if job.work.solver.rank < model.dof and _is_convex(job, side):  # flat points have one too
+        job.work.solver.rank = model.dof
+        fill_matrix(job.work.solver.whitener, math.nan)
     return OK
 
 
@@ -271,7 +292,7 @@ class Zone(Method):
         return Objective(solve=self.kernel, covariance=repeatability)
 
     def settings_for(self, family: Family) -> dict[str, Any]:
-        if (self.side and family.name not in ROUND) or (self.side and not family.is_compiled):
+        if self.side and not (family.name in ROUND and family.is_compiled):
             raise InputError(
                 f"{self.name} is for {', '.join(ROUND)}, not for {family.name}. "
                 'Use method="minzone".'
@@ -296,9 +317,6 @@ class Zone(Method):
         count = find_contacts(model, params, *rows, self.side, tolerance, store, numbers, heights)
         numbers, heights = numbers[:count], heights[:count]
         return {"contacts": numbers[heights >= heights.max() * (1 - TOUCHING) - tolerance].tolist()}
-
-
-ROUND = "circle", "sphere", "cylinder"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -326,7 +344,7 @@ class Inscribed(Zone):
     name, kernel, side = "inscribed", inscribed, INSIDE
     failures: ClassVar = {
         NO_CONSENSUS: "the points do not go far enough round to hold an inscribed one in. "
-        'Measure more than half of it, fix its center, or use method="minzone"'
+        'Measure more than half of it, fix its center or direction, or use method="minzone"'
     }
 
 
@@ -335,3 +353,7 @@ class Circumscribed(Zone):
     """The smallest circle, sphere or cylinder that holds all the points: a shaft's ring gauge."""
 
     name, kernel, side = "circumscribed", circumscribed, OUTSIDE
+    failures: ClassVar = {
+        NO_CONSENSUS: "the points are too short a ring to hold a circumscribed one upright. "
+        'Fix its direction, or use method="minzone"'
+    }

@@ -46,6 +46,7 @@ from steadfit.optim.tally import (
 
 FLAT_ROWS = 1 << 15  # a budget: for fewer rows, these loops are not worth compiling
 SAFE_UNIT = 1e100  # the sums are scaled afterwards, so a larger or smaller unit could overflow
+ZERO = 0.0, 0.0, 0.0
 
 
 @inline
@@ -97,16 +98,27 @@ def _distances(start: int, count: int, is_single: bool, origin: Vec, flat: Vec, 
     at = origin[0], origin[1], origin[2] if origin.size == 3 else 0.0
     a, b, c, offset = flat[0], flat[1], flat[2], flat[3]
     sx = sy = sz = squares = 0.0
+    if is_single:  # float32 values have digits to spare, so the origin is taken off only once
+        offset -= a * at[0] + b * at[1] + c * at[2]
+        sx, sy, sz = -count * at[0], -count * at[1], -count * at[2]
     highest = lowest = -HUGE
     if origin.size == 2:
         for i in range(count):
-            x, y, _ = _point(start, i, False, is_single, at)
+            x, y, _ = (
+                _point(start, i, False, True, ZERO)
+                if is_single
+                else _point(start, i, False, False, at)
+            )
             r = a * x + b * y + offset
             sx, sy, squares = sx + x, sy + y, squares + r * r
             highest, lowest = running_max(highest, r), running_max(lowest, -r)
     else:
         for i in range(count):
-            x, y, z = _point(start, i, True, is_single, at)
+            x, y, z = (
+                _point(start, i, True, True, ZERO)
+                if is_single
+                else _point(start, i, True, False, at)
+            )
             r = a * x + b * y + c * z + offset
             sx, sy, sz, squares = sx + x, sy + y, sz + z, squares + r * r
             highest, lowest = running_max(highest, r), running_max(lowest, -r)

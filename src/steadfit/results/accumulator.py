@@ -12,7 +12,7 @@ from steadfit.data.blocks import Points
 from steadfit.errors import InputError
 from steadfit.jit import Mat, Pool, Vec, filled, kernel, matrix, stack
 from steadfit.methods.choices import Method
-from steadfit.methods.hough import MOST_VOTES, open_grid
+from steadfit.methods.hough import MOST_VOTES, open_ballot
 from steadfit.methods.run import Source, run_one
 from steadfit.models.family import Family
 from steadfit.models.voting import MOST_CELLS, Rule, rule_of
@@ -83,7 +83,7 @@ def _open(job: Job, vote_grid: VoteGrid) -> None:
     votes = filled(job.arena, points.coords.cols, job.problem.data.typical_weight)
     for i in range(votes.size):
         votes[i] *= points.weight[i] / (points.gain[i] * points.gain[i])
-    open_grid(job, points, votes, MOST_VOTES, vote_grid)
+    open_ballot(job, points, votes, MOST_VOTES, vote_grid)
 
 
 @kernel

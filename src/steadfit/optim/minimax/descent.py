@@ -82,9 +82,10 @@ class Descent(Struct):
 
 
 @inline
-def rounding(job: Job) -> float:
-    """The difference between two residuals that may be only rounding."""
-    return ROUNDINGS * EPSILON * job.problem.magnitude
+def rounding(job: Job, side: float, params: Vec) -> float:
+    """The difference between two residuals that may be only rounding, as that of a vast radius."""
+    size = max(job.problem.magnitude, abs(params[params.size - 1]) if side else 0.0)
+    return ROUNDINGS * EPSILON * size
 
 
 @hot
@@ -341,7 +342,10 @@ def _try_step(
     if not move(job, state.side, params, delta, moved):
         return promised, HUGE
     found = measure(job, state.points, state.side, moved, state.trial)
-    if level - found > GOOD_GAIN * (level - promised) - rounding(job) or found == HUGE:
+    if (
+        level - found > GOOD_GAIN * (level - promised) - rounding(job, state.side, params)
+        or found == HUGE
+    ):
         return promised, found
     residuals, state.residuals = state.residuals, vector(job.arena, state.trial.size)
     combine(state.residuals, delta, state.jacobian)
@@ -379,8 +383,13 @@ def descend(job: Job, points: Points, side: float, params: Vec) -> float:
         ONE_SIDED_REACH[1] * max(level, 1.0) if side else LONGEST_REACH * level,
         False,
     )
+    is_level = False
     for _ in range(MOST_STEPS):
-        if level == HUGE or _has_escaped(side, level) or not (side or level > rounding(job)):
+        if (
+            level == HUGE
+            or _has_escaped(side, level)
+            or not (side or level > rounding(job, side, params))
+        ):
             break
         release(arena, top)
         _linearise(job, params, state)
@@ -392,16 +401,16 @@ def descend(job: Job, points: Points, side: float, params: Vec) -> float:
         make_active_set(arena, size + 1, state.active)
         promised, found = _try_step(job, state, params, level, reach, moved)
         promise, gain = level - promised, level - found
-        is_last = not promise > rounding(job) * max(1.0, abs(params[params.size - 1]) * abs(side))
-        if gain > LEAST_GAIN * promise or (is_last and gain > -rounding(job)):
+        was_level, is_level = is_level, not promise > rounding(job, side, params)
+        if gain > LEAST_GAIN * promise or (is_level and gain > -rounding(job, side, params)):
             copy(params, moved)
             level = found
-        if is_last:
-            break
         _find_touching(state, store, touching)
         is_curved = state.active.count <= size and not model.is_linear
-        if gain > GOOD_GAIN * promise:
-            reach = min(4.0 * reach, longest)
+        if is_level and (was_level or not is_curved):  # a smooth minimum needs one more step
+            break
+        if is_level or gain > GOOD_GAIN * promise:
+            reach = longest if is_level else min(4.0 * reach, longest)
         else:  # short enough to cut this step, which may have stopped far short of the reach
             length = dot(state.active.x[:size], state.active.x)
             reach = 0.25 * min(reach, 4.0 * length / promise)

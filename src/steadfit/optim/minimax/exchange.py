@@ -154,7 +154,7 @@ def check_rows(job: Job, params: Vec, exchange: Exchange) -> float:
     for i in range(values.size):
         values[i] = exchange.side * values[i] if exchange.side else abs(values[i])
     rank = values.size - 2 * tail_size(job) - 1  # the pool may hold a row twice
-    level = select(values, rank) - rounding(job) if rank > 0 else -HUGE
+    level = select(values, rank) - rounding(job, exchange.side, params) if rank > 0 else -HUGE
     return _find_tail(job, params, level, exchange)
 
 
@@ -169,9 +169,7 @@ def solve_on_all(job: Job, exchange: Exchange, ceiling: float, params: Vec) -> f
         if not level < ceiling:
             break
         most = check_rows(job, params, exchange)
-        if most <= level + rounding(job) * max(
-            1.0, abs(params[params.size - 1]) * abs(exchange.side)
-        ):
+        if most <= level + rounding(job, exchange.side, params):
             return most
         _take_in(job, level if turn else -HUGE, exchange)
     return HUGE
