@@ -44,6 +44,7 @@ class LineFit(Struct):
     y: float
     dx: float
     dy: float
+    tilt_weight: float  # half the inverse variance of the angles of its edgels' normals
     least_strength: float
     side: float  # 1 for a light stroke, -1 for a dark one, else 0
     ink: float  # a pixel beyond this level, on that side, is covered by a stroke

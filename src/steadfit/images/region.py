@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from steadfit.errors import InputError
 
@@ -54,7 +54,7 @@ def region_mask(where: Any, height: int, width: int) -> NDArray[np.bool_]:
     return given.astype(bool, copy=False)
 
 
-def _surrounding(is_used: NDArray[Any]) -> slice:
+def _surrounding(is_used: ArrayLike) -> slice:
     first, last = np.flatnonzero(is_used)[[0, -1]].tolist()
     return slice(max(first - SURROUND, 0), last + 1 + SURROUND)
 
@@ -67,5 +67,5 @@ def as_region(where: Any, height: int, width: int) -> Region:
             f"where= leaves no pixel of the image, whose x runs from 0 to {width - 1} and y from 0 "
             f"to {height - 1}. It is in pixels, whatever the pixel size."
         )
-    rows, columns = _surrounding(mask.any(axis=1)), _surrounding(mask.any(axis=0))
+    rows, columns = _surrounding(np.any(mask, axis=1)), _surrounding(np.any(mask, axis=0))
     return Region(rows, columns, np.ascontiguousarray(mask[rows, columns]))

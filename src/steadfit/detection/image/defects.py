@@ -44,5 +44,6 @@ def whole_outlines(shapes: ImageShapes) -> WholeOutlines:
         added[k], count = np.arange(count, count + len(parts[-1])), count + len(parts[-1])
         if depths[worst] > reported:
             length = span(points[(owners == owners[worst]) & (depths > counts)])
-            defects[k] = Defect(*points[worst].tolist(), float(residuals[worst]), length)
+            x, y = points[worst].tolist()
+            defects[k] = Defect(x, y, float(residuals[worst]), length)
     return WholeOutlines(np.concatenate(parts) if added else shapes.points, added, defects)

@@ -29,6 +29,7 @@ from steadfit.images.edge_image import (
     shade,
 )
 from steadfit.images.edgels.gradient import luminance
+from steadfit.images.edgels.noise import NOISE_MULTIPLE
 from steadfit.images.indices import index_room
 from steadfit.images.line_fit import (
     LineFit,
@@ -65,9 +66,10 @@ LONGEST_GAP = 10.0  # This is wider than the crossing of two strokes.
 GAP_SHARE = 0.1  # A line may jump further by this share of its length so far.
 HIDDEN = 0.5  # The cost of a pixel where other edges lie over the line.
 INKED = 0.05  # The cost where a stroke goes on, but has merged with another.
-# In a photograph, an edgel pays for a gap by the log likelihood ratio of its distance.
-BEST_GAIN, WOBBLE = 1.4, 0.5  # What it pays right on the line, and the deviation of the distances.
-CHANCE_RUN = 2  # So many in a row pay nothing: smoothing gives them to any edge that crosses.
+
+# Tuned: in a photograph, an edgel pays for a gap by its log likelihood ratio against clutter.
+BEST_GAIN = 1.4  # This is the ratio for one that agrees with the line exactly.
+WOBBLE, TILT = 0.5, 0.14  # These are the deviations of its distance, and of its normal's angle.
 
 
 @inline
@@ -98,6 +100,8 @@ def _begin(image: EdgeImage, start: int, stop: int, line: LineFit) -> bool:
             squares += (edgels[i, NX] * line.dx + edgels[i, NY] * line.dy) ** 2
         if squares > SEED_SKEW**2 * (stop - start - 2):
             return False
+    jitter = image.least_strength / NOISE_MULTIPLE * line.count / strength  # of a normal
+    line.tilt_weight = 0.5 / (TILT**2 + jitter**2)
     line.side = 0.0
     if middle[HALF_WIDTH] and not image.is_photograph:
         line.side = math.copysign(1.0, middle[HALF_WIDTH])
@@ -112,6 +116,14 @@ def _offset(line: LineFit, edgel: Vec) -> float:
     distance = abs((edgel[X] - line.x) * line.dy - (edgel[Y] - line.y) * line.dx)
     is_aligned = abs(edgel[NX] * line.dy - edgel[NY] * line.dx) > ALIGNED
     return distance + FAR * (not (is_aligned & _is_usable(line, edgel)))
+
+
+@inline
+def _log_likelihood_ratio(line: LineFit, edgel: Vec, offset: float) -> float:
+    """For an edgel at this distance from the line: that it is the line's, against clutter."""
+    tilt = edgel[NX] * line.dx + edgel[NY] * line.dy
+    misfit = 0.5 * (offset / WOBBLE) ** 2 + line.tilt_weight * tilt**2
+    return max(BEST_GAIN - misfit, -HIDDEN)  # at worst it is another edge, lying over the line
 
 
 @inline
@@ -134,7 +146,7 @@ def _extend(image: EdgeImage, line: LineFit, start: int, stop: int, sense: int, 
     first = int((line.origin_x if is_level else line.origin_y) + 0.5) + (sense > 0)
     (intercept, slope), corner = _course(line, is_level), cell_at(image, 0.0, 0.0)
     count, kept, debt, gap, support, side = 0, 0, 0.0, 0.0, line.count, line.side
-    run, was_missed, is_drawing = CHANCE_RUN, False, not image.is_photograph
+    is_drawing = not image.is_photograph
     for step in range(length - 1 - first if sense > 0 else first):
         place = first + sense * step
         aside = intercept + slope * place
@@ -156,13 +168,11 @@ def _extend(image: EdgeImage, line: LineFit, start: int, stop: int, sense: int, 
             x, y = (float(place), aside) if is_level else (aside, float(place))
             if side and side * (luminance(image, x, y) - line.ink) > 0:
                 cost = INKED
-            run, was_missed = 0 if was_missed else run, True
             gap, debt = gap + cost, debt + cost
             continue
-        out[count], count, run, was_missed = index, count + 1, run + 1, False
+        out[count], count = index, count + 1
         is_seed = start <= index < stop
-        gain = (BEST_GAIN - 0.5 * (offset / WOBBLE) ** 2) * (run > CHANCE_RUN)
-        gain = 1.0 if is_seed | is_drawing else gain
+        gain = 1.0 if is_seed | is_drawing else _log_likelihood_ratio(line, edgels[index], offset)
         debt, gap = max(debt - gain, 0.0), max(gap - gain, 0.0)
         if not is_seed:
             add_edgel(line, edgels[index], 1.0)

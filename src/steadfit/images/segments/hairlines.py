@@ -39,9 +39,7 @@ def centre_hairline(image: EdgeImage, indices: Ints) -> None:
     for i in range(indices.size):
         edgel = edgels[indices[i]]
         other = edgels[nearest_across(image, edgel, 2.0 * half)]
-        width = (other[X] - edgel[X]) * edgel[NX] + (other[Y] - edgel[Y]) * edgel[NY]
         is_paired = agreement(edgel, other) < OPPOSITE
         other[OWNER] = max(other[OWNER], CLAIMED * is_paired)
-        shift = 0.5 * width if is_paired else half
-        edgel[X] += shift * edgel[NX]
-        edgel[Y] += shift * edgel[NY]
+        edgel[X] += half * edgel[NX]
+        edgel[Y] += half * edgel[NY]
