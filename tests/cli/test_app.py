@@ -4,10 +4,12 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import steadfit
+from steadfit import cli
 from steadfit.models.registry import CURVES
 from steadfit.models.shapes.by_name import SHAPES
 
@@ -32,7 +34,7 @@ def test_models_lists_the_registry(run):
 
 
 @pytest.mark.parametrize(
-    ("typed", "offered"), [("fit ellip", "ellipse"), ("fit line a.csv --method tu", "tukey")]
+    ("typed", "offered"), [("fit cyl", "cylinder"), ("fit line a.csv --method tu", "tukey")]
 )
 def test_shell_completion(typed, offered):
     words = {"COMP_WORDS": f"steadfit {typed}", "COMP_CWORD": str(len(typed.split()))}
@@ -72,3 +74,30 @@ def test_a_closed_pipe_does_not_lose_the_table(run):
     process(*words, stdout=writer)
     os.close(writer)
     assert len(steadfit.read("t.csv")) == 3
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="this system has no full device")
+def test_a_full_standard_output_is_an_error_message(run):
+    with open("/dev/full", "w") as full, pytest.raises(subprocess.CalledProcessError) as failure:
+        process("-m", "steadfit", "fit", "linear", "line.csv", stdout=full, stderr=subprocess.PIPE)
+    assert failure.value.returncode == 2
+    assert failure.value.stderr == "Error: standard output: No space left on device.\n"
+
+
+def test_a_formula_is_no_file_pattern(monkeypatch):
+    given = {}
+    monkeypatch.setattr("steadfit.cli.app.app", lambda **options: given.update(options))
+    monkeypatch.setattr("steadfit.cli.gc", mock.Mock())
+    monkeypatch.setattr("steadfit.cli.sys", mock.Mock())
+    cli.main()
+    assert given["windows_expand_args"] is False
+
+
+@pytest.mark.parametrize("command", ["fit", "detect", "compare"])
+def test_the_outline_is_never_written_over(run, command):
+    Path("outline.csv").write_text(outline := "x,y\n0,0\n1,0\n1,2\n")
+    result = run(
+        f"{command} template circle.csv --outline outline.csv --table outline.csv", status=2
+    )
+    assert "never written over" in result.output
+    assert Path("outline.csv").read_text() == outline

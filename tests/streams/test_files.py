@@ -1,5 +1,7 @@
 """A file that is read in pieces gives the result of the same file read whole."""
 
+import io
+
 import numpy as np
 import polars as pl
 import pytest
@@ -30,6 +32,26 @@ def write_las(frame, path):
     cloud.write(path)
 
 
+def write_laz_in_varying_chunks(frame, path):
+    """As COPC has them."""
+    laspy, lazrs = pytest.importorskip("laspy"), pytest.importorskip("lazrs")
+    write_las(frame, path)
+    cloud, content = laspy.read(path), path.read_bytes()
+    even, varying = (lazrs.LazVlr.new_for_compression(1, 0, flag) for flag in (False, True))
+    start = laspy.open(io.BytesIO(content)).header.offset_to_point_data
+    chunks = np.split(cloud.points.array, [1, 700, 5000, 5100, 19_000, 23_999])
+    with path.open("wb") as out:
+        out.write(content[:start].replace(bytes(even.record_data()), bytes(varying.record_data())))
+        writer = lazrs.ParLasZipCompressor(out, varying)
+        writer.compress_chunks([chunk.tobytes() for chunk in chunks])
+        writer.done()
+
+
+def write_with_an_index(frame, path):
+    table = frame.to_pandas().set_index("x")
+    table.assign(shape=b"\xff").to_parquet(path, row_group_size=9000)
+
+
 def write_ply(frame, path, order="little"):
     fields = "".join(f"property float {name}\n" for name in frame.columns)
     header = f"ply\nformat binary_{order}_endian 1.0\nelement vertex {ROWS}\n{fields}end_header\n"
@@ -45,10 +67,55 @@ WRITERS = {
     "a.csv": pl.DataFrame.write_csv,
     "a.las": write_las,
     "a.laz": write_las,
+    "varying.laz": write_laz_in_varying_chunks,
+    "index.parquet": write_with_an_index,
     "a.ply": write_ply,
     "big.ply": lambda frame, path: write_ply(frame, path, "big"),
     "a.npy": lambda frame, path: np.save(path, frame.to_numpy(structured=True)),
 }
+
+
+@pytest.mark.parametrize("has_arrow", [True, False])
+@pytest.mark.parametrize("name", WRITERS)
+def test_the_pieces_are_the_rows_of_the_whole(name, has_arrow, frame, tmp_path, monkeypatch):
+    path = tmp_path / name
+    WRITERS[name](frame, path)
+    for module in ("io.parquet", "streams.files"):
+        monkeypatch.setattr(f"steadfit.{module}.has_arrow", lambda: has_arrow)
+    large, whole = open_large(path), read(path)
+    pieces = large.cut(whole.names)
+    backwards = [pieces.read(k) for k in reversed(range(len(pieces.sizes)))]
+    assert len(backwards) > 1 or name == "a.laz"  # which is one chunk
+    assert large.head.names == whole.names
+    for column in frame.columns:
+        streamed = np.concatenate([piece[column] for piece in backwards[::-1]])
+        assert np.array_equal(streamed, whole[column])
+        assert np.allclose(streamed, frame[column], atol=1e-4)
+
+
+def test_what_a_piece_drops_is_a_warning(frame, tmp_path):
+    lines = frame.write_csv().splitlines()
+    (tmp_path / "a.csv").write_text("\n".join(middle(lines, "1,2,<3,4")))
+    with pytest.warns(sf.FitWarning, match="'<3' on line 9001") as issued:
+        found = sf.fit("plane", tmp_path / "a.csv")
+    assert (type(found).__name__, found.warnings) == ("StreamedFit", (str(issued[0].message),))
+
+
+def test_columns_that_change_order_are_not_streamed_wrongly(frame, tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "\n".join(middle(frame.write_csv().splitlines(), "y,x,z,intensity"))
+    )
+    with pytest.raises(sf.InputError, match="columns change"):
+        sf.fit("plane", tmp_path / "a.csv")
+
+
+def test_levels_come_from_all_the_rows(frame, tmp_path):
+    sites = pl.Series(["a"] * 20_000 + ["b"] * 2000 + ["c"] * 2000)
+    frame.with_columns(site=sites).write_parquet(tmp_path / "a.parquet")
+    fit = sf.fit(
+        "linear", ["x", "site"], "z", data=open_large(tmp_path / "a.parquet"), method="huber"
+    )
+    assert fit._names == ("x", "site[b]", "site[c]", "z")
 
 
 @pytest.mark.parametrize("name", WRITERS)

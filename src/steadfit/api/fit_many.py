@@ -34,6 +34,7 @@ def fit_many(
     weights: Any = None,
     sigma: Any = None,
     x_sigma: Any = None,
+    xy_correlation: Any = None,
     l1: float | str | None = None,
     l2: float | str | None = None,
     start: dict[str, Any] | None = None,
@@ -62,7 +63,7 @@ def fit_many(
         The curves' values as (..., n), or a list of arrays.
     method : str or method object
         As for `fit`, but not "hough".
-    weights, sigma, x_sigma, normals
+    weights, sigma, x_sigma, xy_correlation, normals
         As for `fit`. An array is broadcast against the problems; a list has an item for each.
     start, fixed : dict, optional
         As for `fit`. A value may have the problems' shape in front, to give each its own.
@@ -101,6 +102,7 @@ def fit_many(
         raise InputError('fit_many does not take "hough". Use "auto", or call fit on each problem.')
     options = {"weights": weights, "sigma": sigma, "x_sigma": x_sigma, "normals": normals}
     options |= {"l1": l1, "l2": l2, "start": start, "fixed": fixed, "bounds": bounds}
+    options |= {"xy_correlation": xy_correlation}
     options = {name: value for name, value in options.items() if value is not None}
     model = model if start is None else named_by(start, model)
     keys: list[Any] = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]

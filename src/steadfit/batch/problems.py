@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.data.arrays import Floats, as_columns, as_floats, as_points, as_response
+from steadfit.data.arrays import Floats, as_columns, as_floats, as_numbers, as_points, as_response
 from steadfit.errors import InputError
-from steadfit.inputs.selection import Selection, among_rows, table_of_arrays
+from steadfit.inputs.selection import Selection, among_rows, sees_all_rows, table_of_arrays
 from steadfit.io.columns import Key
 from steadfit.io.rows import grouping, rows_where
 from steadfit.problem.specification import Arrays, taken
@@ -45,6 +45,10 @@ class Problems:
             where = self._flat_mask(where)
         table = table_of_arrays(model, arrays["x"], arrays.get("y"))
         kept = np.flatnonzero(rows_where(table, where, is_all))
+        if "y" in arrays and sees_all_rows(model, len(table.names) - 1):
+            y = np.full(len(table), np.nan, arrays["y"].dtype)
+            y[kept] = arrays["y"][kept]
+            return Runs(arrays | {"y": y}, roster)
         edges = np.searchsorted(kept, roster.edges)
         return Runs(
             taken(arrays, kept),
@@ -110,7 +114,7 @@ class Stack(Problems):
         if last == first + 1:  # the only index that Dask's arrays are given
             index = np.unravel_index(first, shape)
         return {
-            name: as_floats(array[index], name).reshape(rows, *array.shape[axes:])
+            name: as_numbers(array[index], name).reshape(rows, *array.shape[axes:])
             for name, array in self.arrays.items()
         }
 
@@ -119,7 +123,7 @@ def _as_array(value: Any, name: str) -> Any:
     if is_dask(value):
         return value
     is_plain = isinstance(value, np.ndarray) and not np.ma.isMaskedArray(value)
-    return np.asarray(value) if is_plain else as_floats(value, name)
+    return np.asarray(value) if is_plain else as_numbers(value, name)
 
 
 def _spreads(shape: tuple[int, ...], whole: tuple[int, ...]) -> bool:
@@ -172,7 +176,7 @@ def _checked(given: Arrays, dims: int | None) -> Arrays:
     x = as_floats(given.pop("x"), "x")
     if dims is None:
         x = as_columns(x)
-        arrays = {"x": x, "y": as_response(given.pop("y"), len(x))}
+        arrays = {"x": x, "y": as_response(given.pop("y"), len(x), may_be_complex=True)}
     else:
         x = as_points(x, dims or x.shape[-1], "shape") if x.size else np.empty((0, dims))
         arrays = {"x": x}
@@ -191,7 +195,7 @@ def from_groups(chosen: Selection, options: Arrays, by: Sequence[Key]) -> Runs:
     arrays = {}
     for name, value in ({"x": chosen.x, "y": chosen.y} | options).items():
         if value is not None:
-            array = as_floats(value, name)
+            array = as_numbers(value, name)
             if len(array) != len(order):
                 raise InputError(f"{name} needs a value for each of the {len(order)} rows.")
             arrays[name] = array[order]

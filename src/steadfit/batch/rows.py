@@ -11,16 +11,19 @@ from steadfit.errors import InputError
 from steadfit.models.family import Family
 from steadfit.problem.specification import Arrays, Specification, taken
 
-_OF_ROWS = "weights", "sigma", "x_sigma"  # the options that bear on the rows, if they are given
+_OF_ROWS = "weights", "sigma", "x_sigma", "xy_correlation"  # the options that bear on the rows
 
 
 def blank(arrays: Arrays) -> Arrays:
     """The same x, with every other value missing, which no check refuses."""
-    return {name: a if name == "x" else np.full(a.shape, np.nan) for name, a in arrays.items()}
+    return {
+        name: a if name == "x" else np.full(a.shape, np.nan, a.dtype) for name, a in arrays.items()
+    }
 
 
 def _plain_rows(spec: Specification, arrays: Arrays) -> Rows:
     """The rows with no columns of the model's own."""
+    arrays = arrays | {"y": arrays["y"].real} if "y" in arrays else arrays
     options = {name: spec.options[name] for name in _OF_ROWS if name in spec.options}
     model = "linear" if "y" in arrays else spec.model
     return spec._replace(model=model, options=options).bind(arrays)[1]

@@ -92,6 +92,20 @@ def as_floats(value: Any, name: str) -> Floats:
     raise InputError(f"{name} must hold real numbers, but it holds {held}.")
 
 
+def as_numbers(value: Any, name: str) -> NDArray[Any]:
+    """`as_floats`, but y may be complex."""
+    if name == "y" and not isinstance(value, str) and _is_complex(value):
+        return np.asarray(np.ma.filled(value, np.nan), complex)
+    return as_floats(value, name)
+
+
+def _is_complex(value: Any) -> bool:
+    try:
+        return np.iscomplexobj(value)
+    except ValueError:  # rows of different lengths, which `as_floats` reports
+        return False
+
+
 def as_points(value: Any, dims: int, model: str) -> Floats:
     """An (n, dims) array from points, an OpenCV contour or an organised cloud."""
     points = as_floats(value, "points")
@@ -107,9 +121,9 @@ def as_points(value: Any, dims: int, model: str) -> Floats:
     )
 
 
-def as_response(value: Any, rows: int) -> Floats:
+def as_response(value: Any, rows: int, may_be_complex: bool = False) -> Floats:
     """y, with one value for each of so many rows of x."""
-    y = as_floats(value, "y")
+    y = (as_numbers if may_be_complex else as_floats)(value, "y")
     if y.ndim != 1:
         if y.ndim != 2 or y.shape[1] != 1:
             raise InputError(f"y must be one column of values, but it has shape {y.shape}.")

@@ -177,10 +177,6 @@ def array_names(x: Any, y: Any) -> tuple[str, ...]:
     return tuple(name if isinstance(name, str) and name else other for name, other in pairs)
 
 
-def _is_complex(values: Any) -> bool:
-    return not isinstance(values, str) and np.iscomplexobj(values)
-
-
 def table_of_arrays(model: Any, x: Any, y: Any) -> Table:
     """Arrays as a table, so that `where` can name their columns."""
     if y is None:
@@ -188,8 +184,7 @@ def table_of_arrays(model: Any, x: Any, y: Any) -> Table:
         names: Sequence[str] = POINT_NAMES[: len(arrays)]
     else:
         columns = as_columns(x)
-        response = as_response(np.real(y) if _is_complex(y) else y, len(columns))
-        arrays = [*np.atleast_2d(columns.T), np.ravel(y) if _is_complex(y) else response]
+        arrays = [*np.atleast_2d(columns.T), as_response(y, len(columns), may_be_complex=True)]
         many = [f"x{k}" for k in range(1, len(arrays))]
         names = array_names(x, y) or [*(many if len(many) > 1 else "x"), "y"]
     return Table(dict(zip(unique_names(names), map(Column, arrays), strict=True)))

@@ -143,5 +143,5 @@ def encoding_of(source: Source, encoding: str | None) -> str:
     # Cutting after a line keeps characters whole; UTF-16, with its NULs, is cut at an even byte.
     sample = head if b"\0" in head else head[: head.rfind(b"\n") + 1]
     found = encoding or decode(sample, None)[1]
-    is_utf8 = found.lower().replace("-", "").replace("_", "") in ("utf8", "ascii")
+    is_utf8 = found.lower().replace("-", "").replace("_", "") in ("utf8", "utf8sig", "ascii")
     return "utf-8" if is_utf8 else found

@@ -2,22 +2,30 @@
 
 import csv
 import io
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-
-from charset_normalizer import from_bytes
 
 from steadfit.errors import InputError
 from steadfit.io.cells import Kind, Options, kind_of
 from steadfit.io.layout import WHITESPACE, Layout, find_layout
 from steadfit.io.notes import quoted
 
-# Left to choose among all code pages, the detector garbles short Western headers.
-# Where several read it equally well, the earliest is taken.
-ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "cp1250", "gb2312", "cp932", "cp949", "gb18030"]
+# Left to choose among all code pages, the detector garbles short headers.
+ENCODINGS = (
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "cp1252",
+    "cp1250",
+    "cp1251",
+    "cp932",
+    "cp949",
+    "gb18030",
+)
+# Added to the detector's confidence in cp1252. Tuned on headers: units such as m² are no prose.
+WESTERN_LEAD = 0.01
 # In order of preference: the earlier ones are less likely to be part of a cell.
 SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)
 _SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE}
@@ -31,30 +39,36 @@ _SPACED_NUMBERS = re.compile(r"[-+.\deE]*\d(?:[ \t]+[-+]?\d[-+.\deE]*)+")
 _REMARK = re.compile(r"^([-+.\deE,; \t]*\d) +# .*", re.MULTILINE)
 
 
+def _detect(lines: bytes) -> str | None:
+    """The likeliest encoding of the lines that are not ASCII; the others say nothing of it."""
+    from chardet import detect_all  # slow to import, and most files are ASCII
+
+    guesses = detect_all(
+        lines, include_encodings=ENCODINGS, ignore_threshold=True, compat_names=False
+    )
+    best = max(guesses, key=lambda g: g["confidence"] + WESTERN_LEAD * (g["encoding"] == "cp1252"))
+    return best["encoding"]
+
+
 def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
     """Return the text of `data`, and the name of its encoding."""
-    advice = "Set encoding (--encoding), for example to cp1251 or shift_jis"
-    if encoding:
-        try:
-            return data.decode(encoding).removeprefix("\ufeff"), encoding
-        except (LookupError, UnicodeError) as error:
-            raise InputError(f"cannot be read as {encoding} ({error}). {advice}.") from None
-    # The detector's own ranking, made for prose, garbles a UTF-8 minus sign and a Western °C.
-    readings = [
-        (name != "utf_8", match.chaos, ENCODINGS.index(name), match)
-        for match in from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
-        for name in match.could_be_from_charset
-    ]
-    if not readings or _BINARY.search(text := str(min(readings)[-1])):
+    advice = "Set encoding (--encoding), for example to big5 or koi8_r"
+    lines = (line for line in io.BytesIO(data) if not line.isascii())
+    used = encoding or ("utf-8" if data.isascii() else _detect(b"".join(lines)))
+    try:
+        text = data.decode(used).removeprefix("\ufeff") if used else ""
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"cannot be read as {used} ({error}). {advice}.") from None
+    if not used or (not encoding and _BINARY.search(text)):
         raise InputError(f"not a known format, nor text in a usual encoding. {advice}.")
-    return text.removeprefix("\ufeff"), ENCODINGS[min(readings)[-2]]
+    return text, used
 
 
 def encoding_notes(found: str, given: str | None) -> list[str]:
     """The note that names an encoding which was guessed, and is not UTF-8."""
-    if given or found in ("utf_8", "utf-8"):
+    if given or found.startswith("utf-8"):
         return []
-    return [f"Read as {found.replace('_', '-')}. If names look wrong, set encoding (--encoding)."]
+    return [f"Read as {found}. If names look wrong, set encoding (--encoding)."]
 
 
 def _split_lines(text: str) -> list[str]:

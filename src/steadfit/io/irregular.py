@@ -131,5 +131,5 @@ def mend(source: Source, ends: tuple[int, int], found: Layout, options: Options)
         body.write(kept.str.join("").cast(pl.Binary).item())
     for where in layout.odd.values():
         where[:] = [(numbers[line - 1] + 1, text) for line, text in where]
-    places = np.arange(1, count + 1, dtype=np.uint32)[is_row]
-    return Mended(body.getvalue(), places, layout, layout.all_notes(options.place))
+    origins = np.arange(1, count + 1, dtype=np.uint32)[is_row]
+    return Mended(body.getvalue(), origins, layout, layout.all_notes(options.place))

@@ -18,7 +18,7 @@ from steadfit.methods.choices import Method
 from steadfit.models.family import Family
 from steadfit.optim import report
 from steadfit.results.curve_notices import exchange_note
-from steadfit.results.fit import Fit
+from steadfit.results.fit import FEW_SPARE_POINTS, Fit
 from steadfit.results.intervals import Bounds, interval_ends, quantile
 from steadfit.results.summary import aligned, html_table
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 REFUSED = -1  # the status of a problem whose weights, deviations or counts cannot be used
 _FIGURES = "n", "n_inliers", "scale", "rmse", "form_error", "r2"
+MOST_PROFILED = 2000  # problems whose intervals are profiled unasked: a budget of about a second
 LISTED_REASONS = 3  # for failure, in the summary
 
 
@@ -234,16 +235,30 @@ class Fits:
         """Whether each row is an inlier, laid out as the input: stack, list or a table's rows."""
         return self._inliers()
 
-    def _limits(self, level: float) -> tuple[Floats, Floats]:
+    def _limits(self, level: float, method: str | None = None) -> tuple[Floats, Floats]:
         values, errors = self._part("values", "errors"), self._part("errors", "params")
         freedom = np.full(1, np.inf) if self._is_absolute else self._reports[:, report.FREEDOM]
         distinct, index = np.unique(freedom, return_inverse=True)
         reach = quantile(level, distinct)[index, None]
-        return interval_ends(self._family, values, errors, reach, self._bounds)
+        lower, upper = map(
+            np.array, interval_ends(self._family, values, errors, reach, self._bounds)
+        )
+        is_own = self.ok.ravel() & (method != "wald")
+        if method is None:  # as for one fit: the profile of a nonlinear curve on few points
+            is_own &= len(self) <= MOST_PROFILED and self._family.kernels.guide.roles.size > 0
+            is_own &= self._reports[:, report.FREEDOM] <= FEW_SPARE_POINTS
+        for k in np.flatnonzero(is_own).tolist():
+            lower[k], upper[k] = self._build(k)._interval_ends(level, method)
+        return lower, upper
 
-    def interval(self, level: float = 0.95) -> dict[str, tuple[Floats, Floats]]:
-        """Each parameter's confidence intervals, as (lower, upper)."""
-        lower, upper = map(self._by_name, self._limits(level))
+    def interval(
+        self, level: float = 0.95, method: str | None = None
+    ) -> dict[str, tuple[Floats, Floats]]:
+        """Each parameter's confidence intervals, as (lower, upper). `method` is as for a `Fit`.
+
+        Among more than 2,000 problems the default is "wald", since profiles would take long.
+        """
+        lower, upper = map(self._by_name, self._limits(level, method))
         return {name: (lower[name], upper[name]) for name in lower}
 
     def predict(self, x: ArrayLike) -> Floats:
@@ -353,7 +368,9 @@ class Fits:
         for k, name in enumerate(self.param_names if len(fitted) else ()):
             errors = fitted[~np.isnan(fitted[:, size + k]), size + k]
             error = f"{np.median(errors):.2g}" if errors.size else "unknown"
-            spread = (f"{value:.6g}" for value in np.quantile(fitted[:, k], [0, 0.5, 1]))
+            ends = np.quantile(fitted[:, k], [0, 1], method="nearest")
+            with np.errstate(all="ignore"):  # a value may be infinite
+                spread = [f"{value:.6g}" for value in (ends[0], np.median(fitted[:, k]), ends[1])]
             rows.append((printable(name), *spread, error))
         return rows
 
