@@ -11,12 +11,16 @@ from benchmarks.timing import HEADING, run_race
 from scenes import accuracy
 from scenes.nist_geometry import nist_disagreement
 from scenes.reference import REFERENCE_DATA
+from scenes.shape_grid import SHAPES
 from scenes.single import (
     CLUTTER,
-    LIMITS,
     make_scene,
     partial_scene,
 )
+from scenes.single import LIMITS as ALL_LIMITS
+
+# The others take longer, and have a smaller table in `benchmarks.inspection`.
+LIMITS = {name: limit for name, limit in ALL_LIMITS.items() if name in SHAPES}
 
 
 def races():
@@ -62,6 +66,17 @@ def races():
         scene,
         partial(cv2.fitEllipseDirect, scene.points),
         lambda found: sf.Ellipse(found[0], np.divide(found[1], 2), np.radians(found[2])),
+        method="lsq",
+    )
+    scene = make_scene("line", 5, 1_000_000, noise=NOISE)
+    scene = scene._replace(points=scene.points.astype(np.float32))
+    yield shape_race(
+        "line `lsq`, 1,000,000 float32 points",
+        "`cv2.fitLine`",
+        2,
+        scene,
+        partial(cv2.fitLine, scene.points, cv2.DIST_L2, 0, 0.01, 0.01),
+        lambda found: sf.Line(found[2:, 0], found[:2, 0]),
         method="lsq",
     )
 

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 from scipy import optimize
 from scipy.spatial import ConvexHull, Delaunay
+from scipy.stats import special_ortho_group
 
 
 def width(points):
@@ -105,3 +106,44 @@ def surface_plate(rng, count, form=0.01):
     x, y = rng.uniform(-1, 1, (2, count))
     bend = rng.normal(size=3) @ [x * x, x * y, y * y]
     return np.column_stack([50 * x, 50 * y, form * (bend + 0.3 * rng.normal(size=count))])
+
+
+def placed(rng, make):
+    """The points that a maker gives, turned and moved at random."""
+    points = make(rng)
+    dims = points.shape[1]
+    return points @ special_ortho_group.rvs(dims, random_state=rng) + rng.normal(size=dims)
+
+
+def cap(rng, count, form, lowest=-1.0):
+    """Points near the unit sphere, above a height."""
+    z, around = rng.uniform(lowest, 1, count), rng.uniform(0, 2 * np.pi, count)
+    unit = np.column_stack([np.cos(around), np.sin(around)]) * np.sqrt(1 - z * z)[:, None]
+    return np.column_stack([unit, z]) * rng.normal(1, form, (count, 1))
+
+
+#: By the kind of points: the shape, the method, the exact answer and the maker.
+CASES = {
+    "thin line": ("line", "minzone", width, lambda r: r.normal(size=(900, 2)) * [1, 1e-3]),
+    "ring as a line": ("line", "minzone", width, lambda r: lobed_ring(r, 200, 1)),
+    "plate": ("plane", "minzone", width, lambda r: surface_plate(r, 200) / 50),
+    "blob as a plane": ("plane", "minzone", width, lambda r: r.normal(size=(9, 3))),
+    "ring": ("circle", "minzone", annulus, lambda r: lobed_ring(r, 14, 1)),
+    "short arc": (
+        "circle",
+        "minzone",
+        annulus,
+        lambda r: lobed_ring(r, 11, 1, 0.005, 0.1),
+    ),
+    "blob as a circle": ("circle", "minzone", annulus, lambda r: r.random((12, 2))),
+    "cap": ("sphere", "minzone", annulus, lambda r: cap(r, 7, 0.01, 0.95)),
+    "enclosed arc": (
+        "circle",
+        "circumscribed",
+        enclosing,
+        lambda r: lobed_ring(r, 8, 1, 0.01, 1),
+    ),
+    "enclosed blob": ("sphere", "circumscribed", enclosing, lambda r: r.normal(size=(7, 3))),
+    "plugged ring": ("circle", "inscribed", enclosed, lambda r: lobed_ring(r, 200, 1)),
+    "plugged socket": ("sphere", "inscribed", enclosed, lambda r: cap(r, 30, 0.02)),
+}

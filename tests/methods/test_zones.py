@@ -6,7 +6,6 @@ import json
 import numpy as np
 import pytest
 from scipy import optimize
-from scipy.stats import special_ortho_group
 
 import steadfit as sf
 from scenes import zones
@@ -16,49 +15,11 @@ from steadfit.models.shapes.by_name import SHAPES
 EXACT = {"abs": 1e-10}
 
 
-def placed(rng, points):
-    dims = points.shape[1]
-    return points @ special_ortho_group.rvs(dims, random_state=rng) + rng.normal(size=dims)
-
-
-def cap(rng, count, form, lowest=-1.0):
-    z, around = rng.uniform(lowest, 1, count), rng.uniform(0, 2 * np.pi, count)
-    unit = np.column_stack([np.cos(around), np.sin(around)]) * np.sqrt(1 - z * z)[:, None]
-    return np.column_stack([unit, z]) * rng.normal(1, form, (count, 1))
-
-
-CASES = {
-    "thin line": ("line", "minzone", zones.width, lambda r: r.normal(size=(900, 2)) * [1, 1e-3]),
-    "ring as a line": ("line", "minzone", zones.width, lambda r: zones.lobed_ring(r, 200, 1)),
-    "plate": ("plane", "minzone", zones.width, lambda r: zones.surface_plate(r, 400) / 50),
-    "blob as a plane": ("plane", "minzone", zones.width, lambda r: r.normal(size=(9, 3))),
-    "ring": ("circle", "minzone", zones.annulus, lambda r: zones.lobed_ring(r, 14, 1)),
-    "short arc": (
-        "circle",
-        "minzone",
-        zones.annulus,
-        lambda r: zones.lobed_ring(r, 11, 1, 0.005, 0.1),
-    ),
-    "blob as a circle": ("circle", "minzone", zones.annulus, lambda r: r.random((12, 2))),
-    "cap": ("sphere", "minzone", zones.annulus, lambda r: cap(r, 7, 0.01, 0.95)),
-    "enclosed arc": (
-        "circle",
-        "circumscribed",
-        zones.enclosing,
-        lambda r: zones.lobed_ring(r, 8, 1, 0.01, 1),
-    ),
-    "enclosed blob": ("sphere", "circumscribed", zones.enclosing, lambda r: r.normal(size=(7, 3))),
-    "plugged ring": ("circle", "inscribed", zones.enclosed, lambda r: zones.lobed_ring(r, 200, 1)),
-    "plugged socket": ("sphere", "inscribed", zones.enclosed, lambda r: cap(r, 30, 0.02)),
-}
-
-
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", zones.CASES)
 def test_the_least_minimum_is_found(case):
-    name, method, exact, make = CASES[case]
+    name, method, exact, make = zones.CASES[case]
     for seed in range(8):
-        rng = np.random.default_rng(seed)
-        points = placed(rng, make(rng))
+        points = zones.placed(np.random.default_rng(seed), make)
         fit = sf.fit(name, points, method=method)
         found = fit.form_error if method == "minzone" else fit.model.radius
         assert found == pytest.approx(exact(points), **EXACT)
@@ -71,7 +32,9 @@ def test_a_cylinder_with_known_contacts():
     radius = 1 + 0.009 * np.cos(turn) * np.sin(z) + rng.uniform(-0.001, 0.001, turn.size)
     turn[:8], z[:8] = np.arange(8) * np.pi / 2, np.repeat([-2, 2], 4)
     radius[:8] = 1 + 0.01 * (-1) ** np.arange(8)
-    points = placed(rng, np.column_stack([radius * np.cos(turn), radius * np.sin(turn), z]))
+    points = zones.placed(
+        rng, lambda _: np.column_stack([radius * np.cos(turn), radius * np.sin(turn), z])
+    )
     fit = sf.fit("cylinder", points, method="minzone")
     assert (fit.form_error, fit.model.radius) == pytest.approx((0.02, 1), **EXACT)
     assert fit.contacts.tolist() == list(range(8))

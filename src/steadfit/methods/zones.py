@@ -25,7 +25,6 @@ from steadfit.models.contract import RAW, Kernels, components, take_step
 from steadfit.models.family import Family
 from steadfit.models.state import State
 from steadfit.numerics.chance import scramble
-from steadfit.numerics.order import select
 from steadfit.numerics.vectors import (
     EPSILON,
     HUGE,
@@ -36,7 +35,6 @@ from steadfit.numerics.vectors import (
     fill_matrix,
     norm,
     scale,
-    total,
 )
 from steadfit.optim.constraints import DEPENDENT, Limits, enforce, linearise
 from steadfit.optim.covariance import _hold_fixed
@@ -54,12 +52,10 @@ from steadfit.optim.minimax.descent import (
 )
 from steadfit.optim.minimax.exchange import (
     Exchange,
-    check_rows,
     find_contacts,
     open_exchange,
     pool_size,
     solve_on_all,
-    tail_size,
 )
 from steadfit.optim.objective import Objective
 from steadfit.optim.passes import summarise
@@ -179,17 +175,6 @@ def _start(job: Job, side: float, params: Vec) -> int:
 
 
 @kernel
-def _tail_scale(job: Job, exchange: Exchange) -> float:
-    """The mean excess of the outermost rows over the next, less those that the fit made touch."""
-    values = exchange.tail[exchange.tail.rows - 1][: exchange.count]
-    count = min(tail_size(job), min(values.size - 1, exchange.used >> 2))
-    if count < 1:
-        return 0.0
-    level = select(values, values.size - count - 1)
-    return total(values[values.size - count :]) / count - level
-
-
-@kernel
 def _has_toppled(job: Job, pool: Points, first: Vec, params: Vec) -> bool:
     """Whether a cylinder has turned away from the points' own axis, to lie across them."""
     if job.problem.model.dof == job.problem.model.dims + 1:
@@ -222,13 +207,12 @@ def _solve(job: Job, side: float, params: Vec) -> int:
         take_step(model, params, delta, params)
         if job.problem.constraints.forms.rows and linearise(job, params, stack(Limits)) > DEPENDENT:
             return INFEASIBLE
-    check_rows(job, params, exchange)
     if exchange.used == job.problem.rows:
         job.estimate.labels = job.estimate.labels[:0]  # all are inliers
     summarise(job, params)
     if is_set(model.second_component):  # the zone is a tube, and the form error its diameter
         job.estimate.summary[LOWEST] = job.estimate.summary[HIGHEST]
-    job.estimate.loss.noise, job.estimate.is_adrift = _tail_scale(job, exchange), False
+    job.estimate.loss.noise, job.estimate.is_adrift = exchange.tail_scale, False
     sample = stack(Points)
     take_sample(job, pool_size(job), sample)
     linearise_at(job, sample, stack(Loss), params)

@@ -11,7 +11,7 @@ from steadfit.data.blocks import Columns, Points, load_block
 from steadfit.jit import Array, Ints, Mat, Struct, Vec, hot, kernel, matrix, stack, vector
 from steadfit.models.contract import Kernels
 from steadfit.numerics.order import select
-from steadfit.numerics.vectors import HUGE, copy, copy_matrix, fill, multiply
+from steadfit.numerics.vectors import HUGE, copy, copy_matrix, fill, multiply, total
 from steadfit.optim.job import Job
 from steadfit.optim.minimax.descent import BOTH_SIDES, descend, largest_excess, measure, rounding
 from steadfit.optim.setup import take_sample
@@ -35,6 +35,7 @@ class Exchange(Struct):
     tail: Mat
     count: int  # of the rows in the tail
     used: int  # rows of the data
+    tail_scale: float  # of the residuals at the latest minimum
 
 
 @kernel
@@ -44,7 +45,7 @@ def _show(store: Mat, count: int, points: Points) -> None:
 
 
 @kernel
-def tail_size(job: Job) -> int:
+def _tail_size(job: Job) -> int:
     """How many of the outermost rows a pass is meant to find, at the least."""
     return LEAST_TAIL + TAIL_PER_PARAMETER * job.problem.model.dof
 
@@ -88,6 +89,20 @@ def _excesses(points: Points, side: float, values: Vec) -> int:
 
 
 @kernel
+def _reach_of_block(points: Points, side: float, level: float, values: Vec) -> tuple[float, int]:
+    """How far out a block's farthest row lies, and how many are used.
+
+    If that is beyond a level, its residuals are replaced by their `_excesses`.
+    """
+    if points.weight.size == 0:
+        farthest = largest_excess(values, side)
+        if farthest < level:
+            return farthest, values.size
+    used = _excesses(points, side, values)
+    return largest_excess(values, 1.0), used
+
+
+@kernel
 def _keep_outer_half(tail: Mat, scratch: Vec) -> tuple[int, float]:
     """Close up the outer half of a full tail. Returns their number, and their least level."""
     copy(scratch, tail[tail.rows - 1])
@@ -112,8 +127,8 @@ def _find_tail(job: Job, params: Vec, level: float, exchange: Exchange) -> float
         load_block(job.problem.data, model.frame, first, store, False, points)
         values = work.system[0][: store.cols]
         model.evaluate(model, params, points.coords, values, work.system[:0])
-        exchange.used += _excesses(points, exchange.side, values)
-        farthest = largest_excess(values, 1.0)
+        farthest, used = _reach_of_block(points, exchange.side, level, values)
+        exchange.used += used
         most = max(most, farthest)
         if not farthest > level:
             continue
@@ -146,16 +161,27 @@ def _take_in(job: Job, level: float, exchange: Exchange) -> None:
 
 
 @kernel
-def check_rows(job: Job, params: Vec, exchange: Exchange) -> float:
+def _check_rows(job: Job, params: Vec, exchange: Exchange) -> float:
     """Pass over all rows, and return the largest residual. Leaves the outermost in the tail."""
     pool = exchange.pool
     values = vector(job.arena, pool.coords.cols)
     measure(job, pool, exchange.side, params, values)
     for i in range(values.size):
         values[i] = exchange.side * values[i] if exchange.side else abs(values[i])
-    rank = values.size - 2 * tail_size(job) - 1  # the pool may hold a row twice
+    rank = values.size - 2 * _tail_size(job) - 1  # the pool may hold a row twice
     level = select(values, rank) - rounding(job, exchange.side, params) if rank > 0 else -HUGE
     return _find_tail(job, params, level, exchange)
+
+
+@kernel
+def _tail_scale(job: Job, exchange: Exchange) -> float:
+    """The mean excess of the outermost rows over the next one."""
+    values = exchange.tail[exchange.tail.rows - 1][: exchange.count]
+    count = min(_tail_size(job), min(values.size - 1, exchange.used >> 2))
+    if count < 1:
+        return 0.0
+    level = select(values, values.size - count - 1)
+    return total(values[values.size - count :]) / count - level
 
 
 @kernel
@@ -168,8 +194,9 @@ def solve_on_all(job: Job, exchange: Exchange, ceiling: float, params: Vec) -> f
         level = descend(job, exchange.pool, exchange.side, params)
         if not level < ceiling:
             break
-        most = check_rows(job, params, exchange)
+        most = _check_rows(job, params, exchange)
         if most <= level + rounding(job, exchange.side, params):
+            exchange.tail_scale = _tail_scale(job, exchange)
             return most
         _take_in(job, level if turn else -HUGE, exchange)
     return HUGE
@@ -199,8 +226,7 @@ def find_contacts(
         load_block(data, model.frame, first, block, False, points)
         values = store[0][: block.cols]
         model.evaluate(model, params, points.coords, values, store[:0])
-        _excesses(points, side, values)
-        farthest = largest_excess(values, 1.0)
+        farthest = _reach_of_block(points, side, most - 2.0 * tolerance, values)[0]
         most = max(most, farthest)
         if farthest >= most - tolerance:
             for i in range(values.size):
