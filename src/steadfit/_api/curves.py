@@ -6,20 +6,29 @@ from steadfit.models.curves.fourier import Fourier
 from steadfit.models.curves.function import Function
 from steadfit.models.curves.linear import Linear
 from steadfit.models.curves.named import (
+    EMG,
+    DampedSine,
     Exponential,
     Gaussian,
     Hill,
     Logistic,
     Lorentzian,
+    MichaelisMenten,
     Power,
+    PseudoVoigt,
     Sine,
+    SkewedGaussian,
+    Spline,
     Sum,
+    Voigt,
 )
 from steadfit.models.curves.polynomial import Polynomial
 from steadfit.models.curves.rational import Rational
 
 __all__ = [
+    "EMG",
     "Basis",
+    "DampedSine",
     "Exponential",
     "Formula",
     "Fourier",
@@ -29,9 +38,14 @@ __all__ = [
     "Linear",
     "Logistic",
     "Lorentzian",
+    "MichaelisMenten",
     "Polynomial",
     "Power",
+    "PseudoVoigt",
     "Rational",
     "Sine",
+    "SkewedGaussian",
+    "Spline",
     "Sum",
+    "Voigt",
 ]

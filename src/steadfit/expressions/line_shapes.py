@@ -15,6 +15,8 @@ import numpy as np
 from steadfit.expressions.graph import FUNCTIONS, Symbol
 
 NEWTON_STEPS = 4  # measured: enough for asymmetries from 0 to 1e4
+HALF_STEPS, NUDGE = 5, 1e-7  # likewise for the half height, and its slope's relative difference
+HALF_WIDTH = math.sqrt(2.0 * math.log(2.0))  # of a Gaussian, in deviations
 LEAST_ASYMMETRY = 1e-7  # it changes a Gaussian by less than rounding, and 0 would divide by 0
 ROOT_2, ROOT_2_PI = math.sqrt(2.0), math.sqrt(2.0 * math.pi)
 _erfc, _erfcx, _where = FUNCTIONS["erfc"], FUNCTIONS["erfcx"], FUNCTIONS["where"]
@@ -76,6 +78,53 @@ def skewed_peak(x: Any, width: Any, skew: Any) -> Any:
     return curve(x * (sign / abs(width)) + top) / curve(top)
 
 
+def _half_point(peak: Callable[[Any], Any], x: Any) -> Any:
+    """Where a peak falls to one half, by Newton's method on its logarithm from near there."""
+    for _ in range(HALF_STEPS):
+        here = np.log(2.0 * peak(x))
+        x = x * (1.0 - NUDGE * here / (np.log(2.0 * peak(x * (1.0 + NUDGE))) - here))
+    return x
+
+
+def voigt_fwhm(sigma: Any, gamma: Any) -> Any:
+    """The full width at half height, from the approximation of Olivero and Longbothum (1977)."""
+    near = 0.5346 * gamma + np.sqrt(0.2166 * gamma * gamma + HALF_WIDTH**2 * sigma * sigma)
+    return 2.0 * _half_point(lambda x: voigt_peak(x, sigma, gamma), near)
+
+
+def emg_fwhm(width: Any, tau: Any) -> Any:
+    """The full width at half height."""
+    size, tail = abs(width), abs(tau)
+    left = _half_point(
+        lambda x: emg_peak(x, size, tail),
+        -size * np.hypot(HALF_WIDTH, emg_top(_sign_and_size(tail / size)[1])),
+    )
+    return _half_point(lambda x: emg_peak(x, size, tail), HALF_WIDTH * size + 0.7 * tail) - left
+
+
+def skewed_fwhm(width: Any, skew: Any) -> Any:
+    """The full width at half height."""
+    size, unit = _sign_and_size(skew)[1], width.graph.wrap(1.0)
+    steep = np.hypot(HALF_WIDTH / np.hypot(1.0, size), skewed_top(size))
+    left, right = (_half_point(lambda x: skewed_peak(x, unit, size), at) for at in (-steep, unit))
+    return abs(width) * (right - left)
+
+
+def emg_area(width: Any, tau: Any) -> Any:
+    """The area under `emg_peak`. Its top lies on the Gaussian of the same area."""
+    top = emg_top(_sign_and_size(tau / abs(width))[1])
+    return ROOT_2_PI * abs(width) * np.exp(0.5 * (top * top))
+
+
+def skewed_area(width: Any, skew: Any) -> Any:
+    """The area under `skewed_peak`."""
+    size = _sign_and_size(skew)[1]
+    top = skewed_top(size)
+    return ROOT_2_PI * abs(width) * np.exp(0.5 * (top * top)) / _erfc(-top * size / ROOT_2)
+
+
+_PEAKS = voigt_peak, emg_peak, skewed_peak
 LINE_SHAPES: dict[str, Callable[..., Symbol]] = {
-    function.__name__: function for function in (voigt_peak, emg_peak, skewed_peak)
+    function.__name__: function
+    for function in (*_PEAKS, voigt_fwhm, emg_fwhm, skewed_fwhm, emg_area, skewed_area)
 }

@@ -84,7 +84,7 @@ def _library(operation: int, a: float, b: float) -> float:
     if operation in (WOFZ_REAL, WOFZ_IMAG):
         work = stack_vector(3)
         work[0], work[1] = a, b
-        _faddeevas(work[2:], work, work[1:], operation == WOFZ_IMAG)
+        faddeeva(work[2:], work, work[1:], operation == WOFZ_IMAG)
         return work[2]
     if operation == ABSOLUTE:
         return abs(a)
@@ -121,13 +121,6 @@ def _powers(out: Vec, a: Vec, b: Vec) -> None:
     for i in range(out.size):
         if not 0.0 < a[i] < math.inf:
             out[i] = math.pow(a[i], b[i])
-
-
-@exact
-def _faddeevas(out: Vec, a: Vec, b: Vec, is_imaginary: bool) -> None:
-    for i in range(out.size):
-        real, imaginary = faddeeva(a[i], b[i])
-        out[i] = imaginary if is_imaginary else real
 
 
 @exact
@@ -253,7 +246,7 @@ def _operate(operation: int, out: Vec, a: Vec, b: Vec) -> None:
     elif operation == POWER:
         _powers(out, a, b)
     elif operation in (WOFZ_REAL, WOFZ_IMAG):
-        _faddeevas(out, a, b, operation == WOFZ_IMAG)
+        faddeeva(out, a, b, operation == WOFZ_IMAG)
     else:
         for i in range(out.size):
             out[i] = _library(operation, a[i], b[i])

@@ -7,85 +7,50 @@ import math
 
 from steadfit.data.blocks import Points
 from steadfit.data.sampling import tame_range
-from steadfit.jit import Vec, hot, inline, kernel, stack_matrix, stack_vector
+from steadfit.jit import Vec, inline, kernel, stack_matrix
 from steadfit.models.contract import Kernels
+from steadfit.models.guide import (
+    ANY,
+    ANY_PERIODIC,
+    ASYMMETRY,
+    BROADENING,
+    CENTER,
+    DOSE,
+    EXPONENT,
+    FRACTION,
+    FREQUENCY,
+    LINEAR,
+    LOW_X,
+    LOWER,
+    MIDDLE_X,
+    POLE,
+    RATE,
+    START,
+    STEEPNESS,
+    UPPER,
+    WIDTH,
+)
+from steadfit.models.periodogram import find_frequencies, find_spacing
+from steadfit.models.subset_fit import SubsetFit, solve_linear
 from steadfit.numerics.chance import scramble
 from steadfit.numerics.order import median
-from steadfit.numerics.vectors import clamp, copy, dot, fill, total
+from steadfit.numerics.vectors import HUGE, copy
 
-# Roles. A dose is the logarithm of a centre.
-# A pole is a coefficient of x^k in a denominator, with role POLE + k.
-LINEAR, ANY, ANY_PERIODIC, CENTER, WIDTH, RATE, STEEPNESS, DOSE, EXPONENT, FREQUENCY, POLE = range(
-    11
-)
-
-# Landmarks: numbers after the parameters proper, which centre and scale x inside a curve.
-LOW_X, MIDDLE_X, LEAST_X, LANDMARKS = range(4)  # the last is of all rows, not just the sample
-
-# Notes on the data. The strongest frequencies follow them.
-LOW, SPAN, Y_MIDDLE, Y_SPAN, ROWS, PEAKS = range(6)
+# Notes on the data: where x lies and its grid's step, or 0; where y lies; and the range of
+# frequencies that is scanned. The strongest frequencies follow them.
+LOW, SPAN, GRID_STEP, Y_MIDDLE, Y_SPAN, SLOWEST, FASTEST, PEAKS = range(8)
 PEAK_COUNT = 6
 NOTES = PEAKS + PEAK_COUNT
 
-START, LOWER, UPPER = range(3)  # the rows of `Guide.given`
-
-LARGEST_EXPONENT = 300.0  # an amplitude that is e to more than this would overflow its variance
 LEVEL_POINTS = 15  # for the median of y, which need only be roughly right
-SURVEYED = 256  # points from which the periodogram is taken
-OVERSAMPLING = 4.0  # frequencies tried in the width of a periodogram's peak
-USUAL_CYCLES = 20_000.0
+USUAL_CYCLES = 20_000.0  # the most that are scanned: a budget
 # A search comes to so many points only if it has found nothing. It then tries more frequencies.
 MOST_POINTS, MOST_CYCLES = 1 << 16, 500_000.0
-CLEAR_PEAK = 0.6  # of the variance: no higher frequency need be tried after such a peak
 BROAD = 0.13  # of the range of x; a dip that mimics a peak at one end is 0.17 wide or more
 FLANK = 2.2  # widths from the centre, where the baseline begins
 TOURNAMENT = 12  # the most random points, of which the worst fitted gives a centre
-
-
-@hot
-def _advance(cosine: Vec, sine: Vec, step_cosine: Vec, step_sine: Vec, y: Vec) -> float:
-    """Turn each point's phasor to the next frequency, and return the power of y there."""
-    real = imaginary = 0.0
-    for i in range(y.size):
-        c, s = cosine[i], sine[i]
-        c, s = c * step_cosine[i] - s * step_sine[i], s * step_cosine[i] + c * step_sine[i]
-        cosine[i], sine[i] = c, s
-        real, imaginary = real + c * y[i], imaginary + s * y[i]
-    return real * real + imaginary * imaginary
-
-
-@kernel
-def _find_frequencies(x: Vec, given: Vec, middle: float, cycles: float, notes: Vec) -> None:
-    """The periodogram's highest peaks up to the mean Nyquist frequency, with outliers clipped."""
-    work = stack_matrix(5, SURVEYED)[:, : x.size]
-    y, heights = work[4], stack_vector(PEAK_COUNT)
-    for i in range(y.size):
-        y[i] = abs(given[i] - middle)
-    reach, step = 2.0 * median(y), 1.0 / (OVERSAMPLING * notes[SPAN])
-    reach = reach if reach > 0.0 else math.inf
-    for i in range(y.size):
-        angle = 2.0 * math.pi * step * (x[i] - notes[LOW])
-        work[0, i], work[1, i], work[2, i], work[3, i] = 1.0, 0.0, math.cos(angle), math.sin(angle)
-        y[i] = clamp(given[i] - middle, -reach, reach)
-    mean = total(y) / y.size
-    for i in range(y.size):
-        y[i] -= mean
-    fill(heights, 0.0)
-    fill(notes[PEAKS : PEAKS + PEAK_COUNT], 2.0 * step)
-    before = last = 0.0
-    clear, end = CLEAR_PEAK * 0.5 * y.size * dot(y, y), math.inf
-    for k in range(1, int(OVERSAMPLING * min(0.5 * (notes[ROWS] - 1.0), cycles)) + 1):
-        power = _advance(work[0], work[1], work[2], work[3], y)
-        if last > max(before, power) and last > heights[PEAK_COUNT - 1]:
-            j = PEAK_COUNT - 1
-            while j and heights[j - 1] < last:
-                heights[j], notes[PEAKS + j] = heights[j - 1], notes[PEAKS + j - 1]
-                j -= 1
-            heights[j], notes[PEAKS + j] = last, (k - 1) * step
-            end = min(end, 20.0 * k + 4.0 * y.size) if last > clear else end
-        if k > end:
-            break
-        before, last = last, power
+SCREENED = 24  # guesses in a round, for each unit of the model's effort: a budget
+CERTAIN = 10.0  # standard errors: a peak or a wave so high is not tested against chance
 
 
 @kernel
@@ -107,17 +72,45 @@ def _is_periodic(model: Kernels) -> bool:
     """Whether a frequency may have to be drawn."""
     roles, is_periodic = model.guide.roles, False
     for k in range(roles.size):
-        is_periodic |= roles[k] in (FREQUENCY, ANY_PERIODIC) and math.isnan(
-            model.guide.given[START, k]
-        )
+        is_open = math.isnan(model.guide.given[START, k])
+        is_periodic |= roles[k] in (FREQUENCY, ANY_PERIODIC) and is_open
     return is_periodic
+
+
+@kernel
+def _choose_frequencies(model: Kernels, x: Vec, rows: int, notes: Vec) -> None:
+    """The range to scan: what the spacing of x resolves, or else what the bounds allow."""
+    roles, given = model.guide.roles, model.guide.given
+    notes[GRID_STEP], resolved = find_spacing(x, rows)
+    lowest, highest = math.inf, 0.0
+    for k in range(roles.size):
+        lower, upper = given[LOWER, k], given[UPPER, k]
+        if roles[k] == FREQUENCY and math.isnan(given[START, k]):
+            lowest = min(lowest, max(lower, 0.0))
+            highest = max(highest, upper if upper < math.inf else max(lower, 0.0) + resolved)
+        elif roles[k] == ANY_PERIODIC:  # any bounded parameter may be the frequency
+            is_wider = resolved < upper < math.inf and not notes[GRID_STEP]
+            lowest, highest = 0.0, max(highest, upper if is_wider else resolved)
+    cycles = MOST_CYCLES if x.size >= MOST_POINTS else max(USUAL_CYCLES, 0.5 * x.size)
+    notes[SLOWEST], notes[FASTEST] = lowest, min(highest, lowest + cycles / notes[SPAN])
 
 
 @kernel
 def survey_misfit(model: Kernels, points: Points, misfit: Vec, notes: Vec) -> None:
     """Note the frequencies that a fit has left, which a trend or a stronger wave may hide."""
     if _is_periodic(model):
-        _find_frequencies(points.coords[0], misfit, 0.0, USUAL_CYCLES, notes)
+        highest = min(notes[FASTEST], notes[SLOWEST] + USUAL_CYCLES / notes[SPAN])
+        x, found = points.coords[0], notes[PEAKS:NOTES]
+        find_frequencies(x, misfit, 0.0, notes[SPAN], notes[SLOWEST], highest, found)
+
+
+@kernel
+def _is_lone_peak(model: Kernels) -> bool:
+    """Whether the curve is one peak on a constant, with no start for its centre or its width."""
+    roles, start, last = model.guide.roles, model.guide.given[START], model.dof - 1
+    is_peak = (last == 3 or last == 4) and roles[2] == WIDTH and roles[last] == LINEAR
+    is_lone = is_peak and (last == 3 or BROADENING <= roles[3] <= ASYMMETRY)
+    return is_lone and math.isnan(start[1]) and math.isnan(start[2])
 
 
 @kernel
@@ -126,29 +119,32 @@ def survey(model: Kernels, points: Points, rows: int, notes: Vec, params: Vec) -
 
     True if that, or a direct estimate, leaves none of the nonlinear ones to be drawn.
     """
-    x, roles, dof = points.coords[0], model.guide.roles, model.dof
+    x, y, roles, dof = points.coords[0], points.coords[model.dims - 1], model.guide.roles, model.dof
     low, high, scratch = math.inf, -math.inf, stack_matrix(2, LEVEL_POINTS)[:, : x.size]
     for i in range(x.size):
         low, high = min(x[i], low), max(x[i], high)
-    notes[LOW], notes[SPAN], notes[ROWS] = low, high - low if high > low else 1.0, rows
+    notes[LOW], notes[SPAN], notes[GRID_STEP] = low, high - low if high > low else 1.0, 0.0
     copy(params[:dof], model.guide.given[START])
-    missing = first = 0
-    for k in range(dof - 1, -1, -1):
-        if roles[k] != LINEAR and math.isnan(params[k]):
-            missing, first = missing + 1, k
+    missing = 0
+    for k in range(dof):
+        missing += roles[k] != LINEAR and math.isnan(params[k])
     if missing == 0:
         return True
-    copy(scratch[0], points.coords[model.dims - 1])
+    copy(scratch[0], y)
     notes[Y_MIDDLE] = median(scratch[0])
-    if missing == 2 and roles[first] == CENTER and roles[first + 1] == WIDTH and dof == 4:
-        _estimate_peak(points, notes, params[first:])
-        missing = 0
-    else:
-        notes[Y_SPAN] = 2.0 * tame_range(scratch[0], scratch[1])[1]
+    if _is_lone_peak(model):
+        _estimate_peak(points, notes, params[1:])
+        if roles[3] == BROADENING and math.isnan(params[3]):
+            params[2], params[3] = 0.7 * params[2], 0.5 * params[2]
+        elif roles[3] != LINEAR and math.isnan(params[3]):
+            params[3] = 0.5 if roles[3] == FRACTION else 0.1
+        return True
+    notes[Y_SPAN] = 2.0 * tame_range(scratch[0], scratch[1])[1]
     if _is_periodic(model):
-        cycles = MOST_CYCLES if x.size >= MOST_POINTS else max(USUAL_CYCLES, 0.5 * x.size)
-        _find_frequencies(x, points.coords[model.dims - 1], notes[Y_MIDDLE], cycles, notes)
-    return missing == 0
+        _choose_frequencies(model, x, rows, notes)
+        found = notes[PEAKS:NOTES]
+        find_frequencies(x, y, notes[Y_MIDDLE], notes[SPAN], notes[SLOWEST], notes[FASTEST], found)
+    return False
 
 
 @kernel
@@ -163,12 +159,18 @@ def is_broad_peak(model: Kernels, notes: Vec, params: Vec) -> bool:
 
 @kernel
 def needs_notice(model: Kernels, params: Vec, estimates: Vec) -> bool:
-    """Whether a fitted centre may lie outside the data."""
+    """Whether a centre may lie outside the data, or chance may explain a peak or a wave.
+
+    `estimates` are the public values, then their errors.
+    """
     roles, marks, is_doubtful = model.guide.roles, params[model.dof :], False
     for k in range(roles.size):
         is_doubtful |= roles[k] == DOSE
         if roles[k] == CENTER:
             is_doubtful |= abs(params[k] - marks[MIDDLE_X]) > marks[MIDDLE_X] - marks[LOW_X]
+        if roles[k] == WIDTH or roles[k] == FREQUENCY:
+            size = k - 2 if roles[k] == WIDTH else k - 1
+            is_doubtful |= abs(estimates[size]) < CERTAIN * estimates[model.n_public + size]
     return is_doubtful
 
 
@@ -192,7 +194,11 @@ def _draw(role: int, x: Vec, misfit: Vec, notes: Vec, bits: int) -> float:
             i = int(_uniform(bits, 3 + k) * x.size)
             best = i if abs(misfit[i]) > abs(misfit[best]) else best
         return x[best] if role == CENTER else math.log(x[best] if x[best] > 0.0 else 1e-3 * span)
-    if role == WIDTH:
+    if role == FRACTION:
+        return _uniform(bits, 1)
+    if role == ASYMMETRY:
+        return sign * _between(bits, 1, 0.1, 4.0)
+    if role in (WIDTH, BROADENING):
         return span * _between(bits, 1, min(0.7 / x.size, 0.05), 0.6)
     if role == RATE:
         return (sign if _uniform(bits, 2) < 0.5 else 1.0) * _between(bits, 1, 0.2, 100.0) / span
@@ -202,7 +208,7 @@ def _draw(role: int, x: Vec, misfit: Vec, notes: Vec, bits: int) -> float:
         return sign * _between(bits, 1, 0.3, 5.0)
     if role == FREQUENCY:
         peak = notes[PEAKS + int(PEAK_COUNT * _uniform(bits, 1) ** 3)]
-        return peak + (_uniform(bits, 2) - 0.5) * 0.5 / span
+        return peak + (_uniform(bits, 2) - 0.5) ** 3 * 2.0 / span
     reach = max(abs(notes[LOW]), abs(notes[LOW] + span))
     size = _between(bits, 1, 0.03, 30.0) / reach
     return (sign if _uniform(bits, 2) < 0.4 else 1.0) * math.pow(size, role - POLE)
@@ -217,7 +223,8 @@ def _draw_any(role: int, x: Vec, misfit: Vec, notes: Vec, bits: int) -> float:
         frequency *= 2.0 * math.pi if _uniform(bits, -4) < 0.5 else 1.0
         return frequency if choice < 0.6 else 1.0 / frequency
     if choice < 0.2:
-        return sign * _draw(CENTER, x, misfit, notes, bits)
+        turn = (1.0, 1.0, 1.0, 1.0, 1.0, 1.0, math.tau, 1.0 / math.tau)[bits & 7]  # as for hertz
+        return sign * turn * _draw(CENTER, x, misfit, notes, bits)
     if choice < 0.5:
         length = _draw(WIDTH, x, misfit, notes, bits) * (1.0 if choice < 0.4 else 10.0)
         return sign * math.pow(length, (1.0, -1.0, 1.0, -1.0, 1.0, -1.0, 2.0, -2.0)[bits & 7])
@@ -264,3 +271,22 @@ def guess(
                 value = _draw(role, x, misfit, notes, own)
             value = _confine(value, given[LOWER, k], given[UPPER, k], own)
         params[k] = value
+
+
+@kernel
+def screen(
+    fit: SubsetFit, misfit: Vec, notes: Vec, bits: int, part: int, drawn: Vec, params: Vec
+) -> float:
+    """Replace one part of `params`, or all, by the best of many guesses. Returns its cost.
+
+    `drawn` is memory for as many values.
+    """
+    least = HUGE
+    copy(drawn, params)
+    for draw in range(SCREENED * fit.model.guide.effort):
+        guess(fit.model, fit.points, misfit, notes, scramble(bits, draw), part, drawn)
+        cost = solve_linear(fit, drawn, False)
+        if cost < least:
+            least = cost
+            copy(params, drawn)
+    return least

@@ -1,6 +1,7 @@
 """From whatever names a model to its family."""
 
 import dataclasses
+import difflib
 import functools
 import re
 from typing import Any
@@ -15,7 +16,7 @@ from steadfit.models.curves.linear import Linear
 from steadfit.models.curves.named import NAMED, Sum
 from steadfit.models.curves.polynomial import Polynomial
 from steadfit.models.curves.rational import Rational
-from steadfit.models.curves.sums import find_term
+from steadfit.models.curves.terms import is_named, split_sum
 from steadfit.models.family import Family
 from steadfit.models.shape import Shape
 from steadfit.models.shapes.by_name import SHAPES, restore_shape, shape_family
@@ -23,12 +24,51 @@ from steadfit.models.shapes.by_name import SHAPES, restore_shape, shape_family
 CURVES: dict[str, type[Curve]] = {"linear": Linear, **NAMED}
 
 
+#: Other words for the models, which are offered and not taken: the user should see what is fitted.
+_SYNONYMS = {
+    "poly2": "parabola quadratic polynomial poly",
+    "poly3": "cubic",
+    "poly4": "quartic",
+    "linear": "straight regression trend affine",
+    "gaussian": "gauss normal bell",
+    "lorentzian": "cauchy lorentz",
+    "exponential": "exp decay growth",
+    "exponential + exponential": "biexponential double_exponential",
+    "logistic": "sigmoid boltzmann",
+    "hill": "4pl dose_response dose-response ec50 ic50",
+    "sine": "sin cos cosine sinusoid wave",
+    "damped_sine": "damped_cosine ringdown oscillator",
+    "michaelis_menten": "michaelis langmuir saturation hyperbola",
+    "power": "power_law powerlaw allometric",
+    "emg": "exgaussian tailing",
+    "skewed_gaussian": "skewnormal skew_normal",
+    "spline": "smooth loess lowess smoothing_spline",
+    "segmented": "piecewise broken_stick breakpoint hinge",
+    "peaks": "spectrum chromatogram multipeak",
+    "a*log(x) + b": "log logarithm logarithmic",
+    "circle": "arc ring",
+    "sphere": "ball",
+    "cylinder": "pipe tube",
+}
+
+
+def _nearest(word: str, known: list[str]) -> str:
+    """A sentence that offers the model that a word most likely means, or ""."""
+    meanings = {other: name for name, others in _SYNONYMS.items() for other in others.split()}
+    meanings |= {name: name for name in known}
+    near = difflib.get_close_matches(word.casefold().replace(" ", "_"), meanings, n=1)
+    return f" Did you mean {meanings[near[0]]!r}?" if near else ""
+
+
 def _unknown(text: str) -> InputError:
     known = [*SHAPES, *CURVES, "poly2", "fourier2", "rational1_2"]
     words = [word.strip() for word in text.split("+")]
-    wrong = next((word for word in words if word.casefold() not in known), text)
+    wrong = next((word for word in words if word.casefold() not in known), "")
+    if not wrong:
+        alone = next((word for word in words if not is_named(word.casefold())), text)
+        return InputError(f"{alone} cannot be a term of a sum such as {text!r:.200}.")
     return InputError(
-        f"There is no model {text!r:.200}.{suggestion(wrong, known)} The models are "
+        f"There is no model {text!r:.200}.{_nearest(wrong, known)} The models are "
         f"{', '.join(known)}, sums of the curves, and formulas in x."
     )
 
@@ -46,21 +86,20 @@ def _by_name(text: str) -> Family | Curve:
         return Rational(int(degrees[1]), int(degrees[2]))
     if terms := re.fullmatch(r"fourier([0-9]{1,9})", name):
         raise InputError(f"{name} needs its period: Fourier({terms[1]}, period), or --period.")
-    named = [word.strip() for word in name.split("+") if find_term(word.strip())]
-    if len(named) == name.count("+") + 1:
-        return Sum(" + ".join(named))
-    if re.fullmatch(r"[\w\s+-]*", name) and not re.search(r"(?<![^\W\d])x[0-9]*\b", text):
+    terms = split_sum(text)
+    if terms and all(map(is_named, terms)):
+        return Sum(" + ".join(terms))
+    is_in_x = re.search(r"(?<![^\W\d])x[0-9]*\b", text)
+    is_constant = len(terms) > 1 and len(terms[-1]) < 3  # as in "gaussian + c"
+    if re.fullmatch(r"[\w\s+-]*", name) and not (is_in_x or is_constant):
         raise _unknown(text)
+    if len(terms) > 1 and terms[-1]:
+        return Sum(" + ".join(terms))
     formula = Formula(text.strip())
     if not formula.columns:
         raise InputError(
             f"The formula {text!r:.200} has no variable. Call it x, or x1, x2, ... if there are "
             f"several.{suggestion(name, [*SHAPES, *CURVES])}"
-        )
-    if named:
-        raise InputError(
-            f"{named[0]} is a model, and can be added to other models but not to a formula. "
-            f"Write it out in {text!r:.200}."
         )
     return formula
 

@@ -3,7 +3,7 @@
 import math
 
 from steadfit.jit import Vec, kernel
-from steadfit.models.guesses import LINEAR
+from steadfit.models.guide import LINEAR
 from steadfit.numerics.vectors import dot
 from steadfit.optim.job import NOT_CONVERGED, OK, Job, is_nonlinear_curve
 from steadfit.optim.losses import SQUARES, TRIMMED
@@ -14,6 +14,7 @@ from steadfit.optim.tally import COST, KEPT, KEPT_SQUARES, WEIGHT
 LARGE = 20_000  # rows from which a pass costs more than the digits it adds are worth
 STRETCH = 100  # steps, over which a cost is level if it falls by less than
 LEVEL = 0.01  # this much of one residual's variance
+VALLEY = 100.0  # the least condition of a valley. A better one that stalls is at a kink.
 REWEIGHTED = 1e-6  # standard errors: reweighting converges only linearly, so it stops short of FULL
 VAGUE_SHAPE = 0.12  # noise over half the extent. A shape in uniform clutter has 0.25 to 0.6.
 # In clutter alone a robust fit creeps through hundreds of passes, between answers that are all
@@ -41,6 +42,7 @@ def _follow_valley(job: Job, params: Vec, tolerance: float) -> int:
     """A curve's minimum may lie at infinity, as a midpoint does that the doses never reached.
 
     Then the search ends where the cost no longer falls and a step promises nothing significant.
+    So it does at a kink, such as a break that falls on a point.
     """
     solver, before = job.work.solver, math.inf
     for _ in range(MOST_STEPS // STRETCH):
@@ -52,10 +54,9 @@ def _follow_valley(job: Job, params: Vec, tolerance: float) -> int:
         linearise_at(job, job.work.whole, job.estimate.loss, params)
         cost, variance = solver.tally[COST], solver.tally[KEPT_SQUARES] / solver.tally[KEPT]
         if before - cost < LEVEL * variance:
-            job.estimate.is_adrift = (
-                dot(solver.target[: solver.rank], solver.target) < SHORT * variance
-            )
-            return OK if job.estimate.is_adrift else status
+            is_level = dot(solver.target[: solver.rank], solver.target) < SHORT * variance
+            job.estimate.is_adrift = is_level and solver.condition > VALLEY
+            return OK if is_level else status
         before = cost
     return NOT_CONVERGED
 

@@ -1,7 +1,7 @@
 """A model's own quadratic penalty, such as a spline's roughness, as further equations of a pass.
 
-With R the transpose of `model.roughness`, the objective gains W |R params|^2, where W is the total weight of the
-pass's points. So the penalty has the same effect on a sample as on all rows, and the inverse of
+With R = `model.roughness`, the objective gains W |params @ R|^2, where W is the total weight of
+the pass's points. So the penalty has the same effect on a sample as on all rows, and the inverse of
 the penalised Gram matrix is the Bayesian covariance of a smoothing spline (Wahba, 1983).
 """
 

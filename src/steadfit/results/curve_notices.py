@@ -40,7 +40,7 @@ def curve_warnings(fit: Fit) -> list[str]:
             if TRIALS_PER_POINT[kind] * fit.n * math.exp(-exponent / 2) > FALSE_ALARM:
                 found.append(
                     f"Chance explains this {kind}: a search through mere noise often finds as "
-                    f"large a value of {fit.param_names[size]}. Do not rely on it without more data."
+                    f"large a value of {fit.param_names[size]}. Do not rely on it."
                 )
     return found
 

@@ -1,8 +1,9 @@
 """Find where a nonlinear curve's least squares should start.
 
-Guesses of the nonlinear parameters are screened with the linear ones solved exactly (variable
-projection). The best of each round is refined, and later rounds draw one part of the best fit
-afresh. The search ends when several rounds have reached the same minimum.
+The user's start, or a direct estimate, is tried first. Peaks are then placed one at a time
+(`models.peak_search`). For other parameters, random guesses are screened with the linear ones
+solved exactly (variable projection), and the best of each round is refined. Later rounds draw one
+part of the best fit afresh. The search ends when several rounds have reached the same minimum.
 """
 
 import math
@@ -11,10 +12,9 @@ from steadfit.data.blocks import Points, value_at, view_points
 from steadfit.jit import (
     Struct,
     Vec,
-    assign,
     hot,
+    is_set,
     kernel,
-    matrix,
     release,
     running_max,
     stack,
@@ -22,150 +22,236 @@ from steadfit.jit import (
     vector,
 )
 from steadfit.models.guesses import (
+    GRID_STEP,
+    LEVEL_POINTS,
+    MOST_POINTS,
+    NOTES,
+    SPAN,
+    is_broad_peak,
+    screen,
+    survey,
+    survey_misfit,
+)
+from steadfit.models.guide import (
     ANY,
     ANY_PERIODIC,
     LEAST_X,
-    LEVEL_POINTS,
     LINEAR,
     LOW_X,
     LOWER,
     MIDDLE_X,
-    MOST_POINTS,
-    NOTES,
     RATE,
     START,
     UPPER,
-    guess,
-    is_broad_peak,
-    survey,
-    survey_misfit,
+    Guide,
 )
-from steadfit.models.guide import Guide
+from steadfit.models.peak_search import PeakSearch, begin_peaks, count_peaks, find_terms, white_cost
+from steadfit.models.subset_fit import (
+    SubsetFit,
+    begin_fit,
+    choose_all,
+    descend,
+    find_residuals,
+    plain_cost,
+    solve_linear,
+    use_points,
+)
 from steadfit.numerics.chance import scramble
-from steadfit.numerics.factor import cholesky
 from steadfit.numerics.order import median
-from steadfit.numerics.vectors import HUGE, add_scaled, copy, copy_matrix, dot, total
+from steadfit.numerics.vectors import HUGE, add_scaled, clamp, copy, dot, total
 from steadfit.optim.constraints import enforce
+from steadfit.optim.finish import VALLEY
 from steadfit.optim.job import INFEASIBLE, OK, UNDEFINED, Job, Loss
 from steadfit.optim.passes import residuals_of, run_pass
+from steadfit.optim.plainest import make_plain
 from steadfit.optim.refine import CLOSE, MOST_STEPS, refine
 from steadfit.optim.setup import is_everything, take_sample
-from steadfit.optim.tally import COST, GRAM, NO_MATRIX, tally_matrix
+from steadfit.optim.tally import COST, NO_MATRIX
 
+# Budgets.
 FIRST_POINTS = 256  # on which the search begins, for each part
-# It goes on to four times as many while they show something new, up to a sixteenth of the rows:
-LEAST_POINTS = 1 << 12
-SCREENED = 24  # guesses in a round, for each unit of the model's effort
-ROUNDS = 12  # the most rounds, for each part and unit of effort
-AGREEING = 2  # rounds that must reach the best minimum, with one more for each part and effort
+PEAK_POINTS = 1024  # the same for each of several peaks, of which any may be narrow
+LEAST_POINTS = 1 << 12  # in the sample. The search takes more of it while that shows anything new.
+ROUNDS, MOST_ROUNDS = 12, 72  # the most rounds for each part and unit of effort, and in all
 STEPS = 100  # of refinement in a round
+MANY_PARAMETERS = 16  # beyond which a round does without the optimiser's rank-revealing SVD
+HALVINGS = 16  # of the stride along a parameter that has no derivative
+
+# Tuned on the named curves' random problems and on NIST's.
+AGREEING = 2  # rounds that must reach the best minimum, with one more for each part and effort
 SAME = 1e-5  # costs this close, relatively, are one minimum
 EXPLAINED = 0.6  # of the variance: a fit that explains this has found the main feature
 SIGNIFICANT = 15.0  # variances explained by each parameter, which no search finds in mere noise
 FEATURE_POINTS, RAISED = 40.0, 0.2  # so many points are wanted above this part of a peak's height
 UNEXPLAINED = 1e-3  # of the variance: a broad peak that leaves more may be the dip beside the peak
-SURPRISE = 1.5  # a larger sample whose mean cost is this much higher holds a feature of its own
+WHITE = 1.05  # a cost within this factor of the white noise's leaves no structure
+SURPRISE = 1.5  # a larger sample, or a constraint, that raises the mean cost so much needs a search
 
 
 class _Search(Struct):
-    points: Points
+    fit: SubsetFit  # its points are those that the search sees
     notes: Vec
     trial: Vec
     params: Vec  # the best so far
     cost: float
     is_sound: bool  # it converged, with every parameter determined
-    draws: int
+    is_determined: bool  # if it did not converge, that is not for lying in a valley
+    variation: float  # the cost of a constant
+    rounds: int
     is_final: bool  # a first try that succeeds needs no finishing
 
 
 @kernel
-def _cost(job: Job, points: Points, params: Vec) -> float:
-    return min(run_pass(job, points, stack(Loss), params, NO_MATRIX)[COST], HUGE)
+def is_started(guide: Guide) -> bool:
+    """Whether the user gave all that cannot be solved for."""
+    is_given = True
+    for k in range(guide.roles.size):
+        is_given &= guide.roles[k] == LINEAR or not math.isnan(guide.given[START, k])
+    return is_given
 
 
 @kernel
 def project(job: Job, points: Points, params: Vec, keeps_given: bool) -> float:
-    """Solve for the linear parameters, and return the cost."""
-    model, top, loss, given = (
-        job.problem.model,
-        job.arena.top,
-        stack(Loss),
-        job.problem.model.guide.given,
-    )
-    chosen, count = vector(job.arena, model.dof + 1), 0
-    for k in range(model.dof):
-        is_held = given[LOWER, k] == given[UPPER, k] or keeps_given
-        if model.guide.roles[k] == LINEAR:
-            params[k] = given[START, k]
-            if math.isnan(params[k]) or not is_held:
-                params[k], chosen[count] = 0.0, k
-                count += 1
-    chosen[count] = model.dof
-    tally = run_pass(job, points, loss, params, GRAM if count else NO_MATRIX)
-    cost = tally[COST]
-    if count:
-        gram, part = tally_matrix(model, tally), matrix(job.arena, count + 1, count + 1)
-        for j in range(count + 1):
-            for k in range(j, count + 1):
-                part[j, k] = gram[int(chosen[j]), int(chosen[k])]
-        cholesky(part, part)
-        for j in range(count - 1, -1, -1):
-            value = part[j, count]
-            for k in range(j + 1, count):
-                value += part[j, k] * params[int(chosen[k])]
-            params[int(chosen[j])] = -value / part[j, j] if part[j, j] > 0.0 else 0.0
-            cost -= part[j, count] * part[j, count]
-    release(job.arena, top)
+    """Solve for the linear parameters on any points, within the constraints. Returns the cost."""
+    fit, top = stack(SubsetFit), job.arena.top
+    begin_fit(job.arena, job.problem.model, fit)
+    use_points(job.arena, fit, points.coords, points.weight)
+    cost = solve_linear(fit, params, keeps_given)
     if job.problem.constraints.forms.rows:
-        return _cost(job, points, params) if enforce(job, params) else HUGE
-    return min(cost, HUGE)
+        cost = plain_cost(fit, params) if enforce(job, params) else HUGE
+    release(job.arena, top)
+    return cost
+
+
+@kernel
+def _is_plain(job: Job) -> bool:
+    """Whether the fit's own objective is the search's: not counts, and no errors in x."""
+    return not job.problem.settings.counts and job.problem.model.shift_gain == 0.0
+
+
+@kernel
+def _meet_constraints(job: Job, params: Vec) -> bool:
+    return job.problem.constraints.forms.rows == 0 or enforce(job, params)
 
 
 @kernel
 def _try(job: Job, search: _Search, steps: int) -> bool:
     """Refine the trial, and keep it if it is the best. True if it equals the best before."""
-    job.work.solver.uses_qr = False
-    tolerance = job.problem.model.tolerance if search.is_final else 10.0 * CLOSE
-    status = refine(job, search.points, stack(Loss), search.trial, tolerance, steps)
-    is_sound = status == OK and job.work.solver.rank == job.problem.model.dof
-    cost = min(job.work.solver.tally[COST], HUGE) if status != UNDEFINED else HUGE
-    count = search.points.coords.cols
+    fit, solver, dof = search.fit, job.work.solver, job.problem.model.dof
+    count, is_free = fit.points.coords.cols, job.problem.constraints.forms.rows == 0
+    if not _meet_constraints(job, search.trial):
+        return False
+    if _is_plain(job) and (search.is_final or dof <= MANY_PARAMETERS or not is_free):
+        solver.uses_qr = False
+        tolerance = job.problem.model.tolerance if search.is_final else 10.0 * CLOSE
+        status = refine(job, fit.points, stack(Loss), search.trial, tolerance, steps)
+        cost = min(solver.tally[COST], HUGE) if status != UNDEFINED else HUGE
+        is_sound = solver.rank == dof and status == OK
+        is_noisy = job.problem.model.derivative_error > 0.0 and solver.rank == dof
+        is_determined = is_noisy or solver.condition < VALLEY
+    else:
+        choose_all(fit)
+        descend(fit, search.trial, min(steps, STEPS), 10.0 * CLOSE * CLOSE / count)
+        cost = plain_cost(fit, search.trial) if _meet_constraints(job, search.trial) else HUGE
+        is_determined = is_sound = fit.is_sound
     margin = (SAME + 100.0 * CLOSE * CLOSE / count) * cost + count * job.work.resolution**2
     is_same = abs(cost - search.cost) <= margin and cost < HUGE
     if cost < search.cost - margin or (is_same and is_sound and not search.is_sound):
         copy(search.params, search.trial)
-        search.cost, search.is_sound = cost, is_sound
+        search.cost, search.is_sound, search.is_determined = cost, is_sound, is_determined
     return is_same
 
 
 @kernel
-def _prefer_positive(job: Job, search: _Search) -> None:
-    """A formula's width that only appears squared comes out positive; so do signs that cancel."""
-    params, roles, dof = search.params, job.problem.model.guide.roles, job.problem.model.dof
-    for j in range(dof):
-        for k in range(j, dof):
-            is_open = roles[j] in (ANY, ANY_PERIODIC) or roles[k] in (ANY, ANY_PERIODIC)
-            if is_open and params[j] < 0.0 and params[k] < 0.0:
-                a, b = params[j], params[k]
-                params[j], params[k] = -a, -b
-                if _cost(job, search.points, params) > search.cost * (1.0 + 1e-9):
-                    params[j], params[k] = a, b
+def _stride(job: Job, search: _Search, k: int) -> None:
+    """If the cost is level about a parameter, as about a step's edge, try ever shorter strides."""
+    fit, trial, given = search.fit, search.trial, search.fit.model.guide.given
+    copy(trial, search.params)
+    here, least, stride = trial[k], search.cost, search.notes[SPAN]
+    trial[k] = clamp(here - 1e-7 * stride, given[LOWER, k], given[UPPER, k])
+    if plain_cost(fit, trial) != plain_cost(fit, search.params):
+        return
+    for _ in range(HALVINGS):
+        stride, centre = 0.5 * stride, here
+        for way in (-1.0, -0.5, 0.5, 1.0):
+            trial[k] = clamp(centre + way * stride, given[LOWER, k], given[UPPER, k])
+            cost = solve_linear(fit, trial, False)
+            if cost < (1.0 - SAME) * least:
+                here, least = trial[k], cost
+    trial[k] = here
+    if least < search.cost and solve_linear(fit, trial, False) < HUGE:
+        _try(job, search, STEPS)
 
 
 @kernel
-def _keep_order(job: Job, search: _Search, start: Vec) -> None:
+def _run_rounds(job: Job, search: _Search, plain: Vec) -> None:
+    fit, guide, trial = search.fit, search.fit.model.guide, search.trial
+    drawn, misfit = vector(job.arena, trial.size), vector(job.arena, plain.size)
+    agreeing, surveyed, left = 0, HUGE, stack_vector(NOTES)
+    copy(left, search.notes)
+    for turn in range(min(ROUNDS * guide.n_parts * guide.effort, MOST_ROUNDS)):
+        is_fresh = guide.n_parts == 1 or search.cost == HUGE or turn % 3 == 0
+        part = -1 if is_fresh else (turn - turn // 3) % guide.n_parts
+        before, is_led = search.cost, search.cost < HUGE and (turn & 1 or not is_fresh)
+        if is_led and search.cost < surveyed:
+            surveyed = search.cost
+            find_residuals(fit, search.params, misfit)
+            survey_misfit(fit.model, fit.points, misfit, left)
+        search.rounds += 1
+        bits = scramble(job.problem.settings.seed + 1, search.rounds)
+        copy(trial, search.params)
+        notes, lead = left if is_led else search.notes, plain if is_fresh else misfit
+        if screen(fit, lead, notes, bits, part, drawn, trial) < HUGE and _try(job, search, STEPS):
+            agreeing += is_fresh
+        elif search.cost < before:
+            agreeing = 1 if is_fresh else 0
+        if agreeing >= AGREEING + guide.n_parts * guide.effort and search.is_sound:
+            break
+    for k in range(guide.roles.size):
+        if guide.roles[k] in (ANY, ANY_PERIODIC) and search.cost < HUGE and not search.is_sound:
+            _stride(job, search, k)
+    if search.cost < HUGE:
+        make_plain(job, fit, search.params, search.notes[GRID_STEP], 1e-14 * search.variation)
+
+
+@kernel
+def _place_peaks(job: Job, search: _Search) -> bool:
+    """Try the peaks that the data show. True if that leaves nothing for random guesses to find."""
+    peaks, top, guide = stack(PeakSearch), job.arena.top, search.fit.model.guide
+    begin_fit(job.arena, search.fit.model, peaks.fit)
+    begin_peaks(job.arena, search.fit.points, peaks)
+    copy(search.trial, search.params)
+    find_terms(job.arena, peaks, search.notes, job.problem.settings.seed, search.trial)
+    unconstrained = plain_cost(search.fit, search.trial)
+    is_white = unconstrained <= WHITE * white_cost(peaks, search.trial)
+    release(job.arena, top)
+    for k in range(guide.roles.size):
+        search.trial[k] = clamp(search.trial[k], guide.given[LOWER, k], guide.given[UPPER, k])
+    _try(job, search, STEPS)
+    is_met = search.cost <= SURPRISE * unconstrained + 1e-14 * search.variation
+    # For one peak, random guesses cost little. For several they find only peaks that cancel.
+    return is_met and count_peaks(guide) == guide.n_parts and (is_white or guide.n_parts > 1)
+
+
+@kernel
+def _keep_order(job: Job, search: _Search) -> None:
     """Where like terms have changed places on the way from the user's start, change them back."""
-    params, trial, roles = search.params, search.trial, job.problem.model.guide.roles
+    params, trial, guide = search.params, search.trial, job.problem.model.guide
+    roles, start = guide.roles, guide.given[START]
     for j in range(roles.size):
         for k in range(j + 1, roles.size):
-            is_crossed = (params[j] - params[k]) * (start[j] - start[k]) < 0.0
+            is_allowed = (params[j] - params[k]) * (start[j] - start[k]) < 0.0
             for span in range(1, min(k - j, roles.size - k) + 1):
-                if not (is_crossed and roles[j + span - 1] == roles[k + span - 1] != LINEAR):
+                a, b = j + span - 1, k + span - 1
+                is_allowed &= guide.given[LOWER, a] <= params[b] <= guide.given[UPPER, a]
+                is_allowed &= guide.given[LOWER, b] <= params[a] <= guide.given[UPPER, b]
+                if not (is_allowed and roles[a] == roles[b] != LINEAR):
                     break
                 copy(trial, params)
                 copy(trial[j : j + span], params[k:])
                 copy(trial[k : k + span], params[j:])
-                if project(job, search.points, trial, False) <= search.cost * (1.0 + SAME):
+                is_equal = solve_linear(search.fit, trial, False) <= search.cost * (1.0 + SAME)
+                if is_equal and _meet_constraints(job, trial):
                     copy(params, trial)
                     break
 
@@ -181,152 +267,109 @@ def _centre(out: Vec, y: Vec, weight: Vec) -> float:
 
 
 @kernel
-def _run_rounds(job: Job, search: _Search, plain: Vec) -> None:
-    model, points, guide, trial = (
-        job.problem.model,
-        search.points,
-        job.problem.model.guide,
-        search.trial,
-    )
-    drawn, misfit = vector(job.arena, trial.size), vector(job.arena, plain.size)
-    agreeing, surveyed, left = 0, HUGE, stack_vector(NOTES)
-    copy(left, search.notes)
-    for turn in range(ROUNDS * guide.n_parts * guide.effort):
-        is_fresh = guide.n_parts == 1 or search.cost == HUGE or turn % 3 == 0
-        part = -1 if is_fresh else (turn - turn // 3) % guide.n_parts
-        least, before, is_led = HUGE, search.cost, search.cost < HUGE and (turn & 1 or not is_fresh)
-        if is_led and search.cost < surveyed:
-            surveyed = search.cost
-            residuals_of(job, points, search.params, misfit)
-            survey_misfit(model, points, misfit, left)
-        notes = left if is_led else search.notes
-        for _ in range(SCREENED * guide.effort):
-            search.draws += 1
-            copy(drawn, search.params)
-            bits = scramble(job.problem.settings.seed + 1, search.draws)
-            guess(model, points, plain if is_fresh else misfit, notes, bits, part, drawn)
-            cost = project(job, points, drawn, False)
-            if cost < least:
-                least = cost
-                copy(trial, drawn)
-        if least < HUGE and _try(job, search, STEPS):
-            agreeing += is_fresh
-        elif search.cost < before:
-            agreeing = 1 if is_fresh else 0
-        if agreeing >= AGREEING + guide.n_parts * guide.effort and search.is_sound:
-            break
-    if search.cost < HUGE and job.problem.constraints.forms.rows == 0:
-        _prefer_positive(job, search)
-
-
-@kernel
-def _is_started(guide: Guide) -> bool:
-    """Whether the user gave all that cannot be solved for."""
-    is_given = True
-    for k in range(guide.roles.size):
-        is_given &= guide.roles[k] == LINEAR or not math.isnan(guide.given[START, k])
-    return is_given
+def _follow_start(job: Job, search: _Search) -> bool:
+    """Go from the user's complete start to its own minimum. False if it has none."""
+    fit, trial = search.fit, search.trial
+    if solve_linear(fit, trial, True) < HUGE:
+        _try(job, search, MOST_STEPS)
+    search.is_final &= search.is_sound
+    if not search.is_sound:  # the given linear values may have led it astray
+        copy(trial[: fit.model.dof], fit.model.guide.given[START])
+        if solve_linear(fit, trial, False) < HUGE:
+            _try(job, search, MOST_STEPS)
+    # At a kink, or in a solver's own noise, the last digits never converge.
+    is_good = search.is_determined and search.cost < (1.0 - EXPLAINED) * search.variation
+    return search.is_sound or is_good
 
 
 @kernel
 def _search_points(job: Job, search: _Search) -> bool:
-    """Improve on the best fit to `search.points`. True if it explains most of their variance."""
-    model, points, trial = job.problem.model, search.points, search.trial
-    plain, is_given = vector(job.arena, points.coords.cols), _is_started(model.guide)
-    variation = _centre(plain, points.coords[model.dims - 1], points.weight)
-    enough = (1.0 - EXPLAINED) * variation
-    if survey(model, points, job.problem.rows, search.notes, trial):
-        if project(job, points, trial, True) < HUGE:
-            _try(job, search, MOST_STEPS if is_given else STEPS)
-        is_broad = is_broad_peak(model, search.notes, search.params)
-        is_found = is_given or search.cost < (UNEXPLAINED * variation if is_broad else enough)
-        search.is_final &= search.is_sound and is_found
-        if is_given and not search.is_sound:  # the given linear values may have led it astray
-            copy(trial[: model.dof], model.guide.given[START])
-            if project(job, points, trial, False) < HUGE:
-                _try(job, search, MOST_STEPS)
-        if search.is_sound and is_found:
+    """Improve on the best fit to the points in view. True if it explains most of their variance."""
+    fit, trial = search.fit, search.trial
+    model, points, given = fit.model, fit.points, fit.model.guide.given
+    plain = vector(job.arena, points.coords.cols)
+    search.variation = _centre(plain, points.coords[model.dims - 1], points.weight)
+    enough = (1.0 - EXPLAINED) * search.variation
+    is_complete = survey(model, points, job.problem.rows, search.notes, trial)
+    if is_started(model.guide):
+        if _follow_start(job, search):
             return True
-        given = matrix(job.arena, UPPER + 1, model.dof)
-        copy_matrix(given, model.guide.given)
-        for k in range(model.dof if is_given else 0):  # that start leads nowhere
+        for k in range(model.dof):  # that start leads nowhere
             given[START, k] = given[LOWER, k] if given[LOWER, k] == given[UPPER, k] else math.nan
-        model.guide.given = given
         survey(model, points, job.problem.rows, search.notes, trial)
-    search.is_final = False
-    _run_rounds(job, search, plain)
-    return search.is_sound and search.cost < enough
+    elif is_complete:
+        if solve_linear(fit, trial, True) < HUGE:
+            _try(job, search, STEPS)
+        is_broad = is_broad_peak(model, search.notes, search.params)
+        if search.is_sound and search.cost < (
+            UNEXPLAINED * search.variation if is_broad else enough
+        ):
+            return True
+    search.is_final, peaks = False, count_peaks(model.guide)
+    has_peaks = peaks > 0 and model.guide.ranks.size > 0 and not is_set(model.second_component)
+    is_placed = has_peaks and _place_peaks(job, search)
+    if not (is_placed and (peaks > 1 or (search.is_sound and search.cost < enough))):
+        _run_rounds(job, search, plain)
+    return (search.is_sound or peaks > 1) and search.cost < enough
 
 
 @kernel
-def _show(job: Job, sample: Points, count: int, is_counts: bool, search: _Search) -> None:
+def _show(job: Job, sample: Points, count: int, search: _Search) -> None:
     """Let the search see so many points. Counts are weighted by their own size, as Neyman did."""
-    points = search.points
+    points = search.fit.points
     view_points(points, sample, 0, count)
-    if is_counts:
-        y, weight = points.coords[job.problem.model.dims - 1], vector(job.arena, points.coords.cols)
+    weight = points.weight
+    if job.problem.settings.counts:
+        y, weight = points.coords[job.problem.model.dims - 1], vector(job.arena, weight.size)
         for i in range(y.size):
             weight[i] = points.weight[i] / max(y[i], 1.0)
-        points.weight = weight
+    use_points(job.arena, search.fit, points.coords, weight)
+
+
+@kernel
+def _first_count(guide: Guide) -> int:
+    """How many points the search begins on."""
+    if is_started(guide):
+        return MOST_POINTS
+    return (PEAK_POINTS if count_peaks(guide) > 1 else FIRST_POINTS) * guide.n_parts
 
 
 @kernel
 def search_sample(job: Job, sample: Points, params: Vec) -> int:
     """Set `params`, whose landmarks are in place, to the best least-squares fit that is found."""
-    search, guide, top, is_counts = (
-        stack(_Search),
-        stack(Guide),
-        job.arena.top,
-        job.problem.settings.counts,
-    )
+    search, model, top = stack(_Search), job.problem.model, job.arena.top
     search.notes, search.trial = stack_vector(NOTES), vector(job.arena, params.size)
     search.params, search.cost = params, HUGE
     copy(search.trial, params)
-    assign(guide, job.problem.model.guide)
-    gain = job.problem.model.shift_gain  # only a plain sum of squares can be projected
-    job.problem.settings.counts, job.problem.model.shift_gain = False, 0.0
-    count = MOST_POINTS if _is_started(guide) else FIRST_POINTS * guide.n_parts
-    _show(job, sample, count if 2 * count < sample.coords.cols else MOST_POINTS, is_counts, search)
-    is_whole = sample.coords.address == job.work.sample.coords.address and is_everything(
-        job, search.points
-    )
-    search.is_final = is_whole and job.problem.model.tolerance > 0.0 and not (is_counts or gain)
+    begin_fit(job.arena, model, search.fit)
+    count, points = _first_count(model.guide), search.fit.points
+    _show(job, sample, count if 2 * count < sample.coords.cols else MOST_POINTS, search)
+    is_own = sample.coords.address == job.work.sample.coords.address
+    is_whole = is_own and is_everything(job, points)
+    search.is_final = is_whole and model.tolerance > 0.0 and _is_plain(job)
     is_clear = _search_points(job, search)
     if is_whole:
         job.work.is_converged = search.is_final
-    while search.points.coords.cols < sample.coords.cols:
-        count, expected = search.points.coords.cols, SURPRISE * search.cost
-        _show(job, sample, 4 * count, is_counts, search)
+    while points.coords.cols < sample.coords.cols:
+        count, expected = points.coords.cols, SURPRISE * search.cost
+        _show(job, sample, 4 * count, search)
         copy(search.trial, params)
-        search.cost, expected = HUGE, expected * search.points.coords.cols / count
+        search.cost, expected = HUGE, expected * points.coords.cols / count
         _try(job, search, STEPS)
         if not (is_clear and search.cost <= expected):
             before = search.cost
             is_clear = _search_points(job, search) or (
-                search.cost == before and _is_significant(job, search.points, params)
+                search.cost == before and _is_significant(job, points, params)
             )
         elif search.is_sound:
             break
-    if (
-        search.cost < HUGE
-        and job.problem.model.size == job.problem.model.dof
-        and _is_started(guide)
-        and not search.is_final
-    ):
-        _keep_order(job, search, guide.given[START])
-    job.problem.model.guide, job.problem.settings.counts, job.problem.model.shift_gain = (
-        guide,
-        is_counts,
-        gain,
-    )
+    is_formula = model.size == model.dof
+    if search.cost < HUGE and is_formula and is_started(model.guide) and not search.is_final:
+        _keep_order(job, search)
     job.work.solver.uses_qr &= search.is_final
     release(job.arena, top)
     if search.cost == HUGE:
-        return (
-            INFEASIBLE
-            if job.problem.constraints.forms.rows and not enforce(job, params)
-            else UNDEFINED
-        )
+        return UNDEFINED if _meet_constraints(job, params) else INFEASIBLE
     return OK
 
 
@@ -346,7 +389,8 @@ def _place_landmarks(job: Job, x: Vec, marks: Vec) -> None:
 
 @kernel
 def _is_significant(job: Job, sample: Points, params: Vec) -> bool:
-    y, cost = sample.coords[job.problem.model.dims - 1], _cost(job, sample, params)
+    y = sample.coords[job.problem.model.dims - 1]
+    cost = run_pass(job, sample, stack(Loss), params, NO_MATRIX)[COST]
     gain = _centre(vector(job.arena, y.size), y, sample.weight) - cost
     return job.problem.settings.counts or gain > SIGNIFICANT * job.problem.model.dof * cost / y.size
 
@@ -380,7 +424,8 @@ def find_start(job: Job, params: Vec) -> int:
     """Set `params` to where least squares should start. The search is made once for a job."""
     model, sample, found = job.problem.model, stack(Points), job.work.searched
     if not job.work.is_searched:
-        take_sample(job, min(max(job.problem.rows >> 4, LEAST_POINTS), MOST_POINTS), sample)
+        size = max(max(job.problem.rows >> 4, LEAST_POINTS), PEAK_POINTS * count_peaks(model.guide))
+        take_sample(job, min(size, MOST_POINTS), sample)
         for k in range(model.dof):
             found[k] = 1.0
         if model.size > model.dof:

@@ -73,7 +73,7 @@ class BasisFamily(Family):
 
     def for_data(self, rows: Rows, options: dict[str, Any]) -> tuple[Family, Rows]:
         if "x_sigma" in options:  # x moves during the fit, so its columns cannot be made before
-            moving = function_family(self._combination, self.value_names, self.kernels.dims - 1)
+            moving = function_family(self._combination, self.value_names, self.kernels.dims - 1, {})
             return _MovingBasis(self, moving.for_data(rows, options)[0]), rows
         columns = self.extra_columns(rows.x)
         if "l1" in options or "l2" in options:

@@ -19,12 +19,13 @@ from steadfit.errors import InputError
 from steadfit.jit import Mat, Vec, call_python, hot, kernel
 from steadfit.jit.intrinsics import matrix_at
 from steadfit.models.contract import Kernels
-from steadfit.models.guesses import UPPER
-from steadfit.numerics.vectors import EPSILON, copy
+from steadfit.models.guide import LOWER, UPPER
+from steadfit.numerics.vectors import EPSILON, clamp, copy
 
 # A difference should change the function by about the root of its rounding error.
 CHANGE, LEAST_CHANGE, MOST_CHANGE = 1.5e-8, 3e-10, 3e-6
 RESIZINGS = 4  # tries for one step, each up to a thousand times longer or shorter
+JUMP = 0.01  # relative: two steps of very different lengths whose changes are this alike met a jump
 DERIVATIVE_ERROR = 1e-6
 TOLERANCE = 3e-3  # standard errors, for the last step: about what MINPACK's defaults ask
 
@@ -44,19 +45,29 @@ def _change(ahead: Vec, values: Vec) -> float:
 
 
 @kernel
+def _bounds(model: Kernels, k: int) -> tuple[float, float]:
+    given = model.guide.given
+    return (given[LOWER, k], given[UPPER, k]) if given.rows else (-math.inf, math.inf)
+
+
+@kernel
 def _differentiate(model: Kernels, k: int, numbers: Mat, table: Mat) -> None:
-    here, upper = numbers[1, k], model.guide.given[UPPER, k] if model.guide.roles.size else math.inf
+    """A forward difference, within the bounds. Where the function only jumps, the slope is 0."""
+    here, (lower, upper), out = numbers[1, k], _bounds(model, k), table[2 + k]
     size = numbers[2, k] if numbers[2, k] else CHANGE * (abs(here) if here else 1.0)
+    change, is_jump = math.nan, lower == upper
     for _ in range(RESIZINGS):
-        size = max(size, 4.0 * EPSILON * abs(here))
-        numbers[0, k] = here + size if here + size <= upper else here - size
+        size, before = max(size, 4.0 * EPSILON * abs(here)), change
+        is_upwards = here + size <= upper or upper - here > here - lower
+        numbers[0, k] = clamp(here + size if is_upwards else here - size, lower, upper)
         call_python(model.callback)
         change = _change(table[0], table[1])
         if LEAST_CHANGE < change < MOST_CHANGE:
-            numbers[2, k] = size
+            numbers[2, k], is_jump = size, False
             break
+        is_jump |= change > MOST_CHANGE and (before == 0.0 or abs(change - before) < JUMP * change)
         size *= max(min(CHANGE / change, 1e3), 1e-3) if change == change else 1e-3
-    inverse, out = 1.0 / (numbers[0, k] - here), table[2 + k]
+    inverse = 0.0 if is_jump else 1.0 / (numbers[0, k] - here)
     for i in range(out.size):
         slope = (table[1, i] - table[0, i]) * inverse
         out[i] = slope if abs(slope) < math.inf else 0.0
@@ -74,8 +85,10 @@ def _evaluate(model: Kernels, params: Vec, coords: Mat, residuals: Vec, jacobian
             for k in range(last):
                 box[HEADER + 3 * dof + (2 + dof) * -rows + i * last + k] = coords[k, i]
     for k in range(dof):
-        box[KNOWN] = box[KNOWN] if numbers[1, k] == params[k] else NOTHING
-        numbers[0, k] = numbers[1, k] = params[k]
+        lower, upper = _bounds(model, k)  # which a step may pass by its rounding
+        value = max(lower, min(upper, params[k]))
+        box[KNOWN] = box[KNOWN] if numbers[1, k] == value else NOTHING
+        numbers[0, k] = numbers[1, k] = value
     if box[KNOWN] == NOTHING:
         call_python(model.callback)
         copy(table[1], table[0])

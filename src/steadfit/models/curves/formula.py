@@ -105,7 +105,9 @@ class Expression(Curve):
         ]
 
     def family(self, columns: int) -> Family:
-        family = self._family(columns)
+        return self._with_values(self._family(columns))
+
+    def _with_values(self, family: Nonlinear) -> Nonlinear:
         is_blank = all(value is None for value in self._values(family).values())
         return family if is_blank else family.guided(self._flat_values(family))
 

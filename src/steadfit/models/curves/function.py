@@ -20,10 +20,10 @@ from steadfit.errors import InputError
 from steadfit.expressions.graph import Graph, Node, Symbol, Untraceable
 from steadfit.models.curves import callback
 from steadfit.models.curves.formula import ValuesByName
-from steadfit.models.curves.nonlinear import MOST_PARAMETERS, Nonlinear
+from steadfit.models.curves.nonlinear import MOST_PARAMETERS, Nonlinear, peek_options
 from steadfit.models.curves.pickling import reduce_with_functions
 from steadfit.models.family import Family, Parameter
-from steadfit.models.guesses import ANY_PERIODIC, LINEAR
+from steadfit.models.guide import ANY_PERIODIC, LINEAR
 from steadfit.models.state import State
 
 PROBES = 12  # random parameters at which a function is checked, or tested for linearity
@@ -71,15 +71,24 @@ def _trace(function: Function_, count: int, columns: int) -> tuple[Node, ...] | 
     return None if graph.is_spoiled else (*graph.nodes[:number], graph.nodes[number])
 
 
-def _probes(x: Floats, count: int) -> Iterator[Floats]:
-    """Parameters of the sizes that x suggests: places, lengths, rates and pure numbers."""
-    span = float(np.ptp(x)) or 1.0
+def _probes(x: Floats, lower: Floats, upper: Floats) -> Iterator[Floats]:
+    """Parameters of the sizes that x suggests: places, lengths, rates and pure numbers.
+
+    One that would pass a bound is put well within it.
+    """
+    span, count = float(np.ptp(x)) or 1.0, lower.size
     sizes, rng = (
         [1.0, 1.0, float(np.median(x)) or 1.0, span / 2, 1 / span],
         np.random.default_rng(0),
     )
     for size in (*sizes[1:], *[None] * (PROBES - len(sizes[1:]))):
-        yield rng.uniform(0.8, 1.2, count) * (size or rng.choice(sizes, count))
+        params = rng.uniform(0.8, 1.2, count) * (size or rng.choice(sizes, count))
+        if np.isfinite([lower, upper]).any():
+            room = np.minimum(np.abs(params), rng.uniform(0.2, 0.6, count) * (upper - lower))
+            params = np.where(
+                params < lower, lower + room, np.where(params > upper, upper - room, params)
+            )
+        yield params
 
 
 class FunctionFamily(Nonlinear):
@@ -109,13 +118,13 @@ class _Traced(FunctionFamily):
         self._spec, self._agrees = (name, names, columns, nodes), None
         self._compile(Symbol(Graph(nodes), len(nodes) - 1), columns, len(names))
 
-    def agrees_with(self, function: Function_) -> bool:
+    def agrees_with(self, function: Function_, options: dict[str, Any]) -> bool:
         """Whether the program gives what the function does. It is checked once."""
         if self._agrees is None:
             size, found = self.kernels.dims, np.empty(PROBES)
             x = np.random.default_rng(0).normal(1.0, 1.0, (PROBES, size - 1)).squeeze()
             agrees = True
-            for params in _probes(x, self.kernels.dof):
+            for params in _probes(x, *peek_options(self, options)[1:]):
                 callback.quietly(callback.call, function, x, params, found)
                 expected = State(self, params, np.zeros(size), np.ones(size)).values(x)
                 is_finite = np.isfinite(found) & np.isfinite(expected)
@@ -124,6 +133,20 @@ class _Traced(FunctionFamily):
         return self._agrees
 
     _agrees: bool | None
+
+    def unchecked(self, function: Function_) -> "_Traced":
+        """The family that is checked when it is settled, since the bounds are known by then."""
+        other = self._copy()
+        other.is_settled, other._traced_function = False, function
+        return other
+
+    _traced_function: Function_
+
+    def settle(self, rows: Rows, options: dict[str, Any]) -> Family:
+        names, columns = self._spec[1:3]
+        family = function_family(self._traced_function, names, columns, options)
+        start = self._unstarted[: len(names)]
+        return family if np.isnan(start).all() else family.guided(start)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore_traced, self._spec
@@ -163,13 +186,14 @@ class _Called(FunctionFamily):
     def for_data(self, rows: Rows, options: dict[str, Any]) -> tuple[Nonlinear, Rows]:
         family, known = self, len(options.get("start") or ()) + len(options.get("fixed") or ())
         if known < self.kernels.dof and len(x := rows.x[_finite_rows(rows.x)].astype(float)):
-            linear = callback.quietly(self._linear_parameters, x)
+            linear = callback.quietly(self._linear_parameters, x, *peek_options(self, options)[1:])
             family = _called(self.name, tuple(self.places), self.kernels.dims - 1, linear)._copy()
             family.function = self.function
             family = family.guided(self._unstarted[: self.kernels.dof])
         if "l1" in options or "l2" in options:
             family = family._copy()
-            family.constant_place = callback.quietly(self._constant, rows.x[_finite_rows(rows.x)])
+            x, bounds = rows.x[_finite_rows(rows.x)], peek_options(self, options)[1:]
+            family.constant_place = callback.quietly(self._constant, x, *bounds)
         if "x_sigma" in options:
             return family._calling(None), rows
         if np.isfinite(rows.x).all():
@@ -177,30 +201,35 @@ class _Called(FunctionFamily):
             return family._calling(rows.x.astype(float)), Rows(*rows[:2], numbers, *rows[3:])
         return family.for_evaluation(rows.x), rows._replace(extra=self.extra_columns(rows.x))
 
-    def _constant(self, x: Floats) -> int | None:
+    def _constant(self, x: Floats, lower: Floats, upper: Floats) -> int | None:
         """The first parameter that, raised by 1, raises the function by 1 everywhere."""
         x, values = x.astype(float), np.empty((2, len(x)))
         for k in range(self.kernels.dof if len(x) else 0):
             rises = []
-            for params in _probes(x, self.kernels.dof):
+            for params in _probes(x, lower, upper):
+                rise = min(1.0, upper[k] - params[k])
                 for step, out in enumerate(values):
-                    moved = params + step * (np.arange(params.size) == k)
+                    moved = np.minimum(params + step * rise * (np.arange(params.size) == k), upper)
                     callback.call(self.function, x, moved, out)  # type: ignore[arg-type]
-                rises += [*(values[1] - values[0])[abs(values[0]) < 1 / AGREEMENT][:PROBES]]
+                rises += [
+                    *((values[1] - values[0]) / rise)[abs(values[0]) < 1 / AGREEMENT][:PROBES]
+                ]
             if rises and np.allclose(rises, 1.0):
                 return k
         return None
 
-    def _linear_parameters(self, x: Floats) -> tuple[int, ...]:
+    def _linear_parameters(self, x: Floats, lower: Floats, upper: Floats) -> tuple[int, ...]:
         """Those along which, all at once, the function changes but does not bend."""
         linear: list[int] = []
         values = np.empty((3, len(x)))
         for k in range(self.kernels.dof):
             is_seen = False
-            for params in _probes(x, self.kernels.dof):
+            for params in _probes(x, lower, upper):
+                way = np.clip(1.5 * params, lower, upper) - params
                 for step, out in enumerate(values):
                     moved = params.copy()
-                    moved[[*linear, k]] *= 1 + step / 4
+                    moved[[*linear, k]] += step / 2 * way[[*linear, k]]
+                    moved = np.clip(moved, lower, upper)
                     callback.call(self.function, x, moved, out)  # type: ignore[arg-type]
                 if abs(np.diff(values, 2, axis=0)).max() > AGREEMENT * abs(values).max():
                     break
@@ -212,7 +241,10 @@ class _Called(FunctionFamily):
         return tuple(linear)
 
     def as_fitted(self, params: Floats) -> Family:
-        return _restore_called(self.function, self.name, tuple(self.places), self.kernels.dims - 1)
+        names, dof = tuple(self.places), self.kernels.dof
+        family = _restore_called(self.function, self.name, names, self.kernels.dims - 1)
+        bounds = self._unstarted[dof : 2 * dof], self._unstarted[2 * dof :]  # bands keep to them
+        return family.guided([math.nan] * dof, *bounds) if np.isfinite(bounds).any() else family
 
     def __reduce__(self) -> tuple[Any, ...]:
         names, columns = tuple(self.places), self.kernels.dims - 1
@@ -232,8 +264,13 @@ def _finite_rows(x: Floats) -> Any:
     return np.isfinite(x) if x.ndim == 1 else np.isfinite(x).all(axis=1)
 
 
-def function_family(function: Function_, names: tuple[str, ...], columns: int) -> Nonlinear:
-    """The family of a function with these parameters. It is traced anew: its globals may change."""
+def function_family(
+    function: Function_, names: tuple[str, ...], columns: int, options: dict[str, Any] | None
+) -> Nonlinear:
+    """The family of a function with these parameters. It is traced anew: its globals may change.
+
+    With no `options` yet, a new trace is left to be checked when the family is settled.
+    """
     name = getattr(function, "__name__", "f")
     name = f"{name if name.isidentifier() else 'f'}(x)"  # so that it is no built-in model's
     is_plain = type(function) is types.FunctionType
@@ -241,7 +278,10 @@ def function_family(function: Function_, names: tuple[str, ...], columns: int) -
         nodes := _trace(function, len(names), columns)
     ):
         try:
-            if (family := _traced(name, names, columns, nodes)).agrees_with(function):
+            family = _traced(name, names, columns, nodes)
+            if options is None and family._agrees is None:
+                return family.unchecked(function)
+            if family.agrees_with(function, options or {}):
                 return family
         except Untraceable:
             pass
@@ -265,7 +305,13 @@ class Function(ValuesByName):
     function: Any
     params: dict[str, Any] = dataclasses.field(default_factory=dict)
 
+    def family(self, columns: int) -> Family:
+        return self._with_values(self._family_for(columns, None))
+
     def _family(self, columns: int) -> Nonlinear:
+        return self._family_for(columns, {})
+
+    def _family_for(self, columns: int, options: dict[str, Any] | None) -> Nonlinear:
         if self._state is not None and isinstance(self._state.family, Nonlinear):
             return self._state.family
         names, defaults = _read_signature(self.function)
@@ -277,7 +323,7 @@ class Function(ValuesByName):
                 f"A model's function is f(x, a, b, ...), with from 1 to {MOST_PARAMETERS} "
                 "parameters after x. For f(x, *params), name them in start=."
             )
-        family = function_family(self.function, names, columns)
+        family = function_family(self.function, names, columns, options)
         return (
             family.guided([*[math.nan] * len(names), *defaults][-len(names) :])
             if defaults

@@ -8,16 +8,16 @@ from typing import Any, Self
 import numpy as np
 
 from steadfit.data.arrays import Floats, Rows
-from steadfit.expressions.calculus import gradient, leaves_below, linear_parameters
+from steadfit.expressions.calculus import gradient, leaves_below, linear_parameters, operands
 from steadfit.expressions.graph import Symbol
 from steadfit.expressions.machine import run
 from steadfit.expressions.program import compile_program
 from steadfit.jit import Mat, Vec, kernel
 from steadfit.models.contract import RAW, Kernels
 from steadfit.models.family import Family
-from steadfit.models.guesses import ANY, ANY_PERIODIC, LINEAR
-from steadfit.models.guide import Guide
+from steadfit.models.guide import ANY, ANY_PERIODIC, LINEAR, MIDDLE, Guide
 
+_UNKNOWN = math.nan, -math.inf, math.inf  # a start and two bounds that say nothing
 MOST_PARAMETERS = 200
 FORMULA_EFFORT = 4  # a formula's parameters have no known roles, so its search needs more guesses
 
@@ -34,6 +34,53 @@ def publish_as_they_are(model: Kernels, params: Vec, values: Vec, jacobian: Mat)
         values[k], jacobian[k, k] = params[k], 1.0
 
 
+def find_roles(value: Symbol, derivatives: list[Symbol]) -> tuple[list[int], int | None]:
+    """The roles of a formula's parameters, and which of them is a constant term, if any is."""
+    linear, below = linear_parameters(value, derivatives), leaves_below(value.graph)
+    levels = [k for k in linear if not below[derivatives[k].number]]
+    is_periodic = any(node[0] in ("sin", "cos") for node in value.graph.nodes)
+    other = ANY_PERIODIC if is_periodic else ANY
+    roles = [LINEAR if k in linear else other for k in range(len(derivatives))]
+    return roles, levels[0] if levels else None
+
+
+def _last_uses(value: Symbol, count: int) -> list[int]:
+    """For each parameter, the last node of an expression that reads it."""
+    nodes, uses = value.graph.nodes, [0] * count
+    for number, node in enumerate(nodes[: value.number + 1]):
+        for kind, *rest in (nodes[k] for k in operands(node)):
+            if kind == "param":
+                uses[rest[0]] = number
+    return uses
+
+
+def _peek(given: Any, name: str, side: int | None = None) -> float:
+    """The number that an option holds for a name, or for it without its number; else NaN."""
+    stem = name.rstrip("0123456789")
+    try:
+        value = given[name] if name in given else given[stem]
+        value = value if side is None else value[side]
+        is_listed = name not in given and np.ndim(value) > 0
+        value = value[int(name[len(stem) :]) - 1] if is_listed else value
+        return math.nan if isinstance(value, str) else float(value)
+    except (LookupError, TypeError, ValueError):
+        return math.nan
+
+
+def peek_options(family: Family, options: Mapping[str, Any]) -> tuple[list[float], Floats, Floats]:
+    """The start and the bounds of each value, as far as the options give plain numbers.
+
+    It is for work that comes before the options are checked, so it passes over any fault in them.
+    """
+    names, bounds = family.value_names, options.get("bounds")
+    fixed = np.array([_peek(options.get("fixed"), name) for name in names])
+    own = np.array([family.bounds.get(name, _UNKNOWN[1:]) for name in names]).T
+    lower = np.fmax(own[0], [_peek(bounds, name, 0) for name in names])
+    upper = np.fmax(lower, np.fmin(own[1], [_peek(bounds, name, 1) for name in names]))
+    lower, upper = (np.where(np.isfinite(fixed), fixed, side) for side in (lower, upper))
+    return [_peek(options.get("start"), name) for name in names], lower, upper
+
+
 class Nonlinear(Family):
     """A curve in the user's own numbers. Unless it is linear, it searches for its start."""
 
@@ -46,14 +93,16 @@ class Nonlinear(Family):
         dof = len(roles)
         is_linear = fields.pop("is_linear", all(role == LINEAR for role in roles))
         parts, effort = fields.pop("parts", [0] * dof), fields.pop("effort", FORMULA_EFFORT)
-        self._guidance = np.array([roles, parts, *[[v] * dof for v in (np.nan, -np.inf, np.inf)]])
-        self._unstarted = self._guidance[2:].ravel().tolist()
+        ranks = fields.pop("ranks", range(dof))
+        self._guidance = np.array([roles, parts, ranks, *[[v] * dof for v in _UNKNOWN]])
+        self._unstarted = self._guidance[3:].ravel().tolist()
         guide = Guide(
             roles=Vec.of(self._guidance[0]),
             parts=Vec.of(self._guidance[1]),
+            ranks=Vec.of(self._guidance[2]),
             n_parts=max(parts) + 1,
             effort=effort,
-            given=Mat.of(self._guidance[2:]),
+            given=Mat.of(self._guidance[3:]),
         )
         self.kernels = Kernels(
             dims=columns + 1,
@@ -82,17 +131,13 @@ class Nonlinear(Family):
         residual = value.graph.add("x", columns) - value
         derivatives = gradient(residual, roles if isinstance(roles, int) else len(roles))
         if isinstance(roles, int):
-            linear = linear_parameters(residual, derivatives)
-            below = leaves_below(value.graph)
-            levels = [k for k in linear if not below[derivatives[k].number]]
-            self.constant_place = levels[0] if levels else None
-            is_periodic = any(node[0] in ("sin", "cos") for node in value.graph.nodes)
-            other = ANY_PERIODIC if is_periodic else ANY
-            roles = [LINEAR if k in linear else other for k in range(roles)]
+            fields["ranks"] = _last_uses(value, roles)
+            roles, self.constant_place = find_roles(residual, derivatives)
         self._program = compile_program([residual, *derivatives], fields.get("size", len(roles)))
         if table is not None:
             self._program = np.hstack([self._program, table, self._program.size])
-        self._build(columns, roles, context=Vec.of(self._program), evaluate=_evaluate, **fields)
+        fields.setdefault("evaluate", _evaluate)
+        self._build(columns, roles, context=Vec.of(self._program), **fields)
 
     def for_data(self, rows: Rows, options: dict[str, Any]) -> tuple["Nonlinear", Rows]:
         return self, rows
@@ -115,14 +160,32 @@ class Nonlinear(Family):
         if bounds:
             lower, upper = np.array(bounds)
             given[:size] = np.where(lower == upper, lower, np.clip(given[:size], lower, upper))
-            given[size:] = [*lower, *upper]
+            given[size:] = [*lower.tolist(), *upper.tolist()]
         other = self._copy()
         other._unstarted, other._given = given, array.array("d", given)
+        if self.inwards:
+            other._given.extend(
+                0.5 * a + 0.5 * b for a, b in zip(given[size:], given[2 * size :], strict=False)
+            )
+            other.kernels.guide.given.rows = MIDDLE + 1
         for k, convert in self.inwards.items():
-            for place in range(k, 3 * size if convert else size, size):
-                is_known = convert and given[place] == given[place]
-                other._given[place] = convert(given[place]) if convert and is_known else math.nan
+            for place, unknown in zip(range(k, 3 * size, size), _UNKNOWN, strict=True):
+                is_known = given[place] == given[place]
+                other._given[place] = convert(given[place]) if convert and is_known else unknown
+        for k, value in self._own_start.items():
+            other._given[k] = min(max(value, other._given[size + k]), other._given[2 * size + k])
         other.kernels.guide.given.address = other._given.buffer_info()[0]
         return other
+
+    _own_start: Mapping[int, float] = {}
+
+    def started_at(self, own: Floats) -> Self:
+        """The family whose nonlinear parameters start at these values of its own."""
+        other = self._copy()
+        other._own_start = {
+            k: own.item(k) for k in np.flatnonzero(self._guidance[0] != LINEAR).tolist()
+        }
+        other._unstarted = self._guidance[3:].ravel().tolist()
+        return other.guided([math.nan] * own.size)
 
     _given: "array.array[float]"

@@ -14,7 +14,7 @@ from steadfit.models.curve import check_count, check_one_column
 from steadfit.models.curves.formula import Expression
 from steadfit.models.curves.nonlinear import Nonlinear
 from steadfit.models.family import Parameter
-from steadfit.models.guesses import LINEAR, POLE
+from steadfit.models.guide import LINEAR, POLE
 
 MOST_DEGREE = 20
 

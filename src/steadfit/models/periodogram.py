@@ -1,0 +1,102 @@
+"""The frequencies worth trying: the highest peaks of Schuster's periodogram, |sum y exp(i w x)|^2.
+
+On a regular grid, gaps or none, it repeats beyond half the grid's rate. On uneven x it does not,
+and frequencies far above the mean Nyquist rate can be told apart (Eyer and Bartholdi, 1999).
+"""
+
+import math
+
+from steadfit.jit import Vec, hot, kernel, stack_matrix, stack_vector
+from steadfit.jit.intrinsics import rint
+from steadfit.numerics.order import median, select, sort
+from steadfit.numerics.vectors import clamp, copy, dot, fill, total
+
+SURVEYED = 256  # points from which the periodogram is taken: a budget
+SPACED = 2048  # points whose gaps are looked at: a budget
+OVERSAMPLING = 4.0  # frequencies tried in the width of a peak
+CLEAR_PEAK = 0.6  # of the variance: the scan ends soon after such a peak
+SHORT_GAPS = 0.1  # uneven x are taken to resolve what this share of their gaps resolves
+ON_GRID = 0.05  # of a grid's step: how far rounding may have moved a gap from a whole number
+
+
+@kernel
+def find_spacing(x: Vec, rows: int) -> tuple[float, float]:
+    """From a sample of so many rows: the step of x's grid, or 0; and the highest frequency."""
+    gaps = stack_vector(SPACED)[: min(x.size, SPACED)]
+    share = gaps.size / rows
+    copy(gaps, x)
+    sort(gaps)
+    span, count, step = gaps[gaps.size - 1] - gaps[0], 0, math.inf
+    for i in range(1, gaps.size):
+        gap = gaps[i] - gaps[i - 1]
+        if gap > 1e-9 * span:
+            gaps[count], count, step = gap, count + 1, min(gap, step)
+    if count == 0:
+        return 0.0, 0.0
+    length = steps = misses = 0.0
+    for i in range(count):
+        whole = rint(gaps[i] / step)
+        if abs(gaps[i] / step - whole) < ON_GRID:
+            length, steps = length + gaps[i], steps + whole
+            step = length / steps
+        else:
+            misses += 1.0
+    highest = 0.5 / (share * select(gaps[:count], int(SHORT_GAPS * count)))
+    return (step, min(highest, 0.5 / step)) if misses <= SHORT_GAPS * count else (0.0, highest)
+
+
+@hot
+def _advance(cosine: Vec, sine: Vec, step_cosine: Vec, step_sine: Vec, y: Vec) -> float:
+    """Turn each point's phasor to the next frequency, and return the power of y there."""
+    real = imaginary = 0.0
+    for i in range(y.size):
+        c, s = cosine[i], sine[i]
+        c, s = c * step_cosine[i] - s * step_sine[i], s * step_cosine[i] + c * step_sine[i]
+        cosine[i], sine[i] = c, s
+        real, imaginary = real + c * y[i], imaginary + s * y[i]
+    return real * real + imaginary * imaginary
+
+
+@kernel
+def _clip_and_centre(out: Vec, y: Vec, middle: float) -> None:
+    """Outliers are clipped at twice the median distance from the middle."""
+    for i in range(out.size):
+        out[i] = abs(y[i] - middle)
+    reach = 2.0 * median(out)
+    reach = reach if reach > 0.0 else math.inf
+    for i in range(out.size):
+        out[i] = clamp(y[i] - middle, -reach, reach)
+    mean = total(out) / out.size
+    for i in range(out.size):
+        out[i] -= mean
+
+
+@kernel
+def find_frequencies(
+    x: Vec, given: Vec, middle: float, span: float, lowest: float, highest: float, found: Vec
+) -> None:
+    """Fill `found` with the frequencies of the highest peaks in a range, the highest first."""
+    work, step = stack_matrix(5, SURVEYED)[:, : min(x.size, SURVEYED)], 1.0 / (OVERSAMPLING * span)
+    y, heights = work[4], stack_vector(SURVEYED)[: found.size]
+    _clip_and_centre(y, given, middle)
+    for i in range(y.size):
+        turn = math.tau * (x[i] - x[0])
+        work[0, i], work[1, i] = math.cos(lowest * turn), math.sin(lowest * turn)
+        work[2, i], work[3, i] = math.cos(step * turn), math.sin(step * turn)
+    fill(heights, 0.0)
+    fill(found, lowest + 2.0 * step)
+    before = last = 0.0
+    clear, end, k = CLEAR_PEAK * 0.5 * y.size * dot(y, y), (highest - lowest) / step + 1.0, 1
+    while k <= end:
+        power = _advance(work[0], work[1], work[2], work[3], y)
+        if last > max(before, power):  # the top of the parabola through the three
+            shift = 0.5 * (power - before) / (2.0 * last - before - power)
+            top, j = last + 0.25 * (power - before) * shift, found.size
+            while j and heights[j - 1] < top:
+                j -= 1
+            for i in range(found.size - 1, j, -1):
+                heights[i], found[i] = heights[i - 1], found[i - 1]
+            if j < found.size:
+                heights[j], found[j] = top, lowest + (k - 1 + shift) * step
+            end = min(end, 20.0 * k + 4.0 * y.size) if top > clear else end
+        before, last, k = last, power, k + 1
