@@ -97,10 +97,11 @@ NOISES = {
 def test_noise_holds_nothing(name):
     rng = np.random.default_rng(0)
     found = [
-        images.find_outlines(NOISES[name](rng, (200, 200)), images.SHAPES, images.Viewing())
+        images.find_outlines(NOISES[name](rng, (200, 200)), EVERYTHING, images.Viewing())
         for _ in range(40)
     ]
     assert sum(bool(outlines.shapes) for outlines in found) <= 2
+    assert sum(len(sf.detect("rectangle", NOISES[name](rng, (200, 200)))) for _ in range(20)) <= 1
 
 
 def scribble(rng):
@@ -208,3 +209,11 @@ def test_a_chequerboard_is_not_taken_for_blocks(side, low, high):
     y, x = np.indices((128, 128)) // side
     board = np.where((x + y) % 2, low, high).astype(np.uint8)
     assert len(sf.edges(board)) == len(sf.edges(board / 255.0)) > 1000
+
+
+@pytest.mark.parametrize("side", [8, 10, 25])
+def test_a_chequerboard_gives_each_line_once_and_no_circle(side):
+    y, x = np.indices((400, 400)) // side
+    found = sf.detect(EVERYTHING, (x + y) % 2 * 255)
+    assert [one.shape for one in found] == ["line"] * 2 * (400 // side - 1)
+    assert not any(one.defect for one in found)

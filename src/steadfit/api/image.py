@@ -99,8 +99,8 @@ def _result(
 def _measure_form(shapes: ImageShapes, outlines: Groups, added: dict[int, Numbers]) -> None:
     """Make each form error that of the whole outline, whatever points its fit set aside."""
     for k, numbers in added.items():
-        residuals = shapes.model(k).residuals(shapes.points[np.append(outlines.rows(k), numbers)])
-        shapes.groups.reports[k][report.FORM_ERROR] = np.ptp(residuals)
+        residuals = shapes.residuals(k, shapes.points.take(np.append(outlines.rows(k), numbers), 0))
+        shapes.groups.reports[k][report.FORM_ERROR] = residuals.max() - residuals.min()
 
 
 def detect_in_image(

@@ -30,6 +30,8 @@ from steadfit.jit import Ints, Mat, Struct, Vec, inline, integers, kernel, matri
 GAP = 2.5  # Neighbouring edgels are nearer than this.
 SETBACK = 3  # The last edgels before a gap are on a blurred corner, so a detour starts before them.
 
+EFFORT = 6  # A budget: the steps for each of an outline's edgels, those that lead nowhere too.
+
 # Tuned.
 STEEP = 0.4  # A detour's gradient is on average this share of the outline's, as a shadow's is not.
 SLACK = 3.0  # Along the way it may fall short of that by so many times the outline's gradient.
@@ -40,9 +42,13 @@ NEIGHBOUR, ALONG_NEIGHBOUR = (
 )  # It does not run along an outline of like size, by these shares.
 SHALLOWEST = 0.5  # A short detour that keeps this near its chord is only a lapse in the edgels.
 SHORT_GAP = 12.0
-SILHOUETTE = 0.6  # A photograph's segment is followed if it has this share of the peak strength.
 
-OUTLINE, DETOUR, COLUMNS = 2, 3, 4  # The columns of a detour's points, after X and Y.
+# Tuned: most gaps in a photograph or a line are shadows and crossings, so few are followed.
+SILHOUETTE = 0.6  # A photograph's segment has this share of the peak strength.
+MOST_MISSING = 0.3  # The gaps are shorter than this share of the rest.
+FEW_GAPS, GAP_SPACING = 4.0, 100.0  # They are fewer than this, and one more in so many edgels.
+
+OUTLINE, IS_FIRST, COLUMNS = 2, 3, 4  # The columns of a detour's points, after X and Y.
 
 
 class Tracer(Struct):
@@ -50,11 +56,11 @@ class Tracer(Struct):
 
     outline: int
     strength: float
+    steps_left: int
     owners: Ints  # each edgel's outline, or -1
     ranks: Ints  # its place among that outline's members
     points: Mat
     count: int
-    detours: int
 
 
 @inline
@@ -108,7 +114,8 @@ def _follow(image: EdgeImage, tracer: Tracer, first: int, way: int, out: Mat) ->
     if not luminance(image, x, y) >= level > luminance(image, x - ax, y - ay):
         return 0
     surplus, shared = 0.0, 0
-    for k in range(out.rows):
+    for k in range(min(out.rows, tracer.steps_left)):
+        tracer.steps_left -= 1
         dx, dy = -sense * ay, sense * ax
         if not luminance(image, x + dx, y + dy) >= level:  # turn round the bright pixel
             ax, ay = -dx, -dy
@@ -152,6 +159,7 @@ def _bridge_outline(image: EdgeImage, tracer: Tracer) -> None:
     """Add the detours of one outline. If dirt encloses one side of a gap, the other may serve."""
     edgels, members = image.edgels, members_of(image, tracer.outline)
     size, is_open = members.size, image.outline_kinds[tracer.outline] == LINE
+    tracer.steps_left = EFFORT * (size + SPARE_STEPS)
     for i in range(size):
         after = i + 1 if i + 1 < size else 0
         is_gap = distance_squared(edgels[members[i]], edgels[members[after]]) >= GAP**2
@@ -165,15 +173,24 @@ def _bridge_outline(image: EdgeImage, tracer: Tracer) -> None:
             count = _follow(image, tracer, (after + SETBACK) % size, -1, room)
         if count and _leaves_chord(room[:count]):
             for k in range(count):
-                room[k, OUTLINE], room[k, DETOUR] = tracer.outline, tracer.detours
-            tracer.count, tracer.detours = tracer.count + count, tracer.detours + 1
+                room[k, OUTLINE], room[k, IS_FIRST] = tracer.outline, k == 0
+            tracer.count += count
+
+
+@kernel
+def _is_nearly_whole(image: EdgeImage, members: Ints) -> bool:
+    gaps = missing = 0.0
+    for i in range(members.size - 1):
+        step = math.sqrt(distance_squared(image.edgels[members[i]], image.edgels[members[i + 1]]))
+        gaps, missing = gaps + (step >= GAP), missing + step * (step >= GAP)
+    return missing < MOST_MISSING * members.size and gaps < FEW_GAPS + members.size / GAP_SPACING
 
 
 @kernel
 def trace_detours(image: EdgeImage) -> None:
     """Fill `image.detours` with the points of every outline's detours."""
     tracer = stack(Tracer)
-    tracer.owners, tracer.count, tracer.detours = integers(image.arena, image.edgels.rows, -1), 0, 0
+    tracer.owners, tracer.count = integers(image.arena, image.edgels.rows, -1), 0
     tracer.points = matrix(image.arena, 2 * image.n_members + SPARE_STEPS, COLUMNS)
     tracer.ranks = index_room(image.arena, image.edgels.rows)
     for outline in range(image.n_outlines):
@@ -185,8 +202,12 @@ def trace_detours(image: EdgeImage) -> None:
         if members.size <= 4 * SETBACK or half_width(image, members):
             continue
         tracer.outline, tracer.strength = outline, typical_strength(image, members)
-        is_detail = image.is_photograph and image.outline_kinds[outline] == LINE
+        is_line = image.outline_kinds[outline] == LINE
+        is_detail, is_silhouette = (
+            image.is_photograph and is_line,
+            not (image.is_photograph or is_line),
+        )
         least = max(CLEAR * image.least_strength, SILHOUETTE * image.peak_strength * is_detail)
-        if tracer.strength > least:
+        if tracer.strength > least and (is_silhouette or _is_nearly_whole(image, members)):
             _bridge_outline(image, tracer)
     image.detours = tracer.points[: tracer.count]

@@ -1,5 +1,6 @@
 """Group an image's edgels into the outlines of lines, circles, ellipses and rectangles."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from steadfit.data.arrays import Floats
 from steadfit.errors import InputError
-from steadfit.images.contours import DETOUR, OUTLINE, trace_detours
+from steadfit.images.contours import IS_FIRST, OUTLINE, trace_detours
 from steadfit.images.edge_image import EdgeImage, members_of
 from steadfit.images.edge_points import points_of
 from steadfit.images.ellipses.growth import ConicSearch
@@ -74,9 +75,9 @@ def _detours_of(layer: Layer, ranks: Numbers) -> list[Detour]:
         return []
     table = layer.image.detours.numpy()
     points = layer.pitch * table[:, :2] + layer.origin
-    firsts = np.flatnonzero(np.diff(table[:, DETOUR], prepend=-1))
-    outlines = ranks[table[firsts, OUTLINE].astype(int)].tolist()
-    return list(map(Detour, outlines, np.split(points, firsts[1:])))
+    firsts = table[:, IS_FIRST].nonzero()[0]
+    outlines, runs = ranks[table[firsts, OUTLINE].astype(int)], itertools.pairwise([*firsts, None])
+    return [Detour(k, points[a:b]) for k, (a, b) in zip(outlines.tolist(), runs, strict=True)]
 
 
 def _search_layer(layer: Layer, names: Sequence[str], viewing: Viewing) -> Outlines:

@@ -25,7 +25,7 @@ from steadfit.images.edge_image import (
     is_inside,
 )
 from steadfit.images.indices import descending_order, index_room
-from steadfit.images.line_fit import LineFit, add_edgel, refit, start_line
+from steadfit.images.line_fit import LineFit, add_edgel, closeness, refit, start_line
 from steadfit.images.splitting import straight_seeds, unpack
 from steadfit.images.validation import is_significant
 from steadfit.jit import (
@@ -322,7 +322,7 @@ def _propose(image: EdgeImage, search: BoxSearch, seed: int, side: int, box: Box
     if box.coverage < PARTIAL or not is_steady:
         return 0.0
     return box.coverage * is_significant(
-        image, found, 2.0 * (width + height), box.coverage, DOF, 1.0
+        image, found, 2.0 * (width + height), box.coverage, DOF, closeness(scatter, 1.0)
     )
 
 

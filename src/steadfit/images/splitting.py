@@ -16,6 +16,7 @@ STRENGTH_STEPS = 100  # A budget: seeds are ranked in so many steps to the peak 
 
 # Tuned.
 SHORTEST_SEED = 7  # Edgels.
+SHORTEST_DRAWN = 5  # A straight seed in a drawing, whose lines may be crossed every few pixels.
 CORNER = 0.45  # A corner turns by so many radians more than the chain beside it.
 LEAST_TURN = 0.4  # An arc of fewer radians says too little about its centre.
 
@@ -72,30 +73,30 @@ def is_curved(run: Mat, least: float) -> bool:
 
 
 @kernel
-def whole_chains(image: EdgeImage, out: Ints) -> int:
+def whole_chains(image: EdgeImage, shortest: int, out: Ints) -> int:
     """List the chains that are long enough to hold a seed. Returns how many."""
     count = 0
     for chain in range(image.chain_ends.size):
         start, stop = chain_start(image, chain), image.chain_ends[chain]
-        if stop - start >= SHORTEST_SEED:
+        if stop - start >= shortest:
             out[count] = pack(start, stop)
             count += 1
     return count
 
 
 @kernel
-def push_halves(pending: Ints, count: int, start: int, cut: int, stop: int) -> int:
+def push_halves(pending: Ints, count: int, start: int, cut: int, stop: int, shortest: int) -> int:
     """Add the parts of a run that are long enough to a list. Returns its new length."""
     pending[count] = pack(start, cut)
-    count += cut - start >= SHORTEST_SEED
+    count += cut - start >= shortest
     pending[count] = pack(cut, stop)
-    return count + (stop - cut >= SHORTEST_SEED)
+    return count + (stop - cut >= shortest)
 
 
 @kernel
 def seed_list(image: EdgeImage) -> Ints:
     """Room for as many seeds as the chains can hold."""
-    return index_room(image.arena, image.edgels.rows // SHORTEST_SEED + 2)
+    return index_room(image.arena, image.edgels.rows // SHORTEST_DRAWN + 2)
 
 
 @kernel
@@ -113,17 +114,24 @@ def strongest_first(image: EdgeImage, seeds: Ints) -> Ints:
     return order
 
 
+@inline
+def shortest_piece(image: EdgeImage) -> int:
+    """The fewest edgels in a straight seed."""
+    return SHORTEST_SEED if image.is_photograph else SHORTEST_DRAWN
+
+
 @kernel
 def straight_seeds(image: EdgeImage) -> Ints:
     """The straight pieces of all chains, strongest first."""
     pending, seeds, found = seed_list(image), seed_list(image), 0
-    count = whole_chains(image, pending)
+    shortest = shortest_piece(image)
+    count = whole_chains(image, shortest, pending)
     while count:
         count -= 1
         start, stop = unpack(pending[count])
         cut = _farthest_from_chord(image.edgels[start:stop])
         if cut:
-            count = push_halves(pending, count, start, start + cut, stop)
+            count = push_halves(pending, count, start, start + cut, stop, shortest)
         else:
             seeds[found] = pending[count]
             found += 1

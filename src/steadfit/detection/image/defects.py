@@ -27,23 +27,24 @@ class WholeOutlines(NamedTuple):
 
 def whole_outlines(shapes: ImageShapes) -> WholeOutlines:
     """Add the detours that leave their shapes by more than noise, and find each one's worst."""
-    paths: dict[int, list[Floats]] = {}
+    parts, count, added, defects = (
+        [shapes.points],
+        len(shapes.points),
+        dict[int, Numbers](),
+        dict[int, Defect](),
+    )
     for k, path in shapes.detours:
-        paths.setdefault(k, []).append(path)
-    parts, count, added, defects = [shapes.points], len(shapes.points), {}, {}
-    for k, own in paths.items():
-        units = shapes.pitches[k], shapes.groups.reports[k][report.SCALE]
-        counts, reported = (max(a * units[0], b * units[1]) for a, b in (COUNTS, REPORTED))
-        points, sizes = np.concatenate(own), [len(path) for path in own]
-        residuals, owners = shapes.model(k).residuals(points), np.repeat(range(len(own)), sizes)
-        depths = np.abs(residuals)
+        pitch, noise = shapes.pitches.item(k), shapes.groups.reports[k].item(report.SCALE)
+        residuals = shapes.residuals(k, path)
+        depths, least = np.abs(residuals), max(COUNTS[0] * pitch, COUNTS[1] * noise)
         worst = depths.argmax()
-        if not depths[worst] > counts:
+        if not depths[worst] > least:
             continue
-        parts.append(points[np.isin(owners, owners[depths > counts])])
-        added[k], count = np.arange(count, count + len(parts[-1])), count + len(parts[-1])
-        if depths[worst] > reported:
-            length = span(points[(owners == owners[worst]) & (depths > counts)])
-            x, y = points[worst].tolist()
-            defects[k] = Defect(x, y, float(residuals[worst]), length)
+        numbers = np.arange(count, count + len(path))
+        added[k], count = np.append(added[k], numbers) if k in added else numbers, count + len(path)
+        parts.append(path)
+        reported = max(REPORTED[0] * pitch, REPORTED[1] * noise)
+        if depths[worst] > (abs(defects[k].depth) if k in defects else reported):
+            x, y = path[worst].tolist()
+            defects[k] = Defect(x, y, residuals.item(worst), span(path[depths > least]))
     return WholeOutlines(np.concatenate(parts) if added else shapes.points, added, defects)

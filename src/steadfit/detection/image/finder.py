@@ -12,6 +12,7 @@ from steadfit.detection.points.finder import find_among_points
 from steadfit.detection.request import Request
 from steadfit.errors import InputError
 from steadfit.images import Outlines, Viewing
+from steadfit.images.hough.foreground import DENSEST
 from steadfit.images.hough.voting import find_pixel_lines
 from steadfit.images.layers import POLARITIES
 from steadfit.images.outlines import Detour
@@ -31,9 +32,12 @@ def _is_dotted(image: Any, viewing: Viewing, outlines: Outlines) -> bool:
         return False
     if np.count_nonzero(outlines.normals) < 0.5 * len(outlines.points):  # a dot has no normal
         return True
-    for some in pixels[len(pixels) >> 1], pixels:
-        if not np.all((some == some.min()) | (some == some.max())):
-            return False
+    row = pixels[len(pixels) >> 1]  # one row is enough to rule out most images
+    if ((row != row.min()) & (row != row.max())).any():
+        return False
+    fewer, more = sorted(np.count_nonzero(pixels == end) for end in (pixels.min(), pixels.max()))
+    if fewer + more != pixels.size or fewer > DENSEST * pixels.size:
+        return False
     return len(images.find_outlines(image, images.SHAPES[:3], viewing).members) < fewest
 
 

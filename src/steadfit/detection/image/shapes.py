@@ -8,10 +8,31 @@ import numpy as np
 from steadfit.data.arrays import Floats
 from steadfit.detection.groups import Groups, Numbers
 from steadfit.images.outlines import Detour
+from steadfit.jit import Mat, Vec, assign, kernel, stack, stack_matrix
+from steadfit.models.contract import Kernels
 from steadfit.models.extent import span
 from steadfit.optim import report
 
 NUDGE = 0.01  # The step of a finite difference, in pixels.
+BLOCK = 128  # A budget: so many points are evaluated at once, on the stack.
+
+
+@kernel
+def _residuals(model: Kernels, layout: report.Layout, found: Vec, points: Mat, out: Vec) -> None:
+    local, block = stack(Kernels), stack_matrix(2, BLOCK)
+    origin, unit = found[layout.origin : layout.unit], found[layout.unit : layout.root]
+    assign(local, model)
+    local.frame.origin, local.frame.unit = origin, unit
+    for first in range(0, points.rows, BLOCK):
+        own = out[first : min(first + BLOCK, points.rows)]
+        for i in range(own.size):
+            for k in range(2):
+                block[k, i] = (points[first + i, k] - origin[k]) / unit[k]
+        local.evaluate(
+            local, found[layout.params : layout.origin], block[:, : own.size], own, block[:0]
+        )
+        for i in range(own.size):
+            own[i] *= unit[1]
 
 
 class ImageShapes(NamedTuple):
@@ -24,8 +45,13 @@ class ImageShapes(NamedTuple):
 
     def model(self, k: int) -> Any:
         """One shape's model."""
-        family = self.groups.tasks[k].family
-        return family.model(family.split(self.groups.reports[k], report.FIELDS))
+        return self.groups.tasks[k].shape_of(self.groups.reports[k])
+
+    def residuals(self, k: int, points: Floats) -> Floats:
+        """Of some points from a built-in shape, in a tenth of the time that its model takes."""
+        task, out = self.groups.tasks[k], np.empty(len(points))
+        _residuals(task.family.kernels, task.plan.layout, self.groups.reports[k], points, out)
+        return out
 
     def own_points(self, k: int) -> Floats:
         """One shape's points."""

@@ -8,8 +8,9 @@ area of NaN has no such pairs, and stays empty.
 import math
 
 from steadfit.images.edge_image import EdgeImage
+from steadfit.images.edgels.gradient import value_at
 from steadfit.jit import Vec, hot, inline, kernel, stack_vector, vector
-from steadfit.jit.narrow import load32, load_byte, single, store32
+from steadfit.jit.narrow import load32, single, store32
 
 # Budgets. Stuck pixels are noticed from about 1 in 1,000, and fewer hide no shape.
 ROWS, COLUMNS = 16, 512  # So many are sampled.
@@ -24,11 +25,6 @@ MOST_ALIKE = 1  # Derived: a pixel of a thin line has two neighbours of its own 
 
 
 @inline
-def _value(image: EdgeImage, index: int) -> float:
-    return float(load_byte(image.pixels, index)) if image.is_bytes else load32(image.pixels, index)
-
-
-@inline
 def _row(image: EdgeImage, k: int) -> int:
     """The first sample of one of the sampled rows, which keep off the image's border."""
     x = (image.width - min(COLUMNS, image.width - 2)) >> 1
@@ -39,18 +35,18 @@ def _row(image: EdgeImage, k: int) -> int:
 @kernel
 def _count_alike(image: EdgeImage, index: int) -> int:
     """How many of its eight neighbours have a pixel's value."""
-    value, count = _value(image, index), -1
+    value, count = value_at(image, index), -1
     for dy in range(-1, 2):
         for dx in range(-1, 2):
-            count += _value(image, index + (dy * image.width + dx) * image.channels) == value
+            count += value_at(image, index + (dy * image.width + dx) * image.channels) == value
     return count
 
 
 @kernel
 def _is_impulse(image: EdgeImage, index: int) -> bool:
-    value, step, row = _value(image, index), image.channels, image.width * image.channels
-    left, right = _value(image, index - step) - value, _value(image, index + step) - value
-    above, below = _value(image, index - row) - value, _value(image, index + row) - value
+    value, step, row = value_at(image, index), image.channels, image.width * image.channels
+    left, right = value_at(image, index - step) - value, value_at(image, index + step) - value
+    above, below = value_at(image, index - row) - value, value_at(image, index + row) - value
     least = min(min(abs(left), abs(right)), min(abs(above), abs(below)))
     spread = max(abs(left - right), abs(above - below))
     is_far = least > max(STANDS_OUT * spread, LEAST_STEP * image.is_bytes)
@@ -64,16 +60,16 @@ def _stuck_values(image: EdgeImage, stuck: Vec) -> bool:
     for k in range(ROWS):
         first = _row(image, k)
         for i in range(columns):
-            value = _value(image, first + i * step)
+            value = value_at(image, first + i * step)
             low, high = min(value, low), max(value, high)
     low_rows, high_rows, has_tones = 0, 0, False
     for k in range(ROWS):
         first, has_low, has_high = _row(image, k), False, False
         for i in range(columns):
             index = first + i * step
-            value = _value(image, index)
+            value = value_at(image, index)
             has_tones |= low < value < high
-            if (value == low) | (value == high) and _value(image, index + step) != value:
+            if (value == low) | (value == high) and value_at(image, index + step) != value:
                 is_alone = _is_impulse(image, index)
                 has_low |= is_alone and value == low
                 has_high |= is_alone and value == high
@@ -89,7 +85,7 @@ def _blank_stuck(image: EdgeImage, stuck: Vec) -> None:
     size, row = image.width * image.height * image.channels, (image.width + 1) * image.channels
     copy = vector(image.arena, (size + 1) >> 1)
     for i in range(size):
-        value = _value(image, i)
+        value = value_at(image, i)
         is_stuck = ((value == stuck[0]) | (value == stuck[1])) and row <= i < size - row
         is_stuck = is_stuck and _count_alike(image, i) <= MOST_ALIKE
         store32(copy, i, single(math.nan if is_stuck else value))

@@ -39,20 +39,25 @@ def row_start(image: EdgeImage, y: int) -> int:
 
 
 @inline
+def value_at(image: EdgeImage, index: int) -> float:
+    """One of the image's values, in the order of rows, columns and channels."""
+    return float(load_byte(image.pixels, index)) if image.is_bytes else load32(image.pixels, index)
+
+
+@inline
 def channel(image: EdgeImage, x: int, y: int, k: int) -> float:
     """One value of a pixel. The outermost pixels repeat."""
     index = row_start(image, y) + min(max(x, 0), image.width - 1) * image.channels + k
-    return float(load_byte(image.pixels, index)) if image.is_bytes else load32(image.pixels, index)
+    return value_at(image, index)
 
 
 @kernel
 def luminance(image: EdgeImage, x: float, y: float) -> float:
-    """That of the pixel nearest a position."""
-    i, j = int(x + 0.5), int(y + 0.5)
+    """That of the pixel nearest a position. The outermost pixels repeat."""
+    i = row_start(image, int(y + 0.5)) + min(max(int(x + 0.5), 0), image.width - 1) * image.channels
     if image.channels == 1:
-        return channel(image, i, j, 0)
-    red, green, blue = channel(image, i, j, 0), channel(image, i, j, 1), channel(image, i, j, 2)
-    return RED * red + GREEN * green + BLUE * blue
+        return value_at(image, i)
+    return RED * value_at(image, i) + GREEN * value_at(image, i + 1) + BLUE * value_at(image, i + 2)
 
 
 @hot
@@ -119,25 +124,34 @@ def _differences(above: Vec, here: Vec, below: Vec, width: int, out: Mat) -> Non
 
 
 @hot
-def _keep_stronger(above: Vec, here: Vec, below: Vec, width: int, out: Mat) -> None:
-    """Where this plane's gradient is the larger, take it, facing as a clear one before it did."""
-    gx, gy, power = out[0], out[1], out[2]
+def _colour_differences(rows: Mat, y: int, width: int, out: Mat) -> None:
+    """The strongest of the three planes' gradients, facing as a clear one before it did."""
+    above, here, below, gx, gy, power = (y + 2) % 3, y % 3, (y + 1) % 3, out[0], out[1], out[2]
+    a0, h0, b0 = rows[above], rows[here], rows[below]
+    a1, h1, b1 = rows[3 + above], rows[3 + here], rows[3 + below]
+    a2, h2, b2 = rows[6 + above], rows[6 + here], rows[6 + below]
     for i in range(width):
-        u, v = load32(here, i + 2) - load32(here, i), load32(below, i + 1) - load32(above, i + 1)
-        new, old, old_u, old_v = u * u + v * v, load32(power, i), load32(gx, i), load32(gy, i)
-        sign = single(-1) if u * old_u + v * old_v < single(OPPOSED) * new else single(1)
-        u, v, new = (sign * u, sign * v, new) if new > old else (old_u, old_v, old)
+        u, v = load32(h0, i + 2) - load32(h0, i), load32(b0, i + 1) - load32(a0, i + 1)
+        most = u * u + v * v
+        for p, q in (
+            (load32(h1, i + 2) - load32(h1, i), load32(b1, i + 1) - load32(a1, i + 1)),
+            (load32(h2, i + 2) - load32(h2, i), load32(b2, i + 1) - load32(a2, i + 1)),
+        ):
+            new = p * p + q * q
+            is_opposed, is_stronger = p * u + q * v < single(OPPOSED) * new, new > most
+            p, q = -p if is_opposed else p, -q if is_opposed else q
+            u, v = p if is_stronger else u, q if is_stronger else v
+            most = new if is_stronger else most
         store32(gx, i, u)
         store32(gy, i, v)
-        store32(power, i, new)
+        store32(power, i, most)
 
 
 @kernel
 def gradient_row(image: EdgeImage, work: GradientRows, y: int, out: Mat) -> None:
     """The rows gx, gy and gx^2 + gy^2, once rows y - 1 to y + 1 have been smoothed."""
-    for plane in range(image.channels):
-        rows = work.smooth[3 * plane : 3 * plane + 3]
-        if plane == 0:
-            _differences(rows[(y + 2) % 3], rows[y % 3], rows[(y + 1) % 3], image.width, out)
-        else:
-            _keep_stronger(rows[(y + 2) % 3], rows[y % 3], rows[(y + 1) % 3], image.width, out)
+    rows = work.smooth
+    if image.channels == 1:
+        _differences(rows[(y + 2) % 3], rows[y % 3], rows[(y + 1) % 3], image.width, out)
+    else:
+        _colour_differences(rows, y, image.width, out)

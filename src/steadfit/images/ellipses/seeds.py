@@ -81,7 +81,7 @@ def _is_texture(run: Mat, faint: float) -> bool:
 def _arc_seeds(image: EdgeImage, search: ConicSearch) -> Ints:
     """The pieces of chains that a circle or an ellipse fits, strongest first."""
     pending, seeds, found = seed_list(image), seed_list(image), 0
-    count, faint = whole_chains(image, pending), faint_strength(image, True)
+    count, faint = whole_chains(image, SHORTEST_SEED, pending), faint_strength(image, True)
     while count:
         count -= 1
         start, stop = unpack(pending[count])
@@ -97,7 +97,9 @@ def _arc_seeds(image: EdgeImage, search: ConicSearch) -> Ints:
             seeds[found] = pack(start, stop)
             found += 1
         else:
-            count = push_halves(pending, count, start, start + (cut or run.rows >> 1), stop)
+            count = push_halves(
+                pending, count, start, start + (cut or run.rows >> 1), stop, SHORTEST_SEED
+            )
     return strongest_first(image, seeds[:found])
 
 

@@ -42,7 +42,7 @@ from steadfit.images.line_fit import (
     start_line,
 )
 from steadfit.images.segments.hairlines import centre_hairline
-from steadfit.images.splitting import SHORTEST_SEED, straight_seeds, unpack
+from steadfit.images.splitting import SHORTEST_SEED, shortest_piece, straight_seeds, unpack
 from steadfit.images.validation import TEXTURE, is_significant
 from steadfit.jit import Ints, Vec, hot, inline, kernel, stack
 from steadfit.jit.intrinsics import prefetch
@@ -87,7 +87,7 @@ def _begin(image: EdgeImage, start: int, stop: int, line: LineFit) -> bool:
         if _is_usable(line, edgels[i]):
             add_edgel(line, edgels[i], 1.0)
             strength += edgels[i, STRENGTH]
-    if line.count < max(SHORTEST_SEED - 2, (stop - start) >> 2):
+    if line.count < max(shortest_piece(image) - 2, (stop - start) >> 2):
         return False
     stray = STRAY_IN_PHOTOGRAPH if image.is_photograph else STRAY
     line.least_strength = max(stray * strength / line.count, line.least_strength)
