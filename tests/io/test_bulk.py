@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from steadfit.io import bulk, source, text
+from steadfit.io import bulk, bulk_rows, irregular, source, text
 
 ROWS = 300
 PLAIN = "x,y", "{x},{y}"
@@ -118,6 +118,7 @@ def outcome(table):
 def test_both_readers_agree_on_random_clutter_among_the_rows(load, monkeypatch, seed):
     chance = random.Random(seed)
     monkeypatch.setattr(bulk, "END_BYTES", 200)
+    monkeypatch.setattr(irregular, "BLOCK_BYTES", 700)
     for _ in range(60):
         separator, width = chance.choice(",;\t "), chance.randint(1, 4)
         header = separator.join("abcd"[:width])
@@ -133,3 +134,19 @@ def test_both_readers_agree_on_random_clutter_among_the_rows(load, monkeypatch, 
         expected = outcome(load(content))
         monkeypatch.setattr(text, "BULK_FROM_BYTES", 0)
         assert outcome(load(content)) == expected, content
+
+
+def test_a_long_column_keeps_only_its_stray_words(load, monkeypatch):
+    lines = [f"{k},{k + 0.5}" for k in range(ROWS)]
+    lines[100], lines[101], lines[200] = "100,ERR", "101,NA", '200,"<1,5"'
+    content = "\n".join(["x,y", *lines[:150], "# paused", *lines[150:]])
+    expected = load(content)
+    monkeypatch.setattr(text, "BULK_FROM_BYTES", 0)
+    monkeypatch.setattr(bulk, "END_BYTES", 200)
+    monkeypatch.setattr(bulk_rows, "LONG_BYTES", 0)
+    table = load(content)
+    assert table.columns["y"].cells is None
+    assert (table.notes, table.warnings) == (expected.notes, expected.warnings)
+    assert_array_equal(table, expected)
+    assert table.take([200, 3, 100]).to_frame()["y"].to_list() == ["<1,5", "3.5", "ERR"]
+    assert table.text("y")[100] == "ERR"

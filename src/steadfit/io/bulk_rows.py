@@ -5,7 +5,10 @@ Each reader returns None for rows that need that one.
 
 from __future__ import annotations
 
+import csv
 import io
+import itertools
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +27,8 @@ if TYPE_CHECKING:
 
 # Cells of a text column checked for numbers: enough to meet any sizeable stretch of them.
 PROBED_CELLS = 10_000
+# From this size on, a column with a few stray words keeps only those, and not all its text.
+LONG_BYTES, MOST_STRAY_CELLS = 1 << 24, 10_000
 # Thousands marks beside a decimal mark, which leave no doubt about either.
 _GROUPED = r"^[-+\u2212]?[1-9]\d{0,2}(?:,\d{3})+\.\d*$"
 _COMMA = r"^[-+]?\d+,(?:\d\d?|\d{4,})$"  # A comma that cannot mark thousands.
@@ -85,10 +90,9 @@ class Delimited:
         self.is_tidy = not isinstance(lines, int)
         plain = [name for name, column in self.sample.items() if _is_plain(column, self.mark)]
         frame = self._frame(plain) if plain else None
-        if plain and frame is None and self.is_tidy:  # Only the columns with a stray cell are text.
-            gaps = self._gaps(plain)
-            plain = [name for name in plain if not gaps[name]]
-            frame = self._frame(plain) if plain else None
+        words: dict[str, dict[int, str]] = {}
+        if plain and frame is None and self.is_tidy:
+            frame, words = self._with_strays(plain)
         # Among floats, a blank line cannot be told from a row of NA.
         if frame is None or (not self.is_tidy and _blank_rows(frame).len()):
             frame = None if floats_only and plain else self._frame([])
@@ -106,16 +110,41 @@ class Delimited:
             series = rows[str(at)]
             is_float = series.dtype == pl.Float64
             column = Column(_joined(series)) if is_float else self._from_text(name, series, rows)
+            if column is not None and (strays := words.get(name)):
+                places = [(rows["line"][row], word) for row, word in strays.items()]
+                listing = examples(places, self.options.place)
+                judge_words(name, series.count(), len(strays), listing, self.notes)
+                column = replace(column, words=strays)
             if column is None:
                 return None
             columns[name] = column
         return columns
 
-    def _gaps(self, plain: list[str]) -> dict[str, bool]:
-        """Whether each of these columns has a cell that is not a plain number."""
-        frame = self._frame(plain, is_strict=False)
-        places = self.layout.columns
-        return {name: frame is None or frame[str(places[name])].has_nulls() for name in plain}
+    def _cells_on(self, rows: list[int], at: int) -> dict[int, str]:
+        """One column's cells in a few rows, given in order, of a table with a row to a line."""
+        cells, done = {}, 0
+        with self.source.open() as stream:
+            for row in rows:
+                line = next(itertools.islice(stream, row - done, None)).decode()
+                reader = csv.reader([line], delimiter=self.options.separator or ",")
+                cells[row], done = next(reader)[at], row + 1
+        return cells
+
+    def _with_strays(
+        self, plain: list[str]
+    ) -> tuple[pl.DataFrame | None, dict[str, dict[int, str]]]:
+        """The frame, where a plain column holds other cells too, and the words among its floats."""
+        frame, words = self._frame(plain, is_strict=False), dict[str, dict[int, str]]()
+        if frame is None:
+            return None, words
+        most = MOST_STRAY_CELLS if len(self.source.data) >= LONG_BYTES else 0
+        for name in plain:
+            at = self.layout.columns[name]
+            gaps = frame.to_series(at).is_null().arg_true()
+            cells = self._cells_on(gaps.to_list(), at) if gaps.len() <= most else None
+            if cells is not None and Kind.NUMBER not in map(kind_of, cells.values()):
+                words[name] = {row: c for row, c in cells.items() if kind_of(c) is Kind.WORD}
+        return frame if len(words) == len(plain) else self._frame(list(words), False), words
 
     def _frame(self, plain: list[str], is_strict: bool = True) -> pl.DataFrame | None:
         import polars as pl

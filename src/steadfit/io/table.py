@@ -33,6 +33,7 @@ class Column:
     `values` is None for text. `verbatim` says that the numbers alone would lose something
     (a date, a stray word, the zeros of 007). `doubt` is the message of an ambiguous column.
     `levels` are the categories in their own order, where a frame declares them.
+    `words` are the few stray cells, by row, of a column too long to keep all its `cells`.
     """
 
     values: NDArray[Any] | None = None
@@ -41,6 +42,7 @@ class Column:
     doubt: str | None = None
     decimal: str = "."
     levels: tuple[str, ...] | None = None
+    words: Mapping[int, str] | None = None
 
     def __len__(self) -> int:
         return next(len(part) for part in (self.values, self.cells) if part is not None)
@@ -53,8 +55,10 @@ class Column:
         return str(self.cells[int(np.argmax(np.isfinite(self.values)))]).strip()
 
     def take(self, rows: NDArray[np.intp]) -> Column:
+        places = np.flatnonzero(np.isin(rows, list(self.words))).tolist() if self.words else []
         return replace(
             self,
+            words=self.words and {place: self.words[rows[place]] for place in places},
             values=None if self.values is None else self.values[rows],
             cells=None if self.cells is None else self.cells[rows],
         )
@@ -184,7 +188,10 @@ class Table:
     def _as_text(column: Column) -> NDArray[np.object_]:
         if column.cells is None:
             distinct, index = np.unique(np.asarray(column.values), return_inverse=True)
-            return np.array([number_text(value) for value in distinct], dtype=object)[index]
+            texts = np.array([number_text(value) for value in distinct], dtype=object)[index]
+            for row, word in (column.words or {}).items():
+                texts[row] = word
+            return texts
         cells = np.asarray(column.cells, dtype=object)
         tidy = {cell: unicodedata.normalize("NFC", (cell or "").strip()) for cell in set(cells)}
         return np.array([tidy[cell] for cell in cells], dtype=object)
@@ -217,6 +224,8 @@ class Table:
                 cells = list(column.cells) if isinstance(column.cells, np.ndarray) else column.cells
                 return pl.Series(cells, dtype=pl.String).replace("", None)
             numbers = pl.Series(np.ascontiguousarray(column.values), nan_to_null=True)
+            if column.words:
+                return numbers.cast(pl.String).scatter([*column.words], [*column.words.values()])
             if numbers.dtype.is_float() and not self.is_cloud:
                 whole = (numbers == numbers.round()) & (numbers.abs() <= LARGEST_EXACT_INTEGER)
                 return numbers.cast(pl.Int64) if whole.all() else numbers
