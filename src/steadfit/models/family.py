@@ -94,6 +94,10 @@ class Family:
         """The family to evaluate at these rows with: itself, unless it needs to see them whole."""
         return self
 
+    def complex_values(self, params: Floats, x: Floats) -> Any:
+        """If `is_complex`, the curve at these rows."""
+        raise NotImplementedError
+
     def extra_columns(self, x: Floats) -> Floats | None:
         """Further numbers for each point, which the kernels find after its coordinates."""
         return None

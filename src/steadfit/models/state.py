@@ -57,5 +57,7 @@ class State(NamedTuple):
 
     def values(self, x: Floats) -> Floats:
         """A curve's values."""
+        if self.family.is_complex:
+            return self.family.complex_values(self.params, x)
         level: float = self.origin[-1]
         return level - self.evaluate(x, np.broadcast_to(level, len(x)))[0]

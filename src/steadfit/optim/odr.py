@@ -3,11 +3,16 @@
 Each point is shifted in x to where the curve is nearest, in units of the two deviations. Its
 residual is that distance, expressed as one in y. So every method works on it unchanged.
 After a point's own columns come its deviations in each x, then that in y.
+
+Where the two errors are correlated (York, 1969), the part of the error in y that follows from that
+in x is taken out. A column before the deviations then holds its slope, the *shear*, and the
+deviation in y is what remains.
 """
 
 import math
 
-from steadfit.jit import Mat, Struct, Vec, kernel, stack, stack_vector
+from steadfit.data.blocks import BLOCK
+from steadfit.jit import Mat, Struct, Vec, hot, inline, kernel, stack, stack_vector
 from steadfit.jit.intrinsics import matrix_at
 from steadfit.models.contract import Kernels
 from steadfit.numerics.vectors import clamp, copy, copy_matrix, fill, fill_matrix, multiply
@@ -63,6 +68,20 @@ def _differentiate(model: Kernels, params: Vec, coords: Mat, block: _Block) -> N
             bend = (2.0 * here[i] - ahead[i] - behind[i]) * gain * gain
             is_finite = abs(slope) + abs(bend) < math.inf
             size[i], block.bend[k, i] = slope if is_finite else 0.0, bend if is_finite else 0.0
+
+
+@inline
+def _has_shear(model: Kernels, coords: Mat) -> bool:
+    return coords.rows > 2 * model.dims
+
+
+@kernel
+def _shear(model: Kernels, coords: Mat, block: _Block) -> None:
+    gain = model.frame.unit[0] / model.frame.unit[1]
+    for i in range(coords.cols):
+        shear = gain * coords[model.dims, i]
+        block.rows[HERE, i] += shear * (block.moved[0, i] - coords[0, i])
+        block.slope[0, i] -= shear * block.ratio[0, i]
 
 
 @kernel
@@ -123,6 +142,8 @@ def _project(model: Kernels, params: Vec, coords: Mat, block: _Block) -> None:
             block.ratio[k, i] = gain * in_x[i] / in_y[i] if in_y[i] else 0.0
     for _ in range(MOST_SHIFTS):
         _differentiate(model, params, coords, block)
+        if _has_shear(model, coords):
+            _shear(model, coords, block)
         is_moving = False
         for i in range(coords.cols):
             is_moving |= _advance(block, i, FAR * in_y[i] / (model.shift_gain * unit[last]))
@@ -163,6 +184,42 @@ def evaluate_shifted(
                 multiply(derivatives[k], derivatives[k], block.rows[SHRINK])
         for i in range(out.size):
             out[i] = math.copysign(math.sqrt(block.rows[LEAST, i]), block.rows[SIGN, i])
+
+
+@hot
+def evaluate_straight(
+    model: Kernels, params: Vec, coords: Mat, residuals: Vec, jacobian: Mat
+) -> None:
+    """`evaluate_shifted` for intercept + slope . x, whose nearest point has a closed form."""
+    model.unshifted(model, params, coords, residuals, jacobian)
+    if model.shift_gain == 0.0:
+        return
+    unit, last, count = model.frame.unit, model.dims - 1, coords.cols
+    in_y, deviations = coords[coords.rows - 1], coords[coords.rows - model.dims :]
+    gains, shrink, shears = stack_vector(BLOCK), stack_vector(BLOCK), stack_vector(BLOCK)
+    for i in range(count):
+        gains[i], shrink[i] = model.shift_gain * unit[last] / in_y[i] if in_y[i] else 0.0, 1.0
+        shears[i] = coords[model.dims, i] * unit[0] / unit[1] if _has_shear(model, coords) else 0.0
+    for k in range(last):
+        in_x, slope, inverse = deviations[k], params[k + 1], 1.0 / unit[k]
+        for i in range(count):
+            shrink[i] += ((slope - shears[i]) * gains[i] * in_x[i] * inverse) ** 2
+    for i in range(count):
+        is_far = (residuals[i] * gains[i]) ** 2 > FAR * FAR * shrink[i]
+        shrink[i], gains[i] = (
+            1.0 if is_far else 1.0 / math.sqrt(shrink[i]),
+            0.0 if is_far else gains[i],
+        )
+        residuals[i] *= shrink[i]
+    for k in range(jacobian.rows - 1):
+        in_x, slope, inverse, out = deviations[k], params[k + 1], 1.0 / unit[k], jacobian[k + 1]
+        for i in range(count):
+            ratio = gains[i] * in_x[i] * inverse
+            out[i] = (
+                out[i] - ratio * ratio * (slope - shears[i]) * residuals[i] * shrink[i]
+            ) * shrink[i]
+    if jacobian.rows:
+        multiply(jacobian[0], jacobian[0], shrink)
 
 
 class Revision(Struct):

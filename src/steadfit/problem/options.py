@@ -8,12 +8,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from steadfit.data.arrays import Rows, as_floats, as_per_point
+from steadfit.data.arrays import Floats, Rows, as_floats, as_per_point
 from steadfit.errors import InputError
-from steadfit.methods.choices import Method
+from steadfit.methods.choices import LeastSquares, Method
 from steadfit.models.curves.nonlinear import Nonlinear
 from steadfit.models.family import Family
-from steadfit.optim import odr
 from steadfit.optim.limits import (
     Limits,
     find_parameter,
@@ -23,7 +22,9 @@ from steadfit.optim.limits import (
 )
 from steadfit.optim.ties import follow
 from steadfit.problem.penalties import PenalisedTask, make_limits, wants_penalised_task
-from steadfit.problem.task import Task, TiedLinearTask, plain_task
+from steadfit.problem.special_tasks import ComplexTask, CorrelatedTask, TiedLinearTask
+from steadfit.problem.task import Task, plain_task
+from steadfit.problem.x_errors import add_x_errors
 
 _ELSEWHERE = {
     "by": "fit_many fits each group",
@@ -43,18 +44,27 @@ def make_task(
 
     `options` holds those of `fit`'s that were given: weights, sigma, fixed and so on.
     """
-    if not options and family.is_static and type(seed) is int:
+    if not options and family.is_static and family.is_settled and type(seed) is int:
         return plain_task(family, method, seed), rows
     _check_kind(family, method, options)
-    sigma = options.get("sigma")
-    is_counts = isinstance(sigma, str)
-    rows, noise = add_precision(
-        rows, options.get("weights"), _check_counts(family, rows, options) if is_counts else sigma
-    )
+    sigma, covariance = options.get("sigma"), None
+    if is_counts := isinstance(sigma, str):
+        sigma = _check_counts(family, rows, options)
+    elif (
+        sigma is not None and (covariance := _covariance(family, rows, method, options)) is not None
+    ):
+        sigma, method = np.sqrt(covariance.diagonal()), LeastSquares()
+        options = options | {"sigma": sigma}
+    elif "xy_correlation" in options and sigma is not None and not np.ndim(sigma):
+        sigma = np.full(len(rows.x), sigma)
+    rows, noise = add_precision(rows, options.get("weights"), sigma)
     if not family.is_settled:
         family = family.settle(rows, options)
     is_tied = _has_ties(options)
-    is_plain = type(seed) is int and not (is_counts or (is_tied and family.kernels.is_linear))
+    is_special = (
+        covariance is not None or family.is_complex or (is_tied and family.kernels.is_linear)
+    )
+    is_plain = type(seed) is int and not (is_counts or is_special)
     if is_plain and isinstance(family, Nonlinear) and options.keys() <= _PLAIN_OR_START:
         template = family.template or family
         task = plain_task(template, method, seed, noise, _shared_limits(template, options))
@@ -65,27 +75,54 @@ def make_task(
     if is_plain and family.is_static and options.keys() <= _PLAIN:
         return plain_task(family, method, seed, noise, _shared_limits(family, options)), rows
     family, rows = family.for_data(rows, options)
-    if is_tied:
-        limits: Limits | None = Limits(family, options["fixed"], options.get("bounds"))
-    else:
-        limits = make_limits(family, len(rows.x), options)
-    if limits is None and (family.bounds or family.inequalities):
-        limits = Limits(family, None, None)
+    limits = None if is_special else make_limits(family, len(rows.x), options)
+    is_limited = "fixed" in options or "bounds" in options or family.bounds or family.inequalities
+    if limits is None and is_limited:
+        limits = Limits(family, options.get("fixed"), options.get("bounds"))
     if isinstance(family, Nonlinear) and (limits or "start" in options):
         family = _guided(family, options, limits)
-    if limits and limits.has_formulas and family.kernels.is_linear:
-        task = TiedLinearTask(family, method, seed, noise, limits)
-    elif wants_penalised_task(family, options) and not is_tied:
+    if wants_penalised_task(family, options) and not is_special:
         task = PenalisedTask(family, method, seed, noise, limits, options)
     else:
-        task = Task(family, method, seed, noise, limits)
+        task = _task_class(family, limits, covariance)(family, method, seed, noise, limits)
     task.plan.settings.counts = is_counts
     if "start" in options and not isinstance(family, Nonlinear):
         task.start = starting_limits(family, options["start"])
         task.plan.start = task.start.struct
     if "x_sigma" in options:
-        rows = _add_x_errors(task, rows, options["x_sigma"], noise)
+        rows = add_x_errors(task, rows, options, noise)
+    if isinstance(task, CorrelatedTask) and covariance is not None:
+        rows = task.correlate(rows, covariance)
     return task, rows
+
+
+def _task_class(family: Family, limits: Limits | None, covariance: Floats | None) -> type[Task]:
+    if covariance is not None:
+        return CorrelatedTask
+    if limits and limits.has_formulas and family.kernels.is_linear:
+        return TiedLinearTask
+    return ComplexTask if family.is_complex else Task
+
+
+def _covariance(
+    family: Family, rows: Rows, method: Method, options: dict[str, Any]
+) -> Floats | None:
+    """A copy of `sigma`, if it is a covariance matrix."""
+    count, sigma = len(rows.x), options["sigma"]
+    if type(sigma) is float or count < 2 or as_floats(sigma, "sigma").shape != (count, count):
+        return None
+    if rows.y is None or family.is_complex:
+        raise InputError("A covariance matrix as sigma= is for a curve with real y.")
+    if method.name not in ("auto", "lsq"):
+        raise InputError(
+            'With a covariance matrix no row can be judged alone, so the method must be "lsq".'
+        )
+    for name in options.keys() & {"weights", "x_sigma", "l1", "l2"}:
+        raise InputError(f"A covariance matrix as sigma= cannot be combined with {name}=.")
+    covariance = np.array(as_floats(sigma, "sigma"), float)
+    if (covariance.diagonal() <= 0).any():
+        raise InputError("sigma is a covariance matrix, so its diagonal must be positive.")
+    return covariance
 
 
 def refuse_others(call: str, others: Mapping[str, Any]) -> NoReturn:
@@ -136,6 +173,12 @@ def _check_kind(family: Family, method: Method, options: dict[str, Any]) -> None
     for name in getattr(method, "refuses", ()):
         if name in options or (name == "poisson" and isinstance(options.get("sigma"), str)):
             raise InputError(f"The method {method.name} cannot be combined with {name}.")
+    if "xy_correlation" in options and "x_sigma" not in options:
+        raise InputError("xy_correlation= needs x_sigma= and sigma=.")
+    if family.is_complex and (
+        options.keys() & {"x_sigma", "l1", "l2"} or isinstance(options.get("sigma"), str)
+    ):
+        raise InputError('Complex y cannot be combined with x_sigma=, l1=, l2= or sigma="poisson".')
     if "normals" in options and family.kernels.is_curve:
         raise InputError(f"normals= is for shapes, and {family.name} is a curve.")
     if "x_sigma" in options and not family.kernels.is_curve:
@@ -179,30 +222,6 @@ def _guided(family: Nonlinear, options: dict[str, Any], limits: Limits | None) -
         follow(limits.ties, known)
         start = np.where(np.isfinite(known), known, math.nan).tolist()
     return family.guided(start, *(() if limits is None else (limits.lower, limits.upper)))
-
-
-def _add_x_errors(task: Task, rows: Rows, x_sigma: Any, noise: float) -> Rows:
-    """Wrap the task's model, and give the rows the columns that `evaluate_shifted` reads."""
-    model, count = task.plan.model, len(rows.x)
-    columns, in_x = model.dims - 1, as_floats(x_sigma, "x_sigma")
-    if columns > odr.MOST_COLUMNS:
-        raise InputError(f"x_sigma= takes {odr.MOST_COLUMNS} columns of x, not {columns}.")
-    if columns > 1 and in_x.shape not in ((), (columns,), (count, columns)):
-        raise InputError(
-            f"x_sigma needs one value, one for each of the {columns} columns, or x's own shape, "
-            f"not {in_x.shape}."
-        )
-    extra = np.empty((columns + 1, count))
-    for k in range(columns):
-        extra[k] = as_per_point(
-            in_x[..., k] if columns > 1 and in_x.ndim else in_x, count, "x_sigma", True
-        )
-    extra[-1] = (noise or 1.0) if rows.sigma is None else rows.sigma
-    task.plan.settings.seeks_noise = rows.sigma is None and not noise
-    task.has_options = task.has_x_errors = True
-    model.shift_gain = not task.plan.settings.seeks_noise
-    model.unshifted, model.evaluate = model.evaluate, odr.evaluate_shifted.slot  # type: ignore[assignment]
-    return rows._replace(extra=extra.T)
 
 
 def add_precision(rows: Rows, weights: Any, sigma: Any) -> tuple[Rows, float]:

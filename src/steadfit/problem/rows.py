@@ -3,6 +3,8 @@
 from types import FunctionType
 from typing import Any
 
+import numpy as np
+
 from steadfit.data.arrays import (
     Rows,
     as_columns,
@@ -31,8 +33,20 @@ def prepare_rows(model: Any, x: Any, y: Any) -> tuple[Family, Rows]:
     if y is None:
         raise InputError("A curve is fitted to x and y: call fit(model, x, y).")
     columns = as_columns(x)
-    family = resolved.family(1 if columns.ndim == 1 else columns.shape[1])
-    return family, Rows(columns, as_response(y, len(columns)))
+    count = 1 if columns.ndim == 1 else columns.shape[1]
+    if _is_complex(y):
+        from steadfit.models.curves.complex_valued import complex_family
+
+        y = np.asarray(np.ma.filled(y, np.nan))
+        real, imaginary = (as_response(part, len(columns)) for part in (y.real, y.imag))
+        return complex_family(resolved, count), Rows(columns, real, imaginary[:, None])
+    return resolved.family(count), Rows(columns, as_response(y, len(columns)))
+
+
+def _is_complex(y: Any) -> bool:
+    if isinstance(y, list | tuple):
+        return any(isinstance(value, complex) for value in y)
+    return getattr(getattr(y, "dtype", None), "kind", "") == "c"
 
 
 def named_by(start: Any, model: Any) -> Any:
@@ -41,4 +55,4 @@ def named_by(start: Any, model: Any) -> Any:
     return Function(model, dict.fromkeys(start)) if is_unnamed else model
 
 
-PER_ROW = "weights", "sigma", "x_sigma", "normals"
+PER_ROW = "weights", "sigma", "x_sigma", "xy_correlation", "normals"

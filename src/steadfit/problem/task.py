@@ -36,6 +36,7 @@ class Task:
 
     start: Limits | None = None  # owns the memory of `plan.start`
     has_x_errors = False
+    noise_covariance: Floats | None = None
 
     def __init__(
         self,
@@ -166,22 +167,6 @@ class Task:
         }
         reasons |= getattr(self.method, "failures", {})
         return FitError(f"Cannot fit {name}: {reasons[status]}.")
-
-
-class TiedLinearTask(Task):
-    """A linear model with a tie that is not linear. It starts from the fit without limits."""
-
-    def needs_python(self, rows: int) -> bool:
-        return True
-
-    def run(self, rows: Rows, threads: int | None) -> tuple[Floats, Booleans]:
-        free, layout = self.copy(), self.plan.layout
-        free.plan.constraints = job.Constraints()
-        found, tied = free.run(rows, threads)[0], self.copy()
-        tied.plan.model.is_linear = False
-        if found[report.STATUS] == job.OK:
-            tied.plan.model.start = Vec.of(found[layout.params : layout.origin])
-        return tied.run(rows, threads)
 
 
 #: Tasks with no options but the seed, one sigma and shared limits are reused: building one takes

@@ -47,6 +47,7 @@ def build_fit(
         facts["_is_counts"] = bool(task.plan.settings.counts)
         facts["_is_absolute"] = rows.sigma is not None or task.plan.settings.sigma > 0
         facts["_has_x_errors"] = task.has_x_errors
+        facts["_noise_covariance"] = task.noise_covariance
         if task.limits is not None:
             facts["_bounded"] = task.snap(found)
             facts["_limits"] = task.limits.lower, task.limits.upper

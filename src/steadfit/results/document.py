@@ -9,6 +9,7 @@ import numpy as np
 
 from steadfit.errors import InputError
 from steadfit.methods.registry import ALL_METHODS
+from steadfit.models.curves.complex_valued import restore_complex
 from steadfit.models.registry import restore
 from steadfit.optim import report
 from steadfit.optim.job import MOST_KNOTS
@@ -110,7 +111,10 @@ def _from_document(document: dict[str, Any], model: Any) -> Fit:
     state = dict.fromkeys(_SINCE_FORMAT_2, 0.0) | document["state"]
     if state["dims"] != len(state["origin"]):
         raise ValueError("dims does not match origin")
-    family = restore(document["model"], state["dims"], document["model_settings"], model)
+    is_complex = document["model_settings"].get("complex")
+    family = (restore_complex if is_complex else restore)(
+        document["model"], state["dims"], document["model_settings"], model
+    )
     asked = ALL_METHODS[state["asked"]]
     method = asked() if state["asked"] == "auto" else asked(**document["method_settings"])
     parts = {

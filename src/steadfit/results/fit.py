@@ -154,7 +154,8 @@ class Fit:
         fitted, noise = self._report[[report.FITTED, report.NEW_NOISE]]
         with np.errstate(divide="ignore", invalid="ignore"):
             if self.chi_square is None:
-                total = inliers * (2 * np.log(noise) + np.log(1 - fitted / inliers))
+                values = inliers * (1 + self._family.is_complex)
+                total = values * (2 * np.log(noise) + np.log(1 - fitted / values))
                 clutter = 2 * np.log(self.form_error) - math.log(2 * math.pi * math.e)
             else:
                 total = self.chi_square
@@ -450,6 +451,8 @@ class Fit:
         """The residuals of any data: `residuals(points)` or, for a curve, `residuals(x, y)`."""
         if (y is not None) != isinstance(self.model, Curve):
             raise InputError("Call residuals(x, y) for a curve, and residuals(points) for a shape.")
+        if self._family.is_complex:
+            return np.asarray(y) - self.predict(x)
         return self.model.residuals(x) if y is None else self.model.residuals(x, y)
 
     def band(
@@ -464,6 +467,8 @@ class Fit:
 
     def _deviation(self, x: ArrayLike, kind: str) -> tuple[Floats, Floats]:
         """A curve's values, and the standard deviation behind this kind of band."""
+        if self._family.is_complex:
+            raise InputError("A complex curve has no band, and cannot be inverted. Use derive.")
         if kind not in ("confidence", "prediction"):
             raise InputError(f'kind is "confidence" or "prediction", not {kind!r}.')
         columns, shape = as_predictors(x, self._family.kernels.dims - 1)
@@ -488,7 +493,9 @@ class Fit:
         """The stated deviations in x and in y of the preview's rows, or None for each."""
         assert self._preview is not None
         rows = self._preview.further or Rows(self._preview.x)
-        in_x = rows.extra[:, 0] if self._has_x_errors and rows.extra is not None else None
+        in_x = rows.extra[:, -2] if self._has_x_errors and rows.extra is not None else None
+        if in_x is not None and rows.extra.shape[1] > self._family.kernels.dims:  # type: ignore[union-attr]
+            return in_x, np.hypot(rows.sigma, rows.extra[:, 0] * in_x)  # type: ignore[index, arg-type]
         if not self._is_absolute or self._is_counts:
             return in_x, None
         one_for_all = np.full(len(rows.x), self._report[report.NEW_NOISE])

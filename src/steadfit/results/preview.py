@@ -1,7 +1,7 @@
 """A bounded copy of the data, which a result keeps so that it can be plotted."""
 
 import functools
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,13 @@ class Preview(NamedTuple):
     numbers: np.ndarray | None
     residuals: Floats | None = None  # kept only where these rows alone would not give them
     further: Rows | None = None  # the same rows with their weights and so on, if they have any
+
+    @property
+    def complex_y(self) -> Any:
+        """For a complex curve, y with its imaginary part."""
+        assert self.further is not None
+        assert self.further.extra is not None
+        return self.y + 1j * self.further.extra[:, -1]
 
 
 @functools.lru_cache(maxsize=8)
@@ -70,7 +77,7 @@ def with_fuller_preview(fit: "Fit", rows: Rows) -> "Fit":
         preview = _copy_rows(rows, np.flatnonzero(is_kept))
     if 0 < len(contacts := fit._details.get("contacts", ())) <= RARE:
         preview = _copy_rows(rows, np.union1d(preview.numbers, contacts))  # type: ignore[arg-type]
-    if rows.y is not None and not fit._family.is_compiled:
+    if rows.y is not None and not (fit._family.is_compiled or fit._family.is_complex):
         preview = preview._replace(residuals=fit.residuals(rows.x, rows.y)[preview.numbers])
     return fit if preview is fit._preview else fit._with(_preview=preview)
 

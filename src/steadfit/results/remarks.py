@@ -137,4 +137,6 @@ def _counts(fit: Fit, shown: Shown) -> str | None:
 
 def find_remarks(fit: Fit, shown: Shown, x_name: str) -> list[str]:
     """A pattern among the inliers, a run among the others, and noise like that of counts."""
+    if fit._family.is_complex:  # its residuals are lengths
+        return []
     return [*filter(None, [_pattern(fit, shown), _run(fit, shown, x_name), _counts(fit, shown)])]

@@ -43,7 +43,9 @@ def shown_rows(fit: Fit) -> Shown:
         float
     )
     residuals = preview.residuals
-    if residuals is None:
+    if fit._family.is_complex:
+        residuals = np.abs(fit.residuals(preview.x, preview.complex_y))
+    elif residuals is None:
         residuals = fit.residuals(preview.x, preview.y)
     used = np.isfinite(residuals) & np.isfinite(points).all(axis=1)
     # A row within the threshold that is no inlier was skipped: it has weight 0, or no sigma.

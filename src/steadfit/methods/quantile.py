@@ -1,0 +1,243 @@
+"""Quantile regression (Koenker and Bassett, 1978): minimise the sum of r (q - [r < 0]).
+
+A share q of the points then lie below the curve. A linear model is one linear programme. Any other
+is linearised and solved again, with a line search, from Huber's fit. Constraints are further rows
+whose loss is so steep that it holds them exactly.
+
+The covariance is Powell's (1991) sandwich q (1 - q) H^-1 J H^-1, where J is the sum of x x^T and H
+weights that sum by a kernel estimate of the residuals' density at zero. So the noise may be uneven.
+"""
+
+import dataclasses
+import math
+from typing import Any, ClassVar
+
+from steadfit.data.blocks import Points, load_block
+from steadfit.errors import InputError, check_number
+from steadfit.jit import Mat, Vec, assign, hot, kernel, matrix, release, stack, vector
+from steadfit.methods.choices import Method
+from steadfit.methods.least_squares import least_squares
+from steadfit.methods.m_estimates import m_estimate
+from steadfit.methods.refit import free_root
+from steadfit.models.contract import take_step
+from steadfit.models.family import Family
+from steadfit.numerics.elementary import decay
+from steadfit.numerics.factor import solve_transposed, solve_triangle
+from steadfit.numerics.interior_point import solve_quantile, weighted_triangle
+from steadfit.numerics.order import select
+from steadfit.numerics.vectors import (
+    absolute,
+    add_scaled,
+    apply,
+    combine,
+    copy,
+    fill,
+    fill_matrix,
+    norm,
+    scale,
+)
+from steadfit.optim.constraints import Limits, enforce, linearise
+from steadfit.optim.job import NOT_CONVERGED, OK, UNDEFINED, Estimate, Job
+from steadfit.optim.losses import HUBER
+from steadfit.optim.objective import Objective
+from steadfit.optim.refine import linearise_at
+from steadfit.optim.tally import USED
+
+MOST_STEPS = 200  # a budget; near a minimum with a zero residual for each parameter, five suffice
+HALVINGS = 30
+SETTLED = 1e-11  # of the loss: a smaller gain ends the descent
+# With orthonormal x the loss has a slope below the root of the number of rows. A constraint's row
+# is this many times steeper, and so holds.
+STEEP = 100.0
+CLOSED = 1e6  # the same for the curvature along an equality, in the covariance
+KERNEL_WIDTH = 0.5  # of the window's half-width: a Gaussian as wide as the box has 0.58
+
+
+@hot
+def _loss(residuals: Vec, q: float) -> float:
+    total = 0.0
+    for i in range(residuals.size):
+        total += residuals[i] * (q if residuals[i] > 0.0 else q - 1.0)
+    return total
+
+
+@kernel
+def _load(job: Job, params: Vec, whitener: Mat, system: Mat) -> int:
+    """Fill `system` with the usable rows: whitened slopes, then residuals. Returns their number."""
+    model, work, points, count = job.problem.model, job.work.buffers, stack(Points), 0
+    for first in range(0, job.problem.rows, work.store.cols):
+        store = work.store[:, : job.problem.rows - first]
+        load_block(job.problem.data, model.frame, first, store, False, points)
+        block, out = work.system[:, : store.cols], system[:, count : count + store.cols]
+        slopes = block[: model.dof if whitener.rows else 0]
+        model.evaluate(model, params, points.coords, out[whitener.rows], slopes)
+        for k in range(whitener.rows):
+            fill(out[k], 0.0)
+            for j in range(model.dof):
+                if whitener[k, j] != 0.0:
+                    add_scaled(out[k], slopes[j], -whitener[k, j])
+        kept = 0 if points.weight.size else store.cols
+        for i in range(points.weight.size):  # the loss is proportional to weight / sigma
+            if points.weight[i] > 0.0:
+                factor = points.weight[i] / (points.gain[i] if points.gain.size else 1.0)
+                for k in range(whitener.rows + 1):
+                    out[k, kept] = factor * out[k, i]
+                kept += 1
+        count += kept
+    return count
+
+
+@kernel
+def _add_limits(job: Job, params: Vec, whitener: Mat, system: Mat, count: int) -> int:
+    """Add a row, after the first `count`, for each side of each constraint. Returns the total."""
+    limits, row, rank = stack(Limits), vector(job.arena, whitener.rows), whitener.rows
+    linearise(job, params, limits)
+    steep = STEEP * math.sqrt(count)
+    for k in range(limits.rows.rows):
+        apply(row, whitener, limits.rows[k])
+        gain = steep / max(norm(row), 1e-300)
+        for bound, q in ((limits.lower[k], 1.0), (limits.upper[k], 0.0)):
+            if abs(bound * gain) < math.inf:
+                for j in range(rank):
+                    system[j, count] = gain * row[j]
+                system[rank, count], system[rank + 1, count] = gain * bound, q
+                count += 1
+    return count
+
+
+@kernel
+def _descend(job: Job, params: Vec, q: float) -> float:
+    """Solve the linearised problem, and step towards its answer. Returns the loss's relative fall."""
+    model, arena, given = job.problem.model, job.arena, job.problem.constraints.forms.rows
+    linearise_at(job, job.work.whole, job.estimate.loss, params)
+    whitener = job.work.solver.whitener[: job.work.solver.rank]
+    system = matrix(arena, whitener.rows + 2, job.problem.rows + 2 * given)
+    u, delta, trial = (
+        vector(arena, whitener.rows),
+        vector(arena, model.dof),
+        vector(arena, model.size),
+    )
+    count = _load(job, params, whitener, system)
+    loss = _loss(system[whitener.rows][:count], q)
+    if not loss < math.inf:
+        return math.nan
+    fill(system[whitener.rows + 1], q)
+    total = _add_limits(job, params, whitener, system, count) if given else count
+    solve_quantile(arena, system[:, :total], count, u)
+    combine(delta, u, whitener)
+    for _ in range(HALVINGS):
+        take_step(model, params, delta, trial)
+        if given == 0 or enforce(job, trial):
+            _load(job, trial, whitener[:0], system)
+            if (lower := _loss(system[0][:count], q)) < loss:
+                copy(params, trial)
+                return 1.0 - lower / loss
+        scale(delta, delta, 0.5)
+    return 0.0
+
+
+@kernel
+def quantile(job: Job, params: Vec) -> int:
+    """Minimise the check loss. `settings.confidence` is q."""
+    model, fresh = job.problem.model, stack(Estimate)
+    fresh.labels, fresh.loss.threshold = job.estimate.labels, math.inf
+    status = least_squares(job, params) if model.is_linear else m_estimate(job, params)
+    if status not in (OK, NOT_CONVERGED):
+        return status
+    assign(job.estimate, fresh)
+    is_linear, gain = model.is_linear, math.inf
+    model.is_linear = False  # which would have the report polish it into least squares
+    for _ in range(1 if is_linear else MOST_STEPS):
+        top = job.arena.top
+        gain = _descend(job, params, job.problem.settings.confidence)
+        release(job.arena, top)
+        if not gain > SETTLED:
+            break
+    if not is_linear:
+        linearise_at(job, job.work.whole, job.estimate.loss, params)
+    if math.isnan(gain):
+        return UNDEFINED
+    # Each parameter is worth about 1 / rows of the loss, so a far smaller gain changes nothing.
+    return OK if is_linear or gain * job.problem.rows < 1e-3 else NOT_CONVERGED
+
+
+@kernel
+def _window(q: float, count: float) -> float:
+    """The share of the points that show the density at the quantile (Hall and Sheather, 1988)."""
+    z = 0.0
+    for _ in range(50):  # Newton's method for the Gaussian quantile
+        density = math.exp(-0.5 * z * z) / math.sqrt(math.tau)
+        z += (q - 0.5 * math.erfc(-z / math.sqrt(2.0))) / density
+    half = (1.96**2 * 1.5 * density * density / ((2.0 * z * z + 1.0) * count)) ** (1.0 / 3.0)
+    return 2.0 * min(half, min(q, 1.0 - q))
+
+
+@hot
+def _root_densities(residuals: Vec, width: float) -> None:
+    peak, rate = math.sqrt(1.0 / (width * math.sqrt(math.tau))), 0.25 / (width * width)
+    for i in range(residuals.size):
+        residuals[i] = peak * decay(min(rate * residuals[i] * residuals[i], 300.0))
+
+
+@kernel
+def powell_sandwich(job: Job, params: Vec, root: Mat) -> float:
+    """An `Objective.covariance`."""
+    arena, q, dof = job.arena, job.problem.settings.confidence, job.problem.model.dof
+    free, rank = matrix(arena, dof, dof), job.work.solver.rank
+    fitted = free_root(job, params, free) if job.problem.constraints.equalities else rank
+    whitener = free[:rank] if fitted < rank else job.work.solver.whitener[:rank]
+    system = matrix(arena, rank + 1, job.problem.rows)
+    system = system[:, : _load(job, params, whitener, system)]
+    x, residuals, spare = system[:rank], system[rank], system.cols - fitted
+    fill_matrix(root, 0.0 if spare > 0 else math.nan)
+    if spare <= 0:
+        return 0.0
+    sizes, meat, bread = vector(arena, x.cols), matrix(arena, rank, rank), matrix(arena, rank, rank)
+    absolute(sizes, residuals)
+    # The fit passes through as many points as it has parameters, and those say nothing of the noise.
+    place, reach = fitted + int(_window(q, spare) * spare), 0.0
+    while not reach > job.work.resolution and place < 2 * x.cols:  # rounded data have many zeros
+        reach, place = select(sizes, min(place, x.cols - 1)), 2 * place + 1
+    _root_densities(residuals, KERNEL_WIDTH * max(reach, job.work.resolution))
+    weighted_triangle(arena, x, residuals, bread)
+    fill(sizes, 1.0)
+    weighted_triangle(arena, x, sizes, meat)
+    inflation = 1.0 + fitted / max(_window(q, spare) * spare, 1.0)  # undoes those points' density
+    for k in range(rank):
+        if meat[k, k] < CLOSED**3:
+            solve_transposed(bread, meat[k])
+            solve_triangle(bread, meat[k])
+            combine(root[k], meat[k], whitener)
+            scale(root[k], root[k], inflation * math.sqrt(q * (1.0 - q)))
+    return job.work.solver.tally[USED] - fitted
+
+
+@dataclasses.dataclass(frozen=True)
+class Quantile(Method):
+    """Quantile regression: the curve below which a share `q` of the points lie.
+
+    At 0.5 it is the fit of least absolute deviations. No row is set aside.
+
+    Examples
+    --------
+    >>> import steadfit as sf
+    >>> fit = sf.fit("poly0", range(5), [1, 2, 4, 8, 100], method=Quantile(0.7))
+    >>> fit.params["coef"].round(6)
+    array([8.])
+    """
+
+    q: float = 0.5
+    name, kernel = "quantile", quantile
+    reads_all_rows: ClassVar = True
+    refuses: ClassVar = ("x_sigma", "l1", "l2", "poisson")
+
+    def __post_init__(self) -> None:
+        check_number("q", math.nan if self.q is None else self.q, 0, 1, "between 0 and 1")
+
+    def objective(self) -> Objective:
+        return Objective(solve=self.kernel, covariance=powell_sandwich)
+
+    def settings_for(self, family: Family) -> dict[str, Any]:
+        if family.kernels.second_component is not None:
+            raise InputError(f"The residuals of {family.name} have no sign, and so no quantile.")
+        return super().settings_for(family) | {"confidence": self.q, "loss": HUBER}
