@@ -129,7 +129,8 @@ def _descend(job: Job, params: Vec, q: float) -> float:
         take_step(model, params, delta, trial)
         if given == 0 or enforce(job, trial):
             _load(job, trial, whitener[:0], system)
-            if (lower := _loss(system[0][:count], q)) < loss:
+            lower = _loss(system[0][:count], q)
+            if lower < loss:
                 copy(params, trial)
                 return 1.0 - lower / loss
         scale(delta, delta, 0.5)

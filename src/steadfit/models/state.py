@@ -50,6 +50,7 @@ class State(NamedTuple):
         out *= self.unit[-1]
         return out
 
+    @np.errstate(all="ignore")
     def predict(self, x: Floats) -> tuple[Floats, Floats]:
         """A curve's values, and their derivatives by the local coordinates."""
         out = -self.evaluate(x, np.broadcast_to(self.origin[-1], len(x)), derivatives=True)

@@ -255,7 +255,8 @@ class Fit:
         """The covariance of the parameters, in the order of `param_names`."""
         root = self._public_root
         root[np.isnan(self._part("errors"))] = math.nan
-        return root @ root.T
+        with np.errstate(all="ignore"):
+            return root @ root.T
 
     @property
     def correlation(self) -> Floats:
@@ -455,6 +456,7 @@ class Fit:
             return np.asarray(y) - self.predict(x)
         return self.model.residuals(x) if y is None else self.model.residuals(x, y)
 
+    @np.errstate(all="ignore")
     def band(
         self, x: ArrayLike, level: float = 0.95, kind: str = "confidence"
     ) -> tuple[Floats, Floats]:
@@ -465,6 +467,7 @@ class Fit:
         least = 0.0 if self._is_counts and kind == "prediction" else -math.inf
         return np.maximum(values - reach, least)[()], (values + reach)[()]
 
+    @np.errstate(all="ignore")
     def _deviation(self, x: ArrayLike, kind: str) -> tuple[Floats, Floats]:
         """A curve's values, and the standard deviation behind this kind of band."""
         if self._family.is_complex:
