@@ -13,6 +13,7 @@ from steadfit.results.derived import Derived
 from steadfit.results.fit import Fit
 from steadfit.results.fits import Fits
 from steadfit.results.joint import JointFit
+from steadfit.results.model_comparison import ModelComparison
 from steadfit.results.path import PenaltyPath
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "HomogeneousSolution",
     "InputError",
     "JointFit",
+    "ModelComparison",
     "PenaltyPath",
     "Solution",
     "Table",

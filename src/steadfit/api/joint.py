@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from steadfit.api.fit_many import _find_problems
-from steadfit.batch.problems import annotate
+from steadfit.batch.problems import Problems, annotate
 from steadfit.errors import FitWarning, InputError
 from steadfit.inputs.selection import shape_dims, stands_for_data
 from steadfit.optim import report
@@ -29,10 +29,6 @@ MOST_WARNED = 5  # groups whose warnings are repeated
 
 
 def _check(spec: Specification, y: Any, has_table: bool, keys: list[Any]) -> None:
-    if spec.method.name not in JOINT_METHODS:
-        raise InputError(f"shared= takes the methods {', '.join(JOINT_METHODS)}.")
-    if "l1" in spec.options or "l2" in spec.options:
-        raise InputError("shared= cannot be combined with l1= or l2=.")
     if bool(keys) != has_table or not all(isinstance(key, str | int) for key in keys):
         raise InputError(
             "shared= needs groups: a list with an array for each, or a table as data= with by=, "
@@ -90,7 +86,20 @@ def fit_jointly(
     if data is None and stands_for_data(x, y, columns):
         data, x = x, None
     _check(spec, y, data is not None, keys)
-    spec, problems, facts = _find_problems(spec, x, y, data, columns, where, keys)
+    fit = fit_groups(*_find_problems(spec, x, y, data, columns, where, keys), shared, threads)
+    for message in fit._doubts:
+        warnings.warn(message, FitWarning, stacklevel=3)
+    return fit
+
+
+def fit_groups(
+    spec: Specification, problems: Problems, facts: dict[str, Any], shared: Any, threads: int | None
+) -> JointFit:
+    """The joint fit of these problems. `facts` are those of their table."""
+    if spec.method.name not in JOINT_METHODS:
+        raise InputError(f"shared= takes the methods {', '.join(JOINT_METHODS)}.")
+    if "l1" in spec.options or "l2" in spec.options:
+        raise InputError("shared= cannot be combined with l1= or l2=.")
     roster = problems.roster
     if not roster.edges[-1]:
         raise InputError("There are no groups to fit: the input is empty.")
@@ -112,6 +121,7 @@ def fit_jointly(
         groups=tuple(labels[k] for k in solution.members.tolist()),
         _by=tuple(roster.keys),
         _build=build,
+        _members=solution.members.tolist(),
         _arrange=functools.partial(roster.arrange, inliers),
         _rows=int((roster.edges if roster.given_edges is None else roster.given_edges)[-1]),
         _has_one_noise=bool(np.isinf(solution.borrowed)),
@@ -122,6 +132,4 @@ def fit_jointly(
         **facts,
     )
     doubts = _doubts(fit, solution, labels)
-    for message in doubts:
-        warnings.warn(message, FitWarning, stacklevel=3)
-    return fit._with(warnings=(*fit.warnings, *doubts)) if doubts else fit
+    return fit._with(warnings=(*fit.warnings, *doubts), _doubts=doubts)

@@ -11,6 +11,7 @@ from steadfit.data.arrays import Floats
 from steadfit.errors import InputError
 from steadfit.io.dates import read_dates
 from steadfit.results.fit import Fit
+from steadfit.results.intervals import check_interval_method
 from steadfit.results.records import Estimate
 from steadfit.results.summary import column_names
 
@@ -39,6 +40,7 @@ def _places(fit: Fit, text: str) -> list[tuple[str, Floats]]:
 
 def check_asking(asking: Asking, is_curve: bool) -> None:
     """Refuse, before any file is read, what no fit of this model can answer."""
+    check_interval_method(asking.interval)
     if not is_curve and (asking.predict or asking.invert):
         raise InputError("--predict and --invert are for curves. For a shape, use --derive.")
 

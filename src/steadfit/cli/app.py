@@ -68,6 +68,7 @@ def fit(
     model: Model,
     files: Files,
     choosing: flags.Choosing,
+    joining: flags.Joining,
     writing: flags.Writing,
     asking: flags.Asking,
     methods: flags.Methods,
@@ -83,6 +84,7 @@ def fit(
       steadfit fit linear runs.xlsx --x time --y length --out residuals.csv
       steadfit fit gaussian+linear spectrum.txt --x nm --y counts --where nm=530:555
       steadfit fit hill assay.csv --x dose --y response --by drug --table ic50.csv
+      steadfit fit "Vm*conc/(K+conc)" rates.csv --y rate --by state --shared K
       steadfit fit circle tree.laz --where z=1.25:1.35 --derive diameter=2*radius
       steadfit fit fourier1 trace.xlsx --x 0 --y 1 --period 360
       steadfit fit sphere scans/*.xyz --fix radius=0.05 --json
@@ -90,7 +92,7 @@ def fit(
     from steadfit.cli.fit_command import run
 
     with reporting():
-        groups = choosing, writing, asking, methods, steering, curves, reading
+        groups = choosing, joining, writing, asking, methods, steering, curves, reading
         raise typer.Exit(run(model, files, *groups))
 
 
@@ -139,13 +141,14 @@ def compare(
     curves: flags.Curves,
     reading: flags.Reading,
 ) -> None:
-    """Fit by every method, side by side.
+    """Fit by every method side by side, or fit several models: linear,poly2.
 
-    Here --method takes a list, and each setting goes to the methods that have it.
+    For one model --method takes a list, and each setting goes to the methods that have it.
 
     \b
     Examples:
       steadfit compare linear runs.csv --plot methods.png
+      steadfit compare linear,poly2,exponential runs.csv
       steadfit compare circle points.csv --method lsq,ransac --threshold 0.1 --json
     """
     from steadfit.cli.compare_command import run

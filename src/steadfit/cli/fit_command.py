@@ -1,63 +1,27 @@
 """`steadfit fit`."""
 
-import dataclasses
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from steadfit.api.fit import fit
 from steadfit.cli import flags
-from steadfit.cli.answers import answers, as_document, check_asking
+from steadfit.cli.answers import answers, check_asking
 from steadfit.cli.batch import Batch, Case, expand
+from steadfit.cli.fit_presenter import FitPresenter
 from steadfit.cli.models import chosen_model
 from steadfit.cli.output import Output
-from steadfit.cli.parsing import chosen_method, fit_options
-from steadfit.cli.rows import Columns, labelled_rows
+from steadfit.cli.parsing import chosen_method, fit_options, with_covariance
+from steadfit.errors import InputError
 from steadfit.inputs.selection import shape_dims
-from steadfit.results.document import to_document
-from steadfit.results.records import as_record
-from steadfit.results.summary import as_text, notes
-
-
-def _found(case: Case) -> Columns:
-    assert case.selection is not None
-    kept, inliers = case.selection.kept, case.result.inliers
-    residuals = case.result.residuals(case.selection.x, case.selection.y)
-    return {"residual": residuals, "inlier": inliers if kept is None else inliers[kept]}
-
-
-@dataclasses.dataclass(frozen=True)
-class FitPresenter:
-    """How a `Fit` looks."""
-
-    log: str | None
-
-    def text(self, case: Case) -> str:
-        return as_text(case.result, case.answers)
-
-    def document(self, case: Case) -> dict[str, Any]:
-        return to_document(case.result) | {"notes": notes(case.result)} | as_document(case.answers)
-
-    def warnings(self, case: Case) -> Sequence[str]:
-        return case.result.warnings
-
-    def records(self, case: Case) -> list[dict[str, Any]]:
-        return [as_record(case.result, case.answers)]
-
-    def rows(self, cases: Sequence[Case], is_cloud: bool) -> Any:
-        return labelled_rows(cases, _found, "inlier", is_cloud)
-
-    def draw(self, cases: Sequence[tuple[str, Case]], figure: Any) -> None:
-        from steadfit.plot import draw_fits
-
-        draw_fits([(title, case.result) for title, case in cases], figure, self.log)
+from steadfit.problem.specification import Specification
 
 
 def run(
     name: str,
     files: list[str],
     choosing: flags.Choosing,
+    joining: flags.Joining,
     writing: flags.Writing,
     asking: flags.Asking,
     methods: flags.Methods,
@@ -69,14 +33,27 @@ def run(
     model, method = chosen_model(name, steering, curves, writing), chosen_method(methods)
     check_asking(asking, shape_dims(model) is None)
     options = fit_options(steering, curves, shape_dims(model) or 3)
-    batch = Batch(model, expand(files), reading, choosing, options, writing.out is None)
-    output = Output(writing, batch.files, FitPresenter(curves.log), protected=[steering.outline])
+    may_stream = writing.out is joining.shared is curves.covariance is None  # type: ignore[comparison-overlap]
+    batch = Batch(model, expand(files), reading, choosing, options, may_stream)
+    protected = [steering.outline, curves.covariance]
+    if joining.shared:
+        from steadfit.cli.joint_command import JointPresenter, run_jointly
+
+        if curves.covariance or asking.interval not in (None, "wald"):
+            raise InputError("--shared cannot be combined with --covariance or --interval.")
+        shared = [name.strip() for text in joining.shared for name in text.split(",")]
+        spec = Specification(model, method, steering.seed, {})
+        output = Output(
+            writing, batch.files[:1], JointPresenter(curves.log), batch.files + protected
+        )
+        return run_jointly(spec, batch, shared, asking, steering.threads, output)
+    output = Output(writing, batch.files, FitPresenter(curves.log), protected)
 
     def solve(case: Case) -> None:
         chosen = case.selection
         assert chosen is not None
         settings: dict[str, Any] = (
-            case.streamed or {"x": chosen.x, "y": chosen.y} | chosen.options
+            case.streamed or {"x": chosen.x, "y": chosen.y} | with_covariance(chosen, curves)
         ) | {
             "seed": steering.seed,
             "threads": steering.threads,
@@ -87,6 +64,9 @@ def run(
             spread = np.ptp(found.residuals(chosen.x)[found.inliers])
             found = found._with(_inlier_form_error=float(spread))
         found = chosen.annotate(found)
+        if asking.interval:
+            found = found._with(_usual_interval=asking.interval)
+            found.interval()  # so that a failure is this case's
         case.answers, doubts = answers(found, asking)
         case.result = found._with(warnings=(*found.warnings, *doubts)) if doubts else found
 

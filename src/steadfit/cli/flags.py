@@ -27,7 +27,7 @@ Number = float | None
 Count = int | None
 METHOD_NAMES = (
     *("auto", "lsq", "huber", "cauchy", "tukey", "ransac", "hough"),
-    *("minzone", "inscribed", "circumscribed"),
+    *("quantile", "minzone", "inscribed", "circumscribed"),
 )
 SOLVER_NAMES = "auto", "normal", "qr", "svd"
 
@@ -43,6 +43,13 @@ class Choosing:
     columns: Annotated[Text, flag("A,B,C", "All the columns to fit, y last.")] = None
     where: Annotated[Texts, flag("COL=..", "Rows to fit: z=1.25:1.35, t=5: or site=A,B.")] = None
     by: Annotated[Texts, flag("A,B", "Fit each group of rows by itself.")] = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Joining:
+    """What makes one fit of all the files and groups."""
+
+    shared: Annotated[Texts, flag("A,B", "Fit all groups or files at once, sharing these.")] = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,6 +83,9 @@ class Asking(Deriving):
 
     predict: Annotated[Texts, flag("X", "A curve's value at X, with its interval.")] = None
     invert: Annotated[Texts, flag("Y", "The x at which a curve reaches Y.")] = None
+    interval: Annotated[
+        Text, flag("KIND", "wald, profile or bootstrap.", choices=("wald", "profile", "bootstrap"))
+    ] = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -95,6 +105,9 @@ class Methods:
     scale: Annotated[Number, flag("R", "cauchy: the loss's scale.")] = None
     cutoff: Annotated[Number, flag("R", "tukey: the residual that has no weight.")] = None
     resolution: Annotated[Number, flag("R", "hough: the size of a cell.")] = None
+    q: Annotated[
+        Number, flag("SHARE", "quantile: the share below the curve.", "--quantile", "-q")
+    ] = None
     min_votes: Annotated[Count, flag("N", "hough: the fewest votes for a peak.")] = None
 
 
@@ -134,6 +147,8 @@ class Curves:
     """What only a curve has."""
 
     x_sigma: Annotated[Text, flag("COL|V", "Known deviation of x.")] = None
+    xy_correlation: Annotated[Text, flag("COL|V", "Correlation of the errors in x and y.")] = None
+    covariance: Annotated[Text, flag("FILE", "Covariance matrix of y; --sigma adds to it.")] = None
     l1: Annotated[Text, flag("V|cv", "Lasso penalty; cv chooses it.")] = None
     l2: Annotated[Text, flag("V|cv", "Ridge penalty; cv chooses it.")] = None
     period: Annotated[Number, flag("X", "The period of fourier1, fourier2, ...")] = None

@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from steadfit.cli.flags import Curves, Methods, Steering, given
 from steadfit.errors import InputError
-from steadfit.inputs.selection import shape_dims
-from steadfit.io import Table
+from steadfit.inputs.selection import Selection, shape_dims
+from steadfit.io import Table, read
 from steadfit.io.columns import Key
 from steadfit.io.rows import is_text
 from steadfit.methods.choices import Hough, Method
@@ -107,10 +109,36 @@ def fit_options(steering: Steering, curves: Curves, dims: int) -> dict[str, Any]
         read = _numbers_or_tie if option == "fixed" else _numbers
         options[option] = {name: read(text, flag) for name, text in pairs} or None
     either = {"sigma": steering.sigma, "x_sigma": curves.x_sigma, "l1": curves.l1, "l2": curves.l2}
+    either["xy_correlation"] = curves.xy_correlation
     options |= {name: _number_or_name(text) for name, text in either.items()}
     for name in ("weights", "features", "pixel_size", "polarity", "min_distance"):
         options[name] = getattr(steering, name)
     return {name: value for name, value in options.items() if value is not None}
+
+
+def with_covariance(chosen: Selection, curves: Curves) -> dict[str, Any]:
+    """A selection's options. --covariance becomes sigma, with --sigma squared on its diagonal."""
+    if curves.covariance is None:
+        return chosen.options
+    matrix, sigma = np.asarray(read(curves.covariance), float), chosen.options.get("sigma", 0.0)
+    if chosen.table is None or chosen.numbers is not None or isinstance(sigma, str):
+        raise InputError("--covariance is for a whole table, and not for --by or counts.")
+    if matrix.shape != (len(chosen.table),) * 2:
+        raise InputError(
+            f"--covariance needs a row and a column for each of the {len(chosen.table)} rows, "
+            f"but its shape is {matrix.shape}."
+        )
+    matrix = matrix if chosen.kept is None else matrix[np.ix_(chosen.kept, chosen.kept)]
+    return chosen.options | {"sigma": matrix + np.eye(len(matrix)) * np.square(sigma)}
+
+
+def model_names(text: str) -> list[str]:
+    """The models in a list such as linear,poly2."""
+    names = [""]
+    for part in text.split(","):  # a comma within brackets belongs to a formula
+        is_open = names[-1].count("(") > names[-1].count(")")
+        names[-1:] = [f"{names[-1]},{part}"] if is_open else [names[-1], part]
+    return [name.strip() for name in names[1:]]
 
 
 def _settings_of(method: type[Method]) -> set[str]:

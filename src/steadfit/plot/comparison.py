@@ -10,6 +10,7 @@ from steadfit.errors import InputError
 from steadfit.plot.curves import curve_points, draw_data
 from steadfit.plot.fits import add_axes, is_spatial, suitable_axes
 from steadfit.plot.labels import axis_labels
+from steadfit.plot.nyquist import draw_nyquist
 from steadfit.plot.shapes import draw_model, draw_points, frame
 from steadfit.plot.style import GUIDE, INLIER, OUTLIER, SERIES, legend, literal, new_figure
 from steadfit.results.fit import Fit
@@ -44,7 +45,7 @@ def _draw_models(fits: Mapping[str, Fit], ax: Any, widths: Any, log: str | None)
         if is_curve:
             rows = shown if fit._family.is_compiled else shown_rows(fit)
             grid, values = curve_points(fit, rows, seen, ax)
-            ax.plot(np.sort(grid), values[np.argsort(grid)], color=color, label=name)
+            ax.plot(np.sort(grid), values[np.argsort(grid)], color=color, label=literal(name))
         else:
             outlines.append(draw_model(fit.model, ax, shown.points[seen], color, name))
         for line in ax.lines[drawn:]:
@@ -56,7 +57,16 @@ def _draw_models(fits: Mapping[str, Fit], ax: Any, widths: Any, log: str | None)
 def draw_comparison(fits: Mapping[str, Fit], ax: Any, log: str | None = None) -> None:
     """Draw on these axes, which are 3D for a shape in space."""
     family = next(iter(fits.values()))._family
-    has_columns = family.kernels.is_curve and family.kernels.dims > 2
+    if any(hasattr(fit, "groups") for fit in fits.values()):
+        raise InputError("Joint fits cannot be drawn over one another. Plot each by itself.")
+    if family.is_complex:
+        colours = list(itertools.islice(itertools.cycle(SERIES), len(fits)))
+        draw_nyquist(list(fits.values()), list(map(literal, fits)), colours, ax, None)
+        legend(ax)
+        return
+    has_columns = any(
+        f._family.kernels.is_curve and f._family.kernels.dims > 2 for f in fits.values()
+    )
     if (has_columns or not family.kernels.is_curve) and log not in (None, "none"):
         raise InputError("Only a curve of one column of x can have logarithmic axes here.")
     widths = np.geomspace(*WIDTHS, len(fits))
@@ -64,7 +74,9 @@ def draw_comparison(fits: Mapping[str, Fit], ax: Any, log: str | None = None) ->
         _draw_fitted_values(fits, ax, widths)
     else:
         _draw_models(fits, ax, widths, log)
-    ax.set_title(literal(f"{family.name} by each method"), fontsize="medium")
+    is_one_model = len({fit._family.name for fit in fits.values()}) == 1
+    title = f"{family.name} by each method" if is_one_model else "Each model"
+    ax.set_title(literal(title), fontsize="medium")
     legend(ax)
     if ax.figure.get_constrained_layout():  # which makes room for it beside the axes
         ax.get_legend().set_loc("upper left")

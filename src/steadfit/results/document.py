@@ -140,6 +140,7 @@ def _from_document(document: dict[str, Any], model: Any) -> Fit:
     ends = [np.array(document["interval"][name], float).reshape(2, -1) for name in family.places]
     is_known = ~np.isnan(parts["errors"])  # where it is, null stands for an endless interval
     lower, upper = np.hstack(ends)
+    facts["_written_interval"] = document.get("interval_method")
     facts["_usual_ends"] = (
         np.where(is_known, np.fmax(lower, -math.inf), lower),
         np.where(is_known, np.fmin(upper, math.inf), upper),

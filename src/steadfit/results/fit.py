@@ -312,7 +312,7 @@ class Fit:
         """Whether least squares on the inliers has the shape of this fit's objective."""
         return self._method.name in METHODS and not (self.l1 or self.l2)
 
-    @property
+    @functools.cached_property
     def _usual_interval(self) -> str:
         """The default way to find an interval. A function that runs in Python may be slow."""
         model = self._family.kernels

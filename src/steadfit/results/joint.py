@@ -128,6 +128,8 @@ class JointFit(Fit):
     _arrange: Callable[[], Any] | None = None
     _mentioned: Sequence[int] | None = None  # the only groups whose own errors are wanted
     _has_one_noise: bool
+    _members: Sequence[int]  # the groups' places in the input, which may have had others
+    _doubts: Sequence[str]  # those of `warnings` that are its own, and not its file's
 
     def __getstate__(self) -> dict[str, Any]:
         arrange = self._arrange and functools.partial(operator.getitem, [self._arrange()], 0)

@@ -76,7 +76,8 @@ def with_fuller_preview(fit: "Fit", rows: Rows) -> "Fit":
         is_kept[preview.numbers] = True
         preview = _copy_rows(rows, np.flatnonzero(is_kept))
     if 0 < len(contacts := fit._details.get("contacts", ())) <= RARE:
-        preview = _copy_rows(rows, np.union1d(preview.numbers, contacts))  # type: ignore[arg-type]
+        numbers = np.sort(np.append(preview.numbers, contacts))  # type: ignore[arg-type]
+        preview = _copy_rows(rows, numbers[np.diff(numbers, prepend=-1) > 0])
     if rows.y is not None and not (fit._family.is_compiled or fit._family.is_complex):
         preview = preview._replace(residuals=fit.residuals(rows.x, rows.y)[preview.numbers])
     return fit if preview is fit._preview else fit._with(_preview=preview)

@@ -27,7 +27,7 @@ ROWS_PER_PARAMETER = 10  # with fewer, a resample of the rows too often loses wh
 LEAST_SHARE = 0.8  # of the resamples, which must give a fit
 
 
-def _problem(fit: Fit, method: Method, **options: Any) -> tuple[Task, Rows, Booleans]:
+def kept_problem(fit: Fit, method: Method, **options: Any) -> tuple[Task, Rows, Booleans]:
     """The task for the rows that a fit kept, those rows, and which are inliers."""
     preview = fit._preview
     if preview is None or (
@@ -59,7 +59,7 @@ def profile_ends(fit: Fit, level: float, quantities: Floats, formula: str = "") 
         raise InputError(
             'A profile needs a fit by a sum of squares or a robust loss. Use method="bootstrap".'
         )
-    task, rows, labels = _problem(fit, LeastSquares())
+    task, rows, labels = kept_problem(fit, LeastSquares())
     limits = Limits(task.family, *fit._given_limits, held=formula)
     plan = task.copy().plan
     plan.constraints, plan.settings.penalty.lower = limits.struct, Vec()
@@ -124,7 +124,7 @@ def bootstrap_values(fit: Fit) -> Floats:
     options = {name: value for name, value in (("l1", fit.l1), ("l2", fit.l2)) if value}
     if family.kernels.guide.roles.size:
         options["start"] = fit.params
-    task, rows, _ = _problem(fit, fit._method, **options)
+    task, rows, _ = kept_problem(fit, fit._method, **options)
     is_usable = np.isfinite(np.column_stack([part for part in rows if part is not None])).all(
         axis=1
     )
