@@ -35,7 +35,7 @@ def prepare_rows(model: Any, x: Any, y: Any) -> tuple[Family, Rows]:
     columns = as_columns(x)
     count = 1 if columns.ndim == 1 else columns.shape[1]
     if _is_complex(y):
-        from steadfit.models.curves.complex_valued import complex_family
+        from steadfit.models.complex_valued import complex_family
 
         y = np.asarray(np.ma.filled(y, np.nan))
         real, imaginary = (as_response(part, len(columns)) for part in (y.real, y.imag))

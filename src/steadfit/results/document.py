@@ -9,7 +9,7 @@ import numpy as np
 
 from steadfit.errors import InputError
 from steadfit.methods.registry import ALL_METHODS
-from steadfit.models.curves.complex_valued import restore_complex
+from steadfit.models.complex_valued import restore_complex
 from steadfit.models.registry import restore
 from steadfit.optim import report
 from steadfit.optim.job import MOST_KNOTS

@@ -15,12 +15,12 @@ import numpy as np
 
 from steadfit.data.arrays import Floats, Rows
 from steadfit.errors import InputError
-from steadfit.expressions.complex_parts import split
 from steadfit.expressions.graph import Graph, Symbol, Untraceable
 from steadfit.expressions.parser import IMAGINARY_UNIT, parse
 from steadfit.jit import Mat, Vec, assign, hot, kernel, stack, stack_vector
 from steadfit.jit.intrinsics import matrix_at
 from steadfit.models.base import Model
+from steadfit.models.complex_parts import split
 from steadfit.models.contract import Kernels
 from steadfit.models.curves.formula import Formula, formula_family, names_in
 from steadfit.models.curves.function import Function
