@@ -1,14 +1,20 @@
 """Shapes in images, against OpenCV's EdgeDrawing and HoughCircles."""
 
+from functools import partial
+
 import cv2
+import openpyxl
 import numpy as np
 
 import steadfit as sf
-from benchmarks.timing import HEADING, Race, run_race
+from benchmarks.timing import HEADING, Race, best_time, duration, run_race
 from scenes import pictures
 from scenes.pictures import as_rows, score
 
 NOISE_IMAGES, RENDERINGS = 100, 10
+WASHER_PIXEL = 0.0174  # mm
+# The columns of the measuring machine's workbook.
+MEASURES = {"Outer": 5, "Bore": 1, "Outer roundness": 8, "Bore roundness": 4, "Concentricity": 9}
 
 
 def edge_drawing(image, kind):
@@ -75,6 +81,31 @@ def accuracy():
     yield "noise images", "runs with no detection", f"{clean:.0%}", "", "95%"
 
 
+def washers():
+    """Backlit washers beside a coordinate measuring machine, in mm. Ours are least squares."""
+    yield "Washer", *(f"{name}: {side}" for name in MEASURES for side in ("ours", "machine"))
+    folder = pictures.REFERENCE_DATA / "washers"
+    book = openpyxl.load_workbook(folder / "CMM_Measurements.xlsx", data_only=True)
+    machine = {row[0]: row for row in book.active.values}
+    for path in sorted(folder.glob("0*.bmp")):
+        outer, inner = sf.detect("circle", path, pixel_size=WASHER_PIXEL)
+        zones = sf.detect("circle", path, pixel_size=WASHER_PIXEL, method="minzone")
+        own = [2 * outer.model.radius, 2 * inner.model.radius, *(one.form_error for one in zones)]
+        own.append(2 * sf.distance(outer, inner).value)
+        theirs = [machine[int(path.stem)][column] for column in MEASURES.values()]
+        yield path.stem, *(f"{value:.3f}" for pair in zip(own, theirs, strict=True) for value in pair)
+
+
+def chequerboards():
+    yield "Pixels", "Shapes", "Found", "Time", "Target"
+    for side in 1000, 2000:
+        y, x = np.indices((side, side)) // 8
+        board = ((x + y) % 2 * 255).astype(np.uint8)
+        for shapes in "line", "circle", "line,circle,ellipse":
+            count, seconds = len(sf.detect(shapes, board)), best_time(partial(sf.detect, shapes, board))
+            yield f"{side} x {side}", shapes, str(count), duration(seconds), f"{0.5 * side**2 / 1e6:g} s"
+
+
 def photograph_race(kind, photos):
     def shortfall(results):
         pairs = zip(results, photos, strict=True)
@@ -83,7 +114,7 @@ def photograph_race(kind, photos):
     return Race(
         f"{len(photos)} {kind} photographs (error: 1 - score)",
         "EdgeDrawing",
-        1,
+        1.5,
         lambda: [sf.detect(kind, image) for image, _ in photos],
         lambda: [edge_drawing(image, kind) for image, _ in photos],
         lambda results: shortfall([as_rows(found, kind) for found in results]),
@@ -127,5 +158,8 @@ def speed():
 
 
 def tables():
+    if pictures.REFERENCE_DATA.is_dir():
+        yield "Washers beside a measuring machine", washers()
     yield "Accuracy on images", accuracy()
     yield "Speed on images", speed()
+    yield "A chequerboard with cells of 8 pixels", chequerboards()

@@ -101,7 +101,8 @@ def test_noise_holds_nothing(name):
         for _ in range(40)
     ]
     assert sum(bool(outlines.shapes) for outlines in found) <= 2
-    assert sum(len(sf.detect("rectangle", NOISES[name](rng, (200, 200)))) for _ in range(20)) <= 1
+    noises = [NOISES[name](rng, (200, 200)) for _ in range(20)]
+    assert sum(len(images.find_outlines(x, ["rectangle"], images.Viewing()).ends) for x in noises) <= 1
 
 
 def scribble(rng):
