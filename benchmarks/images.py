@@ -3,8 +3,8 @@
 from functools import partial
 
 import cv2
-import openpyxl
 import numpy as np
+import openpyxl
 
 import steadfit as sf
 from benchmarks.timing import HEADING, Race, best_time, duration, run_race
@@ -93,7 +93,10 @@ def washers():
         own = [2 * outer.model.radius, 2 * inner.model.radius, *(one.form_error for one in zones)]
         own.append(2 * sf.distance(outer, inner).value)
         theirs = [machine[int(path.stem)][column] for column in MEASURES.values()]
-        yield path.stem, *(f"{value:.3f}" for pair in zip(own, theirs, strict=True) for value in pair)
+        yield (
+            path.stem,
+            *(f"{value:.3f}" for pair in zip(own, theirs, strict=True) for value in pair),
+        )
 
 
 def chequerboards():
@@ -102,8 +105,17 @@ def chequerboards():
         y, x = np.indices((side, side)) // 8
         board = ((x + y) % 2 * 255).astype(np.uint8)
         for shapes in "line", "circle", "line,circle,ellipse":
-            count, seconds = len(sf.detect(shapes, board)), best_time(partial(sf.detect, shapes, board))
-            yield f"{side} x {side}", shapes, str(count), duration(seconds), f"{0.5 * side**2 / 1e6:g} s"
+            count, seconds = (
+                len(sf.detect(shapes, board)),
+                best_time(partial(sf.detect, shapes, board)),
+            )
+            yield (
+                f"{side} x {side}",
+                shapes,
+                str(count),
+                duration(seconds),
+                f"{0.5 * side**2 / 1e6:g} s",
+            )
 
 
 def photograph_race(kind, photos):

@@ -102,7 +102,9 @@ def test_noise_holds_nothing(name):
     ]
     assert sum(bool(outlines.shapes) for outlines in found) <= 2
     noises = [NOISES[name](rng, (200, 200)) for _ in range(20)]
-    assert sum(len(images.find_outlines(x, ["rectangle"], images.Viewing()).ends) for x in noises) <= 1
+    assert (
+        sum(len(images.find_outlines(x, ["rectangle"], images.Viewing()).ends) for x in noises) <= 1
+    )
 
 
 def scribble(rng):
