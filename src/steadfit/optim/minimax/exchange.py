@@ -19,6 +19,7 @@ from steadfit.optim.setup import take_sample
 # With a sample of r rows among n, about (dof + 1) n / r stick out. So both are near the root of n.
 LEAST_POOL, POOL_PER_PARAMETER, POOL_PER_ROOT = 128, 16, 2.0
 LEAST_TAIL, TAIL_PER_PARAMETER = 12, 3  # rows of the last pass, from which the errors are judged
+SPARE_RANKS = 5
 MOST_PASSES = 100  # a bound: shapeless points take up to ten
 
 
@@ -32,6 +33,7 @@ class Exchange(Struct):
     side: float
     store: Mat
     pool: Points
+    share: float  # of the outermost rows that the pool can be expected to hold
     tail: Mat
     count: int  # of the rows in the tail
     used: int  # rows of the data
@@ -66,6 +68,7 @@ def open_exchange(job: Job, side: float, size: int, exchange: Exchange) -> None:
     exchange.side, exchange.store = side, matrix(job.arena, width + 2, count + room)
     exchange.tail = matrix(job.arena, width + 3, room)
     _show(exchange.store, count, exchange.pool)
+    exchange.share = count / job.problem.rows
     copy_matrix(exchange.pool.coords, sample.coords)
     fill(exchange.pool.gain, 1.0)
     if side == BOTH_SIDES:
@@ -158,6 +161,7 @@ def _take_in(job: Job, level: float, exchange: Exchange) -> None:
                 exchange.store[k, count] = tail[k, i]
             count += 1
     _show(exchange.store, count, exchange.pool)
+    exchange.share = 1.0
 
 
 @kernel
@@ -168,7 +172,8 @@ def _check_rows(job: Job, params: Vec, exchange: Exchange) -> float:
     measure(job, pool, exchange.side, params, values)
     for i in range(values.size):
         values[i] = exchange.side * values[i] if exchange.side else abs(values[i])
-    rank = values.size - 2 * _tail_size(job) - 1  # the pool may hold a row twice
+    # The pool may hold a row twice, or by chance several of the outermost.
+    rank = values.size - int(2.0 * exchange.share * _tail_size(job)) - SPARE_RANKS
     level = select(values, rank) - rounding(job, exchange.side, params) if rank > 0 else -HUGE
     return _find_tail(job, params, level, exchange)
 
