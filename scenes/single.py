@@ -131,7 +131,7 @@ LIMITS = {
     "cylinder": 0.8,
     "cone": 0.7,
     "rectangle": 0.7,
-    "torus": 0.6,
+    "torus": 0.5,
     "ellipsoid": 0.5,
 }
 

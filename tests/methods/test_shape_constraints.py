@@ -47,7 +47,7 @@ def test_a_value_fixed_off_the_truth_gives_scipys_minimum(name, key):
             free["normal"] = free["normal"] / np.linalg.norm(free["normal"])
         return type(shape)(**free).residuals(scene.points)
 
-    best = optimize.least_squares(residuals, np.hstack(list(fit.params.values())))
+    best = optimize.least_squares(residuals, fit._part("values"))
     assert np.sum(fit.residuals(scene.points) ** 2) == pytest.approx(2 * best.cost, rel=1e-7)
 
 

@@ -94,7 +94,7 @@ def test_an_ellipsoids_rotation_has_its_axes_as_rows_with_honest_errors():
 def test_an_ellipsoid_can_be_held_to_the_coordinate_axes():
     unit = make_scene("sphere", 0, 300).truth.normals
     points = np.random.default_rng(0).normal(unit * [3, 2, 1], 0.01)
-    fit = sf.fit("ellipsoid", points, method="lsq", fixed={f"rotation[{k}]": 0 for k in (1, 2, 5)})
+    fit = sf.fit("ellipsoid", points, method="lsq", fixed={"rotation": np.eye(3)})
     assert fit.model.rotation == pytest.approx(np.eye(3))
     assert (np.abs(fit.model.axes - [3, 2, 1]) < 4 * fit.stderr["axes"]).all()
 

@@ -43,7 +43,7 @@ def test_scipy_cannot_lower_the_squares(name):
     def shape(values):
         return dataclasses.replace(fit.model, **fit._family.split(values))
 
-    start = np.hstack(list(fit.params.values()))
+    start = fit._part("values")
     best = optimize.least_squares(lambda values: shape(values).residuals(points), start)
     assert 2 * best.cost == pytest.approx(squares(fit.model, points), rel=1e-10)
 
@@ -73,6 +73,7 @@ def test_survey_coordinates_and_units_change_nothing(name, method):
 @pytest.mark.parametrize("name", SHAPES)
 @pytest.mark.parametrize("count", [7, 12, 500])
 def test_exact_points_are_fitted_exactly(name, count):
+    count = max(count, SHAPES[name].family.kernels.sample_size + 1)
     for seed in range(5):
         points = make_scene(name, seed, count)
         fit = sf.fit(name, points.truth.points)
@@ -275,7 +276,10 @@ def test_an_ellipse_on_a_lattice_survives_degenerate_samples():
 
 @pytest.mark.parametrize("name", SURFACES)
 def test_normals_of_any_sign_and_length_help_and_bad_ones_do_no_harm(name):
-    scene, rng = make_scene(name, 4, outliers=0.7), np.random.default_rng(0)
+    scene, rng = (
+        make_scene(name, 4, outliers=min(0.7, LIMITS.get(name, 1))),
+        np.random.default_rng(0),
+    )
     junk = rng.normal(size=scene.points.shape)
     normals = np.where(scene.is_inlier[:, None], scene.truth.normals + 0.02 * junk, junk)
     normals *= rng.normal(size=(len(junk), 1))

@@ -67,6 +67,7 @@ from steadfit.search.minimal_samples import Proposer, make_proposer, propose
 # Budgets of further starts, set on short arcs, few points and shapeless ones. A search that meets
 # a second minimum within RIVAL zones of the best goes on to the most.
 FEWEST_STARTS, MOST_STARTS = 4, 160
+STEPS_PER_START = 15  # on average; points that leave a shape unbounded take 200 from each
 START_ROWS = 600  # starts times rows: small problems have more minima, and cost less
 PYTHON_SHARE = 8  # a model that is written in Python gets this many times fewer
 RIVAL = 0.25
@@ -136,7 +137,8 @@ def _search(job: Job, exchange: Exchange, params: Vec) -> float:
     )
     most = MOST_STARTS // share
     starts, turn = min(max(FEWEST_STARTS, START_ROWS // (share * sample.coords.cols)), most), 0
-    while turn < starts:
+    steps_left = STEPS_PER_START * most
+    while turn < starts and steps_left > 0:
         top, turn = arena.top, turn + 1
         if turn & 1 or model.is_curve:
             is_found = _near_start(job, exchange, params if least < HUGE else first, span, start)
@@ -144,7 +146,8 @@ def _search(job: Job, exchange: Exchange, params: Vec) -> float:
             is_found = _sampled_start(job, exchange.pool, proposer, start)
         if side:  # one-sided residuals compare only at one radius
             start[last] = first[last]
-        level = descend(job, exchange.pool, side, start) if is_found else HUGE
+        level, steps = descend(job, exchange.pool, side, start) if is_found else (HUGE, 0)
+        steps_left -= steps
         release(arena, top)
         if side and level < HUGE and _span(job, sample, start, scratch) > ASTRAY * span:
             continue

@@ -88,7 +88,7 @@ class Plane(CompiledShape):
 
     def _spread_axes(self, points: Floats) -> tuple[Floats, Floats]:
         """The points' centre on the plane, and the plane's axes of most and least spread."""
-        centre = points.mean(axis=0)
+        centre = (points / len(points)).sum(axis=0)
         across = np.linalg.svd(self.normal[None])[2][1:]
         flat = (points - centre) @ across.T
         flat /= np.abs(flat).max() or 1.0  # so that the squares cannot overflow

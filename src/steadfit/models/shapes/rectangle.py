@@ -29,7 +29,8 @@ THINNEST = 1e-9  # the least ratio of the sides: a thinner box is of collinear p
 ON_OUTLINE = 0.03  # of the shorter half-side: noise may leave a sample's points this far inside
 # A side is unseen if a band along its middle has under this share of the points of the fullest, for
 # their lengths. Tuned on generated outlines in up to 60% clutter.
-UNSEEN, BAND, MIDDLE = 0.1, 0.03, 0.8
+UNSEEN, MIDDLE = 0.1, 0.8
+BAND, BAND_QUINTILES = 0.01, 8.0  # it is at least this share of the width, and 2 deviations
 FEWEST_JUDGED, JUDGED_ROWS = 50, 2000
 
 
@@ -200,7 +201,10 @@ class _RectangleFamily(ShapeFamily):
         if len(points) < FEWEST_JUDGED or not shape.size.all():
             return []
         u, v = turned_axes(shape.angle) @ (points - shape.center).T / shape.size[:, None] * 2
-        is_near = np.abs(shape.residuals(points)) < BAND * shape.size[1]
+        distances = np.abs(shape.residuals(points))
+        is_near = distances <= max(
+            BAND * shape.size[1], BAND_QUINTILES * np.quantile(distances, 0.2)
+        )
         sides = ((u, v), (-u, v), (v, u), (-v, u))
         counts = [
             np.sum(is_near & (out > np.abs(along)) & (np.abs(along) < MIDDLE))
@@ -210,8 +214,8 @@ class _RectangleFamily(ShapeFamily):
         if densities.min() > UNSEEN * densities.max():
             return []
         return [
-            "A side of the rectangle has hardly any points, so its size and centre are not "
-            "settled. Measure that side too, or fix the size."
+            "A side of the rectangle has hardly any points. Unless the size is fixed, that side "
+            "may lie anywhere beyond them: measure it too."
         ]
 
 

@@ -141,13 +141,14 @@ def _candidates(model: Kernels, coords: Mat, out: Mat) -> int:
     weight, directions, count = stack_vector(DOF), stack_matrix(3, 3), 0
     fill(weight, 1.0)
     if axes_meeting_normals(coords, weight, out[:2]):
-        for k in range(2):
-            _descend(model, coords, weight, 0, out[k])
-        return 2
+        _descend(model, coords, weight, 0, out[0])
+        _descend(model, coords, weight, 0, out[1])
+        count = 2
     trial_directions(coords, weight, directions)
-    for k in range(directions.rows):
-        _from_direction(model, coords, weight, directions[k], out[count])
-        count += _descend(model, coords, weight, MINIMAL_STEPS, out[count]) < THROUGH
+    for k in range(directions.rows):  # these serve where the normals are wrong, too
+        if count < out.rows:
+            _from_direction(model, coords, weight, directions[k], out[count])
+            count += _descend(model, coords, weight, MINIMAL_STEPS, out[count]) < THROUGH
     return count
 
 

@@ -367,10 +367,10 @@ def _has_escaped(side: float, level: float) -> bool:
 
 
 @kernel
-def descend(job: Job, points: Points, side: float, params: Vec) -> float:
-    """Move `params` to a local minimum of the largest residual, and return that.
+def descend(job: Job, points: Points, side: float, params: Vec) -> tuple[float, int]:
+    """Move `params` to a local minimum of the largest residual. Returns that, and the steps taken.
 
-    It is `HUGE` if the model is undefined, or if an inscribed shape is not held in.
+    The minimum is `HUGE` if the model is undefined, or if an inscribed shape is not held in.
     """
     arena, model, count, start = job.arena, job.problem.model, points.coords.cols, job.arena.top
     state, touching, moved = stack(Descent), stack(Points), vector(arena, params.size)
@@ -383,8 +383,9 @@ def descend(job: Job, points: Points, side: float, params: Vec) -> float:
         ONE_SIDED_REACH[1] * max(level, 1.0) if side else LONGEST_REACH * level,
         False,
     )
-    is_level = False
-    for _ in range(MOST_STEPS):
+    is_level, steps = False, 0
+    while steps < MOST_STEPS:
+        steps += 1
         if (
             level == HUGE
             or _has_escaped(side, level)
@@ -415,4 +416,4 @@ def descend(job: Job, points: Points, side: float, params: Vec) -> float:
             length = dot(state.active.x[:size], state.active.x)
             reach = 0.25 * min(reach, 4.0 * length / promise)
     release(arena, start)
-    return HUGE if _has_escaped(side, level) else level
+    return HUGE if _has_escaped(side, level) else level, steps

@@ -196,7 +196,7 @@ def solve_on_all(job: Job, exchange: Exchange, ceiling: float, params: Vec) -> f
     Gives up, and returns `HUGE`, as soon as the pool alone shows that it is not below `ceiling`.
     """
     for turn in range(MOST_PASSES):
-        level = descend(job, exchange.pool, exchange.side, params)
+        level = descend(job, exchange.pool, exchange.side, params)[0]
         if not level < ceiling:
             break
         most = _check_rows(job, params, exchange)
