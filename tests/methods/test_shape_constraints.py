@@ -45,6 +45,9 @@ def test_a_value_fixed_off_the_truth_gives_scipys_minimum(name, key):
         free = fit._family.split(values) | {key: getattr(shape, key)}
         if name == "plane":
             free["normal"] = free["normal"] / np.linalg.norm(free["normal"])
+        if name == "ellipsoid":
+            left, _, right = np.linalg.svd(free["rotation"])
+            free["rotation"] = left @ right
         return type(shape)(**free).residuals(scene.points)
 
     best = optimize.least_squares(residuals, fit._part("values"))

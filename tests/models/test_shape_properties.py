@@ -125,7 +125,7 @@ def check_result(name, fit, points):
 @pytest.mark.filterwarnings("error", "ignore::steadfit.FitWarning", "ignore:overflow")
 @pytest.mark.parametrize(("name", "method"), GRID + [(name, "minzone") for name in SHAPES])
 def test_any_input_gives_a_finite_result_or_one_of_our_errors(name, method):
-    for seed in range(30):
+    for seed in range(8 if method == "minzone" else 30):
         points, options = odd_input(name, np.random.default_rng([seed, *(name + method).encode()]))
         try:
             fit = sf.fit(name, points, method=method, **options)

@@ -9,6 +9,7 @@ from steadfit.methods.choices import (
     Tukey,
     ransac_trials,
 )
+from steadfit.methods.quantile import Quantile
 from steadfit.methods.zones import Circumscribed, Inscribed, MinZone
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Inscribed",
     "LeastSquares",
     "MinZone",
+    "Quantile",
     "Ransac",
     "Tukey",
     "ransac_trials",

@@ -4,13 +4,16 @@ from typing import Any
 
 from steadfit.errors import InputError, suggestion
 from steadfit.methods.choices import Auto, Cauchy, Hough, Huber, LeastSquares, Method, Ransac, Tukey
+from steadfit.methods.quantile import Quantile
 from steadfit.methods.zones import Circumscribed, Inscribed, MinZone
 
 #: The methods that estimate the same thing, and so are what `compare` tries by default.
 METHODS: dict[str, type[Method]] = {
     method.name: method for method in (Auto, LeastSquares, Huber, Cauchy, Tukey, Ransac, Hough)
 }
-ALL_METHODS = METHODS | {method.name: method for method in (MinZone, Inscribed, Circumscribed)}
+ALL_METHODS = METHODS | {
+    method.name: method for method in (Quantile, MinZone, Inscribed, Circumscribed)
+}
 
 
 def resolve_method(method: Any) -> Method:

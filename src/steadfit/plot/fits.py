@@ -10,6 +10,7 @@ from steadfit.errors import InputError
 from steadfit.plot.curves import draw_curve
 from steadfit.plot.form import draw_chart, draw_zone, has_chart
 from steadfit.plot.labels import axis_labels
+from steadfit.plot.nyquist import draw_complex, nyquist_panels, plot_complex
 from steadfit.plot.residuals import draw_residuals
 from steadfit.plot.shapes import draw_shape
 from steadfit.plot.style import legend, literal, new_figure, tidy
@@ -108,6 +109,8 @@ def plot_form(fit: Fit, ax: Any = None) -> Any:
 
 def draw_fit(fit: Fit, figure: Any, log: str | None = None, title: str | None = None) -> Any:
     """Fill a figure with a fit above its residuals, and return the upper axes."""
+    if fit._family.is_complex:
+        return draw_complex(fit, *nyquist_panels(figure), title)
     if _is_charted(fit) and log in (None, "none"):
         return _draw_form(fit, figure, title)
     grid = figure.add_gridspec(2, 1, height_ratios=(4 if is_spatial(fit) else 3, 1))
@@ -159,6 +162,8 @@ def plot_fit(fit: Fit, ax: Any = None, log: str | None = None) -> Any:
     >>> plot_fit(fit, Figure().add_subplot(), log="x").get_xscale()
     'log'
     """
+    if fit._family.is_complex:
+        return plot_complex(fit, ax)
     if ax is None:
         shown_rows(fit)  # a fit with no data is refused before a window opens
         return draw_fit(fit, new_figure(SIZE), log)

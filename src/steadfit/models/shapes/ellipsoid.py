@@ -39,7 +39,9 @@ from steadfit.numerics.factor import solve_square
 from steadfit.numerics.vectors import add_scaled, copy, fill, scale
 
 SIZE, TERMS = 9, 10
-SQUARE = 1e-6  # the most by which a given rotation's rows may miss being orthonormal
+# A given rotation whose rows miss being orthonormal by more than SQUARE is replaced by the nearest
+# true one, unless the ratio of its singular values is below SKEWEST.
+SQUARE, SKEWEST = 1e-12, 0.5
 
 
 @inline
@@ -259,7 +261,7 @@ class Ellipsoid(CompiledShape):
         axes, rotation = self.axes[order], self.rotation.reshape(3, 3)[order]
         if np.abs(rotation @ rotation.T - np.eye(3)).max() > SQUARE:
             left, sizes, right = np.linalg.svd(rotation)
-            if not sizes[2] > 0.5 * sizes[0]:
+            if not sizes[2] > SKEWEST * sizes[0]:
                 raise InputError("The rows of rotation must be at right angles to each other.")
             rotation = left @ right
         axes.flags.writeable = rotation.flags.writeable = False
