@@ -1,6 +1,10 @@
+import os
+
 import pytest
 
 from scenes.reference import REFERENCE_DATA
+
+os.environ.setdefault("STEADFIT_COMPILE_PROCESSES", "1")  # the test workers have the cores
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import steadfit.jit
+from steadfit import errors
 from steadfit.runtime import interrupts
 
 PARTS = """
@@ -51,6 +52,7 @@ class Install:
         shutil.copytree(Path(steadfit.jit.__file__).parent, self.package, ignore=ignore)
         shutil.copytree(Path(interrupts.__file__).parent, root / "steadfit/runtime", ignore=ignore)
         (root / "steadfit" / "__init__.py").touch()
+        shutil.copy(errors.__file__, root / "steadfit")
         (root / "parts.py").write_text(PARTS)
         self.cache = self.package / "__pycache__" / "kernels"
 
@@ -153,3 +155,39 @@ def test_bounds_checks_catch_a_planted_overrun_though_the_cache_is_warm(install)
     assert install.run(5) == "1030.0"  # unchecked, it reads the value that lies beyond the view
     assert "IndexError" in install.run(5, NUMBA_BOUNDSCHECK=1)
     assert install.run(4, NUMBA_BOUNDSCHECK=1) == ANSWER
+
+
+AHEAD = """
+import time
+from steadfit.jit import ahead, cache
+from steadfit.chain import first, late
+assert first(-1.0) == 0
+while cache.load(late.file_name(False)) is None:  # this process has not reached it
+    time.sleep(0.01)
+print(first(3.0), ahead._helpers[0].claims)
+"""
+CHAIN = """
+from steadfit.jit import kernel
+@kernel
+def late(value: float) -> float:
+    return 2.0 * value
+@kernel
+def never(value: float) -> float:
+    return value
+@kernel
+def first(value: float) -> float:
+    return late(value) if value > 0.0 else 0.0
+"""
+
+
+def test_a_helper_compiles_ahead_and_leaves_nothing_behind(install, monkeypatch):
+    (install.root / "steadfit" / "chain.py").write_text(CHAIN)
+    install.edit("steadfit/jit/ahead.py", "os.nice(19)", "pass")  # the test must not starve
+    install.edit("steadfit/jit/ahead.py", "QUIET_SECONDS = 2.0", "QUIET_SECONDS = 60")
+    monkeypatch.setitem(globals(), "PROGRAM", AHEAD)
+    answer, claims = install.run(STEADFIT_COMPILE_PROCESSES=2, PYTHONWARNINGS="error").split()
+    assert (answer, Path(claims).exists()) == ("6.0", False)
+    assert sorted(name.split("-")[0] for name in install.files()) == [
+        "steadfit.chain.first",
+        "steadfit.chain.late",
+    ]

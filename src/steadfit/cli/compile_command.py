@@ -12,9 +12,10 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from steadfit.errors import InputError, check_whole
-from steadfit.jit import Struct, cache
+from steadfit.jit import Struct, ahead, cache, kernels
 from steadfit.jit.kernels import KERNELS
 from steadfit.runtime.progress import tracking
+from steadfit.runtime.threads import available_threads
 
 _PACKAGE = Path(__file__).parents[1]
 _DECORATORS = {"kernel", "hot", "exact", "inline"}
@@ -69,10 +70,9 @@ def _build(symbol: str, for_python: bool) -> None:
     KERNELS[symbol].build(for_python)
 
 
-def _silence() -> None:
-    """The command's own bar says that it is compiling."""
-    from steadfit.jit import kernels
-
+def _work_alone() -> None:
+    """The command's own bar says that it is compiling, and its own processes share the work."""
+    os.environ[ahead.SETTING] = "1"
     kernels.announce = functools.cache(lambda: None)
 
 
@@ -81,9 +81,9 @@ def run(processes: int | None) -> None:
     folder = cache.writable_folder()
     if folder is None:
         raise InputError("There is no folder to write to. Set STEADFIT_CACHE_DIR to one.")
-    count = min(os.cpu_count() or 1, MOST_PROCESSES) if processes is None else processes
+    count = min(available_threads(), MOST_PROCESSES) if processes is None else processes
     count, wanted = check_whole("--processes", count, 1), builds()
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _silence)
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _work_alone)
     try:
         with tracking([pool.submit(_build, *build) for build in wanted], "kernels") as futures:
             for future in futures:

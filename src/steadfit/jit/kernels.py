@@ -1,13 +1,15 @@
 """The kernel decorators: compile on first use, cache, and link by address."""
 
+import contextlib
 import ctypes
 import functools
+import gc
 import hashlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
 
-from steadfit.jit import cache, fingerprint, internals
+from steadfit.jit import ahead, cache, fingerprint, internals
 from steadfit.jit.calls import InlineType, Slot
 from steadfit.jit.compiling import Policy, compile_function
 from steadfit.jit.internals import global_compiler_lock, llvm, typeof_impl
@@ -65,17 +67,39 @@ class Kernel(Generic[R]):
                 self._builds[for_python] = self._load_or_compile(for_python)
             return self._builds[for_python]
 
-    def _load_or_compile(self, for_python: bool) -> Any:
+    def file_name(self, for_python: bool) -> str:
+        """A build's name in the cache, which changes with anything that shapes its code."""
         shaped_by = f"{fingerprint.of_toolchain()}{fingerprint.of_kernel(self)}{for_python}"
-        name = f"{self.symbol}-{hashlib.sha256(shaped_by.encode()).hexdigest()[:20]}"
-        is_kept = for_python or not self.policy.is_inline
-        if is_kept and (payload := cache.load(name)):
+        return f"{self.symbol}-{hashlib.sha256(shaped_by.encode()).hexdigest()[:20]}"
+
+    def _load_or_compile(self, for_python: bool) -> Any:
+        name = self.file_name(for_python)
+        if self.policy.is_inline and not for_python:
+            return compile_function(self.function, name, self.types, self.policy, for_python)
+        payload = cache.load(name)
+        if self.symbol.startswith("steadfit."):  # a helper can import no other
+            if payload is None:
+                ahead.start()
+            ahead.report(self.symbol)
+        if payload := payload or ahead.wait_for(name):
             return internals.from_bytes(payload)
         announce()
-        built = compile_function(self.function, name, self.types, self.policy, for_python)
-        if is_kept:
-            cache.save(name, internals.to_bytes(built))
+        with _collecting_later():
+            built = compile_function(self.function, name, self.types, self.policy, for_python)
+        cache.save(name, internals.to_bytes(built))
         return built
+
+
+@contextlib.contextmanager
+def _collecting_later() -> Iterator[None]:
+    """The compiler makes many objects, which are quicker to collect afterwards, in one go."""
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collects:
+            gc.enable()
 
 
 @functools.cache
