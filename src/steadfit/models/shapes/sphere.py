@@ -58,6 +58,7 @@ def _candidates(model: Kernels, coords: Mat, out: Mat) -> int:
 
 def polar_angle(offsets: Floats) -> tuple[str, Floats]:
     """`CompiledShape.position` on a sphere, from the points' offsets from its centre."""
+    offsets = offsets / (np.abs(offsets).max() or 1.0)  # so that the products cannot overflow
     middle = offsets.mean(axis=0)
     across = np.linalg.norm(np.cross(offsets, middle), axis=1)
     return "angle from the middle (degrees)", np.degrees(np.arctan2(across, offsets @ middle))
