@@ -288,8 +288,8 @@ class Zone(Method):
 
     def details(self, state: State, rows: Rows) -> dict[str, Any]:
         """The numbers of the rows that touch the zone's limits, or the one-sided shape."""
-        model, more = Kernels.from_buffer_copy(state.family.kernels), rows.extra
-        more = 0 if more is None else more.shape[1]
+        model = Kernels.from_buffer_copy(state.family.kernels)
+        more = 0 if rows.extra is None else rows.extra.shape[1]
         origin, unit = np.append(state.origin, [0.0] * more), np.append(state.unit, [1.0] * more)
         model.frame.origin, model.frame.unit = Vec.of(origin), Vec.of(unit)
         params, count = np.ascontiguousarray(state.params), len(rows.x) + 1

@@ -312,7 +312,7 @@ class DerivedLine:
 def _meeting_line(features: Sequence[_Feature]) -> DerivedLine:
     measured = [feature for feature in features if feature.fit is not None] or features
     middle = np.mean([feature.points().mean(axis=0) for feature in measured], axis=0)
-    facing = np.cross(*(_axis_of(feature.situation.spans) for feature in features))
+    facing = np.cross(_axis_of(features[0].situation.spans), _axis_of(features[1].situation.spans))
     facing *= np.sign(facing[np.abs(facing).argmax()])
 
     def direction(a: Situation, b: Situation) -> Floats:

@@ -77,7 +77,7 @@ class _Length:
         student, largest = quantile(level, self.found.freedom), self.found.errors().max()
         if not 0 < largest * largest * FAR > length * self.tangent_error:
             return float(student * self.tangent_error)
-        factor = np.linalg.qr(self.found.root.T, mode="r").T
+        factor = np.linalg.qr(self.found.root.T)[1].T
         noise = factor @ _draws()[: factor.shape[1]] * student / quantile(level, math.inf)
         lengths = np.linalg.norm(length * self._direction[:, None] + noise, axis=0)
         return float(np.quantile(np.abs(lengths - length), level))
