@@ -13,6 +13,8 @@ from steadfit.cli.detect_flags import Finding
 from steadfit.cli.models import chosen_shapes
 from steadfit.cli.output import Output
 from steadfit.cli.parsing import chosen_method, fit_options
+from steadfit.cli.relation_flags import Relating
+from steadfit.cli.relations import add_relations, asked_relations
 from steadfit.cli.rows import Columns, labelled_rows
 from steadfit.errors import InputError
 from steadfit.inputs.selection import shape_dims
@@ -126,7 +128,7 @@ def run(
     files: list[str],
     choosing: flags.Choosing,
     writing: flags.Writing,
-    asking: flags.Deriving,
+    asking: Relating,
     finding: Finding,
     methods: flags.Methods,
     steering: flags.Steering,
@@ -134,6 +136,7 @@ def run(
 ) -> int:
     """Find the shapes in each file or group, and return the exit status."""
     names, method = chosen_shapes(shapes, steering), chosen_method(methods)
+    asked = asked_relations(asking)
     options = fit_options(steering, flags.Curves(), shape_dims(names) or 3)
     batch = Batch(names, expand(files), reading, choosing, options, writing.out is None)
     output = Output(writing, batch.files, DetectPresenter(), [steering.outline])
@@ -150,6 +153,7 @@ def run(
             data["x"] = data.get("x", []) + data.pop("y")
         case.result = detect(names, method=method, **(data | settings))
         case.answers = _answers(case.result, asking.derive or ())
+        add_relations(case.result, asked, case.answers)
 
     status = batch.run(solve, output.take)
     output.finish()

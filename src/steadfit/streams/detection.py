@@ -12,6 +12,7 @@ from steadfit.data.arrays import Booleans, Floats
 from steadfit.detection.groups import Groups
 from steadfit.detection.points.finder import find_among_points
 from steadfit.detection.request import Request
+from steadfit.errors import warn
 from steadfit.optim import report
 from steadfit.problem.specification import Arrays, split_options, taken
 from steadfit.results.detections import Backdrop, Detection, Detections
@@ -142,6 +143,7 @@ def detect_stream(stream: Stream, request: Request, limit: Limit, result: Result
         assert one._preview is not None
         own = {
             "_all_labels": None,
+            "warnings": (*one.warnings, *sample.warnings),
             "_preview": one._preview._replace(numbers=numbers[one._preview.numbers]),
         }
         one._report[report.N] = used
@@ -153,4 +155,6 @@ def detect_stream(stream: Stream, request: Request, limit: Limit, result: Result
     backdrop = backdrop._replace(numbers=None, names=stream.facts.get("_names", ()))
     whole = StreamedDetections(built, once, shown, backdrop, found._votes)
     whole._counts = {"n": used, "n_skipped": sum(sample.sizes) - used, "notes": sample.notes}
+    whole._counts["warnings"] = sample.warnings
+    warn(sample.warnings)
     return whole
