@@ -42,8 +42,8 @@ from steadfit.optim.constraints import (
 )
 from steadfit.optim.covariance import _hold_fixed
 from steadfit.optim.job import INFEASIBLE, OK, UNDEFINED, Job
-from steadfit.optim.passes import run_pass, summarise
-from steadfit.optim.refine import refine
+from steadfit.optim.passes import summarise
+from steadfit.optim.refine import linearise_at, refine
 from steadfit.optim.setup import prepare, residual_unit
 from steadfit.optim.tally import (
     CENTROID,
@@ -52,7 +52,6 @@ from steadfit.optim.tally import (
     INLIER_WEIGHT,
     KEPT,
     PULL,
-    TRIANGLE,
     tally_matrix,
 )
 
@@ -174,7 +173,9 @@ def _refit(job: Job, groups: Groups, k: int) -> int:
         summarise(job, params)
         summary = job.estimate.summary
         scale(model.anchor, summary[CENTROID:], 1.0 / summary[INLIER_WEIGHT])
-    tally, unit = run_pass(job, job.work.whole, loss, params, TRIANGLE), cost_unit(job)
+    job.work.solver.uses_qr = True
+    linearise_at(job, job.work.whole, loss, params)
+    tally, unit = job.work.solver.tally, cost_unit(job)
     root, triangle = _as_matrix(groups.roots[k], model.dof), groups.triangles[k]
     noise, equations = math.sqrt(tally[PULL] / tally[KEPT]), components(model)
     free = free_root(job, params, root)

@@ -130,6 +130,7 @@ def spread_over(value: Any, count: int, label: str) -> Floats:
     values = as_floats(value, label).astype(float)
     if np.isnan(values).sum() > np.equal(np.asarray(value, object), None).sum():  # type: ignore[call-overload]
         raise InputError(f"{label} holds NaN. To leave a value open, give None.")
+    values = values.ravel() if count == 9 and values.shape == (3, 3) else values  # a rotation
     if values.shape not in ((), (count,)):
         raise InputError(f"{label} needs {count} value{'s' * (count > 1)}, not {value!r}.")
     return np.broadcast_to(values, count)
@@ -317,6 +318,10 @@ class Limits:
             raise InputError(f"{label} must be {wanted}, not {value!r}.")
         if parameter.is_direction and is_given.all():
             self._confine(parameter, places, Within(values, 0))
+            return
+        if parameter.name == "rotation" and len(places) == 9 and is_given.all():
+            for j, k in ((0, 1), (0, 2), (1, 2)):  # each axis is square to the given others
+                self._add(places[3 * j : 3 * j + 3], values[3 * k : 3 * k + 3], 0.0, 0.0)
             return
         places, values = np.array(places)[is_given].tolist(), values[is_given]
         if ((values < self.lower[places]) | (values > self.upper[places])).any():

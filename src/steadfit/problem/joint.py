@@ -27,7 +27,7 @@ MOST_STEPS = 100  # a budget; three are usual
 HALVINGS = 20  # of a step that does not lower the cost
 SEARCHES = 4  # a budget; the second seldom changes a label
 FAR = 1.0  # standard deviations of a group's whole fit: after such a move it is searched again
-RANK_TOLERANCE = 1e-11  # of a scaled singular value: some 1e5 roundings
+RANK_TOLERANCE = 1e-10  # of a scaled singular value: some 1e6 roundings
 
 
 class Reduced(NamedTuple):

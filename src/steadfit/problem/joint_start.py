@@ -10,6 +10,7 @@ import numpy as np
 from steadfit.data.arrays import Floats
 from steadfit.errors import FitError, InputError
 from steadfit.optim import job, report
+from steadfit.optim.limits import starting_limits
 from steadfit.problem.groups import GroupedRows
 from steadfit.problem.joint import Solution, solve_jointly
 from steadfit.problem.sharing import Sharing
@@ -17,6 +18,7 @@ from steadfit.problem.sharing import Sharing
 SAMPLE = 12  # groups: the most central of so many is within a third of one's standard error
 CANDIDATES = 4  # a budget
 DISTINCT = 4.0  # standard errors of a difference, which chance passes in 1 of 15,000 pairs
+FACTORS = 1 / 64, 1 / 16, 1 / 4, 4, 16  # a budget; steps of 4 are within a descent's reach
 OUTLIER_PRICE = 3.0  # in log(noise): an outlier is as likely as a point with 20 times the noise
 
 
@@ -59,24 +61,33 @@ def _badness(solution: Solution) -> tuple[int, float]:
 
 def starting_values(groups: GroupedRows, sharing: Sharing) -> Floats:
     """The shared values from which to solve for all the groups."""
+    if start := groups.spec.options.get("start"):
+        given = starting_limits(groups.family, start)
+        if (given.lower == given.upper)[sharing.places].all():
+            return sharing.tidied(given.lower[sharing.places])
     usable = np.flatnonzero(groups.sizes >= np.median(groups.sizes))
     usable = usable if len(usable) >= SAMPLE else np.argsort(-groups.sizes, kind="stable")[:SAMPLE]
     spaced = np.linspace(0, len(usable) - 1, SAMPLE).astype(int)
     sample = groups.subset(np.unique(usable[spaced]))
-    candidates = _distinct(*_alone(sample, sharing))
+    values, errors = _alone(sample, sharing)
+    candidates, is_determined = _distinct(values, errors), np.isfinite(errors).all(axis=1).any()
     if len(candidates) != 1 and (groups.family.kernels.is_curve or not candidates):
         pooled = sample.pooled()
         candidates += list(_alone(pooled, sharing)[0])
         if not candidates:
             status = int(pooled.search()[0][0, report.STATUS])
             raise pooled.task.failure(status, pooled.batches[0].rows)
+    if not is_determined:  # no group tells by itself, so the pooled fit gives only the scale
+        candidates += [
+            candidates[-1] * factor for factor in FACTORS
+        ] * groups.family.kernels.is_curve
     candidates = [sharing.tidied(values) for values in candidates]
     if len(candidates) == 1:
         return candidates[0]
     solutions = []
-    for values in candidates:
+    for shared in candidates:
         try:
-            solutions.append(solve_jointly(sample, sharing, values))
+            solutions.append(solve_jointly(sample, sharing, shared))
         except (FitError, InputError):
             continue
     return min(solutions, key=_badness).shared if solutions else candidates[0]

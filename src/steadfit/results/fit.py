@@ -136,7 +136,7 @@ class Fit:
     def rss(self) -> float:
         """The inliers' sum of squared residuals, each times its weight if `weights` were given."""
         if self._is_absolute:
-            return self.n_inliers * self.rmse**2
+            return self.n_inliers * self.rmse * self.rmse
         return float(self._report[report.SUM_SQUARES])
 
     @property
