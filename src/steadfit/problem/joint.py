@@ -26,7 +26,7 @@ TOLERANCE = 1e-4  # standard errors: a shorter step is not taken
 MOST_STEPS = 100  # a budget; three are usual
 HALVINGS = 20  # of a step that does not lower the cost
 SEARCHES = 4  # a budget; the second seldom changes a label
-FAR = 1.0  # standard deviations of a group's whole fit: after such a move it is searched again
+FAR = 2.0  # standard deviations of a group's whole fit: after such a move it is searched again
 RANK_TOLERANCE = 1e-10  # of a scaled singular value: some 1e6 roundings
 
 
@@ -134,7 +134,7 @@ def _descend(sharing: Sharing, start: Solution, params: Floats) -> Solution:
                 at, limits, found = trial, moved, tried
                 break
         else:
-            return solution._replace(is_converged=reduced.length < FAR)
+            return solution._replace(is_converged=reduced.length < 1.0)
     return solution._replace(is_converged=solution.reduced.length < math.sqrt(TOLERANCE))
 
 

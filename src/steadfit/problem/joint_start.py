@@ -1,4 +1,4 @@
-"""Where a joint fit's shared values start: at those of a typical group, fitted alone.
+"""Where a joint fit's shared values start: at those of a few groups, each fitted alone.
 
 Where the groups disagree, each distinct answer is followed on a few groups, and the best is kept.
 """
@@ -15,11 +15,19 @@ from steadfit.problem.groups import GroupedRows
 from steadfit.problem.joint import Solution, solve_jointly
 from steadfit.problem.sharing import Sharing
 
-SAMPLE = 12  # groups: the most central of so many is within a third of one's standard error
+FIRST_SAMPLE = 3  # groups: if so many agree, their mean will do
+SAMPLE = 12  # groups, for when they do not: a budget
 CANDIDATES = 4  # a budget
 DISTINCT = 4.0  # standard errors of a difference, which chance passes in 1 of 15,000 pairs
-FACTORS = 1 / 64, 1 / 16, 1 / 4, 4, 16  # a budget; steps of 4 are within a descent's reach
+FACTORS = 1, 1 / 4, 4, 1 / 16, 16  # a budget; steps of 4 are within a descent's reach
 OUTLIER_PRICE = 3.0  # in log(noise): an outlier is as likely as a point with 20 times the noise
+
+
+def _sample(groups: GroupedRows, count: int) -> GroupedRows:
+    """So many groups, evenly spaced among the larger half."""
+    usable = np.flatnonzero(groups.sizes >= np.median(groups.sizes))
+    usable = usable if len(usable) >= count else np.argsort(-groups.sizes, kind="stable")[:count]
+    return groups.subset(np.unique(usable[np.linspace(0, len(usable) - 1, count).astype(int)]))
 
 
 def _alone(groups: GroupedRows, sharing: Sharing) -> tuple[Floats, Floats]:
@@ -44,6 +52,21 @@ def _distinct(values: Floats, errors: Floats) -> list[Floats]:
     return list(values[chosen])
 
 
+def _pooled(sample: GroupedRows, sharing: Sharing, has_others: bool) -> list[Floats]:
+    """The answer for all the rows as one group. With no others to try, it gives only a scale."""
+    pooled = sample.pooled()
+    values, errors = _alone(pooled, sharing)
+    if not (len(values) or has_others):
+        status = int(pooled.search()[0][0, report.STATUS])
+        raise pooled.task.failure(status, pooled.batches[0].rows)
+    if has_others or not sample.family.kernels.is_curve:
+        return list(values)
+    # A value that even these rows leave open is tried as a length in x, and as a rate.
+    span = np.nanmax(sample.arrays["x"]) - np.nanmin(sample.arrays["x"])
+    scales = [np.where(np.isfinite(errors[0]), values[0], size) for size in (span, 1 / span)]
+    return [factor * scale for scale in np.unique(scales, axis=0) for factor in FACTORS]
+
+
 def _badness(solution: Solution) -> tuple[int, float]:
     """The groups that failed, then minus the log likelihood."""
     groups, labels = solution.groups, solution.labels
@@ -65,22 +88,17 @@ def starting_values(groups: GroupedRows, sharing: Sharing) -> Floats:
         given = starting_limits(groups.family, start)
         if (given.lower == given.upper)[sharing.places].all():
             return sharing.tidied(given.lower[sharing.places])
-    usable = np.flatnonzero(groups.sizes >= np.median(groups.sizes))
-    usable = usable if len(usable) >= SAMPLE else np.argsort(-groups.sizes, kind="stable")[:SAMPLE]
-    spaced = np.linspace(0, len(usable) - 1, SAMPLE).astype(int)
-    sample = groups.subset(np.unique(usable[spaced]))
+    values, errors = _alone(_sample(groups, FIRST_SAMPLE), sharing)
+    is_sound = len(values) == min(FIRST_SAMPLE, groups.count) and (errors > 0).all()
+    if is_sound and len(_distinct(values, errors)) == 1:
+        return sharing.tidied(np.average(values, 0, np.mean((errors.min(0) / errors) ** 2, axis=1)))
+    sample = _sample(groups, SAMPLE)
     values, errors = _alone(sample, sharing)
     candidates, is_determined = _distinct(values, errors), np.isfinite(errors).all(axis=1).any()
-    if len(candidates) != 1 and (groups.family.kernels.is_curve or not candidates):
-        pooled = sample.pooled()
-        candidates += list(_alone(pooled, sharing)[0])
-        if not candidates:
-            status = int(pooled.search()[0][0, report.STATUS])
-            raise pooled.task.failure(status, pooled.batches[0].rows)
-    if not is_determined:  # no group tells by itself, so the pooled fit gives only the scale
-        candidates += [
-            candidates[-1] * factor for factor in FACTORS
-        ] * groups.family.kernels.is_curve
+    if not (is_determined and len(candidates) == 1) and (
+        groups.family.kernels.is_curve or not candidates
+    ):
+        candidates += _pooled(sample, sharing, is_determined)
     candidates = [sharing.tidied(values) for values in candidates]
     if len(candidates) == 1:
         return candidates[0]
