@@ -77,8 +77,10 @@ def test_a_curve_gets_the_minimax_fit():
     assert fit.form_error == pytest.approx(2 / 32, **EXACT)
     assert fit.contacts.tolist() == list(range(0, 601, 100))
     y = 3 * np.exp(0.7 * x) + 0.01 * np.cos(4 * np.arccos(x))
-    fit = sf.fit("a*exp(k*x)", x, y, method="minzone")
-    assert [*fit.params.values(), fit.form_error] == pytest.approx([3, 0.7, 0.02], **EXACT)
+    for model in ("a*exp(k*x)", lambda x, a, k: a * np.exp(k * (x - x[0] + 1))):
+        fit = sf.fit(model, x, y, method="minzone")
+        assert [*fit.params.values(), fit.form_error] == pytest.approx([3, 0.7, 0.02], **EXACT)
+        assert len(fit.contacts) == 5
 
 
 def test_sigma_scales_the_residuals_and_unused_rows_are_left_out():
@@ -135,6 +137,8 @@ def test_what_has_no_answer_is_refused():
         sf.fit("circle", arc, method="inscribed")
     with pytest.raises(sf.InputError, match="circle, sphere, cylinder"):
         sf.fit("ellipse", arc, method="circumscribed")
+    with pytest.raises(sf.InputError, match="spline"):
+        sf.fit("spline", *arc.T, method="minzone")
     with pytest.raises(sf.InputError, match="l1"):
         sf.fit("linear", *arc.T, method="minzone", l1=1.0)
 
