@@ -81,6 +81,9 @@ class EdgeImage(Struct):
     spare: Mat  # room for as many edgels again
     chain_ends: Ints
     tail_density: Vec  # by strength, the share of pixels that hold an edgel at least as strong
+    seeds: Ints  # runs of edgels that outlines are grown from
+    n_steep: int  # of the seeds of segments, which come first
+    n_steep_outlines: int
     members: Ints  # the edgels of the outlines found, one outline after another
     n_members: int
     outline_ends: Ints  # where each one's members end

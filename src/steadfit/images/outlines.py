@@ -17,7 +17,7 @@ from steadfit.images.ellipses.seeds import find_conics
 from steadfit.images.indices import descending_order, index_room
 from steadfit.images.layers import Layer, Viewing, finish_edgels, traced_layers
 from steadfit.images.rectangles import find_rectangles
-from steadfit.images.segments.growth import find_segments
+from steadfit.images.segments.detection import find_segments
 from steadfit.jit import Ints, hot, kernel
 from steadfit.models.shapes.circle import Circle
 from steadfit.models.shapes.ellipse import Ellipse

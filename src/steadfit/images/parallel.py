@@ -25,8 +25,9 @@ def count_parts(image: EdgeImage, nanoseconds: float) -> int:
 def share_out(image: EdgeImage, work: Callable[[EdgeImage, int], None], parts: int) -> None:
     """Call `work(image, part)` for each part. It may not allocate from the image's arena."""
     image.work, image.parts = work, parts
-    if parts == 1:
-        work(image, 0)
+    if parts == 1 or image.threads == 1:
+        for part in range(parts):
+            work(image, part)
     else:
         call_python(image.run_on_threads)
 
@@ -52,7 +53,7 @@ def new_edge_image() -> EdgeImage:
     image = EdgeImage()
 
     def run() -> None:
-        counter, threads = np.zeros(1), image.parts // PARTS_PER_THREAD
+        counter, threads = np.zeros(1), max(image.parts // PARTS_PER_THREAD, 2)
         in_threads(lambda: _work(image, counter), threads)
 
     image.run_on_threads = run

@@ -8,11 +8,13 @@ import math
 
 from steadfit.images.edge_image import STRENGTH, EdgeImage, X, Y, agreement, chain_start, turn
 from steadfit.images.indices import INDEX_BITS, INDEX_MASK, descending_order, index_room
-from steadfit.jit import Ints, Mat, hot, inline, kernel
+from steadfit.images.parallel import chains_of, count_parts, share_out
+from steadfit.jit import Ints, Mat, hot, inline, integers, kernel
 
 STRAIGHT = 1.0  # Derived: the staircase of a line without anti-aliasing strays this far.
 CORNER_REACH = 2  # Derived: smoothing spreads a corner over so many edgels to either side.
 STRENGTH_STEPS = 100  # A budget: seeds are ranked in so many steps to the peak strength.
+EDGEL_TIME = 6.0  # A budget, in nanoseconds.
 
 # Tuned.
 SHORTEST_SEED = 7  # Edgels.
@@ -73,12 +75,12 @@ def is_curved(run: Mat, least: float) -> bool:
 
 
 @kernel
-def whole_chains(image: EdgeImage, shortest: int, out: Ints) -> int:
+def whole_chains(image: EdgeImage, out: Ints) -> int:
     """List the chains that are long enough to hold a seed. Returns how many."""
     count = 0
     for chain in range(image.chain_ends.size):
         start, stop = chain_start(image, chain), image.chain_ends[chain]
-        if stop - start >= shortest:
+        if stop - start >= SHORTEST_SEED:
             out[count] = pack(start, stop)
             count += 1
     return count
@@ -96,7 +98,7 @@ def push_halves(pending: Ints, count: int, start: int, cut: int, stop: int, shor
 @kernel
 def seed_list(image: EdgeImage) -> Ints:
     """Room for as many seeds as the chains can hold."""
-    return index_room(image.arena, image.edgels.rows // SHORTEST_DRAWN + 2)
+    return index_room(image.arena, image.edgels.rows // SHORTEST_SEED + 2)
 
 
 @kernel
@@ -120,19 +122,34 @@ def shortest_piece(image: EdgeImage) -> int:
     return SHORTEST_SEED if image.is_photograph else SHORTEST_DRAWN
 
 
+@hot
+def _split_chains(image: EdgeImage, part: int) -> None:
+    """Note each straight piece in `seeds`, at its start over `SHORTEST_DRAWN`."""
+    (first, last), shortest = chains_of(image, part), shortest_piece(image)
+    for chain in range(first, last):
+        start, stop = chain_start(image, chain), image.chain_ends[chain]
+        if stop - start < shortest:
+            continue
+        pending, count = image.links[start:stop], 1
+        pending[0] = pack(start, stop)
+        while count:
+            count -= 1
+            start, stop = unpack(pending[count])
+            cut = _farthest_from_chord(image.edgels[start:stop])
+            if cut:
+                count = push_halves(pending, count, start, start + cut, stop, shortest)
+            else:
+                image.seeds[start // SHORTEST_DRAWN] = pending[count]
+
+
 @kernel
 def straight_seeds(image: EdgeImage) -> Ints:
     """The straight pieces of all chains, strongest first."""
-    pending, seeds, found = seed_list(image), seed_list(image), 0
-    shortest = shortest_piece(image)
-    count = whole_chains(image, shortest, pending)
-    while count:
-        count -= 1
-        start, stop = unpack(pending[count])
-        cut = _farthest_from_chord(image.edgels[start:stop])
-        if cut:
-            count = push_halves(pending, count, start, start + cut, stop, shortest)
-        else:
-            seeds[found] = pending[count]
-            found += 1
-    return strongest_first(image, seeds[:found])
+    size, count = image.edgels.rows, 0
+    seeds = image.seeds = integers(image.arena, size // SHORTEST_DRAWN + 1, 0)
+    image.links = index_room(image.arena, size)
+    share_out(image, _split_chains, count_parts(image, EDGEL_TIME * size))
+    for s in range(seeds.size):
+        seeds[count] = seeds[s]
+        count += seeds[s] > 0
+    return strongest_first(image, seeds[:count])

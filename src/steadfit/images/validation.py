@@ -22,7 +22,7 @@ MATCH = 0.5  # A band of 2 pixels, times a quarter of all angles, is the chance 
 # Budgets.
 LOG_ALARMS = math.log(0.1)  # At most so many false outlines are accepted in an image of noise.
 BINS = 160  # The histogram of strengths has eight bins to an octave.
-RAMP_PLACES = 4  # The image's slope is sampled at so many places, or more where noise matters.
+RAMP_PLACES = 2, 16  # The image's slope is sampled at so many places, for clear and faint edges.
 
 # Tuned.
 PEAK_SHARE = 0.02  # This share of the edgels is above the peak strength.
@@ -115,5 +115,5 @@ def is_significant(
     log_tests = math.log(image.width * image.height) + (dof - 2) * math.log(length)
     samples = length / (CORRELATION if image.is_photograph else SPECK)
     is_rare = log_tests - divergence * samples < LOG_ALARMS
-    places = RAMP_PLACES * (1 if strength > CLEAR * image.least_strength else 4)
+    places = RAMP_PLACES[0] if strength > CLEAR * image.least_strength else RAMP_PLACES[1]
     return is_rare and not _slope(image, indices, places) > RAMP * strength

@@ -32,7 +32,7 @@ from steadfit.jit import (
     stack_integers,
 )
 from steadfit.jit.intrinsics import prefetch, to_bits
-from steadfit.jit.narrow import load_cell, store_cell
+from steadfit.jit.narrow import load_byte, load_cell, store_byte, store_cell
 
 SURE = 1.5  # Derived: 1 in 25,000 gradients of noise is this many times the lower threshold.
 OCTANT = 0.3827  # Derived: sin(22.5 degrees). A smaller part of a direction is no step.
@@ -44,7 +44,7 @@ TURN_COST = 8.0  # A step of 2 pixels costs as much as a turn of 50 degrees.
 SHORTEST_CHAIN = 3
 
 # Budgets.
-EDGEL_TIME = 12.0  # Nanoseconds to find one link.
+EDGEL_TIME, MOVE_TIME = 12.0, 8.0  # Nanoseconds to find one link, and to move one edgel.
 AHEAD = 12  # The map is fetched so many edgels ahead of its use.
 
 
@@ -73,6 +73,7 @@ def _propose_links(image: EdgeImage, part: int) -> None:
     """Each edgel proposes the best of the three ahead of it."""
     edgels, cells, stride, limit = image.edgels, image.cells, image.stride, to_bits(0.5 * NO_LINK)
     keys, size, steps = image.links, edgels.rows, stack_integers(27)
+    is_sure, upper = image.scratch[0], SURE * image.least_strength
     for way in range(9):  # the steps in the map: straight on, and 45 degrees to either side
         dx, dy = way % 3 - 1, way // 3 - 1
         steps[3 * way] = dy * stride + dx
@@ -81,6 +82,7 @@ def _propose_links(image: EdgeImage, part: int) -> None:
     for i in range(size * part // image.parts, size * (part + 1) // image.parts):
         prefetch(cells.address + 4 * (int(edgels[min(i + AHEAD, size - 1), CELL]) + stride))
         edgel, keys[i] = edgels[i], 0
+        store_byte(is_sure, i, int(edgel[STRENGTH] > upper))
         if edgel[STRENGTH] == 0.0:
             continue
         tx, ty, cell = -edgel[NY], edgel[NX], int(edgel[CELL])
@@ -119,23 +121,27 @@ def _settle(after: Vec, before: Ints) -> None:
             before[winner] = i if is_free else before[winner]
 
 
-@hot
-def _follow(image: EdgeImage, first: int, after: Vec, linked: Mat, count: int) -> int:
-    """Copy a chain out, undoing its links. Returns the new count, if the chain is worth keeping."""
-    edgels, cells, start, current, strongest = image.edgels, image.cells, count, first, 0.0
+@inline
+def _follow(first: int, after: Vec, is_sure: Vec, order: Ints, count: int) -> int:
+    """List a chain's edgels, undoing its links. Returns the new count, if it is worth keeping."""
+    start, current, has_sure = count, first, 0
     while True:
-        copy_edgel(linked[count], edgels[current])
-        store_cell(cells, int(edgels[current, CELL]), count)
-        strongest, following = max(strongest, edgels[current, STRENGTH]), load_cell(after, current)
+        order[count], following = current, load_cell(after, current)
+        has_sure |= load_byte(is_sure, current)
         store_cell(after, current, 0)
         count, current = count + 1, following
         if (current == 0) | (current == first):
-            break
-    if count - start >= SHORTEST_CHAIN and strongest > SURE * image.least_strength:
-        return count
-    for i in range(start, count):
-        store_cell(cells, int(linked[i, CELL]), 0)
-    return start
+            return count if (count - start >= SHORTEST_CHAIN) & (has_sure > 0) else start
+
+
+@hot
+def _move_edgels(image: EdgeImage, part: int) -> None:
+    """Copy each edgel to its place in `links`, or drop it if that is 0."""
+    edgels, linked, places, size = image.edgels, image.spare, image.links, image.edgels.rows
+    for i in range(max(size * part // image.parts, 1), size * (part + 1) // image.parts):
+        store_cell(image.cells, int(edgels[i, CELL]), places[i])
+        if places[i]:
+            copy_edgel(linked[places[i]], edgels[i])
 
 
 @hot
@@ -145,17 +151,27 @@ def link_chains(image: EdgeImage) -> None:
     linked, ends = matrix(arena, edgels.rows, COLUMNS), index_room(arena, edgels.rows)
     after = filled(arena, (edgels.rows + 1) >> 1, 0.0)
     before = integers(arena, edgels.rows, to_bits(math.inf))
-    image.links = index_room(arena, edgels.rows)
+    image.links, image.scratch = (
+        index_room(arena, edgels.rows),
+        matrix(arena, 1, edgels.rows // 8 + 1),
+    )
     share_out(image, _propose_links, count_parts(image, EDGEL_TIME * edgels.rows))
     _link(image.links, after, before)
     _settle(after, before)
-    copy_edgel(linked[0], edgels[0])
+    order, is_sure, places = image.links, image.scratch[0], before
     for is_loop in range(2):  # what is left after the open chains
         for i in range(1, edgels.rows):
             if load_cell(after, i) != 0 if is_loop else _before(before, i) == 0:
-                start, count = count, _follow(image, i, after, linked, count)
+                start, count = count, _follow(i, after, is_sure, order, count)
                 ends[chains] = count
                 chains += count > start
+    for i in range(places.size):
+        places[i] = 0
+    for place in range(1, count):
+        places[order[place]] = place
+    copy_edgel(linked[0], edgels[0])
+    image.links, image.spare = places, linked
+    share_out(image, _move_edgels, count_parts(image, MOVE_TIME * edgels.rows))
     image.spare, image.edgels, image.chain_ends = edgels, linked[:count], ends[:chains]
 
 

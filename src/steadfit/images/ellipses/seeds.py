@@ -81,7 +81,7 @@ def _is_texture(run: Mat, faint: float) -> bool:
 def _arc_seeds(image: EdgeImage, search: ConicSearch) -> Ints:
     """The pieces of chains that a circle or an ellipse fits, strongest first."""
     pending, seeds, found = seed_list(image), seed_list(image), 0
-    count, faint = whole_chains(image, SHORTEST_SEED, pending), faint_strength(image, True)
+    count, faint = whole_chains(image, pending), faint_strength(image, True)
     while count:
         count -= 1
         start, stop = unpack(pending[count])

@@ -30,7 +30,6 @@ from steadfit.images.edge_image import (
 )
 from steadfit.images.edgels.gradient import luminance
 from steadfit.images.edgels.noise import NOISE_MULTIPLE
-from steadfit.images.indices import index_room
 from steadfit.images.line_fit import (
     LineFit,
     add_edgel,
@@ -42,7 +41,7 @@ from steadfit.images.line_fit import (
     start_line,
 )
 from steadfit.images.segments.hairlines import centre_hairline
-from steadfit.images.splitting import SHORTEST_SEED, shortest_piece, straight_seeds, unpack
+from steadfit.images.splitting import SHORTEST_SEED, shortest_piece, unpack
 from steadfit.images.validation import TEXTURE, is_significant
 from steadfit.jit import Ints, Vec, hot, inline, kernel, stack
 from steadfit.jit.intrinsics import prefetch
@@ -199,10 +198,9 @@ def _shade(image: EdgeImage, line: LineFit, low: float, high: float, half: float
 
 
 @kernel
-def find_segments(image: EdgeImage) -> None:
-    """Add the image's line segments to its outlines."""
-    seeds, line = straight_seeds(image), stack(LineFit)
-    found = index_room(image.arena, image.width + image.height)
+def grow_segments(image: EdgeImage, seeds: Ints, found: Ints) -> None:
+    """Grow each seed in turn, and add those that pass. `found` has room for a line's edgels."""
+    line = stack(LineFit)
     for s in range(seeds.size):
         start, stop = unpack(seeds[s])
         if not _begin(image, start, stop, line):
