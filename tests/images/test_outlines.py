@@ -132,7 +132,7 @@ def test_any_image_gives_finite_points_and_shares_none_twice():
         assert len(set(found.members)) == len(found.members)
 
 
-@pytest.mark.parametrize(("kind", "least"), [("ellipse", 0.975), ("circle", 0.93), ("line", 0.66)])
+@pytest.mark.parametrize(("kind", "least"), [("ellipse", 0.975), ("circle", 0.93), ("line", 0.70)])
 def test_public_photographs(kind, least, reference_data):
     scores = [
         pictures.score(pictures.as_rows(sf.detect(kind, image), kind), labels, kind)

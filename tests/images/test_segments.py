@@ -123,3 +123,17 @@ def test_short_strokes_among_many_specks_keep_their_ends():
         found = sf.detect("line", cover | (np.random.default_rng(seed).random(cover.shape) < 0.02))
         assert len(found) == 3
         assert max(min(end_error(line, *ends) for line in found) for ends in truth) < 5
+
+
+def test_lines_of_every_direction_are_found_once_in_a_busy_photograph():
+    rng, size = np.random.default_rng(0), (620, 620)
+    turns = np.exp(1j * np.radians(np.arange(0, 180, 2.5) + 0.3))
+    centers = [complex(70 + 60 * (k % 9), 70 + 65 * (k // 9)) for k in range(len(turns))]
+    truth = [(z - 22 * turn, z + 22 * turn) for z, turn in zip(centers, turns, strict=True)]
+    cover = sum(pictures.stroke(size, (a.real, a.imag), (b.real, b.imag), 2) for a, b in truth)
+    texture = ndimage.gaussian_filter(rng.normal(size=size), 2)
+    image = pictures.photograph(cover + 0.7 * texture, rng, blur=0.7, noise=1)
+    found = sf.detect("line", image, min_size=30)
+    middles = np.array([complex(*(one.extent.start + one.extent.end) / 2) for one in found])
+    assert [np.sum(np.abs(middles - z) < 12) for z in centers] == [1] * len(centers)
+    assert sf.detect("line", image, min_size=30, threads=1).to_json() == found.to_json()

@@ -44,7 +44,7 @@ SHALLOWEST = 0.5  # A short detour that keeps this near its chord is only a laps
 SHORT_GAP = 12.0
 
 # Tuned: most gaps in a photograph or a line are shadows and crossings, so few are followed.
-SILHOUETTE = 0.6  # A photograph's segment has this share of the peak strength.
+SILHOUETTE = 0.7  # A photograph's segment has this share of the peak strength.
 MOST_MISSING = 0.3  # The gaps are shorter than this share of the rest.
 FEW_GAPS, GAP_SPACING = 4.0, 100.0  # They are fewer than this, and one more in so many edgels.
 

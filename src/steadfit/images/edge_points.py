@@ -64,12 +64,14 @@ def _export(image: EdgeImage, x: float, y: float, pitch: float, points: Mat, nor
     for i in range(points.rows):
         edgel = image.edgels[i + 1]
         points[i, 0], points[i, 1] = pitch * edgel[X] + x, pitch * edgel[Y] + y
-        normals[i, 0], normals[i, 1] = edgel[NX], edgel[NY]
+    for i in range(normals.rows):
+        normals[i, 0], normals[i, 1] = image.edgels[i + 1, NX], image.edgels[i + 1, NY]
 
 
-def points_of(layer: Layer) -> tuple[Floats, Floats]:
-    """The places and the normals of a layer's edgels."""
-    points, normals = (np.empty((layer.image.edgels.rows - 1, 2)) for _ in range(2))
+def points_of(layer: Layer, with_normals: bool = True) -> tuple[Floats, Floats]:
+    """The places of a layer's edgels, and their normals or else an empty array."""
+    count = layer.image.edgels.rows - 1
+    points, normals = np.empty((count, 2)), np.empty((count * with_normals, 2))
     _export(layer.image, *layer.origin, layer.pitch, points, normals)
     return points, normals
 

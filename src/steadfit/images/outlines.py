@@ -38,7 +38,7 @@ class Outlines(NamedTuple):
     """Groups of points, each along one shape. `members` lists them, group after group."""
 
     points: Floats
-    normals: Floats
+    normals: Floats  # empty for the lines of a photograph, which need none
     members: Numbers
     ends: Numbers
     shapes: list[str]
@@ -91,7 +91,8 @@ def _search_layer(layer: Layer, names: Sequence[str], viewing: Viewing) -> Outli
         ),
     )
     # A photograph's segments do not curve, and find their own hairlines.
-    if not image.is_photograph or set(names) != {"line"}:
+    is_finished = not image.is_photograph or set(names) != {"line"}
+    if is_finished:
         finish_edgels(image, viewing)
     _begin_outlines(image)
     if search.wants_circles or search.wants_ellipses or not image.is_photograph:
@@ -101,7 +102,7 @@ def _search_layer(layer: Layer, names: Sequence[str], viewing: Viewing) -> Outli
     if "line" in names:
         find_segments(image)
     trace_detours(image)
-    (points, normals), members = points_of(layer), np.empty(image.n_members, np.int64)
+    (points, normals), members = points_of(layer, is_finished), np.empty(image.n_members, np.int64)
     ends, kinds, ranks = np.empty((3, image.n_outlines), np.int64)
     _list_outlines(image, members, ends, kinds, ranks)
     if "rectangle" in names:  # a point that two share is repeated, so that each has one label

@@ -28,7 +28,7 @@ LINKED_SHARE = 0.1  # An image with a smaller share of its points on outlines ma
 def _is_dotted(image: Any, viewing: Viewing, outlines: Outlines) -> bool:
     """Whether an image's shapes may be made of separate dots, which no chain links."""
     fewest, pixels = LINKED_SHARE * len(outlines.points), np.asarray(image)
-    if len(outlines.members) >= fewest:
+    if len(outlines.members) >= fewest or len(outlines.normals) < len(outlines.points):
         return False
     if np.count_nonzero(outlines.normals) < 0.5 * len(outlines.points):  # a dot has no normal
         return True
