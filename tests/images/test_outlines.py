@@ -220,3 +220,21 @@ def test_a_chequerboard_gives_each_line_once_and_no_circle(side):
     found = sf.detect(EVERYTHING, (x + y) % 2 * 255)
     assert [one.shape for one in found] == ["line"] * 2 * (400 // side - 1)
     assert not any(one.defect for one in found)
+
+
+def test_any_image_takes_any_region_and_polarity():
+    rng = np.random.default_rng(1)
+    for _ in range(200):
+        image = scribble(rng)
+        if rng.random() < 0.2:  # large enough for a layer of soft edges, beside a sharp square
+            image = ndimage.zoom(np.nan_to_num(image), (5, 5, 1)[: image.ndim], order=1)
+            image[5:60, 5:60] = 3
+        mask = ndimage.gaussian_filter(rng.normal(size=image.shape[:2]), 6)
+        where = None if rng.random() < 0.4 else mask >= np.quantile(mask, rng.random())
+        viewing = images.Viewing(where=where, polarity=rng.choice([None, None, "dark", "bright"]))
+        found = images.find_outlines(image, images.SHAPES, viewing)
+        assert len(set(found.members)) == len(found.members)
+        assert all(np.isfinite(path).all() for _, path in found.detours)
+        assert np.isfinite(found.points).all()
+        edges = images.find_edges(image, viewing, None)
+        assert (np.diff(edges.chain, prepend=0) <= 1).all()

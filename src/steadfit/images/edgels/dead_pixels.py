@@ -21,7 +21,9 @@ PASSES = 2  # The second fills the middle of a small cluster.
 STANDS_OUT = 4.0  # So many times their differences from each other.
 LEAST_STEP = 8.0  # So many grey levels, in bytes.
 
-MOST_ALIKE = 1  # Derived: a pixel of a thin line has two neighbours of its own value.
+# Derived: a pixel has two neighbours of its own value on a thin line, and five on an area's border.
+# In bytes the extreme values are also those of ink, so thin lines are spared.
+MOST_ALIKE_IN_BYTES, MOST_ALIKE = 1, 4
 
 
 @inline
@@ -83,11 +85,12 @@ def _stuck_values(image: EdgeImage, stuck: Vec) -> bool:
 def _blank_stuck(image: EdgeImage, stuck: Vec) -> None:
     """Replace the pixels by a float32 copy, with NaN for those that are stuck."""
     size, row = image.width * image.height * image.channels, (image.width + 1) * image.channels
+    most = MOST_ALIKE_IN_BYTES if image.is_bytes else MOST_ALIKE
     copy = vector(image.arena, (size + 1) >> 1)
     for i in range(size):
         value = value_at(image, i)
         is_stuck = ((value == stuck[0]) | (value == stuck[1])) and row <= i < size - row
-        is_stuck = is_stuck and _count_alike(image, i) <= MOST_ALIKE
+        is_stuck = is_stuck and _count_alike(image, i) <= most
         store32(copy, i, single(math.nan if is_stuck else value))
     image.pixels, image.is_bytes = copy, False
 
