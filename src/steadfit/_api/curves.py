@@ -22,8 +22,10 @@ from steadfit.models.curves.named import (
     Sum,
     Voigt,
 )
+from steadfit.models.curves.peaks import Peaks
 from steadfit.models.curves.polynomial import Polynomial
 from steadfit.models.curves.rational import Rational
+from steadfit.models.curves.segmented import Segmented
 
 __all__ = [
     "EMG",
@@ -39,10 +41,12 @@ __all__ = [
     "Logistic",
     "Lorentzian",
     "MichaelisMenten",
+    "Peaks",
     "Polynomial",
     "Power",
     "PseudoVoigt",
     "Rational",
+    "Segmented",
     "Sine",
     "SkewedGaussian",
     "Spline",

@@ -7,10 +7,15 @@ from steadfit.models.registry import CURVES, resolve
 from steadfit.models.shapes.by_name import SHAPES
 
 _NUMBERED = ["poly2", "rational1_1", "fourier1"]
+_FOUND = {
+    "spline": "a smooth curve, whose smoothness is found (--knots)",
+    "peaks": "peaks on a baseline, whose number is found (--peak, --count, --baseline)",
+    "segmented": "joined straight pieces, whose number is found (--breaks)",
+}
 _MORE = """
 More curves
   poly5, rational2_3, fourier4   any degrees or number of harmonics; fourier needs --period
-  gaussian+gaussian+linear       any sum of the curves above, with one shared constant
+  gaussian+gaussian+linear       any sum of named curves and a formula, with one shared constant
   "a*exp(-k*x) + c"              any formula in x, or in x1, x2, ... for several columns"""
 
 
@@ -30,5 +35,5 @@ def catalogue() -> str:
     for name in [*CURVES, *_NUMBERED]:
         curve: Any = Fourier(1, period=360) if name == "fourier1" else resolve(name)
         equation = curve.family(1).equation(["x"], "y").replace("/ 360", "/ period")
-        lines.append(f"  {name:12} {equation}")
+        lines.append(f"  {name:16} {_FOUND.get(name, equation)}")
     return "\n".join([*lines, _MORE])

@@ -12,8 +12,18 @@ from steadfit.errors import InputError
 from steadfit.inputs.selection import shape_dims
 from steadfit.io import Table, read
 from steadfit.io.columns import choose_columns
+from steadfit.models.curve import Curve
 from steadfit.models.curves.fourier import Fourier
 from steadfit.models.registry import resolve
+
+#: For each flag of a curve's form, the settings that it may stand for, and whose they are.
+_FORMS = {
+    "count": (("count", "breaks"), "peaks and segmented"),
+    "peak": (("shape",), "peaks"),
+    "baseline": (("baseline",), "peaks"),
+    "knots": (("knots",), "a spline"),
+    "breaks": (("breaks",), "segmented"),
+}
 
 
 def _template(steering: Steering) -> Any:
@@ -48,6 +58,22 @@ def chosen_shapes(text: str, steering: Steering) -> list[Any]:
     return shapes
 
 
+def _with_form(model: Any, name: str, curves: Curves) -> Any:
+    """The model with the flags that give the form of peaks, a spline or straight pieces."""
+    given = {flag: value for flag in _FORMS if (value := getattr(curves, flag)) is not None}
+    if not given:
+        return model
+    curve, settings = resolve(model), {}
+    fields = {field.name for field in dataclasses.fields(curve)} if isinstance(curve, Curve) else ()
+    for flag, value in given.items():
+        names, owner = _FORMS[flag]
+        field = next((it for it in names if it in fields), None)
+        if field is None:
+            raise InputError(f"--{flag} is for {owner}, not for {name}. Leave it out.")
+        settings[field] = value
+    return dataclasses.replace(curve, **settings)  # type: ignore[type-var]
+
+
 def chosen_model(name: str, steering: Steering, curves: Curves, writing: Reporting) -> Any:
     """The curve or shape that a name and the flags stand for."""
     (model,) = _models([name], steering)
@@ -57,9 +83,10 @@ def chosen_model(name: str, steering: Steering, curves: Curves, writing: Reporti
             hint = "For a sine, use --fix frequency=..." if "sine" in name else "Leave it out."
             raise InputError(f"--period is for fourier1, fourier2 and so on. {hint}")
         model = Fourier(int(terms[1]), curves.period)
+    model = _with_form(model, name, curves)
     if curves.origin is not None:
         curve: Any = resolve(model)
-        if "exponential" not in name.casefold() or not hasattr(curve, "origin"):
+        if not isinstance(curve, Curve) or "origin" not in curve.family(1).settings():
             raise InputError("--origin is for exponential, alone or in a sum. Leave it out.")
         model = dataclasses.replace(curve, origin=curves.origin)
     if curves.log is not None:

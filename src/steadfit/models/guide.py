@@ -29,4 +29,5 @@ class Guide(Struct):
     ranks: Vec  # of two parameters that can change places, the lower rank gets the lesser value
     n_parts: int
     effort: int
+    is_settled: bool  # the start is what a search has found already
     given: Mat  # the user's start (NaN where there is none), lower bounds and upper bounds

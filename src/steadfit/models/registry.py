@@ -14,14 +14,16 @@ from steadfit.models.curves.fourier import Fourier
 from steadfit.models.curves.function import Function
 from steadfit.models.curves.linear import Linear
 from steadfit.models.curves.named import NAMED, Sum
+from steadfit.models.curves.peaks import Peaks
 from steadfit.models.curves.polynomial import Polynomial
 from steadfit.models.curves.rational import Rational
+from steadfit.models.curves.segmented import Segmented
 from steadfit.models.curves.terms import is_named, split_sum
 from steadfit.models.family import Family
 from steadfit.models.shape import Shape
 from steadfit.models.shapes.by_name import SHAPES, restore_shape, shape_family
 
-CURVES: dict[str, type[Curve]] = {"linear": Linear, **NAMED}
+CURVES: dict[str, type[Curve]] = {"linear": Linear, **NAMED, "peaks": Peaks, "segmented": Segmented}
 
 
 #: Other words for the models, which are offered and not taken: the user should see what is fitted.

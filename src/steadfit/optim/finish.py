@@ -2,12 +2,13 @@
 
 import math
 
-from steadfit.jit import Vec, kernel
+from steadfit.jit import Vec, kernel, vector
 from steadfit.models.guide import LINEAR
-from steadfit.numerics.vectors import dot
+from steadfit.models.peak_search import count_peaks
 from steadfit.optim.job import NOT_CONVERGED, OK, Job, is_nonlinear_curve
 from steadfit.optim.losses import SQUARES, TRIMMED
 from steadfit.optim.refine import CLOSE, FULL, MOST_STEPS, SHORT, linearise_at, refine
+from steadfit.optim.solver import solve_step
 from steadfit.optim.streamed import MANY_ROWS, MANY_SLOW_ROWS, finish_on_sample
 from steadfit.optim.tally import COST, KEPT, KEPT_SQUARES, WEIGHT
 
@@ -44,8 +45,8 @@ def _follow_valley(job: Job, params: Vec, tolerance: float) -> int:
     Then the search ends where the cost no longer falls and a step promises nothing significant.
     So it does at a kink, such as a break that falls on a point.
     """
-    solver, before = job.work.solver, math.inf
-    for _ in range(MOST_STEPS // STRETCH):
+    solver, before, model = job.work.solver, math.inf, job.problem.model
+    for stretch in range(MOST_STEPS // STRETCH):
         status = refine(job, job.work.whole, job.estimate.loss, params, tolerance, STRETCH)
         if status == OK:
             drop_vanished(job, params)
@@ -53,8 +54,13 @@ def _follow_valley(job: Job, params: Vec, tolerance: float) -> int:
             return status
         linearise_at(job, job.work.whole, job.estimate.loss, params)
         cost, variance = solver.tally[COST], solver.tally[KEPT_SQUARES] / solver.tally[KEPT]
-        if before - cost < LEVEL * variance:
-            is_level = dot(solver.target[: solver.rank], solver.target) < SHORT * variance
+        # Many overlapping peaks can trade with one another for thousands of steps, to no purpose.
+        is_crowded = (
+            stretch > 0 and count_peaks(model.guide) > 1 and before - cost < SHORT * variance
+        )
+        if is_crowded or before - cost < LEVEL * variance:
+            step = vector(job.arena, model.dof)
+            is_level = is_crowded or solve_step(job, params, step, 0.0, step) < SHORT * variance
             job.estimate.is_adrift = is_level and solver.condition > VALLEY
             return OK if is_level else status
         before = cost

@@ -269,14 +269,16 @@ def _centre(out: Vec, y: Vec, weight: Vec) -> float:
 @kernel
 def _follow_start(job: Job, search: _Search) -> bool:
     """Go from the user's complete start to its own minimum. False if it has none."""
-    fit, trial = search.fit, search.trial
+    fit, trial, guide = search.fit, search.trial, search.fit.model.guide
+    steps = STEPS if guide.is_settled else MOST_STEPS
     if solve_linear(fit, trial, True) < HUGE:
-        _try(job, search, MOST_STEPS)
+        _try(job, search, steps)
     search.is_final &= search.is_sound
-    if not search.is_sound:  # the given linear values may have led it astray
-        copy(trial[: fit.model.dof], fit.model.guide.given[START])
-        if solve_linear(fit, trial, False) < HUGE:
-            _try(job, search, MOST_STEPS)
+    if search.is_sound or guide.is_settled:
+        return search.cost < HUGE
+    copy(trial[: fit.model.dof], guide.given[START])
+    if solve_linear(fit, trial, False) < HUGE:  # the given linear values may have led it astray
+        _try(job, search, steps)
     # At a kink, or in a solver's own noise, the last digits never converge.
     is_good = search.is_determined and search.cost < (1.0 - EXPLAINED) * search.variation
     return search.is_sound or is_good

@@ -31,13 +31,15 @@ from steadfit.models.peak_search import (
     find_terms,
 )
 from steadfit.models.state import State
-from steadfit.models.subset_fit import begin_fit, plain_cost
+from steadfit.models.subset_fit import begin_fit, plain_cost, solve_linear
 
 MOST_POINTS = 8192  # a budget
 WINDOW = 11  # points in a running median: it bears five outliers, and a peak of three stands out
 SPIKE = 4.5  # local deviations from the running median, which Gaussian noise hardly reaches
 CANDIDATES = 100  # smoothings that are compared, about 10% apart
-FIND, ADD, EXCHANGE, DESCEND = range(4)
+# What can be done to a draft: find all its terms, add a peak, exchange peaks, solve for the linear
+# parameters, or refine them all.
+FIND, ADD, EXCHANGE, SOLVE, DESCEND = range(5)
 
 
 class Trace(NamedTuple):
@@ -132,6 +134,8 @@ def _act(
         add_peak(search, params, first)
     elif action == EXCHANGE:
         exchange(search, params)
+    elif action == SOLVE:
+        solve_linear(search.fit, params, False)
     else:
         descend_present(search, params, FINAL_STEPS, FINE)
     return plain_cost(search.fit, params)
@@ -154,7 +158,7 @@ class Draft(NamedTuple):
         return Draft(family.guided(*peek_options(family, options)), trace, params)
 
     def act(self, action: int, first: int = 0) -> "Draft":
-        """Find all the terms, add the peak whose values begin at `first`, exchange, or descend."""
+        """The draft after an action. The values of a peak that is added begin at `first`."""
         coords, weight = self.trace
         if action == FIND:  # a survey takes its first points for a random sample
             order = np.random.default_rng(0).permutation(weight.size)
@@ -164,17 +168,31 @@ class Draft(NamedTuple):
         _MEMORY.give(memory)
         return self._replace(params=params, cost=cost)
 
+    @property
+    def _state(self) -> State:
+        return State(self.family, self.params, np.zeros(2), np.ones(2))
+
+    def residuals(self) -> Floats:
+        """The weighted residuals."""
+        found: Floats = self._state.evaluate(*self.trace.coords)[0] * np.sqrt(self.trace.weight)
+        return found
+
+    def derivatives(self, x: Floats) -> Floats:
+        """Those of the curve at any x."""
+        return self._state.predict(x)[1]
+
     def linearise(self) -> tuple[Floats, Floats]:
         """The weighted derivatives of the curve, and the weighted residuals."""
-        state = State(self.family, self.params, np.zeros(2), np.ones(2))
-        system = state.evaluate(*self.trace.coords, derivatives=True) * np.sqrt(self.trace.weight)
+        system = self._state.evaluate(*self.trace.coords, derivatives=True) * np.sqrt(
+            self.trace.weight
+        )
         return -system[:-1], system[-1]
 
     def smoothed(self, smoothing: float) -> "Draft":
         """The draft under another smoothing."""
         return self._replace(family=self.family.with_spline(None, smoothing)).act(DESCEND)
 
-    def best_smoothing(self, least: float, most: float) -> tuple[float, float]:
+    def best_smoothing(self, least: float, most: float, inflation: float) -> tuple[float, float]:
         """The likeliest smoothing in a range, and the degrees of freedom that it saves."""
         family, (jacobian, residuals) = self.family, self.linearise()
         assert family.knots is not None
@@ -182,7 +200,7 @@ class Draft(NamedTuple):
         response = residuals + (coef - coef.mean()) @ jacobian[family.spline]
         candidates = np.geomspace(least / length, most / length, CANDIDATES if most > least else 1)
         root = family.rough_root * math.sqrt(residuals.size)
-        penalty, saved = choose_smoothing(jacobian, response, root, candidates**4)
+        penalty, saved = choose_smoothing(jacobian, response, root, candidates**4, inflation)
         return length * penalty**0.25, saved
 
     def as_start(self, family: SumFamily, asked: SumFamily) -> SumFamily:

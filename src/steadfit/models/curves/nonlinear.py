@@ -186,6 +186,7 @@ class Nonlinear(Family):
             k: own.item(k) for k in np.flatnonzero(self._guidance[0] != LINEAR).tolist()
         }
         other._unstarted = self._guidance[3:].ravel().tolist()
+        other.kernels.guide.is_settled = True
         return other.guided([math.nan] * own.size)
 
     _given: "array.array[float]"

@@ -23,11 +23,13 @@ STRAIGHT = 10.0  # of the range of x: a smoothing that leaves a straight line, t
 FINEST = 0.02  # of the mean gap between knots: a smoothing that changes nothing
 
 
-def choose_and_refit(draft: Draft, least: float, most: float) -> tuple[Draft, float]:
+def choose_and_refit(
+    draft: Draft, least: float, most: float, inflation: float = 1.0
+) -> tuple[Draft, float]:
     """The draft under its likeliest smoothing in a range, and the freedom which that saves."""
     for _ in range(ROUNDS if len(draft.family.terms) > 1 else 1):
         before = draft.family.smoothing
-        smoothing, saved = draft.best_smoothing(least, most)
+        smoothing, saved = draft.best_smoothing(least, most, inflation)
         draft = draft.smoothed(smoothing)
         if before is not None and abs(smoothing - before) < 0.15 * before:
             break

@@ -67,13 +67,15 @@ def spread_knots(x: Floats, count: int) -> Floats:
 
 
 def choose_smoothing(
-    jacobian: Floats, response: Floats, root: Floats, candidates: Floats
+    jacobian: Floats, response: Floats, root: Floats, candidates: Floats, inflation: float
 ) -> tuple[float, float]:
     """The penalty among the candidates with the greatest restricted likelihood (REML).
 
     The linear model is response = params @ jacobian + noise, with the penalty times
-    |params @ root|^2. Also returns the degrees of freedom that the penalty saves. One
-    eigendecomposition serves all the candidates (Demmler and Reinsch, 1975; Wood, 2011).
+    |params @ root|^2. Also returns the degrees of freedom that the penalty saves. Where the noise
+    is correlated, so many points as the `inflation` count for one.
+
+    One decomposition serves all the candidates (Demmler and Reinsch, 1975; Wood, 2011).
     """
     gram, rough = jacobian @ jacobian.T, root @ root.T
     is_rough = rough.diagonal() > 0
@@ -90,7 +92,7 @@ def choose_smoothing(
     pivots, squares = seen + np.outer(candidates, penalised), float(response @ response)
     deviance = np.maximum(squares - (pulls / pivots).sum(axis=1), 1e-14 * squares + 1e-300)
     freedom = max(response.size - (len(turn) - singular.size), 1)
-    scores = freedom * np.log(deviance) + np.log(pivots).sum(axis=1)
+    scores = freedom / inflation * np.log(deviance) + np.log(pivots).sum(axis=1)
     scores -= singular.size * np.log(candidates)
     best = len(scores) - 1 - int(np.argmin(np.round(scores, 6)[::-1]))  # the smoothest of equals
     return float(candidates[best]), float(len(turn) - math.fsum(seen / pivots[best]))

@@ -1,0 +1,304 @@
+"""Settle `Peaks`: their sign, their number and the baseline's smoothing.
+
+Peaks are added where the residual is worst while each gains more than noise would. Then those are
+removed that do not stand out from the residuals around them, judged by their long-run variance,
+which holds correlated noise and misfit too (stepwise selection).
+
+A shoulder with no concave stretch of its own can be told from a wrong line shape only by how well
+the sum then fits. So such a peak is kept only if the residuals come near the noise.
+
+A spline baseline is kept too stiff to follow a peak of the strongest one's width.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from steadfit.data.arrays import Floats, Rows
+from steadfit.models.curves.draft import ADD, DESCEND, EXCHANGE, FIND, Draft, Trace, trace_of
+from steadfit.models.curves.peaks import MOST_PEAKS, PeaksFamily
+from steadfit.models.curves.smoothing import STRAIGHT, choose_and_refit, describe_spline
+from steadfit.models.curves.splines import spread_knots
+from steadfit.models.curves.sums import SumFamily
+from steadfit.models.curves.terms import TERMS
+from steadfit.models.guide import BROADENING
+
+# A peak must gain 2 log(n) + MARGIN variances: among n places, noise then gives one in about 1%.
+MARGIN = 12.0
+# Tuned on random Voigt spectra, a chromatogram and a Raman spectrum:
+STIFFNESS, FIRM = 1.5, 6.0  # the least smoothing, in widths; and that under a wrong line shape
+LEAST_SPARE = 0.2  # of the stretches near a peak, that are taken to be left by the parameters
+SUPPLE, RIGID = 0.03, 0.3  # of the range of x: the smoothings under which that peak is looked for
+BROADEST = 0.17  # of the range of x: the width of a hump that is baseline, however well it fits
+CLEAR_SIGN = 3.0  # times the gain of the other sign's first peak, which then is not pursued
+WHITE = 1.2  # times the white noise's variance: residuals within this hold no structure
+NEAR_NOISE = 35.0  # times the white noise's variance: with more left, the line shape is wrong
+SHOULDERS = 2  # more than there are resolved peaks: enough of them would mend any line shape
+INDEPENDENT = 6.0  # up to this many times the plain variance, a long-run one may be white noise's
+DOUBT = 2.0  # the excess of a long-run variance over the plain one counts so many times
+RISE = 3.0  # the most by which removing peaks may raise the variance that the rest are judged by
+NEGLIGIBLE = 3e-3  # of the range of y: doubtful peaks that change the curve less end the search
+EXACT = 1e-6  # of the range of y: less noise than this is the search's own tolerance
+# Budgets.
+PATIENCE = 12  # doubtful peaks in a row
+SPARE = 4  # peaks by which a draft grows, so that few families are built
+REACH = 6  # stretches on each side of a peak, from which the long-run variance is taken
+
+
+class _Search:
+    """Drafts of one sign. A peak of width 0 is absent."""
+
+    def __init__(
+        self, asked: PeaksFamily, trace: Trace, options: dict[str, Any], sign: int
+    ) -> None:
+        self.asked, self.trace, self.options, self.sign = asked, trace, options, sign
+        self.size = len(TERMS[asked.shape].roles)
+        self.x, y = trace.coords
+        self.extent, self.threshold = float(np.ptp(y)), 2 * math.log(y.size) + MARGIN
+        self.n_knots, self.knots = asked.n_knots, asked.knots
+        if asked.n_knots and asked.knots is None:
+            few = max(y.size // 4, 2) if asked.has_usual_knots else asked.n_knots
+            self.n_knots = min(asked.n_knots, few)
+            self.knots = spread_knots(self.x, self.n_knots)
+        self.most = min(MOST_PEAKS, max((y.size - self.n_knots) // (2 * self.size), 1))
+
+    def family(self, count: int, smoothing: float | None) -> SumFamily:
+        family = self.asked.resized(count, self.sign, self.n_knots)
+        return family.with_spline(self.knots, smoothing) if self.n_knots else family
+
+    def table(self, draft: Draft) -> Floats:
+        """A row of parameters for each peak, as a view."""
+        count = sum(term.is_peak for term in draft.family.terms)
+        return draft.params[: count * self.size].reshape(count, self.size)
+
+    def present(self, draft: Draft) -> list[int]:
+        return [k for k, width in enumerate(self.table(draft)[:, 2].tolist()) if width]
+
+    def width(self, draft: Draft, k: int) -> float:
+        row = self.table(draft)[k]
+        return float(row[2] + row[3] if BROADENING in TERMS[self.asked.shape].roles else row[2])
+
+    def resized(self, draft: Draft, count: int) -> Draft:
+        """The draft with room for so many peaks, in the order of their centres."""
+        table = self.table(draft)
+        rows = table[sorted(self.present(draft), key=lambda k: table[k, 1])].ravel()
+        blank = Draft.begin(self.family(count, draft.family.smoothing), self.trace, self.options)
+        params = np.concatenate(
+            [rows, np.zeros(count * self.size - rows.size), draft.params[table.size :]]
+        )
+        return blank._replace(params=params, cost=draft.cost)
+
+    def empty(self, smoothing: float | None) -> Draft:
+        """The baseline alone."""
+        if self.asked.baseline == "exponential":
+            return self.resized(Draft.begin(self.family(0, None), self.trace, {}).act(FIND), SPARE)
+        return Draft.begin(self.family(SPARE, smoothing), self.trace, self.options).act(DESCEND)
+
+    def add(self, draft: Draft) -> tuple[Draft, int]:
+        """The draft with one more peak, and which that is."""
+        present = self.present(draft)
+        if len(present) == len(self.table(draft)):
+            draft = self.resized(draft, min(len(present) + SPARE, MOST_PEAKS))
+        k = int(np.argmin(self.table(draft)[:, 2] != 0))
+        return draft.act(ADD, k * self.size), k
+
+    def without(self, draft: Draft, k: int) -> Draft:
+        other = draft._replace(params=draft.params.copy())
+        self.table(other)[k] = 0.0
+        return other.act(DESCEND)
+
+    def white_variance(self, residuals: Floats) -> float:
+        steps = np.diff(residuals)
+        return max(float(steps @ steps) / (2 * steps.size), (EXACT * self.extent) ** 2, 1e-300)
+
+    def long_run_variance(self, draft: Draft, residuals: Floats, k: int) -> float:
+        """The variance of a mean of the residuals over a peak's width, times their number."""
+        centre, width = self.table(draft)[k, 1], self.width(draft, k)
+        low, middle, high = np.searchsorted(self.x, centre + width * np.array([-0.6, 0, 0.6]))
+        length = int(np.clip(high - low, 1, max(residuals.size // (2 * REACH), 1)))
+        sums = np.cumsum(np.append(0.0, residuals))
+        squares = (sums[length:] - sums[:-length]) ** 2 / length
+        reach = REACH * max(length, 3)
+        near = slice(max(min(middle, squares.size) - reach, 0), middle + reach)
+        typical = np.median(squares) / 0.455  # the median of chi-square with one degree
+        # Each parameter of a peak nearby has taken the mean out of one stretch.
+        first, last = self.x[near][[0, -1]]
+        centres, stretches = self.table(draft)[self.present(draft), 1], len(squares[near]) / length
+        fitted = self.size * np.count_nonzero((first <= centres) & (centres <= last))
+        local = squares[near].mean() / max(1 - fitted / stretches, LEAST_SPARE)
+        plain = np.mean(residuals[near] ** 2)
+        found = plain + DOUBT * max(max(local, typical) - plain, 0.0)
+        return max(float(found), (EXACT * self.extent) ** 2, 1e-300)
+
+    def grow(self, draft: Draft, most: int) -> Draft:
+        """Add peaks while they gain more than white noise would, and are not all doubtful."""
+        before, doubtful = draft.residuals(), 0
+        while len(self.present(draft)) < most and doubtful < PATIENCE:
+            larger, k = self.add(draft)
+            after = larger.residuals()
+            gain = float(before @ before - after @ after) / self.threshold
+            if not gain > self.white_variance(after):
+                break
+            doubtful = 0 if gain > self.long_run_variance(larger, after, k) else doubtful + 1
+            if doubtful and np.abs(before - after).max() < NEGLIGIBLE * self.extent:
+                break
+            draft, before = larger, after
+            if 2 * len(self.unresolved(draft)) > len(self.present(draft)) + SHOULDERS:
+                break
+        return draft
+
+    def prune(self, draft: Draft) -> Draft:
+        """Remove the peaks that do not stand out, the least first."""
+        is_changed, residuals = True, draft.residuals()
+        # A peak that is removed joins the residuals, and must not take all the others with it.
+        most = {k: RISE * self.long_run_variance(draft, residuals, k) for k in self.present(draft)}
+        while is_changed:
+            is_changed, (jacobian, residuals) = False, draft.linearise()
+            sizes = np.linalg.norm(jacobian, axis=1)
+            jacobian /= np.where(sizes > 0, sizes, 1.0)[:, None]
+            gram = jacobian @ jacobian.T
+            spread = np.linalg.inv(gram + 1e-12 * np.eye(len(gram))).diagonal()
+            walds = (draft.params[: sizes.size] * sizes) ** 2 / spread  # about the least it gains
+            for k in sorted(self.present(draft), key=lambda k: walds[k * self.size]):
+                needed = self.threshold * min(self.long_run_variance(draft, residuals, k), most[k])
+                if walds[k * self.size] < 2 * needed:
+                    smaller = self.without(draft, k)
+                    left = smaller.residuals()
+                    if left @ left - residuals @ residuals < needed:
+                        draft, residuals, is_changed = smaller, left, True
+        return draft
+
+    def unresolved(self, draft: Draft) -> list[int]:
+        """The peaks that lead no concave stretch of the sum."""
+        present, table = self.present(draft), self.table(draft)
+        near = [table[k, 1] + self.width(draft, k) * np.linspace(-2, 2, 33) for k in present]
+        x = np.sort(np.concatenate(near))
+        step = 0.01 * min(self.width(draft, k) for k in present)
+        rows = [k * self.size for k in present]
+        left, middle, right = (draft.derivatives(x + way * step)[rows] for way in (-1, 0, 1))
+        bends = np.abs(table[present, :1]) * (2 * middle - left - right)
+        total = bends.sum(axis=0)
+        stretches = np.split(np.arange(x.size), np.flatnonzero(np.diff(total > 0)) + 1)
+        tops = [run[np.argmax(total[run])] for run in stretches if total[run[0]] > 0]
+        leaders = {present[int(np.argmax(bends[:, top]))] for top in tops}
+        return [k for k in present if k not in leaders]
+
+    def is_wrong_shape(self, draft: Draft) -> bool:
+        residuals = draft.residuals()
+        return bool(np.mean(residuals**2) > NEAR_NOISE * self.white_variance(residuals))
+
+    def drop_shoulders(self, draft: Draft) -> Draft:
+        """Remove the peaks that only mend the line shape. Nor may the baseline mend it."""
+        if self.n_knots and not self.asked.smoothing:
+            usual = float(np.median([self.width(draft, k) for k in self.present(draft)]))
+            draft = draft.smoothed(max(draft.family.smoothing or 0.0, FIRM * usual))
+        while self.present(draft):
+            table, count = self.table(draft), len(self.present(draft))
+            if extra := self.unresolved(draft):
+                draft = self.without(
+                    draft, min(extra, key=lambda k: abs(table[k, 0]) * table[k, 2])
+                )
+            elif len(self.present(draft := self.prune(draft))) == count:
+                break
+        return draft
+
+    def skewness(self) -> float:
+        """The third moment of the residuals about a plain baseline, which has the peaks' sign."""
+        residuals = self.empty(self.asked.smoothing or SUPPLE * self.trace.span).residuals()
+        return float(np.sum((residuals / (self.extent or 1.0)) ** 3))
+
+    def first_peak(self) -> tuple[float, float | None]:
+        """The gain of the strongest peak, 0 if none stands out, and the least smoothing."""
+        if not self.n_knots or self.asked.smoothing:
+            empty = self.empty(self.asked.smoothing)
+            return empty.cost - self.add(empty)[0].cost, self.asked.smoothing
+        span = self.trace.span
+        plain = float(np.sum(self.empty(SUPPLE * span).residuals() ** 2))
+        for smoothing in (SUPPLE * span, RIGID * span):
+            empty = self.empty(smoothing)
+            draft, k = self.add(empty)
+            before, after = empty.residuals(), draft.residuals()
+            gain, noise = float(before @ before - after @ after), self.white_variance(after)
+            if smoothing > SUPPLE * span:  # broad peaks must fit as well as a supple spline does
+                draft = self.grow(draft, min(SPARE, self.most))
+                is_close = np.sum(draft.residuals() ** 2) < plain + self.threshold * noise
+                gain *= bool(is_close)
+            width = self.width(draft, k)
+            if gain > self.threshold * noise and width < BROADEST * span:
+                return gain, max(STIFFNESS * width, 0.3 * SUPPLE * span)
+        return 0.0, SUPPLE * span
+
+    def count(self, smoothing: float | None, most: int) -> Draft:
+        """The draft with as many peaks as the data show."""
+        draft = self.grow(self.empty(smoothing), most)
+        if self.present(draft) and self.is_wrong_shape(draft):
+            return self.drop_shoulders(draft)
+        if len(self.present(draft)) > 1:
+            draft = self.grow(draft.act(EXCHANGE), most)
+        return self.prune(draft)
+
+    def given(self, smoothing: float | None, count: int) -> Draft:
+        """The draft with so many peaks."""
+        family = self.family(count, smoothing)
+        if count == self.asked.count and self.n_knots == self.asked.n_knots:
+            family = family.guided(self.asked._unstarted[: family.kernels.dof])
+        return Draft.begin(family, self.trace, self.options).act(FIND)
+
+    def criterion(self, draft: Draft) -> float:
+        """-2 log likelihood, with the threshold as the price of a peak."""
+        squares = max(float(np.mean(draft.residuals() ** 2)), (EXACT * self.extent) ** 2, 1e-300)
+        return self.x.size * math.log(squares) + self.threshold * len(self.present(draft))
+
+    def finish(self, draft: Draft) -> SumFamily:
+        """The settled family, with the likeliest smoothing that is no less than the draft's."""
+        draft = self.resized(draft, max(len(self.present(draft)), self.asked.baseline == "none"))
+        if not self.n_knots:
+            return draft.as_start(draft.family, self.asked)
+        least, residuals = draft.family.smoothing or 0.0, draft.residuals()
+        variances = [self.long_run_variance(draft, residuals, k) for k in self.present(draft)]
+        inflation = np.median(variances or [0.0]) / max(np.mean(residuals**2), 1e-300)
+        most = self.asked.smoothing or STRAIGHT * self.trace.span
+        draft, saved = choose_and_refit(
+            draft, least, most, max(float(inflation) / INDEPENDENT, 1.0)
+        )
+        settled = draft.as_start(draft.family, self.asked)
+        describe_spline(settled, saved)
+        return settled
+
+
+def _listed_count(options: dict[str, Any]) -> int | None:
+    """The number of peaks that a list of centres in start= or fixed= implies."""
+    for given in (options.get("start"), options.get("fixed")):
+        if isinstance(given, dict) and np.ndim(given.get("center")) == 1:
+            return min(len(given["center"]), MOST_PEAKS)
+    return None
+
+
+def settle_peaks(asked: PeaksFamily, rows: Rows, options: dict[str, Any]) -> SumFamily:
+    """The family with its count, its sign and its baseline, and a start for every peak."""
+    count = _listed_count(options) if asked.count is None else asked.count
+    size = len(TERMS[asked.shape].roles)
+    trace = trace_of(rows, options, "peaks", size * (1 if count is None else count) + 2)
+    searches = [
+        _Search(asked, trace, options, sign) for sign in ([asked.sign] if asked.sign else [1, -1])
+    ]
+    firsts = [(search, *search.first_peak()) for search in searches]
+    strongest = max(gain for _, gain, _ in firsts)
+    firsts = [first for first in firsts if first[1] >= strongest / CLEAR_SIGN] or firsts
+    if len(firsts) > 1 and searches[0].skewness() < 0:
+        firsts.reverse()
+    best: tuple[float, _Search, Draft] | None = None
+    most = searches[0].most
+    for search, _, smoothing in firsts:
+        draft = search.count(smoothing, most) if count is None else search.given(smoothing, count)
+        if best is None or search.criterion(draft) < best[0]:
+            best = search.criterion(draft), search, draft
+        residuals = draft.residuals()
+        if np.mean(residuals**2) < WHITE * search.white_variance(residuals):
+            most = len(search.present(draft)) or most  # the other sign must do with no more
+    assert best is not None
+    _, search, draft = best
+    if not search.present(draft) and asked.baseline == "none":
+        draft = search.add(draft)[0]  # there must be something to fit. It gets a warning.
+    return search.finish(draft)
