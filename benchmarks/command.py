@@ -45,10 +45,15 @@ def short_runs(folder):
 
 def first_runs():
     yield "Command", "Time", "Target"
-    for model, file in (("circle", CIRCLE), ("gaussian+linear", SPECTRUM)):
-        with tempfile.TemporaryDirectory() as cache:
-            run = partial(process, "-m", "steadfit", "fit", model, file, STEADFIT_CACHE_DIR=cache)
-            yield f"`fit {model} {file.name}`", duration(best_time(run, 0)), "15 s"
+    with tempfile.TemporaryDirectory() as cache:
+        for words, target in (
+            (("fit", "circle", CIRCLE, "--plot", Path(cache, "circle.png")), "9 s"),
+            (("fit", "gaussian+linear", SPECTRUM), "5 s"),
+            (("detect", "circle", CIRCLE.with_name("coins.png")), "5 s"),
+        ):
+            run = partial(process, "-m", "steadfit", *words, STEADFIT_CACHE_DIR=cache)
+            shown = " ".join(getattr(word, "name", word) for word in words)
+            yield f"`{shown}`", duration(best_time(run, 0)), target
 
 
 def large_plot(folder):
@@ -98,7 +103,7 @@ def long_file(folder):
 
 def tables():
     with tempfile.TemporaryDirectory() as folder:
-        yield "The first run, with no kernels compiled", first_runs()
+        yield "The first run with no kernels compiled, and then each new kind of job", first_runs()
         yield "Later runs, as whole processes", short_runs(Path(folder))
         yield f"The plot of a fit of {PLOT_ROWS:,} points", large_plot(Path(folder))
         yield f"A CSV file of {LONG_ROWS:,} rows", long_file(Path(folder))

@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -46,7 +47,9 @@ def test_a_time_zone_of_half_hours(load):
     assert list(load(pd.DataFrame({"t": times, "y": TIME[:3]}).to_parquet())["t"]) == [0, 1, 2]
 
 
-def test_columns_of_other_kinds_are_passed_over(load):
+def test_columns_of_other_kinds_are_passed_over(load, reader):
+    if reader == "Polars" and not hasattr(pl, "Extension"):
+        pytest.skip("this Polars opens no file with an extension type")
     marked = pa.field("geometry", pa.binary(), metadata={"ARROW:extension:name": "geoarrow.wkb"})
     schema = pa.schema([marked, ("y", pa.float64()), ("parts", pa.list_(pa.int8()))])
     table = load(saved(pa.table([[b"\x01\xff", b"\x02"], [1.0, 2.0], [[1], []]], schema=schema)))

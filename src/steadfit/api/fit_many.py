@@ -172,7 +172,7 @@ def _fit_lazily(
     by: list[Key],
     threads: int,
 ) -> Fits:
-    from steadfit.batch import lazy
+    from steadfit.batch import lazy  # it needs the dask extra
 
     if by:
         return lazy.fit_frame(spec, data, x, y, columns, where, by, threads)

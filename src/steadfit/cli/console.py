@@ -13,7 +13,7 @@ NO_FIT, BAD_INPUT = 1, 2
 
 def tell(message: str) -> None:
     """Print a message, with control characters spelled out so that no terminal obeys them."""
-    from steadfit.io.notes import printable
+    from steadfit.io.notes import printable  # its package imports NumPy, which --help spares
 
     print(printable(message), file=sys.stderr)
 

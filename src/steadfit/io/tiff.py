@@ -12,6 +12,7 @@ from steadfit.io.source import Source, decoding
 _PHOTOMETRIC, _EXTRA = tifffile.PHOTOMETRIC, tifffile.EXTRASAMPLE
 _OPACITIES = _EXTRA.ASSOCALPHA, _EXTRA.UNASSALPHA
 _PLAIN = _PHOTOMETRIC.MINISBLACK, _PHOTOMETRIC.MINISWHITE, _PHOTOMETRIC.RGB, _PHOTOMETRIC.CFA
+_FAXES = 2, 3, 4  # compressions of black and white, which older versions of imagecodecs lack
 #: For each value of the Orientation tag: whether to transpose, and then each axis' step.
 _TURNS = {2: (0, 1, -1), 3: (0, -1, -1), 4: (0, -1, 1), 5: (1, 1, 1)}
 _TURNS |= {6: (1, 1, -1), 7: (1, -1, -1), 8: (1, -1, 1)}
@@ -42,13 +43,13 @@ def _shown_bands(pixels: NDArray[Any], page: Any) -> Picture:
 
 
 def read_tiff(source: Source) -> Picture | None:
-    """The first page as (h, w) or (h, w, 3); None if its colours are a palette's or a printer's."""
+    """The first page as (h, w) or (h, w, 3); None for a fax, or a palette's or printer's colours."""
     with decoding("TIFF"), source.open() as stream, tifffile.TiffFile(stream) as file:
         page: Any = file.pages.first
         check_size(
             page.imagelength, page.imagewidth * max(page.imagedepth * page.samplesperpixel // 4, 1)
         )
-        if page.photometric not in _PLAIN:
+        if page.photometric not in _PLAIN or page.compression in _FAXES:
             return None
         # The axes are planes of bands, depth, rows, columns, and bands within a pixel.
         stored = page.asarray(squeeze=False).reshape(page.shaped)

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from steadfit.errors import InputError
+from steadfit.io.cloud_writing import write_las, write_ply
+from steadfit.io.table import unique_names
 
 if TYPE_CHECKING:
     import polars as pl
@@ -69,9 +71,6 @@ def _inert(cells: pl.Series) -> pl.Series:
 def write_table(frame: pl.DataFrame, path: Path, las_headers: Sequence[Any] = ()) -> None:
     """Write rows in the format that the suffix names. `las_headers` has each input's, or None."""
     import polars as pl
-
-    from steadfit.io.cloud_writing import write_las, write_ply
-    from steadfit.io.table import unique_names
 
     suffix = path.suffix.lower()
     with atomically(path) as stream:

@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from steadfit.jit import cache
+from steadfit.jit.forecast import Forecast
 from steadfit.runtime.threads import available_threads
 
 #: Sets how many processes compile, this one among them. With 1, there are no helpers.
@@ -119,8 +120,6 @@ def _find(symbol: str) -> Any:
 
 def serve() -> None:
     """A helper's whole life. It reads symbols from standard input."""
-    from steadfit.jit.forecast import Forecast  # no other process needs it
-
     if hasattr(os, "nice"):
         os.nice(19)
     gc.disable()

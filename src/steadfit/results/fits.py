@@ -5,6 +5,7 @@ import functools
 import operator
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -393,7 +394,5 @@ class Fits:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        from html import escape
-
         notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
         return f"<div><b>{escape(self._title())}</b>{html_table(self._table())}{notes}</div>"

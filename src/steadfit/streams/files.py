@@ -101,7 +101,7 @@ def _parquet(source: Source, options: Options) -> LargeFile | None:
 
     if not has_arrow():
         return _by_rows(source, file.rows, PARQUET_ROWS, read_rows)
-    from steadfit.streams.parquet import ParquetPieces
+    from steadfit.streams.parquet import ParquetPieces  # it needs the parquet extra
 
     def cut(names: Collection[str]) -> Pieces:
         most = piece_sizes(file.rows, PARQUET_ROWS, len(stored(names)))[0]

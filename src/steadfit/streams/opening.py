@@ -156,7 +156,7 @@ def open_stream(
     arrays = {} if where is None or isinstance(where, Mapping) else {"where": where}
     where = None if arrays else where
     if is_lazy:
-        from steadfit.streams import lazy
+        from steadfit.streams import lazy  # it needs the dask extra
     if data is not None:
         head = data.head if is_file else lazy.head_of(data) if is_lazy else data[: files.HEAD_ROWS]
         try:
