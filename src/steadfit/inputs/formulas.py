@@ -48,6 +48,7 @@ class ColumnFormula(NamedTuple):
         def variable(match: re.Match[str]) -> str:
             return "x" if len(keys) == 1 else f"x{keys.index(self.columns[match[0]]) + 1}"
 
+        text = re.sub(r"(?<!\w)\((_column\d+)\)", r"\1", text)  # a comparison needed the brackets
         text = re.sub(r"_column\d+", variable, text)
         return text if isinstance(model, str) else dataclasses.replace(model, text=text), [*keys]
 

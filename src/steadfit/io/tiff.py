@@ -43,7 +43,7 @@ def _shown_bands(pixels: NDArray[Any], page: Any) -> Picture:
 
 
 def read_tiff(source: Source) -> Picture | None:
-    """The first page as (h, w) or (h, w, 3); None for a fax, or a palette's or printer's colours."""
+    """The first page as (h, w) or (h, w, 3); None for a fax, or for colours to convert."""
     with decoding("TIFF"), source.open() as stream, tifffile.TiffFile(stream) as file:
         page: Any = file.pages.first
         check_size(
