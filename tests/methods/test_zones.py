@@ -80,7 +80,7 @@ def test_a_curve_gets_the_minimax_fit():
     for model in ("a*exp(k*x)", lambda x, a, k: a * np.exp(k * (x - x[0] + 1))):
         fit = sf.fit(model, x, y, method="minzone")
         assert [*fit.params.values(), fit.form_error] == pytest.approx([3, 0.7, 0.02], **EXACT)
-        assert len(fit.contacts) == 5
+        assert fit.contacts.tolist() == list(range(0, 601, 150))
 
 
 def test_sigma_scales_the_residuals_and_unused_rows_are_left_out():

@@ -284,15 +284,16 @@ class Zone(Method):
                 f"{self.name} is for {', '.join(ROUND)}, not for {family.name}. "
                 'Use method="minzone".'
             )
-        if family.kernels.roughness.rows:
+        if getattr(family, "n_knots", 0):
             raise InputError(
-                "minzone has no penalty to keep a spline smooth. Fit a polynomial or a Fourier series."
+                "minzone has no penalty to keep a spline smooth. Fit a polynomial instead."
             )
         return super().settings_for(family)
 
     def details(self, state: State, rows: Rows) -> dict[str, Any]:
         """The numbers of the rows that touch the zone's limits, or the one-sided shape."""
-        model = Kernels.from_buffer_copy(state.family.kernels)
+        family = state.family.for_evaluation(rows.x)
+        model = Kernels.from_buffer_copy(family.kernels)
         more = 0 if rows.extra is None else rows.extra.size // len(rows.x)
         origin, unit = np.append(state.origin, [0.0] * more), np.append(state.unit, [1.0] * more)
         model.frame.origin, model.frame.unit = Vec.of(origin), Vec.of(unit)
