@@ -4,8 +4,9 @@ import dataclasses
 import math
 from typing import Any, ClassVar
 
+from steadfit.data.arrays import Floats
 from steadfit.errors import InputError, check_number
-from steadfit.methods.auto import auto
+from steadfit.methods.auto.method import auto
 from steadfit.methods.hough import hough
 from steadfit.methods.least_squares import least_squares
 from steadfit.methods.m_estimates import m_estimate
@@ -13,7 +14,8 @@ from steadfit.methods.ransac import ransac
 from steadfit.models.family import Family
 from steadfit.models.voting import rule_of
 from steadfit.numerics.chance import trials_needed
-from steadfit.optim import job, losses
+from steadfit.optim import job, losses, report
+from steadfit.optim.findings import LONG_TAILS, WIDENED
 from steadfit.optim.objective import Objective
 
 CONFIDENCE = 0.999  # of drawing a sample of inliers; noise spoils some, so 0.99 is too little
@@ -204,32 +206,59 @@ class Hough(Method):
 
 
 @dataclasses.dataclass(frozen=True)
-class Mixture(Auto):
-    """What `auto` ran where clutter reaches the inliers: a point counts by its chance to be one.
+class Chosen(Auto):
+    """The hypothesis that `auto` chose, where that is not plain least squares.
 
-    Passed as a method, it is `auto`.
+    Passed as a method, it is `auto`, and so repeats the fit.
+
+    Attributes
+    ----------
+    noise : str
+        "gaussian", "uneven" or "long-tailed".
+    outliers : str
+        "none", "set aside", or "mixture" where each point counts by its chance of being an inlier.
+    is_weighted : bool
+        Whether the points are weighted by a fitted variance function.
+    threshold : float or None
+        The largest residual of an inlier, where the noise is typical.
     """
 
+    noise: str = "gaussian"
+    outliers: str = "none"
+    is_weighted: bool = False
     threshold: float | None = None
-    name = "mixture"
 
 
-def as_run(method: Method, loss: int, tuning: float, threshold: float, family: Family) -> Method:
-    """The method that ran, with its settings filled in, from a report's fields."""
+def _chosen(found: Floats) -> Method:
+    has_outliers, findings = found[report.N_INLIERS] < found[report.N], int(found[report.FINDINGS])
+    is_textbook = not (found[report.IS_UNEVEN] or found[report.INFLATION] or findings & WIDENED)
+    if is_textbook and found[report.LOSS] == losses.SQUARES:
+        return LeastSquares()
+    noise = "uneven" if found[report.IS_UNEVEN] else "gaussian"
+    outliers = "set aside" if has_outliers else "none"
+    return Chosen(
+        "long-tailed" if findings & LONG_TAILS else noise,
+        "mixture" if found[report.LOSS] == losses.MIXTURE else outliers,
+        bool(found[report.IS_UNEVEN] == report.WEIGHTED),
+        float(found[report.THRESHOLD]) if found[report.THRESHOLD] < math.inf else None,
+    )
+
+
+def as_run(method: Method, found: Floats, family: Family) -> Method:
+    """The method that ran, with its settings filled in from its report."""
+    tuning, threshold = float(found[report.TUNING]), float(found[report.THRESHOLD])
     if isinstance(method, _Loss):
         return method if method.settings()["threshold"] else type(method)(tuning)  # type: ignore[call-arg]
     if isinstance(method, Auto):
-        if loss == losses.MIXTURE:
-            return Mixture(threshold)
-        method = LeastSquares() if loss == losses.SQUARES else Ransac()
-    found = threshold if 0 < threshold < math.inf else None
+        return _chosen(found)
+    limit = threshold if 0 < threshold < math.inf else None
     if isinstance(method, Hough):
         cell = method.resolution or (tuning if 0 < tuning < math.inf else None)
-        return dataclasses.replace(method, resolution=cell, threshold=method.threshold or found)
+        return dataclasses.replace(method, resolution=cell, threshold=method.threshold or limit)
     if isinstance(method, Ransac):
         return dataclasses.replace(
             method,
-            threshold=method.threshold or found,
+            threshold=method.threshold or limit,
             confidence=method.confidence or CONFIDENCE,
             max_trials=most_trials(method, family),
         )

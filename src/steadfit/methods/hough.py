@@ -14,9 +14,8 @@ from steadfit.optim.passes import residuals_of
 from steadfit.optim.setup import residual_unit, take_sample
 from steadfit.search.consensus import Search, find_consensus, significant_contrast
 from steadfit.search.initial import initialise
-from steadfit.search.mixture import separate
+from steadfit.search.mixture import NOISE_POINTS, separate
 from steadfit.search.pair_voting import settle
-from steadfit.search.structure import NOISE_POINTS
 from steadfit.search.votes import (
     ANGLE_REACH,
     BACKGROUND_BINS,

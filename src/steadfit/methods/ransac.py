@@ -2,20 +2,23 @@
 
 from steadfit.data.blocks import Points, view_points
 from steadfit.jit import Vec, kernel, stack, vector
+from steadfit.methods.auto.adoption import adopt
+from steadfit.methods.auto.method import decision_sample
+from steadfit.methods.auto.selection import Choice, choose
+from steadfit.methods.least_squares import least_squares
 from steadfit.numerics.vectors import total
 from steadfit.optim.finish import finish
 from steadfit.optim.job import DEGENERATE, NO_CONSENSUS, OK, Job, is_nonlinear_curve
-from steadfit.optim.losses import SQUARES, TRIMMED
-from steadfit.optim.noise import measure, widest_clean
+from steadfit.optim.losses import FARTHEST, SQUARES, TRIMMED
 from steadfit.optim.passes import summarise
 from steadfit.optim.setup import is_everything, residual_unit, take_sample
 from steadfit.optim.tally import INLIERS, USED
-from steadfit.search.consensus import Search, find_consensus
+from steadfit.search.consensus import Search, find_consensus, stop_share
 from steadfit.search.initial import initialise
 from steadfit.search.minimal_samples import sample_size
-from steadfit.search.rival import look_for_rival
+from steadfit.search.mixture import NOISE_POINTS
 from steadfit.search.s_estimator import fit_majority
-from steadfit.search.structure import NOISE_POINTS, find_structure, stop_share
+from steadfit.search.second_structure import look_for_second_structure
 
 CLEAR_SUPPORT = 50.0  # sample points in a consensus; with fewer, a larger sample is searched
 LARGEST_SAMPLE = 1 << 16
@@ -51,15 +54,21 @@ def _largest_consensus(job: Job, params: Vec) -> int:
 
 
 @kernel
-def _cover_sample(job: Job, params: Vec) -> float:
-    """A threshold for data in which no outliers were found, which therefore takes in the sample."""
-    size = job.work.sample.coords.cols
-    residuals, z = vector(job.arena, size), vector(job.arena, size)
-    measure(job, job.work.sample, job.estimate.loss, params, residuals, z)
-    threshold = widest_clean(job, job.estimate.loss.noise)
-    for i in range(size if is_everything(job, job.work.sample) else 0):
-        threshold = max(threshold, 1.001 * abs(z[i]))
-    return threshold
+def _tightest_structure(job: Job, params: Vec) -> int:
+    """Choose as `auto` does, but prefer any significant band, and end with one plain threshold."""
+    loss, sample, choice = job.estimate.loss, stack(Points), stack(Choice)
+    decision_sample(job, sample)
+    spare = sample.coords.cols - job.problem.model.dof + job.problem.constraints.freedom_taken
+    if spare <= 1 or not choose(job, sample, True, choice):
+        status = least_squares(job, params)
+        loss.threshold = job.problem.extent
+        return status
+    adopt(job, sample, choice, params)
+    if loss.kind == SQUARES or loss.threshold == FARTHEST:
+        loss.threshold = min(loss.above, loss.below)
+    loss.judge, loss.is_weighted, loss.variance.is_varied = params[:0], False, False
+    job.estimate.alternative = params[:0]
+    return OK
 
 
 @kernel
@@ -70,9 +79,7 @@ def ransac(job: Job, params: Vec) -> int:
         loss.threshold = job.problem.settings.threshold / residual_unit(job)
         status = _largest_consensus(job, params)
     else:
-        status = find_structure(job, params)
-        if status == OK and loss.kind == SQUARES:
-            loss.threshold = _cover_sample(job, params)
+        status = _tightest_structure(job, params)
     return fit_consensus(job, params) if status == OK else status
 
 
@@ -81,7 +88,7 @@ def fit_consensus(job: Job, params: Vec) -> int:
     """Least squares on the rows within `job.estimate.loss.threshold`, which must be enough."""
     loss = job.estimate.loss
     loss.kind, loss.tuning = TRIMMED, loss.threshold
-    look_for_rival(job, params)
+    look_for_second_structure(job, params)
     status = finish(job, params)
     if status != OK:
         return status

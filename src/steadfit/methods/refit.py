@@ -40,7 +40,7 @@ from steadfit.optim.constraints import (
     to_public,
     whiten,
 )
-from steadfit.optim.covariance import _hold_fixed
+from steadfit.optim.covariance import hold_fixed
 from steadfit.optim.job import INFEASIBLE, OK, UNDEFINED, Job
 from steadfit.optim.passes import summarise
 from steadfit.optim.refine import linearise_at, refine
@@ -117,7 +117,7 @@ def free_root(job: Job, params: Vec, root: Mat) -> int:
     rank = job.work.solver.rank
     fill_matrix(root, 0.0)
     copy_matrix(root[:rank], job.work.solver.whitener)
-    return rank - _hold_fixed(job, params, root[:rank])
+    return rank - hold_fixed(job, params, root[:rank])
 
 
 @kernel

@@ -37,7 +37,7 @@ from steadfit.numerics.vectors import (
     scale,
 )
 from steadfit.optim.constraints import DEPENDENT, Limits, enforce, linearise
-from steadfit.optim.covariance import _hold_fixed
+from steadfit.optim.covariance import hold_fixed
 from steadfit.optim.job import INFEASIBLE, NO_CONSENSUS, NOT_CONVERGED, OK, UNDEFINED, Job, Loss
 from steadfit.optim.minimax.descent import (
     BOTH_SIDES,
@@ -258,7 +258,7 @@ def repeatability(job: Job, params: Vec, root: Mat) -> float:
     for j in range(root.rows):
         scale(root[j], solver.whitener[j], math.sqrt(mass))
     if job.problem.constraints.equalities:
-        fitted -= _hold_fixed(job, params, root)
+        fitted -= hold_fixed(job, params, root)
     freedom = max(components(job.problem.model) * summary[USED] - fitted, 0.0)
     plain = math.sqrt(summary[INLIER_SQUARES] / (summary[INLIER_WEIGHT] * freedom))
     deviation = math.hypot(SCATTER * job.estimate.loss.noise, plain) if freedom else math.nan

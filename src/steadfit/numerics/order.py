@@ -2,7 +2,7 @@
 
 import math
 
-from steadfit.jit import Vec, inline, kernel, stack_vector
+from steadfit.jit import Arena, Ints, Vec, inline, integers, kernel, stack_vector
 from steadfit.jit.intrinsics import from_bits, to_bits
 from steadfit.jit.lanes import LANES, is_less, load_some, splat, store
 
@@ -120,3 +120,27 @@ def arrange(target: Vec, values: Vec, order: Vec) -> None:
     """Fill `target` with the values, by their rank in `order`."""
     for rank in range(order.size):
         target[rank] = values[index_at(order, rank)]
+
+
+@kernel
+def order_by(arena: Arena, values: Vec) -> Ints:
+    """The places of the values, least first and equal ones in their own order, by merge sort."""
+    size = values.size
+    order, merged = integers(arena, size, 0), integers(arena, size, 0)
+    for i in range(size):
+        order[i] = i
+    length = 1
+    while length < size:
+        for first in range(0, size, 2 * length):
+            middle, stop = min(first + length, size), min(first + 2 * length, size)
+            left, right, k = first, middle, first
+            while left < middle and right < stop:
+                a, b = order[left], order[right]
+                is_right = values[b] < values[a]
+                merged[k] = b if is_right else a
+                left, right, k = left + 1 - is_right, right + is_right, k + 1
+            rest = left if left < middle else right
+            for j in range(stop - k):
+                merged[k + j] = order[rest + j]
+        order, merged, length = merged, order, 2 * length
+    return order

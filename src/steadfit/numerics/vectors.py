@@ -2,7 +2,14 @@
 
 import math
 
-from steadfit.jit import Mat, Vec, hot, inline, kernel, running_max
+from steadfit.jit import (
+    Mat,
+    Vec,
+    hot,
+    inline,
+    kernel,
+    running_max,
+)
 
 EPSILON = 2.0**-52
 HUGE = 1e300  # stands in for an infinite or undefined value where arithmetic has to go on
@@ -172,3 +179,14 @@ def apply(target: Vec, rows: Mat, values: Vec) -> None:
     """target = rows @ values."""
     for i in range(rows.rows):
         target[i] = dot(rows[i], values)
+
+
+@hot
+def describe(values: Vec) -> tuple[float, float, float, float]:
+    """The mean, the standard deviation, the least and the greatest."""
+    mean, squares, low, high = total(values) / values.size, 0.0, -HUGE, -HUGE
+    for i in range(values.size):
+        value = values[i]
+        squares += (value - mean) * (value - mean)
+        low, high = running_max(low, -value), running_max(high, value)
+    return mean, math.sqrt(squares / values.size), -low, high

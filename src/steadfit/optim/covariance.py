@@ -2,7 +2,7 @@
 
 import math
 
-from steadfit.jit import Mat, Vec, filled, kernel, matrix, stack, vector
+from steadfit.jit import Mat, Vec, filled, is_set, kernel, matrix, stack, vector
 from steadfit.models.contract import components
 from steadfit.numerics.factor import absorb, cholesky, invert_transposed
 from steadfit.numerics.vectors import (
@@ -21,12 +21,16 @@ from steadfit.numerics.vectors import (
     scale,
     transpose,
 )
+from steadfit.optim.autocorrelation import allow_for_autocorrelation
+from steadfit.optim.bias import cover_alternative, cover_curvature_bias
+from steadfit.optim.block_jackknife import FEWEST_INLIERS, allow_for_correlation
 from steadfit.optim.constraints import Limits, linearise, nearest_feasible, to_public, whiten
-from steadfit.optim.correlation import FEWEST_INLIERS, allow_for_correlation
+from steadfit.optim.findings import CURVATURE_BIAS, TWO_ANSWERS
 from steadfit.optim.job import Job
-from steadfit.optim.losses import SQUARES, TRIMMED
+from steadfit.optim.losses import MIXTURE, SQUARES, TRIMMED
 from steadfit.optim.noise import known_noise
 from steadfit.optim.passes import run_pass
+from steadfit.optim.sandwich import robust_sandwich
 from steadfit.optim.tally import CURVATURE, INLIERS, KEPT, MEAT, PULL, USED, tally_matrix
 
 CANCELLED = 1e-12  # of the sum of its terms' sizes: a sum that is only their rounding error
@@ -36,11 +40,12 @@ TWO_WAY_POINTS = 4  # from this many points for each parameter
 EVEN_POINTS = 1024  # from which `auto` would have seen noise that is uneven enough to matter
 SPOILT = 0.05  # of the points: with fewer outliers, they add nothing to the errors
 MOST_INFLATION = 2.0  # what outliers make of a robust estimate of the noise, short of half
+NOTICEABLE = 1.1  # the growth of an error that the summary mentions
 MOST_TRIMMING = 0.1  # of the variance: what a threshold of half a deviation leaves
 
 
 @kernel
-def _hold_fixed(job: Job, params: Vec, root: Mat) -> int:
+def hold_fixed(job: Job, params: Vec, root: Mat) -> int:
     """Take the directions that fixed values close out of `root`, and return their number."""
     limits, whitened = stack(Limits), stack(Limits)
     linearise(job, params, limits)
@@ -127,6 +132,20 @@ def _stated_factor(job: Job, observed: float, softness: float) -> float:
 
 
 @kernel
+def _allow_for_doubts(job: Job, params: Vec, whitener: Mat, root: Mat) -> None:
+    """Widen `root` for correlated residuals, a second answer, and the bias of a noisy shape."""
+    estimate, model = job.estimate, job.problem.model
+    if model.is_curve and model.dims == 2 and not is_set(model.second_component):
+        estimate.inflation = allow_for_autocorrelation(job, params, whitener, root)
+    elif not model.is_curve and estimate.summary[KEPT] >= FEWEST_INLIERS:
+        allow_for_correlation(job, params, whitener, root)
+    if estimate.alternative.size and cover_alternative(job, params, whitener, root) > NOTICEABLE:
+        estimate.findings |= TWO_ANSWERS
+    if not model.is_curve and cover_curvature_bias(job, params, whitener, root) > NOTICEABLE:
+        estimate.findings |= CURVATURE_BIAS
+
+
+@kernel
 def covariance_root(job: Job, params: Vec, root: Mat) -> float:
     """Fill `root`, with zeros after the rank. Returns the residuals' degrees of freedom."""
     solver, summary, loss = job.work.solver, job.estimate.summary, job.estimate.loss
@@ -136,11 +155,10 @@ def covariance_root(job: Job, params: Vec, root: Mat) -> float:
     fitted = job.estimate.fitted if job.work.is_penalised else float(solver.rank)
     fitted -= job.problem.model.freedom_saved
     if job.problem.constraints.equalities and not job.work.is_penalised:
-        fitted -= _hold_fixed(job, params, root)
+        fitted -= hold_fixed(job, params, root)
     equations = components(job.problem.model)  # for each point
     freedom = max(equations * summary[KEPT] - fitted, 0.0)
-    doubts_independence = job.estimate.doubts_independence and summary[KEPT] >= FEWEST_INLIERS
-    whitener = matrix(job.arena, root.rows if doubts_independence else 0, root.cols)
+    whitener = matrix(job.arena, root.rows, root.cols)
     copy_matrix(whitener, root)
     # Huber's formula: the mean square of psi over the squared mean of its slope.
     slope = (summary[CURVATURE] / summary[KEPT] + equations - 1.0) / equations
@@ -149,16 +167,20 @@ def covariance_root(job: Job, params: Vec, root: Mat) -> float:
     # Points that cross the threshold as the fit moves have a slope too.
     if loss.kind == TRIMMED and loss.judge.size == 0:
         softness = 1.0 / kept_variance(loss.threshold, deviation)
-    factor = deviation * softness
+    is_in_space = equations > 1.0 and not job.problem.model.is_curve
+    factor, is_spare = deviation * softness, freedom >= 1.0 and not job.work.is_penalised
     if job.problem.data.sigma.rows or job.problem.settings.sigma:
         factor = _stated_factor(job, factor, softness)
-    elif job.estimate.is_uneven or (equations > 1.0 and summary[KEPT] >= TWO_WAY_POINTS * fitted):
+    elif loss.kind not in (SQUARES, TRIMMED, MIXTURE) and equations == 1.0 and is_spare:
+        robust_sandwich(job, params, root)
+        factor = 1.0
+    elif job.estimate.is_uneven or (is_in_space and summary[KEPT] >= TWO_WAY_POINTS * fitted):
         _sandwich(job, params, root)
         factor = softness
     for j in range(root.rows):
         scale(root[j], root[j], factor)
-    if doubts_independence:
-        allow_for_correlation(job, params, whitener, root)
+    if job.estimate.doubts_independence and root.rows == root.cols and factor >= 0.0:
+        _allow_for_doubts(job, params, whitener, root)
     return freedom
 
 

@@ -7,6 +7,7 @@ CENSORED = 4  # rows that repeat one reading were left out of the fit
 # What the errors allow for.
 TWO_ANSWERS = 8  # another hypothesis was nearly as likely, and the errors cover its answer too
 CURVATURE_BIAS = 16  # noise moves a curved shape outward, by an amount that they cover
+WIDENED = TWO_ANSWERS | CURVATURE_BIAS
 # Reasons for a warning.
 MOSTLY_ASIDE = 32  # `auto` set most of a curve's rows aside
 NOT_CONSTANT = 64  # `lsq` gave textbook errors, but the noise is uneven

@@ -15,7 +15,7 @@ INFEASIBLE = 5
 UNDEFINED = 6  # the model gives no finite value at its start
 
 RIVAL = 0.8  # the support, relative to the fit's own, from which a structure is a rival
-MOST_KNOTS = 9  # of a spread: enough for noise that rises and falls, and each still well known
+MOST_KNOTS = 9  # at which a report tabulates the variance function
 
 # How the linear problem of a step is solved.
 ANY_SOLVER, NORMAL, QR, SVD = 0, 1, 2, 3
@@ -68,16 +68,22 @@ class Constraints(Struct):
     n_formulas: int
 
 
-class Spread(Struct):
-    """How the noise varies: relative to its RMS, it is piecewise linear in one `driver`.
+class VarianceFunction(Struct):
+    """How the noise varies with one covariate. See `steadfit.optim.variance_function`."""
 
-    There are no `knots` where it does not vary. They are 1 / `density` apart, from `low` on.
-    """
-
-    driver: int
-    low: float
-    density: float
-    knots: Vec
+    is_varied: bool
+    covariate: int
+    is_logarithmic: bool
+    center: float  # with `width`, of the transform
+    width: float
+    mean: float  # with `gain`, what standardises the transformed covariate
+    gain: float
+    low: float  # the range of the result
+    high: float
+    slope: float
+    curvature: float
+    skew: float  # half the logarithm of the noise above the model over that below it
+    typical: float  # the function's value where the noise is the one that is reported
 
 
 class Loss(Struct):
@@ -89,10 +95,14 @@ class Loss(Struct):
     clutter_above: float  # a mixture's density of clutter on each side, over the inliers' peak
     clutter_below: float
     threshold: float
-    spread: Spread
-    law_noise: float  # if not 0, the errors take each point's noise from the spread, times this
-    is_weighted: bool  # by the spread, which otherwise only scales the threshold
     judge: Vec  # if not empty, the parameters whose residuals say which points count
+    # The next six apply to a judge's residuals.
+    variance: VarianceFunction  # scales the threshold
+    is_weighted: bool  # it also weights the points
+    above: float  # if not 0, the farthest that an inlier lies on each side, whatever its noise
+    below: float
+    censored: float  # a reading. Rows that have it do not pull on the fit, and neither do those
+    censored_reach: float  # whose fitted value is within this of it. 0 if there is none.
     region: Mat  # a point pulls on the fit only if row[:-1] @ point >= row[-1] for every row
 
 
@@ -185,14 +195,16 @@ class Estimate(Struct):
     shrunk: Vec  # the public values that the last penalised step led to, with exact zeros
     is_estimated: Vec  # 0 for those that have no standard error
     fitted: float  # their effective number
-    least_threshold: float  # what the sample's inliers call for, though it has no outliers
+    is_chosen: bool  # by `auto`
+    alternative: Vec  # other parameters that the errors are to cover, or empty
+    doubt: float  # the weight of those, from 0 to 1
     inlier_share: float  # in the sample
     is_uneven: bool  # the noise varies, so the errors need the sandwich estimate
     doubts_independence: bool  # the errors are to allow for correlated neighbours, if there are any
     inflation: float  # how many times larger that made them; 0 if it did not
+    stretches: float  # the independent runs of residuals that they then rest on
     is_adrift: bool  # the cost is level along a valley, and has no minimum there
     is_vague: bool  # the fit is hardly narrower than the data
-    has_fault: bool  # a run of the sample was set aside as a sensor's fault
     findings: int  # the flags of `steadfit.optim.findings`
     exchangeable: int  # 1 + j * dof + k if parameters j and k could change places; else 0
     rival_share: float  # the support of a second structure, relative to the first

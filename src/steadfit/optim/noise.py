@@ -16,7 +16,6 @@ FALSE_ALARM = 0.005  # the chance, in each of two tests, of finding outliers in 
 LATTICE_POINTS = 192  # enough to see a level that holds 3% of the values twice
 SINGLE_ERROR = 2.0**-23  # the relative spacing of float32 values
 CLEAR = 100.0  # a step this many times float32's spacing is not that spacing
-SPREAD_DOUBT = 1.25  # the whole's noise over the knots', each fitted to a part of the sample
 WILD = 1e3  # times the extent
 ONE_STEP = 1.001  # a whole step of rounding, with room for floating-point error
 
@@ -29,9 +28,14 @@ def _bound(values: Vec) -> None:
 
 @kernel
 def measure(job: Job, points: Points, loss: Loss, params: Vec, residuals: Vec, z: Vec) -> None:
+    standardised_residuals(job, points, params, residuals, z)
+
+
+@kernel
+def standardised_residuals(job: Job, points: Points, params: Vec, residuals: Vec, z: Vec) -> None:
     """The residuals of sample points, and the same standardised and made finite."""
     residuals_of(job, points, params, residuals)
-    copy(z, standardise(job, loss, points, residuals, z))
+    copy(z, standardise(job, points, residuals, z))
     _bound(z)
 
 
@@ -125,10 +129,7 @@ def outlier_limit(points: float, outliers: float, freedom: float) -> float:
 def clean_threshold(job: Job, noise: float) -> float:
     """The residual that no row of data with this noise exceeds by chance."""
     freedom = job.problem.rows - job.problem.model.dof
-    limit = max(noise, known_noise(job)) * outlier_limit(job.problem.rows, 1.0, freedom)
-    return max(limit, job.estimate.least_threshold) * (
-        SPREAD_DOUBT if job.estimate.loss.spread.knots.size else 1.0
-    )
+    return max(noise, known_noise(job)) * outlier_limit(job.problem.rows, 1.0, freedom)
 
 
 @kernel

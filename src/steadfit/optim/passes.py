@@ -18,6 +18,7 @@ from steadfit.jit import (
 from steadfit.numerics.vectors import (
     copy,
 )
+from steadfit.optim.flat_sums import FLAT_ROWS, tally_flat
 from steadfit.optim.job import Buffers, Job, Loss
 from steadfit.optim.losses import SQUARES
 from steadfit.optim.roughness import add_roughness
@@ -70,6 +71,9 @@ def tally_rows(
     )
     by_weight |= job.problem.settings.by_weight and request.form == MEAT
     clear_tally(asked_part(job, tally))
+    is_flat = is_set(job.problem.model.closed_form) and job.problem.rows >= FLAT_ROWS
+    if is_flat and tally_flat(job, data, labels.size > 0, start, stop, tally):
+        return
     for first in range(start, stop, work.store.cols):
         store = work.store[:, : stop - first]
         load_block(data, job.problem.model.frame, first, store, by_weight, points)

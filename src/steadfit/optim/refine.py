@@ -197,18 +197,13 @@ def _descend(
             rounding += (EPSILON * params[j] * solver.norms[j]) ** 2
         blur = 8.0 * (EPSILON * cost + math.sqrt(rounding * squares)) + rounding  # of the cost
         promise = solve_step(job, params, scales, 0.0, delta)
-        # A spread that follows the fit moves the cost too, which then cannot judge a short step.
-        is_short = loss.kind != SQUARES and loss.spread.knots.size > 0
-        is_short &= promise < SHORT * squares / kept
-        is_trusted = is_short and solver.condition < ONE_STEP_CONDITION
         is_stalled = is_quadratic(job) and loss.kind == SQUARES and promise <= STALLED * cost
-        if (promise <= blur or is_trusted or is_stalled) and promise >= previous:
+        if (promise <= blur or is_stalled) and promise >= previous:
             if secants.count == 0 or promise <= blur:
                 return OK  # steps too small for the cost to judge have stopped shrinking
             secants.moves, secants.count = secants.moves[:0], 0
         reach = step_reach(job, loss)
         length = lengthen(job, secants, reach, promise, delta)
-        is_trusted &= secants.count == 0 or length < reach * reach * SHORT * squares / kept
         is_last = length <= tolerance * tolerance * squares / kept + rounding
         if loss.kind != SQUARES and points.coords.cols == 0 and tolerance > CLOSE:
             # Reweighting's steps shrink by a steady rate, so this is about the way left to go.
@@ -222,7 +217,7 @@ def _descend(
         previous, expected = promise, promise
         while True:
             steps -= 1
-            if damping > 0.0 and not (is_last or is_trusted) and promise > blur:
+            if damping > 0.0 and not is_last and promise > blur:
                 expected = _damped_step(job, params, scales, damping, delta)
                 scale(delta, delta, reach)
                 secants.count, secants.is_pending = 0, False
@@ -239,18 +234,14 @@ def _descend(
                 cost - run_pass(job, points, loss, trial, _form(job) if steps else NO_MATRIX)[COST]
             )
             gain -= penalty_cost(job, trial) if job.work.is_penalised else 0.0
-            if is_allowed and (
-                gain > -blur
-                or (is_trusted and gain > -math.inf)
-                or (is_quadratic(job) and loss.kind == TRIMMED)
-            ):
+            if is_allowed and (gain > -blur or (is_quadratic(job) and loss.kind == TRIMMED)):
                 break
             if secants.count and steps:  # they misled: take the plain step
                 secants.count, secants.is_pending, is_last = 0, False, False
                 solve_step(job, params, scales, 0.0, delta)
                 continue
             if expected <= blur or steps == 0:
-                is_minimum = promise <= STALLED * cost + blur or is_short
+                is_minimum = promise <= STALLED * cost + blur
                 is_minimum |= job.problem.constraints.forms.rows > 0
                 linearise_at(job, points, loss, params)
                 return OK if is_minimum else NOT_CONVERGED

@@ -7,13 +7,15 @@ but for the model's own parameters and their covariance, which are in the frame.
 import itertools
 import math
 
-from steadfit.jit import Struct, Vec, is_set, kernel
+from steadfit.jit import Struct, Vec, is_set, kernel, vector
 from steadfit.jit.intrinsics import matrix_at
 from steadfit.models.contract import Kernels, components
 from steadfit.models.guesses import needs_notice
-from steadfit.numerics.vectors import copy, copy_matrix, fill, scale, total
+from steadfit.numerics.vectors import HUGE, copy, copy_matrix, fill, scale, total
+from steadfit.optim.assumptions import check_stated_sigma, check_textbook_errors
 from steadfit.optim.constraints import to_public
 from steadfit.optim.covariance import covariance_root, kept_variance, standard_errors
+from steadfit.optim.findings import MOSTLY_ASIDE, WARNINGS
 from steadfit.optim.job import (
     DEGENERATE,
     MOST_KNOTS,
@@ -24,9 +26,10 @@ from steadfit.optim.job import (
     Job,
     is_quadratic,
 )
-from steadfit.optim.losses import MIXTURE, SQUARES, TRIMMED
+from steadfit.optim.losses import FARTHEST, MIXTURE, SQUARES, TRIMMED
 from steadfit.optim.noise import known_noise
 from steadfit.optim.objective import Objective
+from steadfit.optim.passes import residuals_of
 from steadfit.optim.penalty import hold_exactly
 from steadfit.optim.polish import polish
 from steadfit.optim.setup import has_varying_x, residual_unit
@@ -45,6 +48,7 @@ from steadfit.optim.tally import (
     WEIGHT,
     Y_SQUARES,
 )
+from steadfit.optim.variance_function import covariate_values, relative_deviations, transform
 
 # Fields.
 STATUS, NEEDS_NOTICE, HAS_LABELS, N, N_INLIERS, N_TRIALS, RANK, FREEDOM = range(8)
@@ -56,7 +60,8 @@ FITTED = 21  # the effective number of free parameters
 L1, L2 = 22, 23  # the penalties
 EXCHANGEABLE = 24  # see `Estimate.exchangeable`
 FINDINGS = 25  # the flags of `steadfit.optim.findings`
-FIELDS = 26
+STRETCHES = 26  # if not 0, the degrees of freedom of errors that rest on so few independent runs
+FIELDS = 27
 WEIGHTED = 2  # the value of IS_UNEVEN where the points were weighted by the noise
 ADRIFT = 2  # the value of NEEDS_NOTICE for a fit that ended in a level valley
 
@@ -112,7 +117,8 @@ def _write_fields(job: Job, freedom: float, out: Vec) -> None:
     ):  # the noise of one coordinate, of the two in a distance
         out[SCALE] = unit * _noise(job, summary[KEPT] - 0.5 * freedom) * math.sqrt(0.5)
     out[FITTED] = (components(job.problem.model)) * summary[KEPT] - freedom
-    out[EXCHANGEABLE], out[FINDINGS] = job.estimate.exchangeable, job.estimate.findings
+    out[STRETCHES] = job.estimate.stretches
+    out[EXCHANGEABLE] = job.estimate.exchangeable
     out[INFLATION] = job.estimate.inflation
     out[L1], out[L2] = job.problem.settings.penalty.l1, job.problem.settings.penalty.l2
     out[NEW_NOISE] = unit * known_noise(job) if known_noise(job) else out[SCALE]
@@ -120,6 +126,9 @@ def _write_fields(job: Job, freedom: float, out: Vec) -> None:
     out[TUNING] = (
         job.problem.settings.resolution or out[TUNING]
     )  # under the Hough transform, its cell
+    if loss.threshold == FARTHEST:  # only the limits on each side apply
+        is_all = summary[INLIERS] == summary[USED]
+        out[THRESHOLD] = out[TUNING] = math.inf if is_all else unit * max(loss.above, loss.below)
     out[RMSE] = unit * math.sqrt(summary[PLAIN_SQUARES] / summary[INLIERS])
     out[FORM_ERROR] = unit * (summary[HIGHEST] + summary[LOWEST])
     weight = job.problem.data.typical_weight / (
@@ -149,13 +158,38 @@ def _write_fields(job: Job, freedom: float, out: Vec) -> None:
 
 
 @kernel
-def _write_spread(job: Job, out: Vec) -> None:
-    spread, frame = job.estimate.loss.spread, job.problem.model.frame
-    out[0], out[1] = spread.knots.size, spread.driver
-    if spread.driver < job.problem.model.dims:
-        out[2] = frame.origin[spread.driver] + frame.unit[spread.driver] * spread.low
-        out[3] = frame.unit[spread.driver] / spread.density
-    copy(out[4 : 4 + spread.knots.size], spread.knots)
+def _tabulate_variance(job: Job, params: Vec, out: Vec) -> None:
+    """The noise, relative to the reported one, at evenly spaced values of its covariate."""
+    model, variance, sample = job.problem.model, job.estimate.loss.variance, job.work.sample
+    k, knots = variance.covariate, out[4 : 4 + MOST_KNOTS]
+    values, residuals = vector(job.arena, sample.coords.cols), vector(job.arena, sample.coords.cols)
+    residuals_of(job, sample, params, residuals)
+    covariate_values(model, k, sample, residuals, values)
+    low, high = HUGE, -HUGE
+    for i in range(values.size):
+        low, high = min(values[i], low), max(values[i], high)
+    step = (high - low) / (MOST_KNOTS - 1)
+    for j in range(MOST_KNOTS):
+        knots[j] = low + j * step
+    transform(variance, knots)
+    relative_deviations(variance, knots)
+    scale(knots, knots, 1.0 / variance.typical)
+    out[0], out[1] = MOST_KNOTS, k
+    out[2], out[3] = model.frame.origin[k] + model.frame.unit[k] * low, model.frame.unit[k] * step
+
+
+@kernel
+def _write_findings(job: Job, params: Vec, out: Vec) -> None:
+    estimate, model, findings = job.estimate, job.problem.model, job.estimate.findings
+    is_plain = estimate.loss.kind == SQUARES and not (estimate.is_chosen or job.work.is_penalised)
+    if is_plain and model.is_curve and not is_set(model.second_component):
+        findings |= check_textbook_errors(job, params)
+    if known_noise(job) and not (job.work.is_penalised or job.problem.settings.seeks_noise):
+        findings |= check_stated_sigma(job, out[SUM_SQUARES], out[FREEDOM])
+    if estimate.is_chosen and model.is_curve and 2.0 * out[N_INLIERS] < out[N]:
+        findings |= MOSTLY_ASIDE
+    out[FINDINGS] = findings
+    out[NEEDS_NOTICE] = max(out[NEEDS_NOTICE], 1.0 if findings & WARNINGS else 0.0)
 
 
 @kernel
@@ -201,11 +235,13 @@ def write_report(job: Job, params: Vec, objective: Objective, layout: Layout, ou
     copy(out[layout.unit : layout.root], model.frame.unit)
     copy_matrix(matrix_at(out[layout.jacobian :].address, values.size, dof, dof), jacobian)
     _write_fields(job, freedom, out)
+    _write_findings(job, params, out)
     if model.guide.roles.size and (
         job.estimate.is_adrift or needs_notice(model, params, out[layout.values : layout.params])
     ):
         out[NEEDS_NOTICE] = ADRIFT if job.estimate.is_adrift else True
     fill(out[layout.spread : layout.size], 0.0)
-    if job.estimate.loss.spread.knots.size:
-        _write_spread(job, out[layout.spread :])
+    variance = job.estimate.loss.variance
+    if variance.is_varied and variance.covariate < model.dims:
+        _tabulate_variance(job, params, out[layout.spread :])
     return OK

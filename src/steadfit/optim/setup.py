@@ -118,9 +118,11 @@ def take_sample(job: Job, count: int, out: Points) -> None:
     if sample.coords.cols + job.work.repeats < count and not job.work.is_all_sampled:
         store = _draw(job, count)
         job.work.is_all_sampled = store.cols < count or store.cols == job.problem.data.x.rows
-        job.work.repeats = store.cols - drop_repeats(
-            job.arena, store, job.problem.model.dims, job.problem.model.dof + 2
-        )
+        model = job.problem.model
+        if not model.is_curve:  # equal rows of a table are as a rule separate observations
+            job.work.repeats = store.cols - drop_repeats(
+                job.arena, store, model.dims, model.dof + 2
+            )
         store, columns = store[:, : store.cols - job.work.repeats], store.rows - SPARE_ROWS
         for k in range(columns):
             values, origin, gain = store[k], frame.origin[k], 1.0 / frame.unit[k]

@@ -27,7 +27,7 @@ from steadfit.numerics.vectors import (
     multiply,
     total,
 )
-from steadfit.optim.job import Buffers, Job, Loss, is_nonlinear_curve
+from steadfit.optim.job import Buffers, Job, Loss
 from steadfit.optim.losses import SQUARES, weigh
 from steadfit.optim.poisson import deviance_residuals, weigh_counts
 from steadfit.optim.tally import (
@@ -49,34 +49,31 @@ from steadfit.optim.tally import (
     PEAK,
     PLAIN_SQUARES,
     PULL,
+    ROWS,
     USED,
     WEIGHT,
     Y_SQUARES,
     tally_matrix,
 )
-from steadfit.optim.variance_function import relative_noise
+from steadfit.optim.variance_function import apply_limits, relative_noise
 
 SPARE_VECTORS = 7
 MOST_LEVERAGE = 0.99  # a point that decides its own fit would otherwise have infinite variance
 
 
 @hot
-def _divide_into(divisors: Vec, values: Vec) -> None:
-    for i in range(divisors.size):
-        divisors[i] = values[i] / divisors[i]
+def _weigh_by_noise(relative: Vec, prior: Vec) -> None:
+    for i in range(relative.size):
+        relative[i] = prior[i] / (relative[i] * relative[i])
 
 
 @kernel
-def standardise(job: Job, loss: Loss, points: Points, residuals: Vec, z: Vec) -> Vec:
-    """The residuals, scaled to have the same noise: in `z`, unless they have it already."""
+def standardise(job: Job, points: Points, residuals: Vec, z: Vec) -> Vec:
+    """The residuals over their stated noise: in `z`, unless that is the same for all."""
     if job.problem.settings.counts:
         deviance_residuals(job, points, residuals, z)
-        residuals = z
-    elif loss.spread.knots.size:
-        relative_noise(job.problem.model, loss.spread, points, residuals, z)
-        _divide_into(z, residuals)
-        residuals = z
-    if not (job.problem.settings.counts or are_ones(points.gain)):
+        return z
+    if not are_ones(points.gain):
         multiply(z, residuals, points.gain)
         return z
     return residuals
@@ -248,6 +245,17 @@ def clear_outside(region: Mat, coords: Mat, weights: Vec, scratch: Vec) -> None:
 
 
 @hot
+def _clear_censored(loss: Loss, y: Vec, residuals: Vec, weights: Vec) -> None:
+    """Set to 0 the weights of the rows that have the censored reading, or whose noise it cuts."""
+    reading, reach = loss.censored, loss.censored_reach
+    for i in range(weights.size):
+        is_clear = (abs(y[i] - reading) > 1e-9 * reach) & (
+            abs(y[i] - residuals[i] - reading) > reach
+        )
+        weights[i] = weights[i] if is_clear else 0.0
+
+
+@hot
 def _count_undefined(residuals: Vec, weight: Vec) -> int:
     count = 0
     for i in range(residuals.size):
@@ -260,22 +268,21 @@ def _tally_weighted(
     job: Job, work: Mat, points: Points, system: Mat, labels: Flags, tally: Vec
 ) -> None:
     """The sums in general. Leaves the points' whole weights in work[3]."""
-    loss, residuals = job.work.request.loss, system[system.rows - 1]
-    z = judged = standardise(job, loss, points, residuals, work[0])
-    if loss.judge.size:
-        job.problem.model.evaluate(
-            job.problem.model, loss.judge, points.coords, work[5], system[:0]
-        )
-        judged = standardise(job, loss, points, work[5], work[6])
-    prior, terms, weights = points.weight, work[2], work[3]
+    model, loss, residuals = job.problem.model, job.work.request.loss, system[system.rows - 1]
+    z = judged = standardise(job, points, residuals, work[0])
+    prior, terms, weights, judges = points.weight, work[2], work[3], work[5]
     if prior.size == 0:
         prior = work[1]
         fill(prior, 1.0)
-    if loss.is_weighted:
-        relative_noise(job.problem.model, loss.spread, points, residuals, work[4])
-        multiply(work[4], work[4], work[4])
-        _divide_into(work[4], prior)
-        prior = work[4]
+    if loss.judge.size:
+        judged, relative = work[6], work[4]
+        model.evaluate(model, loss.judge, points.coords, judges, system[:0])
+        copy(judged, standardise(job, points, judges, judged))
+        relative_noise(model, loss.variance, points, judges, relative)
+        apply_limits(loss, relative, judged)
+        if loss.is_weighted:
+            _weigh_by_noise(relative, prior)
+            prior = relative
     given = prior
     if job.problem.settings.counts:
         prior = work[4]
@@ -297,14 +304,16 @@ def _tally_weighted(
             terms = given
         else:
             _term_weights(terms, prior, residuals, z)
-        if loss.region.rows:
+        if loss.region.rows or loss.censored_reach:
             copy(work[2], terms)
             terms = work[2]
             clear_outside(loss.region, points.coords, terms, weights)
+        if loss.censored_reach:
+            _clear_censored(loss, points.coords[model.dims - 1], judges, terms)
         cost, curvature = weigh(loss, judged, terms, weights)
         tally[COST] += _squares_within(loss.tuning, judged, z, terms) if loss.judge.size else cost
         tally[CURVATURE] += curvature
-        if is_nonlinear_curve(job) and _count_undefined(residuals, given):
+        if model.is_curve and _count_undefined(residuals, given):
             tally[COST] = math.inf  # a row where the curve has no value is never an outlier
         _add_weighted(weights, prior, residuals, tally)
 
@@ -359,16 +368,9 @@ def tally_block(job: Job, work: Buffers, points: Points, labels: Flags, tally: V
     model.evaluate(model, request.params, points.coords, system[model.dof], jacobian)
     is_plain = request.loss.kind == SQUARES and labels.size + job.problem.settings.counts == 0
     if is_plain and points.weight.size:  # a sample has weights even if the data have none
-        is_plain = not (request.is_final or request.loss.is_weighted) and are_ones(points.weight)
-    is_plain &= not (request.is_final and request.loss.spread.knots.size > 0)
+        is_plain = not request.is_final and are_ones(points.weight)
     if request.is_final and is_set(model.second_component):
         absolute(system[model.dof], system[model.dof])
-    has_law = form == MEAT and request.loss.law_noise > 0.0
-    if has_law:  # each residual gives way to its expected size
-        relative_noise(model, request.loss.spread, points, system[model.dof], spare[0])
-        for i in range(size):
-            gain = points.gain[i] if points.gain.size else 1.0
-            system[model.dof, i] = request.loss.law_noise * spare[0, i] / gain
     if not is_plain:
         _tally_weighted(job, spare, points, system, labels, tally)
     else:
@@ -383,8 +385,11 @@ def tally_block(job: Job, work: Buffers, points: Points, labels: Flags, tally: V
         _take_roots(spare[3])
         for k in range(system.rows):
             multiply(system[k], system[k], spare[3])
-    if form == MEAT:
-        _add_meat(request.whitener[:0] if has_law else request.whitener, system, spare, square)
+    if form == ROWS:
+        if is_plain:
+            fill(spare[3], 1.0)
+    elif form == MEAT:
+        _add_meat(request.whitener, system, spare, square)
     else:
         _add_system(form, square, system)
         if is_set(model.second_component):  # a second equation for each point, whose residual is 0

@@ -28,6 +28,7 @@ GRAM = 1
 TRIANGLE = 2  # its QR factor, which keeps the accuracy that the Gram matrix squares away
 MEAT = 3  # the middle of the sandwich estimate of covariance
 MOMENTS = 4  # the Gram matrix of the coordinates, followed by ones
+ROWS = 5  # no matrix: the weighted block itself is left in the buffers
 
 # Sums. "Kept" ones count each point by its weight under the loss.
 USED, WEIGHT, COST, KEPT, CURVATURE, KEPT_SQUARES, PULL = range(7)

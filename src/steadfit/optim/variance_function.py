@@ -1,42 +1,74 @@
-"""Noise that varies across the data, as a function of one driver.
+"""Noise that varies across the data: log(noise) = slope * u + curvature * u^2.
 
-A driver is a coordinate, a curve's fitted value, or the points' own gain. The last covers weights
-that count repeats instead of stating a precision.
+u is one covariate, transformed and standardised. A covariate is a coordinate, a curve's fitted
+value, or the points' own gain. The last covers weights that count repeats and state no precision.
 """
+
+import math
 
 from steadfit.data.blocks import Points
 from steadfit.jit import Vec, hot, kernel
 from steadfit.models.contract import Kernels
-from steadfit.numerics.vectors import add_scaled, clamp, copy
-from steadfit.optim.job import Spread
+from steadfit.numerics.elementary import exp, log
+from steadfit.numerics.vectors import HUGE, add_scaled, clamp, copy, fill
+from steadfit.optim.job import Loss, VarianceFunction
 
 
 @kernel
-def drive(model: Kernels, driver: int, points: Points, residuals: Vec, out: Vec) -> None:
-    """A driver's value at each point."""
-    copy(out, points.gain if driver == model.dims else points.coords[driver])
-    if model.is_curve and driver == model.dims - 1:
+def covariate_values(
+    model: Kernels, covariate: int, points: Points, residuals: Vec, out: Vec
+) -> None:
+    """A covariate's value at each point."""
+    if covariate == model.dims and points.gain.size == 0:
+        fill(out, 1.0)
+        return
+    copy(out, points.gain if covariate == model.dims else points.coords[covariate])
+    if model.is_curve and covariate == model.dims - 1:
         add_scaled(out, residuals, -1.0)
 
 
 @hot
-def interpolate(spread: Spread, values: Vec) -> None:
-    """Replace a driver's values by the relative noise there."""
-    knots, low, density = spread.knots, spread.low, spread.density
+def transform(variance: VarianceFunction, values: Vec) -> None:
+    """Replace a covariate's values by u, which stays within the range that it was fitted on."""
+    center, width = variance.center, variance.width
+    mean, gain, low, high = variance.mean, variance.gain, variance.low, variance.high
+    if variance.is_logarithmic:
+        for i in range(values.size):
+            values[i] = log(max(abs(values[i] - center), width))
+    else:
+        for i in range(values.size):
+            offset = values[i] - center
+            values[i] = offset / (abs(offset) + 2.0 * width)
     for i in range(values.size):
-        place = clamp((values[i] - low) * density, 0.0, knots.size - 1.000001)
-        k = int(place)
-        values[i] = knots[k] + (place - k) * (knots[k + 1] - knots[k])
+        values[i] = clamp((values[i] - mean) * gain, low, high)
+
+
+@hot
+def relative_deviations(variance: VarianceFunction, u: Vec) -> None:
+    """Replace u by the relative noise there."""
+    slope, curvature = variance.slope, variance.curvature
+    for i in range(u.size):
+        u[i] = exp(u[i] * (slope + curvature * u[i]))
 
 
 @kernel
 def relative_noise(
-    model: Kernels, spread: Spread, points: Points, residuals: Vec, out: Vec
+    model: Kernels, variance: VarianceFunction, points: Points, residuals: Vec, out: Vec
 ) -> None:
-    """Each point's noise, relative to the RMS."""
-    if spread.driver == model.dims and points.gain.size == 0:
-        for i in range(out.size):
-            out[i] = 1.0
-    else:
-        drive(model, spread.driver, points, residuals, out)
-    interpolate(spread, out)
+    """The variance function's value at each point."""
+    if not variance.is_varied:
+        fill(out, 1.0)
+        return
+    covariate_values(model, variance.covariate, points, residuals, out)
+    transform(variance, out)
+    relative_deviations(variance, out)
+
+
+@hot
+def apply_limits(loss: Loss, relative: Vec, z: Vec) -> None:
+    """Divide residuals by the noise on their side. Those past the loss's limits become infinite."""
+    over, under = math.exp(-loss.variance.skew), math.exp(loss.variance.skew)
+    above, below = loss.above if loss.above else HUGE, loss.below if loss.below else HUGE
+    for i in range(z.size):
+        is_within = (z[i] <= above) & (z[i] >= -below)
+        z[i] = z[i] * (over if z[i] > 0.0 else under) / relative[i] if is_within else math.inf

@@ -177,6 +177,8 @@ class Sweep:
         weakest *= strongest * math.sqrt(squares.min() / squares.max())
         if name == "l2":
             strongest, weakest = STRONGEST_L2 * squares.sum(), WEAKEST_L2 * squares.min()
+        if not 0 < weakest < strongest < math.inf:
+            return np.ones(1)
         decades = min(math.log10(strongest / weakest), MOST_DECADES)
         count = math.ceil((per_decade or PER_DECADE[name]) * decades) + 1
         return np.geomspace(strongest, weakest, count)

@@ -49,8 +49,9 @@ _PRIVATE = {
     "rival_share": report.RIVAL_SHARE,
     "exchangeable": report.EXCHANGEABLE,
     "findings": report.FINDINGS,
+    "stretches": report.STRETCHES,
 }
-_SINCE_FORMAT_2 = "exchangeable", "findings"
+_SINCE_FORMAT_2 = "exchangeable", "findings", "stretches"
 _WORKED_OUT = "n_skipped", "aic", "bic", "chi_square", "rss", "pvalue"
 _PARTS = "params", "origin", "unit", "root", "jacobian", "spread"
 _FACTS = "skipped", "is_absolute", "is_counts", "bounded", "names"

@@ -20,6 +20,8 @@ from steadfit.optim import report
 from steadfit.results.intervals import (
     Bounds,
     check_interval_method,
+    error_freedom,
+    has_textbook_errors,
     interval_ends,
     quantile,
     two_sided_chance,
@@ -193,10 +195,7 @@ class Fit:
     @property
     def method(self) -> Method:
         """The method that ran, with its settings filled in."""
-        tuning = float(self._report[report.TUNING])
-        return as_run(
-            self._method, int(self._report[report.LOSS]), tuning, self.threshold, self._family
-        )
+        return as_run(self._method, self._report, self._family)
 
     def _part(self, name: str) -> Floats:
         """A part of the report, by its name in `report.Layout`."""
@@ -277,7 +276,7 @@ class Fit:
         """The degrees of freedom behind the errors. Known noise has endless freedom."""
         if self._joint is not None:
             return float(self._joint.freedom)
-        return math.inf if self._is_absolute else self.degrees_of_freedom
+        return float(error_freedom(self._report, self._is_absolute))
 
     def _quantile(self, level: float) -> float:
         """How many standard errors an interval of this level reaches to each side."""
@@ -317,7 +316,9 @@ class Fit:
         """The default way to find an interval. A function that runs in Python may be slow."""
         model = self._family.kernels
         is_nonlinear = model.is_curve and not model.is_linear and self._family.is_compiled
-        is_few = 0 < self.degrees_of_freedom <= FEW_SPARE_POINTS
+        is_few = 0 < self.degrees_of_freedom <= FEW_SPARE_POINTS and has_textbook_errors(
+            self._report
+        )
         has_rows = self._preview is not None and self._joint is None
         return "profile" if is_nonlinear and is_few and has_rows and self._has_profile else "wald"
 

@@ -20,7 +20,13 @@ from steadfit.models.family import Family
 from steadfit.optim import report
 from steadfit.results.curve_notices import exchange_note
 from steadfit.results.fit import FEW_SPARE_POINTS, Fit
-from steadfit.results.intervals import Bounds, interval_ends, quantile
+from steadfit.results.intervals import (
+    Bounds,
+    error_freedom,
+    has_textbook_errors,
+    interval_ends,
+    quantile,
+)
 from steadfit.results.summary import aligned, html_table
 
 if TYPE_CHECKING:
@@ -238,7 +244,7 @@ class Fits:
 
     def _limits(self, level: float, method: str | None = None) -> tuple[Floats, Floats]:
         values, errors = self._part("values", "errors"), self._part("errors", "params")
-        freedom = np.full(1, np.inf) if self._is_absolute else self._reports[:, report.FREEDOM]
+        freedom = error_freedom(self._reports, self._is_absolute)
         distinct, index = np.unique(freedom, return_inverse=True)
         reach = quantile(level, distinct)[index, None]
         lower, upper = map(
@@ -248,6 +254,7 @@ class Fits:
         if method is None:  # as for one fit: the profile of a nonlinear curve on few points
             is_own &= len(self) <= MOST_PROFILED and self._family.kernels.guide.roles.size > 0
             is_own &= self._reports[:, report.FREEDOM] <= FEW_SPARE_POINTS
+            is_own &= has_textbook_errors(self._reports)
         for k in np.flatnonzero(is_own).tolist():
             lower[k], upper[k] = self._build(k)._interval_ends(level, method)
         return lower, upper

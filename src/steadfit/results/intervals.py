@@ -9,6 +9,8 @@ import numpy as np
 from steadfit.data.arrays import Booleans, Floats
 from steadfit.errors import InputError, check_number
 from steadfit.models.family import Family
+from steadfit.optim import report
+from steadfit.optim.findings import WIDENED
 
 Bounds = tuple[Any, Any]  # the least and the greatest of each public value
 INTERVAL_METHODS = "wald", "profile", "bootstrap"
@@ -20,6 +22,20 @@ def check_interval_method(method: Any) -> None:
         raise InputError(
             f'An interval\'s method is "wald", "profile" or "bootstrap", not {method!r}.'
         )
+
+
+def error_freedom(reports: Floats, is_absolute: bool) -> Any:
+    """The degrees of freedom of the errors in a report, or in each of a stack of them."""
+    freedom = np.where(is_absolute, math.inf, reports[..., report.FREEDOM])
+    stretches = reports[..., report.STRETCHES]
+    return np.where(stretches > 0, np.minimum(stretches, freedom), freedom)
+
+
+def has_textbook_errors(reports: Floats) -> Any:
+    """Whether the errors are those of independent, even noise, which a profile also assumes."""
+    findings = np.nan_to_num(reports[..., report.FINDINGS]).astype(int)
+    is_even = (reports[..., report.IS_UNEVEN] == 0) & (reports[..., report.INFLATION] == 0)
+    return is_even & (findings & WIDENED == 0)
 
 
 def quantile(level: float, freedom: Any) -> Any:

@@ -1,19 +1,75 @@
 """What a user should be told about a fit, in plain words: warnings, and milder notes."""
 
+import math
+
 import numpy as np
 
-from steadfit.optim import report
+from steadfit.methods.choices import Chosen
+from steadfit.optim import findings, report
 from steadfit.optim.job import RIVAL
 from steadfit.results.curve_notices import curve_notes, curve_warnings
 from steadfit.results.fit import Fit
 
 MOST_NAMES = 8
+_NOTES = {
+    findings.LACK_OF_FIT: "The largest residuals are a smooth misfit of the model, and were kept.",
+    findings.CENSORED: "Many rows repeat one reading, as when a sensor sticks or clips. "
+    "They do not pull on the fit.",
+    findings.TWO_ANSWERS: "It is a close call whether some rows are outliers, so the errors cover "
+    "the answers with and without them.",
+    findings.CURVATURE_BIAS: "Noise this large makes a curved shape look bigger than it is. "
+    "The errors cover that bias.",
+}
 
 
 def listed(names: list[str]) -> str:
     """Names in a sentence, cut short if there are many."""
     more = len(names) - MOST_NAMES
     return ", ".join(names[:MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
+
+
+def describe_choice(fit: Fit) -> str:
+    """What `auto` did, in a few words."""
+    method, flags = fit.method, int(fit._report[report.FINDINGS])
+    if not isinstance(method, Chosen):
+        return "no outliers found, so least squares"
+    if method.outliers == "mixture":
+        return "Gaussian inliers amid clutter"
+    how = "weighted least squares" if method.is_weighted else "least squares"
+    if method.outliers != "none" or flags & findings.CENSORED:
+        return f"{how} on the inliers"
+    return f"no outliers found, so {how}, with robust errors"
+
+
+def _assumption_warnings(fit: Fit) -> list[str]:
+    flags, found = int(fit._report[report.FINDINGS]), []
+    if flags & findings.MOSTLY_ASIDE:
+        found.append(
+            f"Only {fit.n_inliers:,} of the {fit.n:,} rows follow this curve closely, and the rest "
+            'were set aside. If the rest are data too, method="lsq" gives the trend of them all.'
+        )
+    if flags & findings.UNSETTLED:
+        found.append(
+            f"The data do not settle this {fit._family.name}: a quite different one explains them "
+            "about as well. Crop the points to it, or give bounds=."
+        )
+    faults = {
+        findings.NOT_CONSTANT: "the noise varies across the data",
+        findings.NOT_INDEPENDENT: "neighbouring residuals are correlated",
+    }
+    if broken := [text for flag, text in faults.items() if flags & flag]:
+        found.append(
+            "The errors of least squares assume independent noise of one size, but "
+            f'{" and ".join(broken)}. They may be far off; method="auto" allows for that.'
+        )
+    if flags & (findings.SIGMA_TOO_SMALL | findings.SIGMA_TOO_LARGE):
+        factor = math.sqrt(fit._report[report.SUM_SQUARES] / fit._report[report.FREEDOM])
+        stated = "Poisson noise" if fit._is_counts else "the stated sigma"
+        found.append(
+            f"The scatter is {factor:.3g} times {stated}, on which the errors rest. Check sigma "
+            "and the model, or leave sigma out to take the errors from the scatter."
+        )
+    return found
 
 
 def find_warnings(fit: Fit) -> tuple[str, ...]:
@@ -42,7 +98,27 @@ def find_warnings(fit: Fit) -> tuple[str, ...]:
             f"The points set aside hold another {family.name} that is about as well supported. "
             "Fit them too, or use bounds= to say which is meant."
         )
-    return (*found, *curve_warnings(fit))
+    return (*found, *_assumption_warnings(fit), *curve_warnings(fit))
+
+
+def _hypothesis_notes(fit: Fit) -> list[str]:
+    """What the method concluded about the noise, and what the errors therefore allow for."""
+    flags, notes = int(fit._report[report.FINDINGS]), []
+    if fit._report[report.IS_UNEVEN] == report.WEIGHTED:
+        notes.append("The noise varies greatly across the data, and the points are weighted by it.")
+    elif flags & findings.LONG_TAILS:
+        notes.append("The noise is skewed or has long tails, and the errors allow for that.")
+    elif fit._part("spread")[0]:
+        notes.append("The noise varies across the data, and the errors allow for that.")
+    if inflation := fit._report[report.INFLATION]:
+        estimate = (
+            "from their autocorrelation" if fit._family.kernels.is_curve else "a block estimate"
+        )
+        notes.append(
+            f"Neighbouring residuals are correlated, so the errors are {estimate}: "
+            f"up to {inflation:.1f} times the usual ones."
+        )
+    return notes + [text for flag, text in _NOTES.items() if flags & flag]
 
 
 def find_notes(fit: Fit) -> list[str]:
@@ -50,15 +126,7 @@ def find_notes(fit: Fit) -> list[str]:
     notes = []
     if fit._report[report.IS_VAGUE]:
         notes.append("No clear structure: the residuals are nearly as wide as the data.")
-    if fit._report[report.IS_UNEVEN] == report.WEIGHTED:
-        notes.append("The noise grows in proportion along x, and the points are weighted by it.")
-    elif fit._report[report.IS_UNEVEN]:
-        notes.append("The noise varies across the data, and the errors allow for that.")
-    if inflation := fit._report[report.INFLATION]:
-        notes.append(
-            "Neighbouring residuals are correlated, so the errors are a block estimate: "
-            f"up to {inflation:.1f} times the usual ones."
-        )
+    notes += _hypothesis_notes(fit)
     if fit.l1 or fit.l2:
         used = " and ".join(f"{n} = {v:.4g}" for n, v in (("l1", fit.l1), ("l2", fit.l2)) if v)
         zeros = np.count_nonzero((fit._part("values") == 0) & np.isnan(fit._part("errors")))

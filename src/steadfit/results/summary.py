@@ -11,7 +11,7 @@ import numpy as np
 from steadfit.io.notes import printable
 from steadfit.methods.choices import Auto
 from steadfit.results.fit import Fit
-from steadfit.results.notices import find_notes, listed
+from steadfit.results.notices import describe_choice, find_notes, listed
 from steadfit.results.records import Estimate, estimates
 from steadfit.results.remarks import find_remarks
 from steadfit.results.shown import Shown, shown_rows
@@ -69,10 +69,7 @@ def method_line(fit: Fit) -> str:
         return f"{fit._method.name}: one instance among the points"
     if not isinstance(fit._method, Auto):
         return fit.method.name
-    if fit.method.name == "lsq":
-        return "auto: no outliers, so least squares"
-    how = "least squares on the inliers" if fit.method.name == "ransac" else "inliers amid clutter"
-    return f"auto: {how}"
+    return f"auto: {describe_choice(fit)}"
 
 
 class Summary(NamedTuple):

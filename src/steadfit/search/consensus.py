@@ -224,3 +224,10 @@ def find_consensus(job: Job, search: Search, params: Vec) -> None:
         if trials % LOOK_TRIALS == 0:
             look, heft = _move_look(search, trials // LOOK_TRIALS, share, first)
     release(arena, top)
+
+
+@kernel
+def stop_share(job: Job) -> float:
+    """The share of inliers at which the user wants a search to end; above 1 if there is none."""
+    stop = job.problem.settings.stop_inliers
+    return 2.0 if stop == 0.0 else (stop if stop < 1.0 else stop / job.problem.rows)

@@ -25,12 +25,11 @@ from steadfit.optim.noise import least_noise, measure
 from steadfit.optim.passes import residuals_of, run_pass
 from steadfit.optim.refine import MOST_STEPS, ROUGH, refine
 from steadfit.optim.tally import COST, NO_MATRIX
-from steadfit.search.accounts import Account, Scales, make_scales
+from steadfit.search.change_points import find_runs
 from steadfit.search.initial import initialise
-from steadfit.search.jumps import find_runs
 from steadfit.search.multistart import search_sample
-from steadfit.search.suspects import Trial, is_offset, make_trial
-from steadfit.search.through_few import search_accounts
+from steadfit.search.sparse_search import search_accounts
+from steadfit.search.trimmed_likelihood import Account, Scales, make_scales
 
 # The points in a running median, in the order tried, and whether wild values are left out too.
 WINDOWS = (5, True), (11, False), (3, True), (23, True), (7, False), (15, True)
@@ -51,7 +50,7 @@ SAME = 0.5  # points' worth of loss: starts that end this close have found the s
 class _Best(Struct):
     params: Vec
     noise: float
-    distance: float  # the least sum of the residuals' sizes, which `job.work.loose` has
+    distance: float  # the least sum of the residuals' sizes
     start: Vec
     middle: float  # a point further than `reach` from this is wild, unless it is on a narrow peak
     reach: float
@@ -148,7 +147,6 @@ def _enter(job: Job, points: Points, trial: Vec, share: float, best: _Best) -> f
     copy(start, trial)
     if distance < best.distance:
         best.distance = distance
-        copy(job.work.loose, trial)
     annealed = _anneal(job, points, trial, select(sizes, int(share * sizes.size)), work)
     if dot(_sizes(job, points, trial, work), points.weight) < WRECKED * distance:
         noise = annealed
@@ -217,10 +215,21 @@ def _try_filters(job: Job, points: Points, order: Vec, best: _Best) -> None:
 
 
 @kernel
+def _is_offset(job: Job, points: Points, order: Vec, first: int, stop: int, best: _Best) -> bool:
+    """Whether the points of these ranks lie at one distance, far from the trial's curve."""
+    noise = _noise(job, _sizes(job, points, best.trial, best.work))
+    residuals_of(job, points, best.trial, best.work[0])
+    run = best.work[1][: stop - first]
+    for k in range(run.size):
+        run[k] = best.work[0, index_at(order, first + k)]
+    low, high = select(run, run.size >> 2), select(run, (3 * run.size) >> 2)
+    return min(abs(low), abs(high)) > max(CLEAN * noise, 2.0 * (high - low))
+
+
+@kernel
 def _try_without_runs(job: Job, points: Points, order: Vec, best: _Best) -> None:
-    kept, trial, x = stack(Points), stack(Trial), points.coords[0]
+    kept, x = stack(Points), points.coords[0]
     runs = find_runs(job, points, best.params, order, best.work)
-    make_trial(job, points, order, trial)
     for k in range(runs.rows):
         first, stop = int(runs[k, 0]), int(runs[k, 1])
         _keep_agreeable(points, job.problem.model.dims, order, WINDOWS[0][0], True, best, kept)
@@ -228,8 +237,8 @@ def _try_without_runs(job: Job, points: Points, order: Vec, best: _Best) -> None
         for i in range(kept.coords.cols):
             best.work[0, i] = not low <= kept.coords[0, i] <= high
         keep_points(kept, kept, best.work[0])
-        if _fit_kept(job, kept, best.trial) and is_offset(job, trial, best.trial, first, stop):
-            _enter(job, points, trial.params, 0.3, best)
+        if _fit_kept(job, kept, best.trial) and _is_offset(job, points, order, first, stop, best):
+            _enter(job, points, best.trial, 0.3, best)
             break
 
 

@@ -37,6 +37,7 @@ LEAST_DEVIATIONS = 2.5  # the narrowest threshold, which keeps 98.8% of the inli
 COARSE = 0.7  # of the noise: a step of rounding from which the steps show
 LAYERED = 0.6  # of a layer's points: the next has about as many above this, and far fewer below
 GAP_POINTS = 64
+NOISE_POINTS = 4096  # a budget: they give the noise to about 1%
 ROUNDS = 30
 SETTLED = 0.01  # the change in the noise at which the rounds end
 

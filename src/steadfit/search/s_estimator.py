@@ -126,7 +126,7 @@ def _enter(job: Job, z: Vec, params: Vec, finalists: Mat, noises: Vec) -> float:
 
 
 @kernel
-def _soften(job: Job, points: Points, params: Vec, residuals: Vec, z: Vec) -> None:
+def soften(job: Job, points: Points, params: Vec, residuals: Vec, z: Vec) -> None:
     """Move least squares towards the least absolute residuals.
 
     A column that few rows use, such as a group's, is otherwise lost with one outlier among them.
@@ -163,7 +163,7 @@ def fit_majority(job: Job, sample: Points, params: Vec) -> int:
             copy(finalists[noises.size + starts], params)
             refine(job, points, plain, finalists[noises.size + starts], ROUGH, START_STEPS)
             starts += 1
-        _soften(job, judges, finalists[noises.size], residuals, z)
+        soften(job, judges, finalists[noises.size], residuals, z)
     make_proposer(job, finalists[noises.size] if starts else params, proposer)
     done, least = 0, CRISP * job.problem.extent
     while done < trials and count >= size:

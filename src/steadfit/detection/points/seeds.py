@@ -21,9 +21,8 @@ from steadfit.jit import (
 )
 from steadfit.optim.job import OK, Job, Loss
 from steadfit.optim.refine import ROUGH, refine
-from steadfit.search.consensus import Search
+from steadfit.search.consensus import Search, stop_share
 from steadfit.search.initial import initialise
-from steadfit.search.structure import stop_share
 
 TRIALS = 8000  # for each kind of shape and size of neighbourhood: about 10 ms
 SEED_MARGIN = 4.0  # nats over the logarithm of the trials, which is about what chance gives

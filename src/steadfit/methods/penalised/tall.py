@@ -2,12 +2,12 @@
 
 from steadfit.data.blocks import Points
 from steadfit.jit import Vec, kernel, stack, vector
-from steadfit.methods.auto import auto
+from steadfit.methods.auto.method import auto
 from steadfit.methods.hough import hough
 from steadfit.methods.least_squares import least_squares
 from steadfit.methods.m_estimates import INLIER_DEVIATIONS, SCALE_POINTS, m_estimate
 from steadfit.methods.ransac import ransac
-from steadfit.models.guesses import LINEAR
+from steadfit.models.guide import LINEAR
 from steadfit.numerics.order import median
 from steadfit.numerics.vectors import absolute, copy
 from steadfit.optim.constraints import enforce
@@ -128,6 +128,10 @@ def _refit_loss(job: Job, sample: Points, params: Vec) -> int:
 def _refit_inliers(job: Job, sample: Points, params: Vec) -> int:
     """Penalised least squares on the search's inliers, which stay so as the curve moves."""
     loss, arena, size = job.estimate.loss, job.arena, sample.coords.cols
+    if loss.judge.size:  # the search has fixed its inliers already
+        return _converge(job, params)
+    loss.above = loss.below = loss.variance.skew = 0.0
+    loss.variance.is_varied = False
     loss.kind, loss.tuning, loss.judge = TRIMMED, loss.threshold, vector(arena, params.size)
     copy(loss.judge, params)
     status = _converge(job, params)

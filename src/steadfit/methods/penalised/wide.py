@@ -49,7 +49,7 @@ class Weighted:
             sums = rows.y + prior
             for array in (rows.x, rows.extra):
                 if array is not None:  # a product is the quickest pass that finds NaN and infinity
-                    columns = array.reshape(len(given), -1)
+                    columns = array.reshape(len(given), math.prod(array.shape[1:]))
                     sums += columns @ np.zeros(columns.shape[1], columns.dtype)
         self.is_used: Booleans = np.isfinite(sums) & (prior > 0)
         self.rows = rows if self.is_used.all() else rows.take(self.is_used)

@@ -29,8 +29,6 @@ from steadfit.optim.noise import measure
 from steadfit.optim.refine import ROUGH, refine
 from steadfit.optim.setup import take_sample
 from steadfit.optim.sums import clear_outside
-from steadfit.search.mixture import separate
-from steadfit.search.unevenness import find_driver
 
 POINTS = 4096
 FLANK = 10.0  # thresholds out to which clutter is counted, so a tenth of it lies on the shape
@@ -139,21 +137,6 @@ def _near_points(job: Job, sample: Points, params: Vec, z: Vec, near: Mat) -> Ma
 
 
 @kernel
-def _doubt_unevenness(job: Job, sample: Points, params: Vec, store: Mat) -> None:
-    """Clutter on the unseen part also passes for noisier inliers. Look again without it."""
-    loss, residuals, z, member = job.estimate.loss, store[0], store[1], store[2]
-    measure(job, sample, loss, params, residuals, z)
-    for i in range(z.size):
-        member[i] = abs(z[i]) <= loss.threshold
-    clear_outside(loss.region, sample.coords, member, z)
-    if find_driver(job, sample, residuals, member) < 0:
-        job.estimate.is_uneven = False
-        if loss.spread.knots.size:
-            loss.spread.knots = z[:0]
-            separate(job, sample, params, job.estimate.inlier_share, member)
-
-
-@kernel
 def confine(job: Job, params: Vec) -> None:
     """Set `job.estimate.loss.region`, if clutter calls for one, and refit `params` within it."""
     arena, loss, sample = job.arena, job.estimate.loss, stack(Points)
@@ -171,6 +154,4 @@ def confine(job: Job, params: Vec) -> None:
             break
         loss.region = cuts[:count]
         refine(job, sample, loss, params, ROUGH, STEPS)
-    if loss.region.rows and job.estimate.is_uneven:
-        _doubt_unevenness(job, sample, params, store)
     release(arena, top)

@@ -13,15 +13,15 @@ from steadfit.numerics.vectors import HUGE, copy, fill
 from steadfit.optim.constraints import enforce
 from steadfit.optim.job import Job, Loss
 from steadfit.optim.refine import CLOSE, refine
-from steadfit.search.accounts import (
+from steadfit.search.minimal_samples import SOLVING_STEPS, Proposer, draw_minimal, make_proposer
+from steadfit.search.multistart import project
+from steadfit.search.trimmed_likelihood import (
     Account,
     Scales,
     concentrate,
     fit_chosen,
     weigh_account,
 )
-from steadfit.search.minimal_samples import SOLVING_STEPS, Proposer, draw_minimal, make_proposer
-from steadfit.search.multistart import project
 
 TRIALS = 60  # for each parameter: among 30% outliers, a dozen are then clean and well begun
 PROMISING = 0.25  # nats for each point: a trial this near the best is worth refitting

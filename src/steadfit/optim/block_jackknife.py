@@ -23,14 +23,13 @@ from steadfit.jit import (
 )
 from steadfit.jit.intrinsics import rint
 from steadfit.numerics.chance import critical_ratio
-from steadfit.numerics.factor import absorb, solve_square
+from steadfit.numerics.factor import solve_square
 from steadfit.numerics.order import median
 from steadfit.numerics.vectors import (
     HUGE,
     add_scaled,
     apply,
     clamp,
-    combine,
     copy,
     copy_matrix,
     dot,
@@ -40,12 +39,10 @@ from steadfit.numerics.vectors import (
     scale,
     total,
 )
+from steadfit.optim.influence import weighted_rows, widen
 from steadfit.optim.job import Job
-from steadfit.optim.losses import SQUARES, weigh
-from steadfit.optim.noise import measure
 from steadfit.optim.passes import residuals_of
 from steadfit.optim.setup import take_sample
-from steadfit.optim.sums import clear_outside
 from steadfit.optim.tally import USED
 
 FEWEST_INLIERS = 100  # fewer cannot be cut into enough blocks
@@ -106,13 +103,11 @@ def _weigh_sample(job: Job, params: Vec, count: int, sample: Points) -> Mat:
     """Rows: the sample's weights in the fit, its residuals times those, a spare, and its feet."""
     take_sample(job, count, sample)
     out = matrix(job.arena, 3 + job.problem.model.dims, sample.coords.cols)
-    measure(job, sample, job.estimate.loss, params, out[1], out[2])
+    rows = matrix(job.arena, job.problem.model.dof + 2, sample.coords.cols)
+    weighted_rows(job, sample, job.estimate.loss, params, rows)
+    residuals_of(job, sample, params, out[1])
     _find_feet(job, params, sample.coords, out[1], out[3:])
-    fill(out[0], 1.0)
-    if job.estimate.loss.kind != SQUARES:
-        weigh(job.estimate.loss, out[2], sample.weight, out[0])
-        clear_outside(job.estimate.loss.region, sample.coords, out[0], out[2])
-    multiply(out[0], sample.weight, out[0])
+    multiply(out[0], rows[rows.rows - 1], rows[rows.rows - 1])
     multiply(out[1], out[1], out[0])
     return out
 
@@ -220,23 +215,8 @@ def allow_for_correlation(job: Job, params: Vec, whitener: Mat, root: Mat) -> No
     first = min(max(job.work.sample.coords.cols, job.problem.rows >> FIRST_SHARE), FIRST_POINTS)
     is_suspect = rank == dof and _is_correlated(job, params, first, SUSPECT)
     if is_suspect and _is_correlated(job, params, MOST_POINTS, FALSE_ALARM):
-        moves, triangle = matrix(arena, 1 << CUTS, rank), matrix(arena, dof, dof)
-        share, step = _block_moves(job, params, whitener, moves), vector(arena, dof)
-        block = matrix(arena, dof, rank + moves.rows)
-        for k in range(block.cols):
-            if k < rank:
-                copy(step, root[k])
-            else:
-                combine(step, moves[k - rank], whitener)
-                scale(step, step, math.sqrt(share))
-            for j in range(dof):
-                block[j, k] = step[j]
-        for j in range(dof):
-            before = dot(block[j][:rank], block[j])
-            if before > 0.0:
-                job.estimate.inflation = max(
-                    math.sqrt(dot(block[j], block[j]) / before), job.estimate.inflation
-                )
-        fill_matrix(triangle, 0.0)
-        absorb(triangle, block)
-        copy_matrix(root, triangle)
+        moves = matrix(arena, 1 << CUTS, rank)
+        share = _block_moves(job, params, whitener, moves)
+        for k in range(moves.rows):
+            scale(moves[k], moves[k], math.sqrt(share))
+        job.estimate.inflation = widen(arena, root, whitener, moves)

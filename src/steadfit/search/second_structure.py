@@ -16,7 +16,7 @@ MOST_TRIALS = 300
 
 
 @kernel
-def look_for_rival(job: Job, params: Vec) -> None:
+def look_for_second_structure(job: Job, params: Vec) -> None:
     """Set `job.estimate.rival_share`."""
     if job.estimate.inlier_share > 1.0 / (1.0 + RIVAL):
         return

@@ -7,21 +7,17 @@ and the choice of inliers, and relative to that of clutter alone.
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Mat, Struct, Vec, assign, hot, kernel, matrix, stack, vector
+from steadfit.jit import Mat, Struct, Vec, hot, kernel, matrix, stack, vector
 from steadfit.numerics.chance import log_choose
 from steadfit.numerics.elementary import log
 from steadfit.numerics.order import select, sort, sort_indices
-from steadfit.numerics.vectors import HUGE, clamp, copy, fill, total
+from steadfit.numerics.vectors import HUGE, clamp, copy, fill
 from steadfit.optim.job import Job, Loss
-from steadfit.optim.losses import SQUARES, TRIMMED
-from steadfit.optim.noise import known_noise, measure, outlier_limit, rounding_limit
+from steadfit.optim.noise import known_noise, measure, rounding_limit
 from steadfit.optim.refine import ROUGH, fit_members
-from steadfit.search.growth import member_squares
 
 ROUNDING_NOISE = 0.4  # of a step. Rounding alone gives 0.29, and hides about as much again.
 WIDEST = 8.0  # times half the tame range of y
-KNOT_COST = 1.5  # nats, for each knot of uneven noise
-ROOM = 1.05  # over the furthest inlier, for the last steps of the fit
 ROUNDS, STEPS = 6, 8  # of choosing the inliers, and of the fit to each choice
 
 
@@ -108,30 +104,6 @@ def _evidences(scales: Scales, squares: Vec, first: int, out: Vec) -> None:
 
 
 @kernel
-def evidence_of(scales: Scales, count: int, squares: float) -> float:
-    """The evidence for so many inliers, with this sum of squares."""
-    out = scales.work[3][:1]
-    out[0] = squares
-    _evidences(scales, out, count, out)
-    return out[0]
-
-
-@kernel
-def held_evidence(job: Job, scales: Scales, params: Vec, member: Vec) -> float:
-    """The evidence for `params` under `job.estimate.loss`, whose inliers `member` gets."""
-    loss, residuals, z = job.estimate.loss, scales.work[0], scales.work[1]
-    measure(job, scales.points, loss, params, residuals, z)
-    evidence = -KNOT_COST * loss.spread.knots.size
-    for i in range(z.size):
-        member[i] = (loss.kind == SQUARES) | (abs(z[i]) <= loss.threshold)
-    squares = member_squares(z, member)
-    for i in range(z.size if loss.spread.knots.size else 0):
-        if member[i] and z[i]:
-            evidence -= math.log(residuals[i] * scales.points.gain[i] / z[i])
-    return evidence + evidence_of(scales, int(total(member)), squares)
-
-
-@kernel
 def weigh_account(job: Job, scales: Scales, account: Account) -> None:
     """Fill in an account from its parameters."""
     sizes, ranked, squares = scales.work[1], scales.work[2], scales.work[3]
@@ -177,20 +149,3 @@ def concentrate(job: Job, scales: Scales, trial: Account, best: Account) -> None
         before = trial.evidence
         fit_chosen(job, scales, chosen, trial.params)
         weigh_account(job, scales, trial)
-
-
-@kernel
-def adopt(job: Job, scales: Scales, best: Account) -> None:
-    """Make the loss least squares on the inliers of an account just weighed."""
-    loss, sizes, nearest = job.estimate.loss, scales.work[1], math.inf
-    for i in range(sizes.size):
-        nearest = min(sizes[i], nearest) if sizes[i] > best.limit else nearest
-    reach = outlier_limit(sizes.size, 1.0, best.count - scales.spent) * best.noise
-    assign(loss, stack(Loss))
-    loss.threshold = min(max(reach, ROOM * best.limit), 0.5 * (best.limit + nearest))
-    loss.kind, loss.tuning, loss.noise = TRIMMED, loss.threshold, best.noise
-    job.estimate.inlier_share, job.estimate.is_uneven, job.estimate.is_vague = (
-        best.count / sizes.size,
-        False,
-        False,
-    )

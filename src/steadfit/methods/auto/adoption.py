@@ -1,0 +1,169 @@
+"""Carry out a choice: turn the winning hypothesis into the loss for all the rows.
+
+The estimate stays plain. It is least squares on the rows that the hypothesis takes for noise.
+Only where clutter reaches Gaussian inliers does a point count by its chance of being one, and only
+where the noise varies greatly, and the two answers agree, is it weighted by the variance function.
+"""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.jit import Vec, assign, kernel, stack, vector
+from steadfit.methods.auto.diagnostics import is_uneven
+from steadfit.methods.auto.hypothesis import NO_CLUTTER, Hypothesis, Scoring
+from steadfit.methods.auto.likelihood import GAUSSIAN_PEAK, STUDENT_PEAK, explain
+from steadfit.methods.auto.minority import FLAT_POINTS
+from steadfit.methods.auto.selection import Choice
+from steadfit.methods.auto.weighting import should_weight
+from steadfit.numerics.vectors import HUGE, clamp, copy, fill, total
+from steadfit.optim.findings import CENSORED, LACK_OF_FIT, LONG_TAILS
+from steadfit.optim.job import Job, Loss
+from steadfit.optim.losses import FARTHEST, SQUARES, TRIMMED
+from steadfit.optim.noise import standardised_residuals, widest_clean
+from steadfit.optim.setup import is_everything, take_sample
+from steadfit.search.mixture import NOISE_POINTS, separate
+
+ROOM = 1.05  # over the farthest inlier, for the last steps of the fit
+UNSEEN = 4.0  # times the sample's farthest inlier, for noise that is not Gaussian in other rows
+KNEE = 3.0  # deviations from a censored reading, within which the other rows are truncated
+DOUBT = 4.0  # nats of lead over which the weight of the other answer falls by a factor of e
+FAINT_DOUBT, TEXTBOOK_DOUBT = 12.0, 1.5  # the leads beyond which that answer is disregarded
+
+
+@kernel
+def _limits(job: Job, sample: Points, choice: Choice, params: Vec, loss: Loss) -> float:
+    """Set the loss's limit on each side, about `params`. Returns the farthest inlier's distance.
+
+    A limit lies in the gap if there is one, and otherwise beyond all that noise would reach.
+    """
+    size, gap = sample.coords.cols, choice.gap
+    residuals, z, judged = vector(job.arena, size), vector(job.arena, size), vector(job.arena, size)
+    standardised_residuals(job, sample, choice.robust, residuals, judged)
+    standardised_residuals(job, sample, params, residuals, z)
+    high = low = 0.0
+    over = under = HUGE
+    for i in range(size):
+        if -gap.below <= judged[i] <= gap.above:
+            high, low = max(z[i], high), max(-z[i], low)
+        elif z[i] > 0.0:
+            over = min(z[i], over)
+        else:
+            under = min(-z[i], under)
+    peak = max(high, low)
+    reach = max(
+        widest_clean(job, choice.best.noise), (ROOM if choice.is_textbook else UNSEEN) * peak
+    )
+    loss.above = min(reach, max(math.sqrt(over) * math.sqrt(max(high, 0.5 * low)), ROOM * high))
+    loss.below = min(reach, max(math.sqrt(under) * math.sqrt(max(low, 0.5 * high)), ROOM * low))
+    return peak
+
+
+@kernel
+def _cut_at_even_odds(scoring: Scoring, best: Hypothesis, room: float, loss: Loss) -> None:
+    """Put the threshold where a residual is as likely to be clutter as noise.
+
+    Where the noise is as wide as the clutter there is no such place, so each side's limit also
+    comes in to `room` times the farthest inlier.
+    """
+    inner, outer, high, low = 0.0, HUGE, 0.0, 0.0
+    above, below = math.exp(-best.variance.skew), math.exp(best.variance.skew)
+    for i in range(scoring.z.size):
+        z = scoring.z[i]
+        size = abs(z) * (above if z > 0.0 else below) / scoring.deviation[i]
+        if scoring.chance[i] >= 0.5:
+            inner, high, low = max(size, inner), max(z, high), max(-z, low)
+        else:
+            outer = min(size, outer)
+    clutter = max(best.above, best.below) / best.width * best.noise
+    odds = (1.0 - best.above - best.below) / clutter
+    even = math.sqrt(2.0 * math.log(max(odds * GAUSSIAN_PEAK, 2.0)))
+    if best.has_tails:
+        even = 2.0 * math.sqrt(max(odds * STUDENT_PEAK, 2.0) ** 0.4 - 1.0)
+    low_end, high_end = min(inner, outer), max(inner, outer)
+    margin = min(0.25 * (high_end - low_end), low_end)  # for the last steps of the fit
+    noise = max(best.noise, scoring.stated)
+    loss.threshold = noise * clamp(even, low_end + margin, high_end - margin)
+    loss.above = min(loss.above, room * max(high, 0.5 * low))
+    loss.below = min(loss.below, room * max(low, 0.5 * high))
+
+
+@kernel
+def _typical_noise(job: Job, scoring: Scoring, best: Hypothesis, is_weighted: bool) -> float:
+    """The variance function's value for the point that the reported noise describes."""
+    explain(job, scoring, best)
+    power, mean = -2.0 if is_weighted else 2.0, 0.0
+    for i in range(scoring.z.size):
+        ratio = scoring.deviation[i] / best.noise
+        mean += scoring.chance[i] * (1.0 / (ratio * ratio) if is_weighted else ratio * ratio)
+    return math.pow(mean / total(scoring.chance), 1.0 / power)
+
+
+@kernel
+def _place_threshold(job: Job, choice: Choice, params: Vec) -> None:
+    """For Gaussian inliers in clutter, whose density near them is judged on a larger sample."""
+    points, best, size = stack(Points), choice.best, choice.scoring.z.size
+    assign(points, choice.scoring.points)
+    share = best.inliers / (size + choice.gap.count)
+    if size + choice.gap.count <= job.work.sample.coords.cols and not choice.has_point_mass:
+        take_sample(job, max(NOISE_POINTS, job.work.sample.coords.cols), points)
+    separate(job, points, params, share, vector(job.arena, points.coords.cols))
+
+
+@kernel
+def adopt(job: Job, sample: Points, choice: Choice, params: Vec) -> None:
+    """Set `params` and the job's estimate. The loss is `SQUARES` if the sample has no outliers."""
+    estimate, loss, best, scoring = job.estimate, job.estimate.loss, choice.best, choice.scoring
+    has_clutter, is_gaussian = best.clutter != NO_CLUTTER, not best.has_tails
+    is_gaussian &= not best.variance.is_varied
+    assign(loss, stack(Loss))
+    copy(params, best.params)
+    loss.noise, loss.threshold = best.noise, math.inf
+    estimate.inlier_share, estimate.is_vague = best.inliers / sample.coords.cols, choice.is_vague
+    estimate.is_vague &= not (job.problem.model.is_curve and not has_clutter)  # a weak trend is one
+    estimate.is_uneven = not choice.is_textbook
+    estimate.findings |= LONG_TAILS * best.has_tails | LACK_OF_FIT * choice.is_lack_of_fit
+    if choice.alternative.size and choice.lead < (
+        TEXTBOOK_DOUBT if choice.is_textbook and choice.gap.count == 0.0 else FAINT_DOUBT
+    ):
+        estimate.alternative, estimate.doubt = choice.alternative, math.exp(-choice.lead / DOUBT)
+    if has_clutter and is_gaussian and not choice.is_censored:
+        if not job.problem.model.is_curve:
+            standardised_residuals(job, scoring.points, params, scoring.residuals, scoring.z)
+            for i in range(scoring.z.size):
+                scoring.chance[i] = abs(scoring.z[i]) <= KNEE * best.noise
+            estimate.is_uneven = is_uneven(job, scoring, scoring.chance, 0.3)
+        if is_everything(job, sample) and scoring.z.size - best.inliers < FLAT_POINTS:
+            explain(job, scoring, best)  # so few outliers are told one by one
+            _cut_at_even_odds(scoring, best, ROOM, loss)
+            loss.kind, loss.tuning = TRIMMED, loss.threshold
+        else:
+            _place_threshold(job, choice, params)
+        return
+    loss.is_weighted = should_weight(job, scoring, best, choice.plain)
+    if not is_gaussian:
+        loss.variance = best.variance
+        loss.variance.typical = _typical_noise(job, scoring, best, loss.is_weighted)
+    if not (has_clutter or choice.is_censored or loss.is_weighted):
+        if not is_gaussian:
+            fill(scoring.chance, 1.0)
+            copy(params, choice.plain)
+        peak = _limits(job, sample, choice, params, loss)
+        limit = min(loss.above, loss.below)
+        if choice.gap.count == 0.0 or limit > peak:
+            loss.kind = TRIMMED if choice.gap.count else SQUARES
+            loss.tuning = limit
+            loss.threshold = limit if choice.gap.count else math.inf
+            return
+    loss.judge = vector(job.arena, params.size)
+    copy(loss.judge, params)
+    _limits(job, sample, choice, params, loss)
+    loss.kind, loss.threshold = TRIMMED, FARTHEST
+    if has_clutter:
+        explain(job, scoring, best)
+        _cut_at_even_odds(scoring, best, ROOM if is_everything(job, sample) else 2.0, loss)
+    elif choice.is_censored:
+        loss.threshold = max(loss.above, loss.below)
+    loss.tuning = loss.threshold
+    if choice.is_censored:
+        loss.censored, loss.censored_reach = choice.censored, KNEE * best.noise
+        estimate.findings |= CENSORED

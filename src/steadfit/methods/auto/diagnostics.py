@@ -1,0 +1,78 @@
+"""Quick tests of the textbook hypothesis, which end most fits of clean data before any other."""
+
+import math
+
+from steadfit.jit import Vec, hot, kernel, release, stack
+from steadfit.methods.auto.hypothesis import Scoring
+from steadfit.methods.auto.variance import best_covariate
+from steadfit.numerics.order import order_by
+from steadfit.numerics.vectors import dot, largest_size, total
+from steadfit.optim.job import Job, VarianceFunction
+
+SUSPICIOUS = 0.3  # the largest of n Gaussian values passes sqrt(2 log(n / this)) about 1 time in 15
+NOT_GAUSSIAN = 3.0  # standard errors of the skewness or the kurtosis
+UNEVEN = 7.0  # chi-square of two degrees of freedom at 3%, before the choice of a covariate
+CORRELATED = 3.0  # standard errors of the correlation of neighbours
+
+
+@hot
+def shape_statistics(z: Vec, noise: float) -> tuple[float, float]:
+    """The skewness and the excess kurtosis, each in its own standard errors."""
+    second = third = fourth = 0.0
+    for i in range(z.size):
+        u = z[i] / noise
+        second, third, fourth = second + u * u, third + u * u * u, fourth + u * u * u * u
+    second, count = second / z.size, float(z.size)
+    skewness = third / (count * second * math.sqrt(second))
+    kurtosis = fourth / (count * second * second) - 3.0 * (count - 1.0) / (count + 1.0)
+    return abs(skewness) * math.sqrt(count / 6.0), abs(kurtosis) * math.sqrt(count / 24.0)
+
+
+@kernel
+def is_gaussian(scoring: Scoring, noise: float, tests_shape: bool) -> bool:
+    """Whether no residual in `scoring` is suspiciously large, and they have a Gaussian's shape."""
+    z = scoring.z
+    if largest_size(z) > noise * math.sqrt(2.0 * math.log(z.size / SUSPICIOUS)):
+        return False
+    skewness, kurtosis = shape_statistics(z, noise)
+    return not (tests_shape and max(skewness, kurtosis) > NOT_GAUSSIAN)
+
+
+@hot
+def _relative_squares(z: Vec, member: Vec, out: Vec) -> None:
+    squares = 0.0
+    for i in range(z.size):
+        out[i] = z[i] * z[i] if member[i] > 0.0 else 0.0
+        squares += member[i] * out[i]
+    gain = total(member) / squares
+    for i in range(z.size):
+        out[i] *= gain
+
+
+@kernel
+def is_uneven(job: Job, scoring: Scoring, member: Vec, least: float) -> bool:
+    """Breusch and Pagan's test, on the residuals in `scoring` that have weight in `member`.
+
+    The variance must also vary by `least` times its mean, in the RMS.
+    """
+    _relative_squares(scoring.z, member, scoring.weight)
+    explained = best_covariate(job, scoring, scoring.weight, member, stack(VarianceFunction))
+    is_significant = 0.5 * explained > UNEVEN + 2.0 * math.log(job.problem.model.dims)
+    return is_significant and explained > least * least * total(member)
+
+
+@kernel
+def is_correlated(job: Job, along: Vec, z: Vec) -> bool:
+    """Whether values that are neighbours along a coordinate rise and fall together.
+
+    Values of 0 are passed over. This is the Durbin-Watson test, in its normal approximation.
+    """
+    top = job.arena.top
+    order, before, products, count = order_by(job.arena, along), 0.0, 0.0, 0.0
+    for k in range(order.size):
+        value = z[order[k]]
+        if value:
+            products, before, count = products + value * before, value, count + 1.0
+    release(job.arena, top)
+    correlation = products / dot(z, z) + job.problem.model.dof / count  # less the fit's own bias
+    return correlation * math.sqrt(count) > CORRELATED

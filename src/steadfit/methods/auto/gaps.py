@@ -1,0 +1,84 @@
+"""Gross outliers: residuals beyond a gap that not even a long tail would leave.
+
+If the sizes of residuals have a tail that falls as a power -a, the logarithm of the ratio between
+the k-th largest and the next is exponential with mean 1 / (a k) (Renyi's representation). A gap
+is significant if that makes it unlikely, and if so few points could not be this tight by chance.
+"""
+
+import math
+
+from steadfit.jit import Struct, Vec, hot, kernel, stack_matrix
+from steadfit.jit.intrinsics import shift_right, to_bits
+from steadfit.methods.auto.hypothesis import ROUNDING_NOISE, Scoring
+from steadfit.numerics.chance import log_choose
+from steadfit.numerics.vectors import HUGE, fill
+
+TAIL_INDEX = 3.0  # between a Student t with four degrees of freedom and a lognormal's shoulder
+SIGNIFICANT = 7.0  # nats: a chance of about 1 in 1,000
+NARROWEST = 1.15  # the ratio across a gap. A narrower one is a lattice's, or a sampling accident.
+BINS = 96  # quarter-octaves of size, from the noise up. The last holds all that are larger.
+MOST = 0.35  # of the points. More than that are clutter, or a second group.
+OFF_MASS = 0.3  # of the median distance from a dominant point mass: the least noise to assume
+
+
+class Gap(Struct):
+    """The sizes beyond which residuals are gross on each side: infinite where none are."""
+
+    above: float
+    below: float
+    count: float  # of gross residuals
+    evidence: float  # in nats
+    likelihood: float  # of the split, and of the gross residuals as uniform over their own range
+
+
+@hot
+def _histogram(z: Vec, side: float, noise: float, counts: Vec, lows: Vec, highs: Vec) -> None:
+    """The number of residuals on one side in each quarter-octave, and their least and greatest."""
+    fill(counts, 0.0)
+    fill(lows, HUGE)
+    fill(highs, 0.0)
+    for i in range(z.size):
+        size = side * z[i]
+        if size > noise:
+            k = min(shift_right(to_bits(size / noise), 50) - 4 * 1023, BINS - 1)
+            counts[k], lows[k], highs[k] = counts[k] + 1.0, min(lows[k], size), max(highs[k], size)
+
+
+@kernel
+def _scan(scoring: Scoring, side: float, noise: float, gap: Gap) -> float:
+    """Add the most significant gap on one side to `gap`. Returns a size in its middle."""
+    bins, size = stack_matrix(3, BINS), float(scoring.z.size)
+    counts, lows, highs = bins[0], bins[1], bins[2]
+    step = scoring.rounding / ROUNDING_NOISE  # the steps of rounded readings leave gaps too
+    least = max(max(2.5 * noise, step), max(3.0 * scoring.stated, OFF_MASS * scoring.ties.distance))
+    _histogram(scoring.z, side, least, counts, lows, highs)
+    beyond, nearest, farthest = 0.0, HUGE, 0.0
+    best, limit, count, width = SIGNIFICANT, math.inf, 0.0, 0.0
+    for k in range(BINS - 1, -2, -1):
+        if k >= 0 and counts[k] == 0.0:
+            continue
+        inner = highs[k] if k >= 0 else least
+        if 0.0 < beyond <= MOST * size and nearest - step > NARROWEST * inner:
+            ratio = math.log((nearest - step) / inner)
+            by_chance = (size - beyond - scoring.free) * ratio - log_choose(size, beyond)
+            evidence = min(TAIL_INDEX * beyond * ratio, max(by_chance, 0.0) + size * ratio / 8.0)
+            if evidence > best:
+                best, count, limit = evidence, beyond, math.sqrt(nearest) * math.sqrt(inner)
+                width = max(farthest - nearest, nearest / beyond)
+        if k >= 0:
+            beyond, nearest, farthest = beyond + counts[k], lows[k], max(farthest, highs[k])
+    if count:
+        gap.count, gap.evidence = gap.count + count, gap.evidence + best
+        gap.likelihood += count * math.log(count / (size * width))
+    return limit
+
+
+@kernel
+def find_gap(scoring: Scoring, noise: float, gap: Gap) -> None:
+    """Fill `gap` from the residuals in `scoring`, whose majority has this noise."""
+    gap.count = gap.evidence = gap.likelihood = 0.0
+    gap.above, gap.below = _scan(scoring, 1.0, noise, gap), _scan(scoring, -1.0, noise, gap)
+    rest = scoring.z.size - gap.count
+    if gap.count > MOST * scoring.z.size:
+        gap.above, gap.below, gap.count, gap.evidence = math.inf, math.inf, 0.0, 0.0
+    gap.likelihood += rest * math.log(rest / scoring.z.size)

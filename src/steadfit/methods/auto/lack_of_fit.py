@@ -1,0 +1,63 @@
+"""Tell a model that is somewhat wrong from outliers.
+
+Rows are outliers only if the model fits the others. If the residuals of the inliers and of the
+outliers alike vary smoothly along the model, and least squares stays near all the points, the
+outliers are only where the misfit is largest. This is judged along curves of one x and along
+outlines in the plane. On a surface, a low object could not be told from a misfit.
+"""
+
+import math
+
+from steadfit.jit import Vec, kernel
+from steadfit.methods.auto.diagnostics import is_correlated
+from steadfit.methods.auto.hypothesis import Hypothesis, Scoring
+from steadfit.methods.auto.likelihood import explain
+from steadfit.numerics.order import order_by
+from steadfit.numerics.vectors import copy, dot, total
+from steadfit.optim.job import Job
+
+SMOOTH = 0.25  # of the outliers' squares: what their differences from a neighbour may come to
+SOMEWHAT = 0.2  # of half the data's range: the most that least squares may miss by, in the RMS
+
+
+@kernel
+def position_along(job: Job, scoring: Scoring, out: Vec) -> None:
+    """x for a curve, the longer coordinate for a line, and the polar angle for other outlines."""
+    model, x, y = job.problem.model, scoring.points.coords[0], scoring.points.coords[1]
+    mean_x, mean_y = total(x) / x.size, total(y) / y.size
+    if model.is_curve or model.dof == 2:
+        is_upright = dot(y, y) / y.size - mean_y * mean_y > dot(x, x) / x.size - mean_x * mean_x
+        copy(out, y if is_upright and not model.is_curve else x)
+        return
+    for i in range(out.size):
+        out[i] = math.atan2(y[i] - mean_y, x[i] - mean_x)
+
+
+@kernel
+def has_correlated_inliers(job: Job, scoring: Scoring, hypothesis: Hypothesis) -> bool:
+    """Whether the model leaves a pattern among the points that a hypothesis takes for noise."""
+    if job.problem.model.dims != 2:
+        return False
+    explain(job, scoring, hypothesis)
+    along, values = scoring.weight, scoring.density
+    position_along(job, scoring, along)
+    for i in range(values.size):
+        values[i] = scoring.z[i] / scoring.deviation[i] if scoring.chance[i] >= 0.5 else 0.0
+    return is_correlated(job, along, values)
+
+
+@kernel
+def is_lack_of_fit(job: Job, scoring: Scoring, hypothesis: Hypothesis, plain_noise: float) -> bool:
+    """Whether a hypothesis's outliers are a misfit. `plain_noise` is that of least squares."""
+    if plain_noise > SOMEWHAT * scoring.extent:
+        return False
+    if not has_correlated_inliers(job, scoring, hypothesis):
+        return False
+    position_along(job, scoring, scoring.weight)
+    order, z, squares, differences = order_by(job.arena, scoring.weight), scoring.z, 0.0, 0.0
+    for k in range(1, order.size - 1):
+        i = order[k]
+        if scoring.chance[i] < 0.5:
+            difference = z[i] - 0.5 * (z[order[k - 1]] + z[order[k + 1]])
+            squares, differences = squares + z[i] * z[i], differences + difference * difference
+    return differences < SMOOTH * squares

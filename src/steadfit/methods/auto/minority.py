@@ -1,0 +1,136 @@
+"""A minority structure: a thin band of points within a wide scatter.
+
+A consensus search finds the band of highest a-contrario contrast. It enters the comparison as
+Gaussian noise over the background that the best wide hypothesis describes.
+"""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.jit import Vec, assign, filled, kernel, stack, vector
+from steadfit.methods.auto.hypothesis import ROUNDING_NOISE, Hypothesis, Scoring
+from steadfit.numerics.order import median, select
+from steadfit.numerics.vectors import copy, total
+from steadfit.optim.job import Job, is_nonlinear_curve
+from steadfit.optim.noise import standardised_residuals
+from steadfit.optim.setup import take_sample
+from steadfit.search.consensus import Search, find_consensus, significant_contrast, stop_share
+from steadfit.search.minimal_samples import sample_size
+
+THINNER = 0.25  # of the wide noise: the widest band in which a Gaussian's own peak has no contrast
+NOISE_IN_BAND = 0.6  # of a band's half-width: the contrast is highest at about 1.7 deviations
+WIDE = 0.03  # noise over half the extent, from which a fit may be to clutter
+DESCENTS = 2
+EDGE = 3.0  # deviations
+FLAT = 0.15  # the first sextile of the distances past the edge over their median; 1/3 if even
+FLAT_POINTS = 24  # with fewer outside a band, that ratio says little
+SPANNED = 0.12  # of a band's points must lie in each outer quarter of x, which holds 1/4 if even
+# Budgets. A deep search is sure to find this share of the points, among so many of them,
+DEEP_SHARE, SEARCH_POINTS = 0.06, 2048
+RAREST_SAMPLE = 4e-5  # unless the chance of a clean sample is then below this.
+BRIEF_SHARE, BRIEF_TRIALS = 0.3, 100
+CURVE_TRIALS = 30_000  # enough for a cubic among 87% outliers
+NONLINEAR_TRIALS = 500  # each of which is a fit of its own
+LARGEST_SAMPLE = 9  # with more points to a sample, no number of trials is enough
+
+
+@kernel
+def _plan(job: Job, is_deep: bool, points: int, search: Search) -> None:
+    size, trials = sample_size(job), job.problem.settings.max_trials - job.estimate.trials
+    search.least_share, search.enough_share = BRIEF_SHARE, stop_share(job)
+    if is_deep:
+        fewest = significant_contrast(job, points) / math.log(4.0) + size
+        search.least_share = max(max(DEEP_SHARE, fewest / points), RAREST_SAMPLE ** (1.0 / size))
+    else:
+        trials = min(trials, BRIEF_TRIALS)
+    if is_nonlinear_curve(job):
+        trials = min(trials, NONLINEAR_TRIALS if is_deep else 0)
+    if job.problem.model.is_curve and size > 3:
+        trials = min(trials, CURVE_TRIALS if size == 4 else 10 * BRIEF_TRIALS)
+    search.most_trials = trials if size <= LARGEST_SAMPLE else 0
+
+
+@kernel
+def _narrow(job: Job, search: Search, params: Vec) -> bool:
+    """Search again within a wide band, which may be the clutter's edge. True if there is more."""
+    again, trial = stack(Search), vector(job.arena, params.size)
+    assign(again, search)
+    again.width = 0.5 * search.threshold
+    again.least_share = max(search.least_share, 0.4 * search.support / total(search.votes))
+    again.most_trials = min(
+        search.most_trials, job.problem.settings.max_trials - job.estimate.trials
+    )
+    copy(trial, params)
+    find_consensus(job, again, trial)
+    if not again.score > significant_contrast(job, search.votes.size):
+        return False
+    search.score, search.support, search.threshold = again.score, again.support, again.threshold
+    copy(params, trial)  # if the band is too narrow, its noise will grow when it is fitted
+    return True
+
+
+@kernel
+def find_band(
+    job: Job, scoring: Scoring, noise: float, is_deep: bool, counts_ties: bool, band: Hypothesis
+) -> bool:
+    """Search from `band.params` for a band much thinner than this noise. False if there is none."""
+    search, points = stack(Search), stack(Points)
+    assign(points, scoring.points)
+    is_whole = points.coords.cols == job.work.sample.coords.cols
+    if is_deep and is_whole and not job.problem.model.is_curve:
+        take_sample(job, max(SEARCH_POINTS, points.coords.cols), points)
+    size = points.coords.cols
+    _plan(job, is_deep, size, search)
+    search.points, search.votes = points, filled(job.arena, size, 1.0)
+    least = scoring.rounding
+    if job.problem.model.is_curve and not counts_ties:
+        least = max(least, ROUNDING_NOISE * scoring.ties.spacing)
+        for i in range(size):  # the rows that have the same reading share one vote
+            search.votes[i] = 1.0 / scoring.multiplicity[i]
+    search.width, search.is_open = THINNER * noise, True
+    find_consensus(job, search, band.params)
+    significant = significant_contrast(job, size)
+    for _ in range(DESCENTS):
+        is_wide = NOISE_IN_BAND * search.threshold > WIDE * scoring.extent
+        is_doubtful = is_wide or search.threshold > 0.75 * search.width
+        if not (search.score > significant and is_doubtful and _narrow(job, search, band.params)):
+            break
+    band.noise = max(NOISE_IN_BAND * search.threshold, least)
+    band.above = band.below = 0.5 * (1.0 - search.support / total(search.votes))
+    band.inliers = scoring.z.size * search.support / total(search.votes)
+    return search.score > significant
+
+
+@kernel
+def stands_apart(job: Job, scoring: Scoring, band: Hypothesis, least: float) -> bool:
+    """Whether the points outside a band are clutter, and not the flanks of a peaked noise.
+
+    Half of them must lie beyond `least` deviations, and they must not crowd towards the band.
+    """
+    standardised_residuals(job, scoring.points, band.params, scoring.residuals, scoring.z)
+    outside, count, edge = scoring.weight, 0, EDGE * band.noise
+    for i in range(outside.size):
+        outside[count] = abs(scoring.z[i]) - edge
+        count += outside[count] > 0.0
+    if count == 0:
+        return False
+    middle = median(outside[:count])
+    is_flat = count < FLAT_POINTS or select(outside[:count], count // 6) > FLAT * middle
+    return is_flat and middle + edge > least * band.noise
+
+
+@kernel
+def spans_data(job: Job, scoring: Scoring) -> bool:
+    """Whether the inliers in `scoring` are spread like all the points along each x."""
+    size, inliers = scoring.z.size, total(scoring.chance)
+    for k in range(job.problem.model.dims - 1):
+        x = scoring.points.coords[k]
+        copy(scoring.weight, x)
+        low, high = select(scoring.weight, size >> 2), select(scoring.weight, (3 * size) >> 2)
+        below = above = 0.0
+        for i in range(size):
+            below += scoring.chance[i] if x[i] <= low else 0.0
+            above += scoring.chance[i] if x[i] >= high else 0.0
+        if min(below, above) < SPANNED * inliers:
+            return False
+    return True

@@ -1,0 +1,105 @@
+"""What hypotheses start from: least squares, relative least squares, and an MM-estimate."""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.jit import Vec, is_set, kernel, stack, vector
+from steadfit.methods.auto.hypothesis import Scoring
+from steadfit.methods.auto.variance import DECADES
+from steadfit.numerics.vectors import HUGE, copy, describe, dot, multiply
+from steadfit.optim.finish import VAGUE_SHAPE
+from steadfit.optim.job import OK, Job, Loss, is_nonlinear_curve
+from steadfit.optim.losses import TUKEY, TUKEY_CUTOFF
+from steadfit.optim.noise import standardised_residuals
+from steadfit.optim.refine import CLOSE, ROUGH, linearise_at, refine
+from steadfit.search.s_estimator import fit_majority, improve, soften
+
+STEPS = 30  # a budget, for a fit that only starts others
+WORSE_CONDITION = 1e3  # a factor that only a column with next to no spread left reaches
+VAGUE_CURVE = 0.75  # noise over the deviation of y, from which a fit explains under half of it
+
+
+@kernel
+def fit_plainly(job: Job, scoring: Scoring, params: Vec) -> float:
+    """Least squares from `params`. Leaves its residuals in `scoring`, and returns their noise."""
+    refine(job, scoring.points, stack(Loss), params, 10.0 * CLOSE, STEPS)
+    job.work.solver.uses_qr = False
+    standardised_residuals(job, scoring.points, params, scoring.residuals, scoring.z)
+    return math.sqrt(dot(scoring.z, scoring.z) / max(scoring.z.size - scoring.free, 1.0))
+
+
+@kernel
+def fit_relatively(job: Job, scoring: Scoring, params: Vec) -> bool:
+    """Minimise the relative errors of a curve, if its readings have one sign and span decades."""
+    model, points = job.problem.model, stack(Points)
+    y, weight = scoring.points.coords[model.dims - 1], scoring.weight
+    zero = -model.frame.origin[model.dims - 1] / model.frame.unit[model.dims - 1]
+    _, _, low, high = describe(y)
+    near, far = min(abs(low - zero), abs(high - zero)), max(abs(low - zero), abs(high - zero))
+    if not (model.is_curve and (low - zero) * (high - zero) > 0.0 and far > DECADES * near):
+        return False
+    for i in range(y.size):
+        weight[i] = near * far / ((y[i] - zero) * (y[i] - zero))
+    multiply(weight, weight, scoring.points.weight)
+    points.coords, points.weight, points.gain = scoring.points.coords, weight, scoring.points.gain
+    refine(job, points, stack(Loss), params, ROUGH, STEPS)
+    job.work.solver.uses_qr = False
+    return True
+
+
+@kernel
+def fit_robustly(job: Job, scoring: Scoring, params: Vec) -> float:
+    """Set `params` to a fit that outliers have not moved. Returns its noise, or `HUGE` if it fails.
+
+    Random samples seldom hold the few rows of a rare category, so with several columns the fit of
+    least absolute residuals is a second start.
+    """
+    model, points, loss = job.problem.model, scoring.points, stack(Loss)
+    if fit_majority(job, points, params) != OK:
+        return HUGE
+    noise = job.estimate.loss.noise
+    if is_nonlinear_curve(job) or job.problem.settings.counts:
+        return noise
+    if model.is_linear and model.dims > 2:
+        other = vector(job.arena, params.size)
+        copy(other, params)
+        fit_plainly(job, scoring, other)
+        soften(job, points, other, scoring.residuals, scoring.z)
+        noise = improve(job, points, params, noise, 10.0 * CLOSE, 4)
+        other_noise = improve(job, points, other, noise, 10.0 * CLOSE, 6)
+        if other_noise < noise:
+            noise = other_noise
+            copy(params, other)
+    if model.is_curve or not is_set(model.closed_form) or noise < VAGUE_SHAPE * job.problem.extent:
+        loss.kind, loss.tuning = TUKEY, TUKEY_CUTOFF * noise
+        refine(job, points, loss, params, ROUGH, 4 if model.is_curve else 1)
+    job.work.solver.uses_qr = False
+    return noise
+
+
+@kernel
+def is_vague(job: Job, scoring: Scoring, noise: float) -> bool:
+    """Whether a fit with this noise is hardly narrower than the data."""
+    model = job.problem.model
+    if not model.is_curve:
+        return noise > VAGUE_SHAPE * job.problem.extent
+    return noise > VAGUE_CURVE * describe(scoring.points.coords[model.dims - 1])[1]
+
+
+@kernel
+def determines_model(job: Job, scoring: Scoring, params: Vec) -> bool:
+    """Whether the inliers in `scoring` determine all that its points do.
+
+    With several columns they may not, and a whole category is never outliers.
+    """
+    model, solver, inliers = job.problem.model, job.work.solver, stack(Points)
+    if model.dims == 2 or not model.is_curve:
+        return True
+    linearise_at(job, scoring.points, stack(Loss), params)
+    rank, condition = solver.rank, solver.condition
+    inliers.coords, inliers.weight = scoring.points.coords, scoring.weight
+    for i in range(scoring.weight.size):
+        scoring.weight[i] = scoring.points.weight[i] if scoring.chance[i] >= 0.5 else 0.0
+    linearise_at(job, inliers, stack(Loss), params)
+    solver.uses_qr = False
+    return solver.rank == rank and solver.condition <= WORSE_CONDITION * condition

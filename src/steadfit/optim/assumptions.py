@@ -1,0 +1,88 @@
+"""Whether the data contradict what a fit's errors assume. These tests only raise warnings."""
+
+import math
+
+from steadfit.data.blocks import Points, load_block
+from steadfit.jit import Vec, hot, kernel, stack, stack_vector
+from steadfit.optim.findings import NOT_CONSTANT, NOT_INDEPENDENT, SIGMA_TOO_LARGE, SIGMA_TOO_SMALL
+from steadfit.optim.job import Job
+from steadfit.optim.sums import standardise
+
+WINDOWS, WINDOW = 4, 128  # a budget: runs of consecutive rows, spread over the data
+SUMS = 11
+SURE = 8.0  # nats: a false alarm in about 1 of 3,000 fits
+CORRELATED = 0.4  # of neighbours: the errors are then about 1.5 times too small
+UNEVEN = 0.6  # the coefficient of variation of the noise's variance, along the fitted value
+TOO_SMALL, TOO_LARGE = 1.3, 0.5  # the scatter over a stated sigma, within which that will do
+EXACT = 1e4  # times the resolution: smaller residuals are arithmetic, not noise
+
+
+@hot
+def _add_sums(y: Vec, residuals: Vec, z: Vec, weight: Vec, extent: float, sums: Vec) -> None:
+    """Moments of the fitted value f and the squared residual q, and the products of neighbours."""
+    n = f1 = f2 = f3 = f4 = q0 = q1 = q2 = qq = products = 0.0
+    for i in range(z.size):
+        is_used = weight[i] > 0.0
+        f = (y[i] - residuals[i]) / extent if is_used else 0.0
+        z[i] = z[i] / extent if is_used else 0.0
+        q, ff = z[i] * z[i], f * f
+        n, f1, f2, f3, f4 = n + is_used, f1 + f, f2 + ff, f3 + ff * f, f4 + ff * ff
+        q0, q1, q2, qq = q0 + q, q1 + q * f, q2 + q * ff, qq + q * q
+    for i in range(1, z.size):
+        products += z[i] * z[i - 1]
+    for k, value in enumerate((n, f1, f2, f3, f4, q0, q1, q2, qq, products)):
+        sums[k] += value
+
+
+@kernel
+def check_textbook_errors(job: Job, params: Vec) -> int:
+    """The findings of Durbin and Watson's test in the rows' order, and of White's test."""
+    model, data, buffers, points = (
+        job.problem.model,
+        job.problem.data,
+        job.work.buffers,
+        stack(Points),
+    )
+    sums, size = stack_vector(SUMS), min(WINDOW, buffers.store.cols)
+    for k in range(SUMS):
+        sums[k] = 0.0
+    stride = max(data.x.rows // WINDOWS, size)
+    for first in range(0, min(data.x.rows, WINDOWS * stride), stride):
+        count = min(size, data.x.rows - first)
+        residuals, z, weight = (
+            buffers.spare[0][:count],
+            buffers.spare[1][:count],
+            buffers.spare[2][:count],
+        )
+        load_block(data, model.frame, first, buffers.store[:, :count], True, points)
+        model.evaluate(model, params, points.coords, residuals, buffers.system[:0])
+        given = standardise(job, points, residuals, z)
+        for i in range(count):
+            z[i], weight[i] = given[i], points.weight[i] if points.weight.size else 1.0
+        _add_sums(points.coords[model.dims - 1], residuals, z, weight, job.problem.extent, sums)
+    n, f1, f2, q0 = sums[0], sums[1], sums[2], sums[5]
+    if not q0 > n * (EXACT * job.work.resolution / job.problem.extent) ** 2:
+        return 0
+    correlation = sums[9] / q0
+    is_correlated = correlation > CORRELATED and 0.5 * n * correlation * correlation > SURE - 2.0
+    a, b, c = f2 - f1 * f1 / n, sums[3] - f1 * f2 / n, sums[4] - f2 * f2 / n
+    first_slope, second_slope = sums[6] - q0 * f1 / n, sums[7] - q0 * f2 / n
+    rest = c - b * b / a
+    explained = first_slope * first_slope / a
+    if rest > 1e-6 * c:
+        explained += (second_slope - first_slope * b / a) ** 2 / rest
+    variation = max(sums[8] - q0 * q0 / n, 2.0 * q0 * q0 / n)
+    is_uneven = 0.5 * n * explained / variation > SURE and n * explained > (UNEVEN * q0) ** 2
+    is_uneven &= not job.problem.settings.counts  # the deviance of a small count has less variance
+    return NOT_INDEPENDENT * is_correlated | NOT_CONSTANT * is_uneven
+
+
+@kernel
+def check_stated_sigma(job: Job, chi_square: float, freedom: float) -> int:
+    """The finding, if chi-square is far from its degrees of freedom (by Chernoff's bound)."""
+    ratio = chi_square / freedom
+    if not (ratio > 1e-12 and 0.5 * freedom * (ratio - 1.0 - math.log(ratio)) > SURE - 2.0):
+        return 0
+    if ratio < TOO_LARGE * TOO_LARGE and not job.problem.settings.counts:
+        return SIGMA_TOO_LARGE
+    return SIGMA_TOO_SMALL if ratio > TOO_SMALL * TOO_SMALL else 0

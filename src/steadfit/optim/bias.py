@@ -1,0 +1,86 @@
+"""Errors that also cover a known doubt about the answer itself: a second answer, or a bias."""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.jit import Mat, Vec, filled, is_set, kernel, matrix, stack, vector
+from steadfit.numerics.vectors import add_scaled, apply, copy, copy_matrix, dot, multiply, scale
+from steadfit.optim.influence import weighted_rows, whiten_rows, widen
+from steadfit.optim.job import Job
+from steadfit.optim.passes import residuals_of
+from steadfit.optim.setup import take_sample
+
+POINTS = 512  # a budget: they give a shift to a few percent
+NOISY = 0.03  # noise over a radius of curvature, from which the bias is allowed for
+LEAST_NOISE = 0.005  # of the extent: a shape would have to be small indeed to be noisy with less
+
+
+@kernel
+def _cover(job: Job, points: Points, params: Vec, change: Vec, whitener: Mat, root: Mat) -> float:
+    """Widen `root` by the move of the fit that this change in the residuals would cause."""
+    rank, size = root.rows, change.size
+    rows, move = matrix(job.arena, rank + 2, size), matrix(job.arena, 1, rank)
+    weighted_rows(job, points, job.estimate.loss, params, rows)
+    whiten_rows(job.arena, whitener, rows)
+    multiply(change, change, rows[rank + 1])
+    apply(move[0], rows[:rank], change)
+    scale(move[0], move[0], job.problem.rows / (size + job.work.repeats))
+    if not dot(move[0], move[0]) < math.inf:
+        return 1.0
+    return widen(job.arena, root, whitener, move)
+
+
+@kernel
+def cover_alternative(job: Job, params: Vec, whitener: Mat, root: Mat) -> float:
+    """Add the squared distance to the alternative, times the doubt. Returns the errors' growth."""
+    sample = job.work.sample
+    change, own = vector(job.arena, sample.coords.cols), vector(job.arena, sample.coords.cols)
+    residuals_of(job, sample, job.estimate.alternative, change)
+    residuals_of(job, sample, params, own)
+    add_scaled(change, own, -1.0)
+    scale(change, change, math.sqrt(job.estimate.doubt))
+    return _cover(job, sample, params, change, whitener, root)
+
+
+@kernel
+def cover_curvature_bias(job: Job, params: Vec, whitener: Mat, root: Mat) -> float:
+    """Noise along a curved surface adds s^2 / 2 times the distance's Laplacian to each residual.
+
+    The data cannot show whether the noise has that component, so the bias is covered by the errors
+    and not subtracted. Returns their growth.
+    """
+    model, noise, sample, moved = (
+        job.problem.model,
+        job.estimate.loss.noise,
+        stack(Points),
+        stack(Points),
+    )
+    if (
+        noise < LEAST_NOISE * job.problem.extent
+        or is_set(model.closed_form)
+        or is_set(model.second_component)
+    ):
+        return 1.0
+    take_sample(job, POINTS, sample)
+    size = sample.coords.cols
+    bias, nudged = filled(job.arena, size, 0.0), vector(job.arena, size)
+    moved.coords = matrix(job.arena, sample.coords.rows, size)
+    copy_matrix(moved.coords, sample.coords)
+    residuals_of(job, sample, params, nudged)
+    add_scaled(bias, nudged, -float(model.dims))
+    for k in range(model.dims):
+        for step in (noise, -noise):
+            for i in range(size):
+                moved.coords[k, i] = sample.coords[k, i] + step
+            residuals_of(job, moved, params, nudged)
+            add_scaled(bias, nudged, 0.5)
+        copy(moved.coords[k], sample.coords[k])
+    count = 0
+    for i in range(size):
+        count += abs(bias[i]) > 0.5 * NOISY * (model.dims - 1) * noise
+    if 2 * count < size:
+        return 1.0
+    scale(
+        bias, bias, math.sqrt(0.5)
+    )  # a 95% interval then reaches the corrected answer, and beyond
+    return _cover(job, sample, params, bias, whitener, root)
