@@ -7,14 +7,29 @@ import numpy as np
 from steadfit.data.arrays import Floats
 from steadfit.errors import InputError
 from steadfit.io.table import DATE_UNIT
+from steadfit.models.curves.sums import SumFamily
 from steadfit.plot.labels import axis_labels, point_labels, show_dates
-from steadfit.plot.style import MODEL, in_view, padded, scatter
+from steadfit.plot.style import (
+    GUIDE,
+    INLIER,
+    MODEL,
+    OUTLIER,
+    SERIES,
+    in_view,
+    literal,
+    padded,
+    scatter,
+)
 from steadfit.results.fit import Fit
 from steadfit.results.shown import Shown
 from steadfit.results.summary import column_units
+from steadfit.results.supplements.peaks import has_peaks
 
 LOG_AXES = "x", "y", "xy", "none"
 GRID = 1500  # places at which a curve is drawn: about two to a pixel
+PEAK_GRID = 241  # further places about each peak, out to some 40 full widths
+BARS = 300  # more error bars than this run together, and are drawn fainter
+LISTED = 4  # terms that the legend names one by one
 WIDE_RANGE = 100.0  # two decades, from where a logarithmic axis is the easier to read
 OVERSHOOT = 0.25  # of the data's range: how far the view follows the curve beyond them
 CROWDED = 0.05  # with half the points in this share of a linear axis, they hide one another
@@ -58,7 +73,36 @@ def curve_points(fit: Fit, shown: Shown, seen: Any, ax: Any) -> tuple[Floats, Fl
     scale, x = ax.xaxis.get_transform(), shown.along[seen]
     low, high = scale.transform(np.array([x.min(), x.max()]))
     grid = np.clip(scale.inverted().transform(np.linspace(low, high, GRID)), x.min(), x.max())
+    about = 0.25 * np.sinh(np.linspace(-5.8, 5.8, PEAK_GRID))
+    corners = np.ravel(fit.params.get("breaks", ())) if fit._family.name == "segmented" else ()
+    tops = [peak.center + peak.fwhm * about for peak in fit.peaks] if has_peaks(fit) else []
+    further = np.concatenate([corners, *tops])
+    grid = np.union1d(grid, further[(x.min() < further) & (further < x.max())])
     return grid, fit.predict(grid)
+
+
+def _draw_error_bars(shown: Shown, seen: Any, ax: Any) -> None:
+    """Bars of one stated deviation to each side."""
+    if shown.along_name or (shown.sigma is None and shown.x_sigma is None):
+        return
+    is_dense = np.count_nonzero(seen) > BARS
+    look = {"fmt": "none", "elinewidth": 0.4 if is_dense else 0.9, "rasterized": is_dense}
+    for rows, color in ((seen & shown.inliers, INLIER), (seen & ~shown.inliers, OUTLIER)):
+        if rows.any():
+            in_y, in_x = (None if it is None else it[rows] for it in (shown.sigma, shown.x_sigma))
+            x, y = shown.along[rows], shown.points[rows, -1]
+            ax.errorbar(
+                x, y, in_y, in_x, ecolor=color, alpha=0.25 if is_dense else 0.7, zorder=2, **look
+            )
+
+
+def _reach(values: Floats, deviations: Floats | None, seen: Any, is_log: bool) -> Floats:
+    """The values in view, and the ends of their bars, unless those would hide the values."""
+    values = values[seen]
+    if deviations is None or is_log:
+        return values
+    bars = np.minimum(np.nan_to_num(deviations[seen]), np.ptp(values) or np.inf)
+    return np.concatenate([values - bars, values + bars])
 
 
 def draw_data(fit: Fit, shown: Shown, ax: Any, log: str | None) -> Any:
@@ -78,9 +122,11 @@ def draw_data(fit: Fit, shown: Shown, ax: Any, log: str | None) -> Any:
     scatter(ax, points, shown.inliers, seen, point_labels(fit, seen))
     ax.set_xlabel(f"fitted {labels[-1]}" if shown.along_name else labels[0])
     ax.set_ylabel(labels[-1])
-    ax.set_ylim(padded(points[seen, 1], "y" in log))
+    _draw_error_bars(shown, seen, ax)
+    in_x, in_y = (None, None) if shown.along_name else (shown.x_sigma, shown.sigma)
+    ax.set_ylim(padded(_reach(points[:, 1], in_y, seen, "y" in log), "y" in log))
     if ax.get_xscale() != "symlog":
-        ax.set_xlim(padded(points[seen, 0], "x" in log))
+        ax.set_xlim(padded(_reach(points[:, 0], in_x, seen, "x" in log), "x" in log))
     if column_units(fit)[0] == DATE_UNIT and not shown.along_name:
         show_dates(ax)
     return seen
@@ -104,6 +150,31 @@ def _take_in(ax: Any, values: Floats) -> None:
         )
 
 
+def _draw_components(fit: Fit, grid: Floats, ax: Any) -> None:
+    """A sum's baseline, and each of its other terms standing on that."""
+    family = fit._family
+    if not isinstance(family, SumFamily) or (len(family.terms) < 2 and not family.numbers_peaks):
+        return
+    parts = fit.components(grid)
+    baseline = parts.pop("baseline", None)
+    floor = np.zeros_like(grid) if baseline is None else baseline
+    if baseline is not None:
+        ax.plot(grid, baseline, "--", color=GUIDE, linewidth=1.0, zorder=2.4, label="baseline")
+        _take_in(ax, baseline)
+    shapes = [name for name, term in zip(family.names, family.terms, strict=True) if term.is_peak]
+    for k, (name, values) in enumerate(parts.items()):
+        color = SERIES[2 + k % (len(SERIES) - 3)]
+        is_peak = name.rstrip("0123456789") in ("peak", *shapes)
+        is_listed = len(parts) <= LISTED or not is_peak
+        label = literal(name) if is_listed else f"{len(shapes)} peaks" if k == 0 else None
+        is_raised = np.abs(values) > 0.002 * np.abs(values).max() if is_peak else True
+        curve = np.where(is_raised, floor + values, np.nan)
+        ax.plot(grid, curve, color=color, linewidth=1.0, zorder=2.3, label=label)
+        _take_in(ax, floor + values)
+        if is_peak:
+            ax.fill_between(grid, floor, curve, color=color, alpha=0.2, linewidth=0, zorder=1.7)
+
+
 def draw_curve(fit: Fit, shown: Shown, ax: Any, log: str | None = None) -> Any:
     """Draw the data, the curve and its band; for several columns, y against the fitted value."""
     seen = draw_data(fit, shown, ax, log)
@@ -114,7 +185,10 @@ def draw_curve(fit: Fit, shown: Shown, ax: Any, log: str | None = None) -> Any:
     grid, values = curve_points(fit, shown, seen, ax)
     order = np.argsort(grid)
     ax.plot(grid[order], _broken_at_poles(values[order], *ax.get_ylim()), **look)
+    if has_peaks(fit) and ax.get_yscale() == "linear":  # a sample of many rows may miss a peak
+        ax.set_ylim(np.sort(np.append(ax.get_ylim(), padded(values)))[[0, -1]])
     _take_in(ax, values)
+    _draw_components(fit, grid, ax)
     if fit._preview is not None and fit._preview.residuals is not None:
         return seen  # the band of a function that needs the whole of x cannot come from a sample
     lower, upper = np.array(fit.band(grid))[:, order]

@@ -6,7 +6,16 @@ import numpy as np
 
 from steadfit.plot.curves import set_log_x
 from steadfit.plot.fits import SIZE, add_axes
-from steadfit.plot.style import GUIDE, INLIER, OUTLIER, SERIES, legend, literal, new_figure
+from steadfit.plot.style import (
+    GUIDE,
+    INLIER,
+    OUTLIER,
+    SERIES,
+    legend,
+    literal,
+    new_figure,
+    set_title,
+)
 from steadfit.results.path import PenaltyPath
 
 
@@ -45,7 +54,7 @@ def plot_path(path: PenaltyPath, ax: Any) -> Any:
         )
         lowest.sharex(ax)
         ax.tick_params(which="both", labelbottom=False)
-        ax.set_title(literal(f"{path._family.name}: the path of {path.varied}"), fontsize="medium")
+        set_title(ax, f"{path._family.name}: the path of {path.varied}")
         lowest.errorbar(path.penalties, path.cv_error, path.cv_stderr, color=INLIER, elinewidth=0.6)
         lowest.axvline(path.best, color=GUIDE, linestyle="--")
         lowest.set(

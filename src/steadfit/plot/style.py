@@ -1,6 +1,8 @@
 """What all pictures share: colours, markers, labels and limits."""
 
 import math
+import re
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ FEW = 60  # points that can be told apart one by one
 FAR = 8.0  # a point this many spans beyond the inliers would squeeze them into a corner
 MARGIN = 0.05  # of the span, as in Matplotlib
 RASTER_FROM = 2000  # more markers than this make a vector file slow to open
+CHARACTERS_PER_INCH, TITLE_LINES = 14, 6  # measured for Matplotlib's own font at 10 points
 LONGEST_LABEL = 70  # characters across one panel
 
 
@@ -24,6 +27,19 @@ def literal(text: str) -> str:
     text = printable(text)
     cut = text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 3] + "..."
     return cut.replace("$", r"\$")
+
+
+def set_title(ax: Any, text: str) -> None:
+    """Give axes the user's text as a title, on as many lines as their panel's width calls for."""
+    text = re.sub(r"\b(\w+)(?: \+ \1\b){2,}", _counted, printable(text))
+    inches = ax.figure.bbox.width / ax.figure.dpi * ax.get_position().width
+    lines = textwrap.wrap(text, max(int(inches * CHARACTERS_PER_INCH), 12), max_lines=TITLE_LINES)
+    ax.set_title("\n".join(lines).replace("$", r"\$"), fontsize="medium")
+
+
+def _counted(run: re.Match[str]) -> str:
+    """Many like terms of a sum, as their number and their name."""
+    return f"{run[0].count('+') + 1} \N{MULTIPLICATION SIGN} {run[1]}"
 
 
 def new_figure(size: tuple[float, float]) -> Any:

@@ -207,5 +207,5 @@ class Draft(NamedTuple):
         """A family of the same form, settled, whose fit starts from this draft."""
         settled = family.started_at(self.params[: family.kernels.dof])
         settled.is_settled = settled.is_adaptive = True
-        settled.asked = asked
+        settled.asked, settled.template = asked, None  # its limits may be its own
         return settled

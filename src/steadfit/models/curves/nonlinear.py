@@ -185,7 +185,7 @@ class Nonlinear(Family):
         other._own_start = {
             k: own.item(k) for k in np.flatnonzero(self._guidance[0] != LINEAR).tolist()
         }
-        other._unstarted = self._guidance[3:].ravel().tolist()
+        other._unstarted = [math.nan] * own.size + self._unstarted[own.size :]
         other.kernels.guide.is_settled = True
         return other.guided([math.nan] * own.size)
 

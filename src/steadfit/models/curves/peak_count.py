@@ -17,6 +17,7 @@ import numpy as np
 
 from steadfit.data.arrays import Floats, Rows
 from steadfit.models.curves.draft import ADD, DESCEND, EXCHANGE, FIND, Draft, Trace, trace_of
+from steadfit.models.curves.nonlinear import peek_options
 from steadfit.models.curves.peaks import MOST_PEAKS, PeaksFamily
 from steadfit.models.curves.smoothing import STRAIGHT, choose_and_refit, describe_spline
 from steadfit.models.curves.splines import spread_knots
@@ -30,9 +31,9 @@ MARGIN = 12.0
 STIFFNESS, FIRM = 1.5, 6.0  # the least smoothing, in widths; and that under a wrong line shape
 LEAST_SPARE = 0.2  # of the stretches near a peak, that are taken to be left by the parameters
 SUPPLE, RIGID = 0.03, 0.3  # of the range of x: the smoothings under which that peak is looked for
+WIDEST = 0.2  # of the range of x: a peak of greater width would only trade with a spline
 BROADEST = 0.17  # of the range of x: the width of a hump that is baseline, however well it fits
 CLEAR_SIGN = 3.0  # times the gain of the other sign's first peak, which then is not pursued
-WHITE = 1.2  # times the white noise's variance: residuals within this hold no structure
 NEAR_NOISE = 35.0  # times the white noise's variance: with more left, the line shape is wrong
 SHOULDERS = 2  # more than there are resolved peaks: enough of them would mend any line shape
 INDEPENDENT = 6.0  # up to this many times the plain variance, a long-run one may be white noise's
@@ -54,6 +55,7 @@ class _Search:
     ) -> None:
         self.asked, self.trace, self.options, self.sign = asked, trace, options, sign
         self.size = len(TERMS[asked.shape].roles)
+        self.is_broadened = BROADENING in TERMS[asked.shape].roles
         self.x, y = trace.coords
         self.extent, self.threshold = float(np.ptp(y)), 2 * math.log(y.size) + MARGIN
         self.n_knots, self.knots = asked.n_knots, asked.knots
@@ -64,8 +66,18 @@ class _Search:
         self.most = min(MOST_PEAKS, max((y.size - self.n_knots) // (2 * self.size), 1))
 
     def family(self, count: int, smoothing: float | None) -> SumFamily:
-        family = self.asked.resized(count, self.sign, self.n_knots)
-        return family.with_spline(self.knots, smoothing) if self.n_knots else family
+        """So many peaks, which keep among the data unless the user has put them elsewhere."""
+        family: SumFamily = self.asked.resized(count, self.sign, self.n_knots)
+        family = family.with_spline(self.knots, smoothing) if self.n_knots else family._copy()
+        widest = (WIDEST if self.n_knots else 1.0) * self.trace.span
+        usual = [(self.x.item(0), self.x.item(-1)), (-math.inf, widest), (0.0, widest)]
+        given, bounds = np.array(peek_options(family, self.options)), dict(family.bounds)
+        for first in family.firsts[:count]:
+            for k, (lower, upper) in enumerate(usual[: 2 + self.is_broadened], first + 1):
+                if not (np.isfinite(given[:, k]) & (given[:, k] != lower)).any():
+                    bounds[family.value_names[k]] = lower, upper
+        family.bounds, family.template = bounds, None  # it has limits of its own
+        return family
 
     def table(self, draft: Draft) -> Floats:
         """A row of parameters for each peak, as a view."""
@@ -77,7 +89,7 @@ class _Search:
 
     def width(self, draft: Draft, k: int) -> float:
         row = self.table(draft)[k]
-        return float(row[2] + row[3] if BROADENING in TERMS[self.asked.shape].roles else row[2])
+        return float(row[2] + row[3] if self.is_broadened else row[2])
 
     def resized(self, draft: Draft, count: int) -> Draft:
         """The draft with room for so many peaks, in the order of their centres."""
@@ -288,17 +300,16 @@ def settle_peaks(asked: PeaksFamily, rows: Rows, options: dict[str, Any]) -> Sum
     firsts = [first for first in firsts if first[1] >= strongest / CLEAR_SIGN] or firsts
     if len(firsts) > 1 and searches[0].skewness() < 0:
         firsts.reverse()
-    best: tuple[float, _Search, Draft] | None = None
-    most = searches[0].most
-    for search, _, smoothing in firsts:
-        draft = search.count(smoothing, most) if count is None else search.given(smoothing, count)
-        if best is None or search.criterion(draft) < best[0]:
-            best = search.criterion(draft), search, draft
-        residuals = draft.residuals()
-        if np.mean(residuals**2) < WHITE * search.white_variance(residuals):
-            most = len(search.present(draft)) or most  # the other sign must do with no more
-    assert best is not None
-    _, search, draft = best
+    search, _, smoothing = firsts[0]
+    draft = (
+        search.count(smoothing, search.most) if count is None else search.given(smoothing, count)
+    )
+    for other, _, smoothing in firsts[1:]:
+        # Enough dips can draw any peaks, so the less likely sign must do with no more.
+        most = len(search.present(draft)) or other.most
+        second = other.count(smoothing, most) if count is None else other.given(smoothing, count)
+        if other.criterion(second) < search.criterion(draft):
+            search, draft = other, second
     if not search.present(draft) and asked.baseline == "none":
         draft = search.add(draft)[0]  # there must be something to fit. It gets a warning.
     return search.finish(draft)

@@ -125,7 +125,8 @@ def _measure(fit: Fit, family: SumFamily) -> Iterator[Peak]:
             yield Peak(*numbers, name)  # type: ignore[call-arg]
 
 
-def _has_peaks(fit: Fit) -> bool:
+def has_peaks(fit: Fit) -> bool:
+    """Whether `fit.peaks` has a meaning."""
     family = fit._family
     return isinstance(family, SumFamily) and (
         family.numbers_peaks or any(t.is_peak for t in family.terms)
@@ -134,7 +135,7 @@ def _has_peaks(fit: Fit) -> bool:
 
 def peaks_of(fit: Fit) -> PeakList:
     """See `Fit.peaks`."""
-    if not (_has_peaks(fit) and isinstance(fit._family, SumFamily)):
+    if not (has_peaks(fit) and isinstance(fit._family, SumFamily)):
         raise InputError(
             f'{fit._family.name} has no peaks. Fit "peaks", or named peaks such as "voigt + voigt".'
         )
@@ -177,17 +178,17 @@ def components_of(fit: Fit, x: ArrayLike) -> dict[str, Floats]:
 
 def tables(fit: Fit) -> list[list[tuple[str, ...]]]:
     """The peaks' table."""
-    return [peaks._rows()] if _has_peaks(fit) and (peaks := peaks_of(fit)) else []
+    return [peaks._rows()] if has_peaks(fit) and (peaks := peaks_of(fit)) else []
 
 
 def notes(fit: Fit) -> list[str]:
     """What a search that found nothing says."""
-    return ["No peak stands out from the noise."] if _has_peaks(fit) and not peaks_of(fit) else []
+    return ["No peak stands out from the noise."] if has_peaks(fit) and not peaks_of(fit) else []
 
 
 def document(fit: Fit) -> dict[str, Any]:
     """The peaks as records."""
-    return {"peaks": [peak._asdict() for peak in peaks_of(fit)]} if _has_peaks(fit) else {}
+    return {"peaks": [peak._asdict() for peak in peaks_of(fit)]} if has_peaks(fit) else {}
 
 
 def cells(fit: Fit) -> dict[str, Any]:
