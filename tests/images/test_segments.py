@@ -137,3 +137,11 @@ def test_lines_of_every_direction_are_found_once_in_a_busy_photograph():
     middles = np.array([complex(*(one.extent.start + one.extent.end) / 2) for one in found])
     assert [np.sum(np.abs(middles - z) < 12) for z in centers] == [1] * len(centers)
     assert sf.detect("line", image, min_size=30, threads=1).to_json() == found.to_json()
+
+
+@pytest.mark.parametrize(("max_gap", "count"), [(None, 2), (3, 3), (10, 2), (60, 1)])
+def test_max_gap_decides_what_is_one_line(max_gap, count):
+    runs = (10, 70), (78, 140), (185, 250)
+    image = sum(pictures.stroke((60, 260), (a, 30), (b, 30), 2) for a, b in runs)
+    assert len(sf.detect("line", image, max_gap=max_gap)) == count
+    assert len(sf.detect("line", image, max_gap=max_gap and max_gap / 10, pixel_size=0.1)) == count

@@ -119,6 +119,7 @@ def detect_in_image(
         options.pop("where", None),
         imaging.pixel_size,
         imaging.polarity,
+        request.max_gap,
     )
     request = _for_image(dataclasses.replace(request, options=options), image, viewing)
     can_search = request.method.name in SEARCHING_METHODS

@@ -55,6 +55,7 @@ class EdgeImage(Struct):
     region: Vec  # a byte for each pixel of the given image, 0 where no edge is wanted; or empty
     region_width: int
     polarity: float  # 1 to find only shapes that are dark inside, -1 only bright ones, or 0
+    max_gap: float  # the widest in a segment, in the given pixels; infinite to judge by its length
     zoom: int  # pixels of the given image along each side of one of these
     blur: float  # of the edges in the pixels themselves, in square pixels
     span: float  # of the grey levels, leaving out the rarest

@@ -48,6 +48,7 @@ class Viewing(NamedTuple):
     where: Any = None
     pixel_size: float | None = None
     polarity: str | None = None
+    max_gap: float | None = None
 
     def check(self) -> None:
         """Raise if an option cannot be used. The region is checked against the image."""
@@ -138,6 +139,7 @@ def traced_layers(given: Any, viewing: Viewing) -> Iterator[list[Layer]]:
     fine.pixels, fine.is_bytes = _bytes_of(pixels), pixels.dtype == np.uint8
     fine.region, fine.region_width = Vec(0, 0) if mask is None else _bytes_of(mask), fine.width
     fine.polarity, records = POLARITIES[viewing.polarity], [fine]
+    fine.max_gap = math.inf if viewing.max_gap is None else viewing.max_gap / viewing.pixel
     is_mixed = _trace(fine)
     _classify(fine, viewing)
     if is_mixed:

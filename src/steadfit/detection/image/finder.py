@@ -48,7 +48,7 @@ def _suits_pixels(request: Request, image: Any, viewing: Viewing) -> bool:
         return False
     # Their last vote is at one pixel, and their width is their own.
     is_plain = (method.resolution or viewing.pixel) >= viewing.pixel and not method.threshold
-    return is_plain and viewing.features != "edges"
+    return is_plain and viewing.features != "edges" and viewing.max_gap is None
 
 
 def _among_pixels(request: Request, image: Any, viewing: Viewing) -> ImageShapes | None:

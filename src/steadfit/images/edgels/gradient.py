@@ -26,7 +26,7 @@ class GradientRows(Struct):
 
 @kernel
 def allocate_rows(image: EdgeImage, arena: Arena, work: GradientRows) -> None:
-    """Give a work its memory."""
+    """Give the working rows their memory."""
     work.column_sums = narrow_rows(arena, 1, image.width * image.channels)[0]
     work.planes = narrow_rows(arena, image.channels, image.width + 4 * PAD)
     work.smooth = narrow_rows(arena, 3 * image.channels, image.width + 2)

@@ -76,7 +76,7 @@ def as_mask(image: NDArray[Any], where: Any) -> tuple[NDArray[np.bool_], int] | 
 
 @hot
 def _list_pixels(mask: Flags, words: Ints, places: Ints) -> None:
-    """In two stages with no branch: the words that have a pixel, then the pixels in those."""
+    """In two stages with no branch: the words that have any set, then the set pixels in those."""
     count = listed = 0
     for word in range(mask.size >> 3):
         words[count] = word

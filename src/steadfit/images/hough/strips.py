@@ -198,7 +198,7 @@ def _curves_away(strip: Strip, segment: Segment, step: float) -> bool:
 
 @kernel
 def is_straight(strip: Strip, segment: Segment, step: float) -> bool:
-    """Whether a segment is long and straight enough to be a segment."""
+    """Whether a segment is long and straight enough to be reported."""
     length = segment.stop - segment.start
     is_arc = is_bent(8.0 * segment.sag / length**2, length, SAG, TURNING)
     is_arc = is_arc or (TURNING * length < 4.0 * FLANK and _curves_away(strip, segment, step))

@@ -88,7 +88,7 @@ class SegmentList(Struct):
     strip: Strip
     cells: Vec
     radius: float  # of the image, about its middle
-    density: float  # pixels in a pixel
+    density: float  # the share of the image that is foreground
 
 
 @hot
@@ -358,7 +358,7 @@ def _find_lines(
 def find_pixel_lines(
     image: NDArray[Any], where: Any
 ) -> tuple[Floats, NDArray[np.int64], NDArray[np.int64]] | None:
-    """The pixels of a two-valued image, the indices of those on each line, and where those end.
+    """The foreground of a two-valued image, the indices of those on each line, and where those end.
 
     The longest line comes first. None if the image is not an edge map or a drawing.
     """

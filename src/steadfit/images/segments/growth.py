@@ -145,11 +145,16 @@ def _extend(image: EdgeImage, line: LineFit, start: int, stop: int, sense: int, 
     first = int((line.origin_x if is_level else line.origin_y) + 0.5) + (sense > 0)
     (intercept, slope), corner = _course(line, is_level), cell_at(image, 0.0, 0.0)
     count, kept, debt, gap, support, side = 0, 0, 0.0, 0.0, line.count, line.side
-    is_drawing = not image.is_photograph
+    is_drawing, missed = not image.is_photograph, 0
+    # A limit that the user gives is on the steps in a row, and makes a gap that long affordable.
+    most_missed = image.max_gap / image.zoom * max(abs(line.dx), abs(line.dy))
+    is_given = most_missed < math.inf
+    price = min(LONGEST_GAP / most_missed, 1.0) if is_given else 1.0
     for step in range(length - 1 - first if sense > 0 else first):
         place = first + sense * step
         aside = intercept + slope * place
-        is_lost = (gap >= LONGEST_GAP + GAP_SHARE * support) | (debt >= 2 * LONGEST_GAP + support)
+        is_wide = missed > most_missed if is_given else gap >= LONGEST_GAP + GAP_SHARE * support
+        is_lost = is_wide | (debt >= 2 * LONGEST_GAP + support)
         if is_lost | (not abs(aside - 0.5 * (width - 1)) < 0.5 * width - 1.0):
             break
         cell = corner + place * along + int(aside + 0.5) * across
@@ -167,9 +172,9 @@ def _extend(image: EdgeImage, line: LineFit, start: int, stop: int, sense: int, 
             x, y = (float(place), aside) if is_level else (aside, float(place))
             if side and side * (luminance(image, x, y) - line.ink) > 0:
                 cost = INKED
-            gap, debt = gap + cost, debt + cost
+            gap, debt, missed = gap + cost, debt + price * cost, missed + 1
             continue
-        out[count], count = index, count + 1
+        out[count], count, missed = index, count + 1, 0
         is_seed = start <= index < stop
         gain = 1.0 if is_seed | is_drawing else _log_likelihood_ratio(line, edgels[index], offset)
         debt, gap = max(debt - gain, 0.0), max(gap - gain, 0.0)
