@@ -41,6 +41,7 @@ NEIGHBOUR, ALONG_NEIGHBOUR = (
     0.3,
 )  # It does not run along an outline of like size, by these shares.
 SHALLOWEST = 0.5  # A short detour that keeps this near its chord is only a lapse in the edgels.
+WANDER = 12.0  # Noise moves a contour by so many times the least strength over its own.
 SHORT_GAP = 12.0
 
 # Tuned: most gaps in a photograph or a line are shadows and crossings, so few are followed.
@@ -145,11 +146,11 @@ def _follow(image: EdgeImage, tracer: Tracer, first: int, way: int, out: Mat) ->
 
 
 @kernel
-def _leaves_chord(path: Mat) -> bool:
+def _leaves_chord(path: Mat, least: float) -> bool:
     start, end = path[0], path[path.rows - 1]
     dx, dy, length = end[X] - start[X], end[Y] - start[Y], math.sqrt(distance_squared(start, end))
     for k in range(path.rows):
-        if abs((path[k, X] - start[X]) * dy - (path[k, Y] - start[Y]) * dx) > SHALLOWEST * length:
+        if abs((path[k, X] - start[X]) * dy - (path[k, Y] - start[Y]) * dx) > least * length:
             return True
     return length > SHORT_GAP
 
@@ -159,6 +160,7 @@ def _bridge_outline(image: EdgeImage, tracer: Tracer) -> None:
     """Add the detours of one outline. If dirt encloses one side of a gap, the other may serve."""
     edgels, members = image.edgels, members_of(image, tracer.outline)
     size, is_open = members.size, image.outline_kinds[tracer.outline] == LINE
+    least = max(SHALLOWEST, WANDER * image.least_strength / tracer.strength)
     tracer.steps_left = EFFORT * (size + SPARE_STEPS)
     for i in range(size):
         after = i + 1 if i + 1 < size else 0
@@ -171,7 +173,7 @@ def _bridge_outline(image: EdgeImage, tracer: Tracer) -> None:
         count = _follow(image, tracer, (i - SETBACK + size) % size, 1, room)
         if not count:
             count = _follow(image, tracer, (after + SETBACK) % size, -1, room)
-        if count and _leaves_chord(room[:count]):
+        if count and _leaves_chord(room[:count], least):
             for k in range(count):
                 room[k, OUTLINE], room[k, IS_FIRST] = tracer.outline, k == 0
             tracer.count += count

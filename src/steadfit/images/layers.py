@@ -24,18 +24,8 @@ from steadfit.runtime.threads import available_threads
 FEATURES = (None, "edges", "strokes")
 POLARITIES = {None: 0.0, "dark": 1.0, "bright": -1.0}
 USUAL_VALUES = 10  # A budget: the working memory for each pixel of a busy photograph.
-_INHERITED = [
-    "threads",
-    "pixels",
-    "width",
-    "height",
-    "channels",
-    "is_bytes",
-    "region",
-    "region_width",
-    "polarity",
-    "zoom",
-]
+_INHERITED = ["threads", "pixels", "width", "height", "channels", "is_bytes", "zoom"]
+_INHERITED += ["region", "region_width", "polarity", "max_gap"]
 
 _RECORDS = Pool(new_edge_image)
 
