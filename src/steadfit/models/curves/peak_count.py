@@ -34,12 +34,15 @@ SUPPLE, RIGID = 0.03, 0.3  # of the range of x: the smoothings under which that 
 WIDEST = 0.2  # of the range of x: a peak of greater width would only trade with a spline
 BROADEST = 0.17  # of the range of x: the width of a hump that is baseline, however well it fits
 CLEAR_SIGN = 3.0  # times the gain of the other sign's first peak, which then is not pursued
-NEAR_NOISE = 35.0  # times the white noise's variance: with more left, the line shape is wrong
+EVIDENT = 8.0  # times the RMS of the residuals under it: the height of a peak that needs no test
+WHITE = 2.0  # times the white noise's variance: residuals within this are taken for noise
+QUIET = 0.2  # the share of a spectrum that is taken to be quiet
+NEAR_NOISE = 10.0  # times the noise's variance: with more left, the line shape is wrong
 SHOULDERS = 2  # more than there are resolved peaks: enough of them would mend any line shape
 INDEPENDENT = 6.0  # up to this many times the plain variance, a long-run one may be white noise's
 DOUBT = 2.0  # the excess of a long-run variance over the plain one counts so many times
 RISE = 3.0  # the most by which removing peaks may raise the variance that the rest are judged by
-NEGLIGIBLE = 3e-3  # of the range of y: doubtful peaks that change the curve less end the search
+NEGLIGIBLE = 3e-3  # of the range of y: amid misfit, a peak that changes the curve less is none
 EXACT = 1e-6  # of the range of y: less noise than this is the search's own tolerance
 # Budgets.
 PATIENCE = 12  # doubtful peaks in a row
@@ -160,25 +163,38 @@ class _Search:
                 break
         return draft
 
+    def evident(self, draft: Draft, residuals: Floats) -> set[int]:
+        """The resolved peaks that rise far above the residuals under them, and fall on both sides."""
+        found, usual = set(), np.median(np.abs(residuals)) / 0.6745
+        for k in set(self.present(draft)) - set(self.unresolved(draft)):
+            (height, centre), width = self.table(draft)[k, :2], self.width(draft, k)
+            is_under = np.abs(self.x - centre) < 2 * width
+            if self.x[0] + width < centre < self.x[-1] - width and is_under.sum() > 2 * self.size:
+                rise = abs(height) * np.sqrt(self.trace.weight[is_under].mean())
+                found |= (
+                    {k}
+                    if rise > EVIDENT * max(np.sqrt(np.mean(residuals[is_under] ** 2)), usual)
+                    else set()
+                )
+        return found
+
     def prune(self, draft: Draft) -> Draft:
-        """Remove the peaks that do not stand out, the least first."""
-        is_changed, residuals = True, draft.residuals()
+        """Remove the peaks that do not stand out, the lowest first."""
+        count, residuals = math.inf, draft.residuals()
         # A peak that is removed joins the residuals, and must not take all the others with it.
         most = {k: RISE * self.long_run_variance(draft, residuals, k) for k in self.present(draft)}
-        while is_changed:
-            is_changed, (jacobian, residuals) = False, draft.linearise()
-            sizes = np.linalg.norm(jacobian, axis=1)
-            jacobian /= np.where(sizes > 0, sizes, 1.0)[:, None]
-            gram = jacobian @ jacobian.T
-            spread = np.linalg.inv(gram + 1e-12 * np.eye(len(gram))).diagonal()
-            walds = (draft.params[: sizes.size] * sizes) ** 2 / spread  # about the least it gains
-            for k in sorted(self.present(draft), key=lambda k: walds[k * self.size]):
+        is_white = np.mean(residuals**2) < WHITE * self.white_variance(residuals)
+        least_change = 0.0 if is_white else NEGLIGIBLE * self.extent
+        while 0 < len(self.present(draft)) < count:
+            count, heights = len(self.present(draft)), np.abs(self.table(draft)[:, 0])
+            tried = set(self.present(draft)) - self.evident(draft, residuals)
+            for k in sorted(tried, key=heights.item):
                 needed = self.threshold * min(self.long_run_variance(draft, residuals, k), most[k])
-                if walds[k * self.size] < 2 * needed:
-                    smaller = self.without(draft, k)
-                    left = smaller.residuals()
-                    if left @ left - residuals @ residuals < needed:
-                        draft, residuals, is_changed = smaller, left, True
+                smaller = self.without(draft, k)
+                left = smaller.residuals()
+                is_slight = np.abs(left - residuals).max() < least_change
+                if is_slight or left @ left - residuals @ residuals < needed:
+                    draft, residuals = smaller, left
         return draft
 
     def unresolved(self, draft: Draft) -> list[int]:
@@ -197,8 +213,24 @@ class _Search:
         return [k for k in present if k not in leaders]
 
     def is_wrong_shape(self, draft: Draft) -> bool:
+        """Whether the residuals are far above the noise.
+
+        That is white noise, from third differences, or else correlated noise, from the scatter
+        about a line in the quiet stretches.
+        """
         residuals = draft.residuals()
-        return bool(np.mean(residuals**2) > NEAR_NOISE * self.white_variance(residuals))
+        usual = float(np.median([self.width(draft, k) for k in self.present(draft)]))
+        length = int(
+            np.clip(2.4 * usual / self.trace.span * self.x.size, 8, max(self.x.size // 10, 8))
+        )
+        stretches = residuals[: residuals.size // length * length].reshape(-1, length)
+        if not stretches.size:
+            return False
+        line = np.linalg.qr(np.vander(np.arange(length), 2))[0]
+        scatter = np.sum((stretches - stretches @ line @ line.T) ** 2, axis=1) / (length - 2)
+        white = np.mean(np.diff(residuals, 3) ** 2) / 20
+        noise = max(white, np.quantile(scatter, QUIET), (EXACT * self.extent) ** 2)
+        return bool(np.mean(residuals**2) > NEAR_NOISE * noise)
 
     def drop_shoulders(self, draft: Draft) -> Draft:
         """Remove the peaks that only mend the line shape. Nor may the baseline mend it."""
