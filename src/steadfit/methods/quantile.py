@@ -50,7 +50,7 @@ SETTLED = 1e-11  # of the loss: a smaller gain ends the descent
 # is this many times steeper, and so holds.
 STEEP = 100.0
 CLOSED = 1e6  # the same for the curvature along an equality, in the covariance
-KERNEL_WIDTH = 0.5  # of the window's half-width: a Gaussian as wide as the box has 0.58
+KERNEL_WIDTH = 0.4  # of the window's half-width; tuned on the coverage of slopes under Student noise
 
 
 @hot
@@ -107,7 +107,7 @@ def _add_limits(job: Job, params: Vec, whitener: Mat, system: Mat, count: int) -
 
 @kernel
 def _descend(job: Job, params: Vec, q: float) -> float:
-    """Solve the linearised problem, and step towards its answer. Returns the loss's relative fall."""
+    """Solve the linearised problem, and step towards its answer. Returns the relative gain."""
     model, arena, given = job.problem.model, job.arena, job.problem.constraints.forms.rows
     linearise_at(job, job.work.whole, job.estimate.loss, params)
     whitener = job.work.solver.whitener[: job.work.solver.rank]
@@ -195,7 +195,7 @@ def powell_sandwich(job: Job, params: Vec, root: Mat) -> float:
         return 0.0
     sizes, meat, bread = vector(arena, x.cols), matrix(arena, rank, rank), matrix(arena, rank, rank)
     absolute(sizes, residuals)
-    # The fit passes through as many points as it has parameters, and those say nothing of the noise.
+    # The fit passes through a point for each parameter, and those say nothing of the noise.
     place, reach = fitted + int(_window(q, spare) * spare), 0.0
     while not reach > job.work.resolution and place < 2 * x.cols:  # rounded data have many zeros
         reach, place = select(sizes, min(place, x.cols - 1)), 2 * place + 1
@@ -203,7 +203,8 @@ def powell_sandwich(job: Job, params: Vec, root: Mat) -> float:
     weighted_triangle(arena, x, residuals, bread)
     fill(sizes, 1.0)
     weighted_triangle(arena, x, sizes, meat)
-    inflation = 1.0 + fitted / max(_window(q, spare) * spare, 1.0)  # undoes those points' density
+    # Those points raise the density. And so few others tell it that it widens an interval, like t.
+    inflation = 1.0 + (fitted + 1.0) / max(_window(q, spare) * spare, 1.0)
     for k in range(rank):
         if meat[k, k] < CLOSED**3:
             solve_transposed(bread, meat[k])

@@ -1,8 +1,8 @@
 """Moderated variances: each group's own estimate, shrunk towards what the groups have in common.
 
-The true variances are taken to follow a scaled inverse chi-square law, whose scale and degrees of
-freedom are found from the spread of the estimates' logarithms (empirical Bayes; Smyth, 2004).
-Groups that differ by no more than chance get one pooled variance, and others keep their own.
+This is empirical Bayes, as in Smyth (2004). The logarithms of the true variances are taken to be
+Gaussian, with the mean and the spread that the estimates show beyond chance. Each group gets the
+mode of its posterior. Groups that differ by no more than chance get one pooled variance.
 """
 
 import math
@@ -12,22 +12,20 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-NEWTON_STEPS = 50  # a budget; the inverse of the trigamma function takes about five
+NEWTON_STEPS = 100  # a budget; about four are usual
 LEAST_FREEDOM = 0.5  # a group with less says nothing of its noise
 
 
-def _inverse_trigamma(value: float) -> float:
-    """Newton's method on the reciprocal, which is nearly linear."""
-    from scipy import special
-
-    x = 0.5 + 1.0 / value
+def _posterior_modes(squares: Floats, freedom: Floats, mean: float, spread: float) -> Floats:
+    """Solve squares exp(-t) - freedom = 2 (t - mean) / spread for each log variance t."""
+    logs = np.log((squares + 2 / spread * math.exp(mean)) / (freedom + 2 / spread))
     for _ in range(NEWTON_STEPS):
-        here, slope = special.zeta(2, x), -2 * special.zeta(3, x)
-        step = here * (1 - here / value) / slope
-        x += step
-        if abs(step) < 1e-8 * x:
+        scaled = squares * np.exp(-logs)
+        step = (scaled - freedom - 2 * (logs - mean) / spread) / (scaled + 2 / spread)
+        logs += np.maximum(step, -2.0)  # a longer one would overshoot up the exponential
+        if np.abs(step).max() < 1e-6:
             break
-    return x
+    return np.exp(logs)
 
 
 def moderated(squares: Floats, freedom: Floats) -> tuple[Floats, float]:
@@ -43,9 +41,7 @@ def moderated(squares: Floats, freedom: Floats) -> tuple[Floats, float]:
         weights = 1 / (chance + chance.mean())
         weights /= weights.sum()
         mean = weights @ logs
-        excess = weights @ (logs - mean) ** 2 * half.size / (half.size - 1) - weights @ chance
-        if excess > 0:
-            prior = _inverse_trigamma(excess)
-            common = math.exp(mean + special.digamma(prior)) / prior
-            return (2 * prior * common + squares) / (2 * prior + freedom), 2 * prior
+        spread = weights @ (logs - mean) ** 2 * half.size / (half.size - 1) - weights @ chance
+        if spread > 0:
+            return _posterior_modes(squares, freedom, mean, spread), 2 / spread
     return np.full(len(squares), squares.sum() / total if total > 1e-6 else math.nan), math.inf

@@ -8,13 +8,13 @@ import numpy as np
 from steadfit.plot.curves import curve_points, log_axes, set_log_x
 from steadfit.plot.fits import SIZE, add_axes, is_spatial, suitable_axes
 from steadfit.plot.labels import axis_labels
-from steadfit.plot.nyquist import draw_nyquist, nyquist_panels
+from steadfit.plot.nyquist import draw_nyquist, nyquist_panels, wrapped
 from steadfit.plot.shapes import draw_model, frame
 from steadfit.plot.style import GUIDE, SERIES, in_view, legend, literal, new_figure, padded
 from steadfit.results.fit import Fit
 from steadfit.results.joint import JointFit
 from steadfit.results.shown import Shown, shown_rows
-from steadfit.results.summary import method_line
+from steadfit.results.summary import equation
 
 MOST_GROUPS = 40  # more would only hide one another, so an even choice of them is drawn
 MOST_LABELS = 14  # in a legend
@@ -98,8 +98,8 @@ def _draw(fit: JointFit, ax: Any, below: Any, log: str | None) -> Any:
         legend(ax)
         ax.get_legend().set_title(literal(", ".join(fit._by)), prop={"size": "small"})
     some = f"{len(fits)} of " * (len(fits) < len(fit))
-    title = f"{some}{len(fit):,} groups that share {', '.join(fit.shared)} ({method_line(fit)})"
-    ax.set_title(f"{literal(fit._family.name)}\n{literal(title)}", fontsize="medium")
+    sharing = f"{some}{len(fit):,} groups that share {', '.join(fit.shared)} ({fit._method.name})"
+    ax.set_title(wrapped(equation(fit) or fit._family.name, sharing), fontsize="medium")
     return ax
 
 

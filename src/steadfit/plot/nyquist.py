@@ -1,5 +1,6 @@
 """Complex data as a Nyquist plot: the imaginary part against the real one, to one scale."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from steadfit.plot.style import (
     FEW_OUTLIERS,
     GUIDE,
     INLIER,
+    LONGEST_LABEL,
     MODEL,
     legend,
     literal,
@@ -24,6 +26,12 @@ from steadfit.results.summary import method_line
 SIZE = 7.0, 6.5  # inches
 GRID = 1500  # places at which a curve is drawn
 WIDE_RANGE = 100.0  # two decades of x, from where it is spaced by its logarithm
+
+
+def wrapped(*texts: str) -> str:
+    """A title with each text on lines of its own, none of which runs off the figure."""
+    lines = (line for text in texts for line in textwrap.wrap(text, LONGEST_LABEL, max_lines=3))
+    return "\n".join(map(literal, lines))
 
 
 def _is_logarithmic(x: Floats) -> bool:
@@ -93,8 +101,8 @@ def draw_complex(fit: Fit, ax: Any, below: Any = None, title: str | None = None)
     """Draw one fit, with its legend and its title."""
     draw_nyquist([fit], ["fit"], [INLIER], ax, below)
     legend(ax)
-    usual = f"{literal(fit._family.name)}\n{method_line(fit)}"
-    ax.set_title(usual if title is None else literal(title), fontsize="medium")
+    lines = [fit._family.name, method_line(fit)] if title is None else [title]
+    ax.set_title(wrapped(*lines), fontsize="medium")
     return ax
 
 

@@ -56,7 +56,7 @@ def contains(larger: Fit, simpler: Fit) -> bool:
 
 
 def f_test(name: str, larger: Fit, simpler: Fit) -> FTest:
-    """The test, for least-squares fits of the same rows. Stated noise makes it a chi-square test."""
+    """The test, for least-squares fits of the same rows. With stated noise it is by chi-square."""
     from scipy import special
 
     extra, spare = free_parameters(larger) - free_parameters(simpler), larger.degrees_of_freedom
