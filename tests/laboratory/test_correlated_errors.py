@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize
 
 import steadfit as sf
+from steadfit.results.shown import shown_rows
 
 X = np.linspace(0, 6, 30)
 RNG = np.random.default_rng(0)
@@ -64,7 +65,7 @@ def test_yorks_line(model):
     assert_allclose(np.hstack(list(fit.params.values())), best.x, rtol=1e-6)
     assert fit.chi_square == pytest.approx(2 * best.cost)
     assert_allclose(fit.covariance, np.linalg.inv(best.jac.T @ best.jac), rtol=0.03)
-    assert_allclose(fit._error_bars(), [in_x, in_y])
+    assert_allclose(shown_rows(fit)[-2:], [in_x, in_y])
 
 
 def test_errors_in_many_columns():

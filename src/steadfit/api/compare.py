@@ -52,7 +52,8 @@ def _compare_models(models: Sequence[Any], x: Any, y: Any, options: dict[str, An
             return fits[name]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FitWarning)
-            return fit(named[name], x, y, **options | {"method": "lsq", "where": on.inliers})
+            plain: dict[str, Any] = options | {"method": "lsq", "where": on.inliers}
+            return fit(named[name], x, y, **plain)
 
     by_size = sorted(fits, key=lambda name: -free_parameters(fits[name]))
     for name, larger in fits.items():

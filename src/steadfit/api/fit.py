@@ -165,7 +165,7 @@ def fit(
     is_simple = x_sigma is xy_correlation is l1 is l2 is start is fixed is bounds is normals is None  # type: ignore[comparison-overlap]
     is_bare = is_simple and weights is sigma is None
     is_no_image = features is pixel_size is polarity is min_distance is None  # type: ignore[comparison-overlap]
-    is_whole = data is columns is where is by is shared is None  # type: ignore[comparison-overlap]
+    is_whole = data is columns is where is by is shared is None
     if (
         (is_whole and is_no_image and type(model) is type(method) is str and type(seed) is int)
         and (is_bare or (is_simple and _is_column(weights) and _is_column(sigma)))

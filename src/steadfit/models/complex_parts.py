@@ -5,10 +5,8 @@ Roots, logarithms and powers take their principal values, as NumPy's do.
 
 from collections.abc import Callable
 
-import numpy as np
-
 from steadfit.expressions.calculus import operands
-from steadfit.expressions.graph import Graph, Node, Symbol, Untraceable
+from steadfit.expressions.graph import FUNCTIONS, Graph, Node, Symbol, Untraceable
 
 Pair = tuple[Symbol, Symbol]
 
@@ -45,12 +43,12 @@ def _divide(u: Pair, v: Pair) -> Pair:
 
 
 def _exp(u: Pair) -> Pair:
-    size = u[0].graph.wrap(1.0) if u[0].constant == 0 else np.exp(u[0])
-    return _times(size, np.cos(u[1])), _times(size, np.sin(u[1]))  # type: ignore[call-overload]
+    size = u[0].graph.wrap(1.0) if u[0].constant == 0 else FUNCTIONS["exp"](u[0])
+    return _times(size, FUNCTIONS["cos"](u[1])), _times(size, FUNCTIONS["sin"](u[1]))
 
 
 def _log(u: Pair) -> Pair:
-    return 0.5 * np.log(_square_length(u)), np.arctan2(u[1], u[0])  # type: ignore[call-overload]
+    return 0.5 * FUNCTIONS["log"](_square_length(u)), FUNCTIONS["arctan2"](u[1], u[0])
 
 
 def _power(u: Pair, v: Pair) -> Pair:
@@ -60,10 +58,10 @@ def _power(u: Pair, v: Pair) -> Pair:
 def _tanh(u: Pair) -> Pair:
     """Divided through by cosh(2a), which may overflow where the result is simply 1."""
     a, b = 2.0 * u[0], 2.0 * u[1]
-    small = np.exp(-abs(a))  # type: ignore[call-overload]
+    small = FUNCTIONS["exp"](-abs(a))
     inverse = 2.0 * small / (1.0 + small * small)
-    below = 1.0 + np.cos(b) * inverse  # type: ignore[call-overload]
-    return np.tanh(a) / below, np.sin(b) * inverse / below  # type: ignore[call-overload]
+    below = 1.0 + FUNCTIONS["cos"](b) * inverse
+    return FUNCTIONS["tanh"](a) / below, FUNCTIONS["sin"](b) * inverse / below
 
 
 def _turned(u: Pair, sign: float) -> Pair:
@@ -86,7 +84,7 @@ _RULES: dict[str, Callable[..., Pair]] = {
     "exp": _exp,
     "log": _log,
     "sqrt": lambda u: _power(u, (u[0].graph.wrap(0.5), u[0].graph.wrap(0.0))),
-    "absolute": lambda u: (np.sqrt(_square_length(u)), u[0].graph.wrap(0.0)),
+    "absolute": lambda u: (FUNCTIONS["sqrt"](_square_length(u)), u[0].graph.wrap(0.0)),
     "sin": lambda u: (_product("sin", "cosh", u), _product("cos", "sinh", u)),
     "cos": lambda u: (_product("cos", "cosh", u), -_product("sin", "sinh", u)),
     "sinh": lambda u: (_product("sinh", "cos", u), _product("cosh", "sin", u)),

@@ -167,9 +167,9 @@ class Limits:
         self._graph = Graph()
         fixed, bounds = spelt_out(family, fixed, "fixed"), spelt_out(family, bounds, "bounds")
         self.given = copy.deepcopy((dict(fixed), dict(bounds)))
-        for name, (lower, upper) in family.bounds.items():
+        for name, ends in family.bounds.items():
             place = family.value_names.index(name)
-            self.lower[place], self.upper[place] = lower, upper
+            self.lower[place], self.upper[place] = ends
         for form in family.inequalities:
             self._add([*map(family.value_names.index, form)], [*form.values()], 0.0, math.inf)
         for name, value in bounds.items():

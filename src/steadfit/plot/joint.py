@@ -48,7 +48,7 @@ def _set_up_curves(first: Fit, every: Shown, ax: Any, log: str | None) -> None:
 
 def _draw_groups(fits: Sequence[Fit], names: Sequence[Any], ax: Any, below: Any, log: Any) -> None:
     first, rows = fits[0], [shown_rows(fit) for fit in fits]
-    joined = {
+    joined: dict[str, Any] = {
         name: np.concatenate([getattr(shown, name) for shown in rows]) for name in Shown._fields[:4]
     }
     every, is_curve = rows[0]._replace(**joined), first._family.kernels.is_curve

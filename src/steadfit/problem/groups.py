@@ -13,7 +13,7 @@ from steadfit.jit import Mat, Vec
 from steadfit.methods import refit
 from steadfit.optim import losses, report
 from steadfit.optim.limits import Limits
-from steadfit.problem.rows import prepare_rows
+from steadfit.problem.rows import only_inliers, prepare_rows
 from steadfit.problem.specification import Arrays, Specification, taken
 from steadfit.problem.task import JOBS, Task
 from steadfit.runtime.threads import map_in_threads
@@ -145,15 +145,13 @@ class GroupedRows:
             plan, rows = batch.task.copy().plan, batch.rows
             plan.constraints, plan.settings.penalty.lower = limits.struct, Vec()
             plan.model.is_linear &= not limits.has_formulas
-            if not (self.is_soft or labels[batch.span].all()):
-                weights = labels[batch.span] * (1.0 if rows.weights is None else rows.weights)
-                rows = rows._replace(weights=weights)
+            rows = rows if self.is_soft else only_inliers(rows, labels[batch.span])
             parts = [part[batch.groups] for part in (settings, frames, steps, *found)]
-            views = [Mat.of(part.reshape(len(part), -1)) for part in parts]
+            views: list[Any] = [Mat.of(part.reshape(len(part), -1)) for part in parts]
             views.append(Vec.of(residuals[batch.span]))
             record, groups = JOBS.take(), dict(zip(refit.Groups.hints, views, strict=True))
             refit.refit_groups(record, plan, *rows, batch.edges, refit.Groups(**groups))
             JOBS.give(record)
 
         self._each(work, self.batches)
-        return Refit(*found, residuals)
+        return Refit._make([*found, residuals])

@@ -4,6 +4,7 @@ Where the groups disagree, each distinct answer is followed on a few groups, and
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -43,7 +44,9 @@ def _distinct(values: Floats, errors: Floats) -> list[Floats]:
     gaps = np.abs(values[:, None] - values)
     # A rough answer agrees with any other, so each is judged by the others' errors.
     discord = np.minimum((gaps / errors).max(axis=2), DISTINCT).sum(axis=1)
-    is_near = (gaps <= DISTINCT * np.minimum(errors[:, None], errors) * math.sqrt(2)).all(axis=2)
+    is_near: Any = (gaps <= DISTINCT * np.minimum(errors[:, None], errors) * math.sqrt(2)).all(
+        axis=2
+    )
     is_near &= np.isfinite(errors).all(axis=1) | np.isclose(values[:, None], values).all(axis=2)
     chosen: list[int] = []
     for k in np.argsort(discord, kind="stable").tolist():
@@ -94,7 +97,10 @@ def starting_values(groups: GroupedRows, sharing: Sharing) -> Floats:
         return sharing.tidied(np.average(values, 0, np.mean((errors.min(0) / errors) ** 2, axis=1)))
     sample = _sample(groups, SAMPLE)
     values, errors = _alone(sample, sharing)
-    candidates, is_determined = _distinct(values, errors), np.isfinite(errors).all(axis=1).any()
+    candidates, is_determined = (
+        _distinct(values, errors),
+        bool(np.isfinite(errors).all(axis=1).any()),
+    )
     if not (is_determined and len(candidates) == 1) and (
         groups.family.kernels.is_curve or not candidates
     ):

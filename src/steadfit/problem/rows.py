@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from steadfit.data.arrays import (
+    Booleans,
     Rows,
     as_columns,
     as_points,
@@ -47,6 +48,13 @@ def _is_complex(y: Any) -> bool:
     if isinstance(y, list | tuple):
         return any(isinstance(value, complex) for value in y)
     return getattr(getattr(y, "dtype", None), "kind", "") == "c"
+
+
+def only_inliers(rows: Rows, labels: Booleans) -> Rows:
+    """The rows, with a weight of 0 for each that is not labelled an inlier."""
+    if labels.all():
+        return rows
+    return rows._replace(weights=np.where(labels, 1.0 if rows.weights is None else rows.weights, 0))
 
 
 def named_by(start: Any, model: Any) -> Any:

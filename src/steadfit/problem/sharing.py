@@ -97,7 +97,7 @@ class Sharing:
     def pulls(self, limits: Limits, shared: Floats, values: Floats) -> Floats:
         """For each group, the change in each equality's value for a change in each shared one."""
         forms = limits.struct.forms.numpy()[: limits.struct.equalities]
-        is_ours = ~forms[:, ~self._is_free].any(axis=1)
+        is_ours = np.count_nonzero(forms[:, ~self._is_free], axis=1) == 0
         pulls = np.repeat((forms * is_ours[:, None])[None], len(values), axis=0)
         dims = self.family.kernels.dims
         for group in range(len(values) if self._shares_axis else 0):

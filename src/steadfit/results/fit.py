@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from steadfit.data.arrays import Booleans, Floats, Rows, as_predictors
+from steadfit.data.arrays import Booleans, Floats, as_predictors
 from steadfit.errors import InputError, MissingError
 from steadfit.methods.choices import Method, as_run
 from steadfit.methods.registry import METHODS
@@ -17,6 +17,7 @@ from steadfit.models.curve import Curve
 from steadfit.models.family import Family
 from steadfit.models.state import State
 from steadfit.optim import report
+from steadfit.results.criteria import criterion
 from steadfit.results.intervals import (
     Bounds,
     check_interval_method,
@@ -146,27 +147,6 @@ class Fit:
         """The inliers less the free parameters: what `chi_square` should be near."""
         return float(self._report[report.FREEDOM])
 
-    def _criterion(self, price: float) -> float:
-        """-2 log likelihood, less what all models share, and a price for each free parameter.
-
-        The inliers are Gaussian, and the other points uniform over the range of the residuals. So
-        a model gains nothing by setting aside the points that it does not suit.
-        """
-        inliers, aside = self.n_inliers, self.n - self.n_inliers
-        fitted, noise = self._report[[report.FITTED, report.NEW_NOISE]]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            if self.chi_square is None:
-                values = inliers * (1 + self._family.is_complex)
-                total = values * (2 * np.log(noise) + np.log(1 - fitted / values))
-                clutter = 2 * np.log(self.form_error) - math.log(2 * math.pi * math.e)
-            else:
-                total = self.chi_square
-                clutter = 2 * np.log(self.form_error / noise) - math.log(2 * math.pi)
-            if aside:
-                counts = np.array([inliers, aside])
-                total += aside * clutter - 2 * counts @ np.log(counts / self.n)
-        return float(total + price * fitted)
-
     @property
     def aic(self) -> float:
         """Akaike's criterion: among models of the same data, the lowest predicts best.
@@ -174,12 +154,12 @@ class Fit:
         With k free parameters and no outliers it is n log(sum of r^2 / n) + 2k or, if sigma was
         given, `chi_square` + 2k.
         """
-        return self._criterion(2.0)
+        return criterion(self, 2.0)
 
     @property
     def bic(self) -> float:
         """The Bayesian criterion: `aic` with log(n) in place of 2 for each parameter."""
-        return self._criterion(math.log(max(self.n, 1)))
+        return criterion(self, math.log(max(self.n, 1)))
 
     @property
     def inliers(self) -> Booleans:
@@ -492,18 +472,6 @@ class Fit:
             return noise
         at = np.column_stack([x, values])[:, int(driver)]
         return noise * np.interp(at, low + step * np.arange(count), knots[: int(count)])
-
-    def _error_bars(self) -> tuple[Floats | None, Floats | None]:
-        """The stated deviations in x and in y of the preview's rows, or None for each."""
-        assert self._preview is not None
-        rows = self._preview.further or Rows(self._preview.x)
-        in_x = rows.extra[:, -2] if self._has_x_errors and rows.extra is not None else None
-        if in_x is not None and rows.extra.shape[1] > self._family.kernels.dims:  # type: ignore[union-attr]
-            return in_x, np.hypot(rows.sigma, rows.extra[:, 0] * in_x)  # type: ignore[index, arg-type]
-        if not self._is_absolute or self._is_counts:
-            return in_x, None
-        one_for_all = np.full(len(rows.x), self._report[report.NEW_NOISE])
-        return in_x, one_for_all if rows.sigma is None else rows.sigma
 
     def plot(self, ax: "Axes | None" = None, log: str | None = None) -> "Axes":
         """Draw the data, the inliers, the model and, unless given axes, the residuals.

@@ -245,7 +245,7 @@ class JointFit(Fit):
         raise InputError(f"That belongs to one group. Call it on fit[{self.groups[0]!r}].")
 
     residuals = invert = components = _of_one_group
-    peaks = contacts = property(_of_one_group)  # type: ignore[assignment]
+    peaks = contacts = property(_of_one_group)
 
     def to_frame(self) -> "pl.DataFrame":
         """A table with a row for each group: its values, errors, intervals, counts and noise."""

@@ -39,8 +39,8 @@ def restore_joint(document: dict[str, Any], fits: list[Fit]) -> JointFit:
         (fit._report[: report.FIELDS], fit._part("values"), fit._part("errors"), *fit._joint[3:])
         for fit in fits
     )
-    arrays = map(np.array, zip(*parts, strict=True))
-    table = GroupTable(*arrays, first._joint.common, first._limits)  # type: ignore[call-arg]
+    fields, values, errors, roots, freedom = map(np.array, zip(*parts, strict=True))
+    table = GroupTable(fields, values, errors, roots, freedom, first._joint.common, first._limits)
     facts = {f"_{name}": state[name] for name in _FACTS} | {"warnings": document["warnings"]}
     facts = {name: tuple(v) if isinstance(v, list) else v for name, v in facts.items()}
     facts |= {name: getattr(first, name) for name in ("_names", "_is_absolute", "_is_counts")}

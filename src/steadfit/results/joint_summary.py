@@ -29,7 +29,8 @@ ACROSS = 6  # values of each group that fit beside one another
 
 
 def _shared_table(fit: JointFit) -> list[Row]:
-    family, rows = fit._family, [("shared", "value", "error", "95% interval")]
+    family = fit._family
+    rows: list[Row] = [("shared", "value", "error", "95% interval")]
     numbers = np.array([fit._part("values"), fit._part("errors"), *fit._interval_ends(0.95, None)])
     for name in fit.shared:
         names = np.ravel(np.array(family.base.value_names)[family.base.places[name]]).tolist()
@@ -69,7 +70,7 @@ def joint_notes(fit: JointFit) -> list[str]:
 
 def summarise(fit: JointFit) -> Summary:
     """The shared values, a row for each group, and the figures of the whole."""
-    facts = [("groups", f"{len(fit):,}, sharing {printable(listed(list(fit.shared)))}")]
+    facts: list[Row] = [("groups", f"{len(fit):,}, sharing {printable(listed(list(fit.shared)))}")]
     facts += [fact for fact in row_facts(fit, None) if fact[0] != "inliers"]
     if not fit._is_absolute and math.isfinite(fit.scale):
         pooled = f"{fit.scale:.3g}, pooled: the groups differ by no more than chance"

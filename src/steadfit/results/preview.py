@@ -30,6 +30,7 @@ class Preview(NamedTuple):
     @property
     def complex_y(self) -> Any:
         """For a complex curve, y with its imaginary part."""
+        assert self.y is not None
         assert self.further is not None
         assert self.further.extra is not None
         return self.y + 1j * self.further.extra[:, -1]

@@ -17,6 +17,7 @@ from steadfit.methods.choices import LeastSquares, Method
 from steadfit.optim import job, report
 from steadfit.optim.limits import Limits
 from steadfit.problem.options import make_task
+from steadfit.problem.rows import only_inliers
 from steadfit.problem.task import JOBS, Task
 from steadfit.results.fit import Fit
 from steadfit.results.intervals import natural_range, quantile
@@ -66,8 +67,7 @@ def profile_ends(fit: Fit, level: float, quantities: Floats, formula: str = "") 
     plan.model.is_linear &= not limits.has_formulas
     if plan.settings.seeks_noise:
         plan.model.shift_gain = 1 / fit.scale
-    if not labels.all():
-        rows = rows._replace(weights=labels * (1.0 if rows.weights is None else rows.weights))
+    rows = only_inliers(rows, labels)
     fitted = np.concatenate([fit._part(name) for name in ("params", "origin", "unit")])
     out, record = np.full((len(quantities), 3), math.nan), JOBS.take()
     profile.profile_ends(record, plan, *rows, fitted, quantities, fit._quantile(level), out)
@@ -111,7 +111,7 @@ def _resampled(fit: Fit, rows: Rows, count: int, random: np.random.Generator) ->
     fitted, again = fit.predict(rows.x), rows.take(np.tile(np.arange(size), count))
     if fit._is_counts:
         return again._replace(y=random.poisson(np.maximum(fitted, 0), drawn.shape).ravel() + 0.0)
-    noise = np.ones(size) if rows.sigma is None else rows.sigma
+    noise: Any = np.ones(size) if rows.sigma is None else rows.sigma
     noise = noise if rows.weights is None else noise / np.sqrt(rows.weights)
     return again._replace(y=(fitted + noise * ((rows.y - fitted) / noise)[drawn]).ravel())
 
@@ -121,7 +121,9 @@ def bootstrap_values(fit: Fit) -> Floats:
     if fit._noise_covariance is not None:
         raise InputError('Correlated rows cannot be resampled. Use method="profile".')
     family, values = fit._family, fit._part("values")
-    options = {name: value for name, value in (("l1", fit.l1), ("l2", fit.l2)) if value}
+    options: dict[str, Any] = {
+        name: value for name, value in (("l1", fit.l1), ("l2", fit.l2)) if value
+    }
     if family.kernels.guide.roles.size:
         options["start"] = fit.params
     task, rows, _ = kept_problem(fit, fit._method, **options)

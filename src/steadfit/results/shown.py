@@ -4,9 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steadfit.data.arrays import Booleans, Floats
+from steadfit.data.arrays import Booleans, Floats, Rows
 from steadfit.errors import InputError
+from steadfit.optim import report
 from steadfit.results.fit import Fit
+from steadfit.results.preview import Preview
 
 
 class Shown(NamedTuple):
@@ -29,6 +31,19 @@ def _position(model: Any, points: Floats) -> tuple[str, Floats]:
     except (AttributeError, NotImplementedError, TypeError):  # it may be a parameter's name
         return "point", np.arange(1.0, len(points) + 1)
     return name, np.asarray(along, float)
+
+
+def _error_bars(fit: Fit, preview: Preview) -> tuple[Floats | None, Floats | None]:
+    """The stated deviations in x and in y of the preview's rows, or None for each."""
+    rows, in_x = preview.further or Rows(preview.x), None
+    if fit._has_x_errors and rows.extra is not None:  # laid out as in `steadfit.optim.odr`
+        in_x = rows.extra[:, -2]
+        if rows.extra.shape[1] > fit._family.kernels.dims:
+            return in_x, np.hypot(rows.extra[:, -1], rows.extra[:, 0] * in_x)
+    if not fit._is_absolute or fit._is_counts:
+        return in_x, None
+    one_for_all = np.full(len(rows.x), fit._report[report.NEW_NOISE])
+    return in_x, one_for_all if rows.sigma is None else rows.sigma
 
 
 def shown_rows(fit: Fit) -> Shown:
@@ -59,5 +74,7 @@ def shown_rows(fit: Fit) -> Shown:
         name, along = "fitted value", points[:, -1] - residuals
     in_file = vars(fit).get("_row_numbers")  # a group's rows
     numbers = numbers[used] if in_file is None else in_file[numbers[used]]
-    bars = (None if deviations is None else deviations[used] for deviations in fit._error_bars())
+    bars = (
+        None if deviations is None else deviations[used] for deviations in _error_bars(fit, preview)
+    )
     return Shown(points, residuals, inliers, along, name, numbers, *bars)

@@ -55,7 +55,10 @@ def column_units(fit: Fit) -> tuple[str, ...]:
 
 def headline(fit: Fit) -> str:
     """The model and the method, in one line."""
-    return f"{printable(fit._family.name)} fit ({method_line(fit)})"
+    name = fit._family.name
+    if fit._names and re.search(r"\bx2\b", name):  # the equation has it in the columns' own names
+        name = "formula"
+    return f"{printable(name)} fit ({method_line(fit)})"
 
 
 def _is_one_of_many(fit: Fit) -> bool:
@@ -187,7 +190,7 @@ def equation(fit: Fit) -> str:
     """A curve's equation in the names of its columns."""
     *x_names, y_name = column_names(fit)
     # A name such as "Chan*0.0274" or "load cell" is one term of the equation.
-    x_names = [name if re.fullmatch(r"[\w.]+", name) else f"({name})" for name in x_names]
+    x_names = [name if re.fullmatch(r"[\w.\[\]]+", name) else f"({name})" for name in x_names]
     return printable(fit._family.equation(x_names, y_name))
 
 
