@@ -85,7 +85,8 @@ def test_errors_in_many_columns():
 @pytest.mark.parametrize("method", ["lsq", "auto"])
 def test_a_minimum_beyond_the_upright_line(method):
     options = {"x_sigma": [1, 1.5, 2.5], "sigma": [0.5, 0.6, 2], "method": method}
-    fit = sf.fit("k*x", [3, 4, 5], [-2, 3, -1.5], **options)
+    with pytest.warns(sf.FitWarning, match="stated sigma"):
+        fit = sf.fit("k*x", [3, 4, 5], [-2, 3, -1.5], **options)
     assert (fit.params["k"], fit.chi_square) == pytest.approx((-2.230, 19.169), abs=2e-3)
 
 

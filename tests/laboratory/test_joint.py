@@ -14,7 +14,7 @@ from steadfit.numerics.moderated_variance import moderated
 from steadfit.results.correlated import public_roots
 
 X, Y, _ = decays(0, 4, 25)
-SIGMA = np.array([[0.05], [0.1], [0.02], [0.05]]) + 0 * X
+SIGMA = np.array([[0.05], [0.06], [0.04], [0.05]]) + 0 * X
 
 
 def by_scipy(residuals, start, **options):
@@ -33,7 +33,7 @@ def flat(by_name):
 def ring(rng, radius, count, noise):
     angles = rng.uniform(0, 4, count)
     points = radius * np.column_stack([np.cos(angles), np.sin(angles)])
-    return points + (3, 1) + rng.normal(0, noise, (count, 2))
+    return points + np.array([3, 1]) + rng.normal(0, noise, (count, 2))
 
 
 @pytest.mark.parametrize("model", [DECAY, lambda x, A, k, c: A * np.exp(-k * np.array(x)) + c])
@@ -119,6 +119,7 @@ def test_two_shared_rates_that_could_swap():
     assert not fit.stderr["offset"].any()
 
 
+@pytest.mark.filterwarnings("ignore:Group:steadfit.FitWarning")  # the bounds force a misfit
 def test_bounds_and_ties():
     bounds = {"k": (0.8, 2), "c": (0.5, None)}
     lower = np.r_[np.full(4, -np.inf), 0.8, np.full(4, 0.5)]

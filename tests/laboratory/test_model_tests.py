@@ -27,6 +27,7 @@ def test_pvalue_correlation_and_rss():
     assert np.isnan(sf.fit("linear", X[:9], Y[:9], fixed={"slope": 1}).pvalue["slope"])
 
 
+@pytest.mark.filterwarnings("ignore:The errors of least squares")  # the model is wrong on purpose
 def test_nested_models_get_an_f_test():
     table = sf.compare(
         ["linear", sf.Polynomial(2), "poly3", "a*sqrt(x) + b"], X + 1, Y, method="lsq"

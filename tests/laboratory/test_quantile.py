@@ -61,7 +61,7 @@ def test_fixed_values_and_bounds():
     least = least_loss(x, y, 0.5, bounds=[(0.3, 0.3), (None, 0.5), (None, 5), (None, 5)])
     assert loss(fit.residuals(x, y), 0.5) == pytest.approx(least, abs=1e-6)
     assert fit.stderr["intercept"] == 0
-    assert ((0.03 < fit.stderr["slope"]) & (fit.stderr["slope"] < 0.5)).all()
+    assert ((fit.stderr["slope"] > 0.03) & (fit.stderr["slope"] < 0.5)).all()
 
 
 @pytest.mark.parametrize("q", [0.2, 0.5])

@@ -67,6 +67,7 @@ def test_a_shape_and_many_problems():
     assert_allclose(fits.params["width2"], fits.params["width1"])
 
 
+@pytest.mark.filterwarnings("ignore:The errors of least squares")  # the model is wrong on purpose
 def test_a_name_without_its_number():
     y, truth = doublet(0)
     start = {"center": [truth["c"], truth["c"] + 1.2]}

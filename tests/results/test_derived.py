@@ -75,6 +75,7 @@ def test_chi_square(sigma):
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+@pytest.mark.filterwarnings("ignore:The errors of least squares")  # the model is wrong on purpose
 def test_setting_points_aside_does_not_win_the_criterion(unit):
     x = np.linspace(0, 10, 60)
     y = x + 3 * np.maximum(x - 6, 0) ** 2 + 0.1 * np.random.default_rng(1).normal(size=60)
@@ -199,6 +200,7 @@ def test_a_pole_is_no_crossing():
         fit.invert(0)
 
 
+@pytest.mark.filterwarnings("ignore:The errors of least squares")
 def test_only_a_pointwise_function_can_be_inverted():
     fit = sf.fit(lambda x, a: a * np.asarray(x, float) ** 2, X, 3 * X**2, method="lsq")
     assert float(fit.invert(12)) == pytest.approx(2)

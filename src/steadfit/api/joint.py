@@ -10,7 +10,7 @@ from steadfit.api.fit_many import _find_problems
 from steadfit.batch.problems import Problems, annotate
 from steadfit.errors import FitWarning, InputError
 from steadfit.inputs.selection import shape_dims, stands_for_data
-from steadfit.optim import report
+from steadfit.optim import findings, report
 from steadfit.problem.groups import GroupedRows
 from steadfit.problem.joint import Solution, check_converged, solve_jointly
 from steadfit.problem.joint_start import starting_values
@@ -25,6 +25,10 @@ from steadfit.results.notices import listed
 from steadfit.runtime.threads import count_threads
 
 JOINT_METHODS = "auto", "lsq", "huber", "cauchy", "tukey", "ransac"
+#: The findings that are statistical tests, which some of many groups fail by chance.
+TESTS = findings.NOT_CONSTANT | findings.NOT_INDEPENDENT
+TESTS |= findings.SIGMA_TOO_SMALL | findings.SIGMA_TOO_LARGE
+BY_CHANCE = 0.05  # of the groups: several times those tests' own level
 MOST_WARNED = 5  # groups whose warnings are repeated
 
 
@@ -64,7 +68,11 @@ def _doubts(fit: JointFit, solution: Solution, labels: list[Any]) -> list[str]:
             f"The data do not determine {listed(names)}: this is one answer of many, and the "
             "errors are NaN. Remove or fix what is redundant."
         )
-    for k in np.flatnonzero(solution.reports[:, report.NEEDS_NOTICE])[: MOST_WARNED + 1].tolist():
+    is_noted = solution.reports[:, report.NEEDS_NOTICE] > 0
+    is_tested = solution.reports[:, report.FINDINGS].astype(int) & TESTS > 0
+    if is_tested.mean() <= BY_CHANCE:
+        is_noted &= ~is_tested
+    for k in np.flatnonzero(is_noted)[: MOST_WARNED + 1].tolist():
         found += [f"Group {fit.groups[k]!r}: {text}" for text in fit._build(k).warnings]
     more = ["Further groups have warnings too."] * (len(found) > MOST_WARNED)
     return found[:MOST_WARNED] + more

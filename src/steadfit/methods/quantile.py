@@ -50,7 +50,7 @@ SETTLED = 1e-11  # of the loss: a smaller gain ends the descent
 # is this many times steeper, and so holds.
 STEEP = 100.0
 CLOSED = 1e6  # the same for the curvature along an equality, in the covariance
-KERNEL_WIDTH = 0.4  # of the window's half-width; tuned on the coverage of slopes under Student noise
+KERNEL_WIDTH = 0.4  # of the window's half-width; tuned on the slopes' coverage in Student noise
 
 
 @hot
@@ -145,6 +145,7 @@ def quantile(job: Job, params: Vec) -> int:
     status = least_squares(job, params) if model.is_linear else m_estimate(job, params)
     if status not in (OK, NOT_CONVERGED):
         return status
+    fresh.is_chosen = True  # so that the report does not test the assumptions of least squares
     assign(job.estimate, fresh)
     is_linear, gain = model.is_linear, math.inf
     model.is_linear = False  # which would have the report polish it into least squares

@@ -113,7 +113,8 @@ def _resampled(fit: Fit, rows: Rows, count: int, random: np.random.Generator) ->
         return again._replace(y=random.poisson(np.maximum(fitted, 0), drawn.shape).ravel() + 0.0)
     noise: Any = np.ones(size) if rows.sigma is None else rows.sigma
     noise = noise if rows.weights is None else noise / np.sqrt(rows.weights)
-    return again._replace(y=(fitted + noise * ((rows.y - fitted) / noise)[drawn]).ravel())
+    y: Any = fitted + noise * ((rows.y - fitted) / noise)[drawn]
+    return again._replace(y=y.ravel())
 
 
 def bootstrap_values(fit: Fit) -> Floats:
