@@ -341,3 +341,10 @@ def test_each_exponential_shows_its_origin():
     assert fits.to_frame()["origin"].to_list() == [0, 1e6] == [one.model.origin for one in fits]
     assert fits.params["amplitude"] == pytest.approx([2, 2])
     assert "origin" in str(fits)
+
+
+def test_linear_in_many_columns():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(300, 40)), rng.normal(size=(2, 300))
+    slopes = sf.fit_many("linear", x, y, method="lsq").params["slope"]
+    assert np.allclose(slopes.T, np.linalg.lstsq(np.c_[np.ones(300), x], y.T, rcond=None)[0][1:])

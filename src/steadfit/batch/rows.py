@@ -45,7 +45,7 @@ def _own_columns(family: Family, x: Floats, edges: NDArray[np.intp]) -> Floats |
         if start < stop:
             is_same = last is not None and np.array_equal(x[start:stop], last)
             parts.append(parts[-1] if is_same else family.extra_columns(last := x[start:stop]))
-    return np.concatenate(parts) if parts else None
+    return np.concatenate(parts) if parts and parts[0] is not None else None
 
 
 def batch_rows(
