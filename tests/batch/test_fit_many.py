@@ -348,3 +348,26 @@ def test_linear_in_many_columns():
     x, y = rng.normal(size=(300, 40)), rng.normal(size=(2, 300))
     slopes = sf.fit_many("linear", x, y, method="lsq").params["slope"]
     assert np.allclose(slopes.T, np.linalg.lstsq(np.c_[np.ones(300), x], y.T, rcond=None)[0][1:])
+
+
+def test_one_covariance_for_all_problems():
+    covariance, y = 0.8 ** np.abs(np.subtract.outer(range(len(X)), range(len(X)))), lines(3)
+    design = np.c_[np.ones_like(X), X]
+    weighted = np.linalg.solve(covariance, design).T
+    slopes = np.linalg.solve(weighted @ design, weighted @ y.T)[1]
+    with warnings.catch_warnings(action="ignore", category=sf.FitWarning):  # it is not the noise's
+        fits = sf.fit_many("linear", X, y, sigma=covariance, method="lsq")
+    assert np.allclose(fits.params["slope"], slopes)
+
+
+def test_complex_values():
+    y = 1 / (1 + 1j * X * np.array([[0.5], [0.7]]))
+    assert np.allclose(sf.fit_many("1/(1 + 1j*x*tau)", X, y).params["tau"], [0.5, 0.7])
+
+
+def test_intervals_are_those_of_single_fits():
+    y = 3 * np.exp(-2 * X[:8]) + np.random.default_rng(0).normal(0, 0.2, (2, 8))
+    fits = sf.fit_many("a*exp(-k*x)", X[:8], y, method="lsq")
+    for method in (None, "wald", "profile"):
+        expected = sf.fit("a*exp(-k*x)", X[:8], y[1], method="lsq").interval(0.9, method)["k"]
+        assert np.allclose(np.array(fits.interval(0.9, method)["k"])[:, 1], expected)

@@ -12,6 +12,7 @@ from scipy.optimize import curve_fit
 
 import steadfit as sf
 from steadfit.inputs.selection import select
+from steadfit.io.predictors import by_name
 
 RNG = np.random.default_rng(0)
 CONC, STATE = RNG.uniform(0.02, 1, 60), RNG.choice(["treated", "control", "sham"], 60)
@@ -36,6 +37,17 @@ def test_declared_categories_keep_their_order_and_where_drops_absent_ones():
     where = {"state": ["sham", "control"]}
     names = select("linear", ["state", "dose"], "rate", data=frame, where=where).names
     assert names == ("state[control]", "dose[10]", "dose[20]", "rate")
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.from_pandas])
+def test_a_frame_as_x_may_hold_text(kind):
+    frame = kind(FRAME)
+    chosen = select("linear", frame[["conc", "state"]], frame["rate"])
+    assert chosen.names == ("conc", "state[sham]", "state[treated]", "rate")
+    assert_array_equal(select("linear", frame["state"], RATE).x, chosen.x[:, 1:])
+    assert_array_equal(by_name(frame, chosen.names[:-1], chosen.levels), chosen.x)
+    with pytest.raises(sf.InputError, match="level 'new'"):
+        by_name({"conc": [1], "state": ["new"]}, chosen.names[:-1], chosen.levels)
 
 
 def test_an_empty_cell_skips_its_row():

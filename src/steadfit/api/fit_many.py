@@ -65,6 +65,7 @@ def fit_many(
         As for `fit`, but not "hough".
     weights, sigma, x_sigma, xy_correlation, normals
         As for `fit`. An array is broadcast against the problems; a list has an item for each.
+        An (n, n) sigma that cannot be broadcast is the covariance of every problem.
     start, fixed : dict, optional
         As for `fit`. A value may have the problems' shape in front, to give each its own.
     l1, l2, bounds, data, columns, seed, threads
@@ -142,6 +143,11 @@ def fit_many(
     return fits if labelled is None else dataclasses.replace(fits, _axes=labelled.axes)
 
 
+def _is_covariance(sigma: Any, shape: tuple[int, ...]) -> bool:
+    """Whether sigma is one (n, n) matrix for all problems. Among n problems, it is not."""
+    return len(shape) > 1 and np.shape(sigma) == shape[-1:] * 2 != shape[-2:]
+
+
 def _find_problems(
     spec: Specification, x: Any, y: Any, data: Any, columns: Any, where: Any, by: list[Key]
 ) -> tuple[Specification, Problems, dict[str, Any]]:
@@ -157,6 +163,8 @@ def _find_problems(
         return spec, from_groups(chosen, per_row, by), chosen.facts()
     per_row, options = split_options(options)
     is_list = is_ragged(x if y is None else y)
+    if y is not None and not is_list and _is_covariance(per_row.get("sigma"), np.shape(y)):
+        options["sigma"] = per_row.pop("sigma")
     problems: Problems = (from_lists if is_list else Stack)(x, y, per_row, shape_dims(model))
     problems = problems if where is None else problems.within(model, where)
     return spec._replace(options=options), problems, {}

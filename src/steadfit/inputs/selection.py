@@ -7,6 +7,7 @@ An entry point calls `select` when `is_plain` is false, fits the selection's `x`
 import contextlib
 import dataclasses
 import os
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -19,9 +20,12 @@ from steadfit.errors import InputError, warn
 from steadfit.inputs.choosing import choose_keys, keys_in, may_name_columns
 from steadfit.inputs.choosing import shape_dims as shape_dims
 from steadfit.io import Table, as_table
+from steadfit.io.cells import Options
 from steadfit.io.columns import Key, name_of, response_values, stacked
 from steadfit.io.expressions import names_in
+from steadfit.io.frames import from_columns
 from steadfit.io.image import pixels_of
+from steadfit.io.levels import levels_of, split_level
 from steadfit.io.notes import split_notes
 from steadfit.io.reading import read_with_warnings
 from steadfit.io.rows import rows_where
@@ -54,6 +58,8 @@ class Selection:
         What the reader and the choice of columns have to say. `select` has issued the warnings.
     hidden : int
         The rows outside `where` that are passed on with no y, for a function that must see their x.
+    levels : dict
+        The levels of each categorical column of x, among the rows that are fitted.
     """
 
     x: Any
@@ -67,6 +73,7 @@ class Selection:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     hidden: int = 0
+    levels: Mapping[str, list[str]] = dataclasses.field(default_factory=dict)
 
     def part(self, rows: NDArray[np.intp]) -> "Selection":
         """The selection from some of the table's rows, such as a group. They must be in order."""
@@ -112,6 +119,7 @@ class Selection:
             "_units": tuple(map(self.table.unit, self.names)),
             "_file_notes": self.notes,
             "warnings": self.warnings,
+            "_levels": self.levels,
             "_row_numbers": self.numbers,
         }
 
@@ -237,6 +245,22 @@ def _is_series(model: Any, x: Any, y: Any) -> bool:
     return True
 
 
+def _has_categories(x: Any) -> bool:
+    """Whether a frame or a series has a column of text or of categories."""
+    kinds = x.dtypes if hasattr(type(x), "columns") and hasattr(type(x), "dtypes") else []
+    kinds = [x.dtype] if hasattr(type(x), "to_frame") and hasattr(x, "dtype") else kinds
+    return any(re.match("(?i)str|object|categor|enum", str(kind)) for kind in kinds)
+
+
+def _beside(x: Any, y: Any) -> Table:
+    """A frame's or a series' columns, and then y."""
+    columns = [x[name] for name in x.columns] if hasattr(type(x), "columns") else [x]
+    names = array_names(x, y) or [""] * (len(columns) + 1)
+    return from_columns(
+        zip(names, [*columns, as_response(y, len(x), True)], strict=True), Options()
+    )
+
+
 def select(
     model: Any,
     x: Any = None,
@@ -273,6 +297,9 @@ def select(
     options, x = dict(options or {}), unwrapped(x)
     if data is None and _is_series(model, x, y):
         data, x, columns = x, None, [0, 1]
+    if data is None and y is not None and not isinstance(y, str) and _has_categories(x):
+        data = _beside(x, y)
+        x, y, columns = None, None, list(range(len(data.names)))
     if data is None and stands_for_data(x, y, columns):
         data, x = x, None
     warnings: tuple[str, ...] = ()
@@ -335,7 +362,11 @@ def _from_table(
     notes, warnings = split_notes([*table.notes, *choice.notes], used | choice.passed_over)
     warn(() if is_head else warnings)
     names = tuple(name_of(table, key) for key in keys)
-    return Selection(x, y, options, names, table, kept, None, model, notes, warnings, hidden)
+    factors = {level[0] for name in names if (level := split_level(table, name))}
+    levels = {name: levels_of(table, name, kept) for name in factors}
+    return Selection(
+        x, y, options, names, table, kept, None, model, notes, warnings, hidden, levels
+    )
 
 
 def _named_part(frame: Any, x: Any, y: Any, columns: Any, others: list[Key]) -> dict[Key, Any]:
