@@ -126,7 +126,7 @@ def photograph_race(kind, photos):
     return Race(
         f"{len(photos)} {kind} photographs (error: 1 - score)",
         "EdgeDrawing",
-        1.5,
+        1 if kind == "ellipse" else 1.5,
         lambda: [sf.detect(kind, image) for image, _ in photos],
         lambda: [edge_drawing(image, kind) for image, _ in photos],
         lambda results: shortfall([as_rows(found, kind) for found in results]),
