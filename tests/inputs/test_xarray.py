@@ -36,7 +36,7 @@ def test_the_coordinate_is_x():
     [
         ((CUBE,), {}),
         ((CUBE.transpose("y", "time", "x"),), {}),
-        ((CUBE.time, CUBE), {"sigma": 1 + CUBE.x}),
+        ((CUBE.time, CUBE), {"weights": 1 + CUBE.x}),
         (("time", "signal"), {"data": CUBE.to_dataset()}),
         ((CUBE.chunk(y=1),), {}),
     ],

@@ -56,6 +56,7 @@ def test_every_method(name, method, mapped, assert_same):
     ids=lambda options: "-".join(options),
 )
 @pytest.mark.parametrize("method", ["lsq", "auto"])
+@pytest.mark.filterwarnings("ignore::steadfit.FitWarning")  # assert_same compares them
 def test_options_hold(options, method, mapped, assert_same):
     _, (x, y) = sorted_scene("linear", 0.2)
     y[::1000], options = np.nan, options | {"method": method}
@@ -81,6 +82,7 @@ def test_a_penalty_is_chosen_on_the_sample(mapped, assert_same):
     assert_same(found, sf.fit("linear", x, y, l2=found.l2, method="lsq"))
 
 
+@pytest.mark.filterwarnings("ignore::steadfit.FitWarning")  # assert_same compares them
 def test_a_deviation_for_each_column_of_x(mapped, assert_same):
     points = make_scene("plane", 0, ROWS).points
     x, y, options = points[:, :2], points[:, 2], {"x_sigma": [0.01, 0.02], "sigma": 0.01}
@@ -197,6 +199,7 @@ def untraceable(x, a, k):
         (sf.Fourier(3, 4.0), {"method": "lsq"}),
     ],
 )
+@pytest.mark.filterwarnings("ignore::steadfit.FitWarning")  # assert_same compares them
 def test_curves_of_every_kind(model, options, mapped, assert_same):
     x = np.linspace(0, 2, ROWS)
     y = np.random.default_rng(0).poisson(decay(x, 300, 1.5)).astype(float)

@@ -146,7 +146,7 @@ def assert_equal_fits(found, whole):
     "options",
     [
         {},
-        {"sigma": 0.01 + X, "where": {"x": (0.1, 1)}},
+        {"sigma": 0.01 + 0.001 * X, "where": {"x": (0.1, 1)}},
         {"where": X < 0.9, "weights": np.arange(600).reshape(4, 5, 30)},
         {"fixed": {"slope": np.arange(20).reshape(4, 5)}},
     ],
