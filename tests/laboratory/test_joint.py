@@ -85,6 +85,23 @@ def test_outliers_in_any_group_are_found(method):
     assert fit.inliers[~is_wild].mean() > 0.95
 
 
+def test_clipped_readings_do_not_pull():
+    x, y, heights = decays(5, 5)
+    fit = sf.fit(DECAY, x, np.minimum(y, 0.7 * y.max(axis=1, keepdims=True)), shared=["k"])
+    assert fit.params["k"] == pytest.approx(RATE, abs=0.04)
+    assert_allclose(fit.params["A"], heights, rtol=0.1)
+
+
+def test_the_errors_hold_when_the_noise_is_proportional():
+    x, misses = np.linspace(0, 5, 50), []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        y = (rng.uniform(1, 5, (5, 1)) * np.exp(-RATE * x) + 0.05) * rng.normal(1, 0.05, (5, 50))
+        fit = sf.fit(DECAY, x, y, shared=["k"])
+        misses.append((fit.params["k"] - RATE) / fit.stderr["k"])
+    assert 0.7 < np.sqrt(np.mean(np.square(misses))) < 1.35
+
+
 def test_each_group_has_its_own_noise():
     rng, x = np.random.default_rng(2), np.linspace(0, 1, 200)
     y = [1 + 2 * x + rng.normal(0, noise, 200) for noise in (0.01, 1.0)]

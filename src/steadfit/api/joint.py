@@ -118,7 +118,7 @@ def fit_groups(
     check_converged(solution)
     build, r2 = tabulate(solution, sharing, functools.partial(_annotated, roster, facts))
     labels, inliers = _labels(roster), np.zeros(roster.edges[-1], bool)
-    inliers[groups.row_numbers(solution.members)] = solution.labels
+    inliers[groups.row_numbers(solution.members)] = solution.search.labels
     first = build(0)
     fit = joint_fit(
         first._family,

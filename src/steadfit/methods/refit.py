@@ -1,7 +1,8 @@
-"""Go on from a fitted model under changed constraints, with no search.
+"""The two passes over the groups of a joint fit. See `steadfit.problem.joint`.
 
-`refit_groups` is the inner step of a joint fit: each group is minimised with the shared values
-held, and reports how its parameters would follow if those moved. See `steadfit.problem.joint`.
+`search_groups` runs the method on each, and notes the weight that it gave to each row.
+`refit_groups` goes on from there with no search: each group is minimised with the shared values
+held, and reports how its parameters would follow if those moved.
 """
 
 import math
@@ -9,6 +10,7 @@ import math
 from steadfit.data.blocks import Columns, Points, load_block
 from steadfit.jit import (
     Array,
+    Flags,
     Mat,
     Struct,
     Vec,
@@ -16,11 +18,12 @@ from steadfit.jit import (
     filled,
     inline,
     kernel,
+    matrix,
     release,
     stack,
 )
 from steadfit.jit.intrinsics import array_rows, matrix_at
-from steadfit.methods.run import Plan
+from steadfit.methods.run import Plan, Source, _rows_of, run_one
 from steadfit.models.contract import components, take_step
 from steadfit.numerics.vectors import (
     clamp,
@@ -41,9 +44,11 @@ from steadfit.optim.constraints import (
     whiten,
 )
 from steadfit.optim.covariance import hold_fixed
+from steadfit.optim.influence import weighted_rows
 from steadfit.optim.job import INFEASIBLE, OK, UNDEFINED, Job
 from steadfit.optim.passes import summarise
 from steadfit.optim.refine import linearise_at, refine
+from steadfit.optim.report import STATUS as REPORT_STATUS
 from steadfit.optim.setup import prepare, residual_unit
 from steadfit.optim.tally import (
     CENTROID,
@@ -194,11 +199,6 @@ def _refit(job: Job, groups: Groups, k: int) -> int:
     return OK if sums[LOSS_SUM] < math.inf else UNDEFINED
 
 
-@inline
-def _rows_of(array: Array, start: int, stop: int) -> Array:
-    return array_rows(array, start, stop) if array.rows else array
-
-
 @kernel
 def refit_groups(
     job: Job,
@@ -222,3 +222,45 @@ def refit_groups(
         groups.sums[k, STATUS] = status = _refit(job, groups, k) if status == OK else status
         if status == OK and groups.residuals.size:
             _write_residuals(job, groups.params[k], groups.residuals[start:stop])
+
+
+@kernel
+def _write_shares(job: Job, params: Vec, out: Vec) -> None:
+    """The factor that the method put on each row's weight, whatever its reason."""
+    model, buffers, points = job.problem.model, job.work.buffers, stack(Points)
+    rows = matrix(job.arena, model.dof + 2, buffers.store.cols)
+    for first in range(0, out.size, buffers.store.cols):
+        store, by_weight = buffers.store[:, : out.size - first], job.problem.settings.by_weight
+        load_block(job.problem.data, model.frame, first, store, by_weight, points)
+        weighted_rows(job, points, job.estimate.loss, params, rows[:, : store.cols])
+        for i in range(store.cols):
+            given = points.weight[i] if points.weight.size else 1.0
+            share = rows[model.dof + 1, i] ** 2 / given if given > 0.0 else 0.0
+            out[first + i] = share > 0.0 if job.problem.settings.counts else share
+
+
+@kernel
+def search_groups(
+    job: Job,
+    plan: Plan,
+    x: Array,
+    y: Array,
+    extra: Array,
+    weights: Array,
+    sigma: Array,
+    edges: Vec,
+    labels: Flags,
+    reports: Mat,
+    shares: Vec,
+) -> None:
+    """Fit each group by the plan's method, and fill `shares` unless it is empty."""
+    source, layout = stack(Source), plan.layout
+    for k in range(reports.rows):
+        a, b, found = int(edges[k]), int(edges[k + 1]), reports[k]
+        own_x, own_y, own_extra = array_rows(x, a, b), _rows_of(y, a, b), _rows_of(extra, a, b)
+        own_weights, own_sigma = _rows_of(weights, a, b), _rows_of(sigma, a, b)
+        run_one(
+            job, plan, source, own_x, own_y, own_extra, own_weights, own_sigma, labels[a:b], found
+        )
+        if found[REPORT_STATUS] == OK and shares.size:
+            _write_shares(job, found[layout.params : layout.origin], shares[a:b])

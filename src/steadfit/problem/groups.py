@@ -13,7 +13,7 @@ from steadfit.jit import Mat, Vec
 from steadfit.methods import refit
 from steadfit.optim import losses, report
 from steadfit.optim.limits import Limits
-from steadfit.problem.rows import only_inliers, prepare_rows
+from steadfit.problem.rows import prepare_rows, reweighted
 from steadfit.problem.specification import Arrays, Specification, taken
 from steadfit.problem.task import JOBS, Task
 from steadfit.runtime.threads import map_in_threads
@@ -31,6 +31,14 @@ class Batch(NamedTuple):
     groups: slice
     span: slice  # of the rows
     edges: Floats
+
+
+class Search(NamedTuple):
+    """What the method found for each group, with the shared values held."""
+
+    reports: Floats
+    labels: Booleans
+    shares: Floats  # the factor on each row's weight: 0 for an outlier, or by the fitted noise
 
 
 class Refit(NamedTuple):
@@ -51,7 +59,7 @@ class GroupedRows:
 
     def __init__(self, spec: Specification, arrays: Arrays, edges: Indices, threads: int) -> None:
         self.spec, self.arrays, self.edges, self.threads = spec, arrays, edges, threads
-        #: Whether a refit keeps the method's loss. Otherwise it is least squares on the inliers.
+        #: Whether a refit keeps the method's loss. Otherwise it is weighted least squares.
         self.is_soft = spec.method.name in SOFT_METHODS
         self.count, self.sizes = len(edges) - 1, np.diff(edges)
         first = taken(arrays, slice(*edges[np.argmax(self.sizes) :][:2]))
@@ -103,29 +111,26 @@ class GroupedRows:
     def _each(self, work: Any, batches: list[Batch]) -> None:
         map_in_threads(work, batches, self.threads if self.family.is_compiled else 1)
 
-    def search(self, fixed: dict[str, Any] | None = None) -> tuple[Floats, Booleans]:
-        """Fit each group afresh by the method, perhaps with other fixed values: reports, labels."""
-        reports = np.empty((self.count, self.task.report_size))
-        labels, halt = np.empty(self.edges[-1], bool), np.zeros(1, bool)
+    def search(self, fixed: dict[str, Any] | None = None) -> Search:
+        """Fit each group afresh by the method, perhaps with other fixed values."""
+        reports, rows = np.zeros((self.count, self.task.report_size)), self.edges[-1]
+        labels, shares = np.zeros(rows, bool), np.ones(rows)
+        is_weighing = not self.is_soft and self.spec.method.name != "lsq"
 
         def work(batch: Batch) -> None:
-            batch.task.run_many(
-                batch.rows, batch.edges, halt, labels[batch.span], reports[batch.groups]
-            )
+            record, span = JOBS.take(), batch.span
+            found = labels[span], reports[batch.groups], shares[span] if is_weighing else None
+            refit.search_groups(record, batch.task.plan, *batch.rows, batch.edges, *found)
+            JOBS.give(record)
 
         spec = self.spec._replace(options=self.spec.options | {"fixed": fixed})
         self._each(work, self.batches if fixed is None else list(self._batches(spec)))
-        return reports, labels
+        labels |= np.repeat(reports[:, report.HAS_LABELS] == 0, self.sizes)
+        return Search(reports, labels, shares * labels if is_weighing else shares)
 
-    def refit(
-        self,
-        limits: Limits,
-        reports: Floats,
-        labels: Booleans,
-        params: Floats,
-        steps: Floats,
-    ) -> Refit:
-        """Refine each group within `limits`, under the loss and the labels that its search left."""
+    def refit(self, limits: Limits, search: Search, params: Floats, steps: Floats) -> Refit:
+        """Refine each group within `limits`, under the loss or the weights that its search left."""
+        reports, shares = search.reports, search.shares
         model, count, layout = self.family.kernels, self.count, self.layout
         dof, frames = model.dof, np.ascontiguousarray(reports[:, layout.origin : layout.root])
         settings = np.empty((count, refit.SETTINGS))
@@ -145,7 +150,7 @@ class GroupedRows:
             plan, rows = batch.task.copy().plan, batch.rows
             plan.constraints, plan.settings.penalty.lower = limits.struct, Vec()
             plan.model.is_linear &= not limits.has_formulas
-            rows = rows if self.is_soft else only_inliers(rows, labels[batch.span])
+            rows = reweighted(rows, shares[batch.span])
             parts = [part[batch.groups] for part in (settings, frames, steps, *found)]
             views: list[Any] = [Mat.of(part.reshape(len(part), -1)) for part in parts]
             views.append(Vec.of(residuals[batch.span]))

@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadfit.data.arrays import Booleans, Floats
+from steadfit.data.arrays import Floats, Rows
 from steadfit.errors import FitError, InputError
 from steadfit.methods import refit
 from steadfit.numerics.moderated_variance import moderated
 from steadfit.optim import job, report
-from steadfit.problem.groups import GroupedRows, Indices, Refit
+from steadfit.problem.groups import GroupedRows, Indices, Refit, Search
 from steadfit.problem.sharing import Sharing
 
 TOLERANCE = 1e-4  # standard errors: a shorter step is not taken
@@ -48,14 +48,21 @@ class Solution(NamedTuple):
     groups: GroupedRows
     members: Indices  # their places among all the groups
     failures: dict[int, Exception]
-    reports: Floats  # of each one's last search
-    labels: Booleans
+    search: Search  # each one's last
     shared: Floats
     refit: Refit
     reduced: Reduced
     variance: Floats
     borrowed: float  # degrees of freedom that each variance takes from the other groups
-    is_converged: bool
+    is_converged: bool = False
+
+    @property
+    def reports(self) -> Floats:
+        """The reports of the searches."""
+        return self.search.reports
+
+
+Members = tuple[GroupedRows, Indices, dict[int, Exception], Search]  # a solution's first fields
 
 
 def _reduce(sharing: Sharing, pulls: Floats, found: Refit, weights: Floats, at: Floats) -> Reduced:
@@ -99,11 +106,11 @@ def _variances(groups: GroupedRows, found: Refit, leverage: Floats) -> tuple[Flo
     return moderated(np.maximum(found.sums[:, refit.SQUARES], floor), freedom)
 
 
-def _descend(sharing: Sharing, start: Solution, params: Floats) -> Solution:
+def _descend(sharing: Sharing, members: Members, at: Floats, params: Floats) -> Solution:
     """Gauss-Newton steps in the shared values, halved where they fail."""
-    groups, reports, labels, at = start.groups, start.reports, start.labels, start.shared
+    groups, search = members[0], members[-1]
     limits, still = sharing.limits(at), np.zeros((groups.count, groups.family.kernels.dof))
-    found = groups.refit(limits, reports, labels, params, still)
+    found = groups.refit(limits, search, params, still)
     if status := int(found.sums[:, refit.STATUS].max()):
         raise groups.task.failure(status, groups.batches[0].rows)
     leverage = np.full(groups.count, len(at) / groups.count)
@@ -114,9 +121,7 @@ def _descend(sharing: Sharing, start: Solution, params: Floats) -> Solution:
         reduced = _reduce(sharing, sharing.pulls(limits, at, found.values), found, weights, at)
         is_steady = np.abs(reduced.leverage - leverage).max() < TOLERANCE
         leverage, cost = reduced.leverage, weights @ found.sums[:, refit.LOSS_SUM]
-        solution = start._replace(
-            shared=at, refit=found, reduced=reduced, variance=variance, borrowed=borrowed
-        )
+        solution = Solution(*members, at, found, reduced, variance, borrowed)
         blur = weights @ (found.sums[:, refit.ROUNDING] * groups.sizes) + 1e-13 * cost
         if reduced.length**2 <= TOLERANCE**2 + blur:
             if is_steady:
@@ -128,7 +133,7 @@ def _descend(sharing: Sharing, start: Solution, params: Floats) -> Solution:
                 moved = sharing.limits(trial)
             except InputError:  # such as a radius below zero
                 continue
-            tried = groups.refit(moved, reports, labels, found.params, (trial - at) @ reduced.moves)
+            tried = groups.refit(moved, search, found.params, (trial - at) @ reduced.moves)
             is_sound = not tried.sums[:, refit.STATUS].any()
             if is_sound and weights @ tried.sums[:, refit.LOSS_SUM] <= cost + blur:
                 at, limits, found = trial, moved, tried
@@ -138,39 +143,39 @@ def _descend(sharing: Sharing, start: Solution, params: Floats) -> Solution:
     return solution._replace(is_converged=solution.reduced.length < math.sqrt(TOLERANCE))
 
 
-def _first_search(groups: GroupedRows, sharing: Sharing, shared: Floats) -> Solution:
-    reports, labels = groups.search(sharing.fixed(shared))
-    statuses = reports[:, report.STATUS].astype(int)
-    members, failures = np.flatnonzero(statuses == job.OK), {}
+def _fitted_groups(groups: GroupedRows, sharing: Sharing, shared: Floats) -> Members:
+    search = groups.search(sharing.fixed(shared))
+    statuses = search.reports[:, report.STATUS].astype(int)
+    numbers, failures = np.flatnonzero(statuses == job.OK), {}
     for k in np.flatnonzero(statuses).tolist():
-        rows = groups.batches[0].rows._replace(x=np.empty((groups.sizes[k], 0)))
-        failures[k] = groups.task.failure(statuses[k], rows)
-    if not members.size:
+        failures[k] = groups.task.failure(statuses[k], Rows(np.empty((groups.sizes[k], 0))))
+    if not numbers.size:
         raise failures[0]
-    labels = labels[groups.row_numbers(members)] if failures else labels
-    known = groups.subset(members), members, failures, reports[members], labels, shared
-    return Solution(*known, None, None, None, 0.0, False)  # type: ignore[arg-type]
+    if failures:
+        rows = groups.row_numbers(numbers)
+        search = Search(search.reports[numbers], search.labels[rows], search.shares[rows])
+    return groups.subset(numbers), numbers, failures, search
 
 
 def solve_jointly(groups: GroupedRows, sharing: Sharing, shared: Floats) -> Solution:
     """The joint fit, from these shared values."""
-    solution = _first_search(groups, sharing, shared)
-    groups, reports, labels = solution.groups, solution.reports, solution.labels
+    members = _fitted_groups(groups, sharing, shared)
+    groups, search = members[0], members[-1]
     place = slice(groups.layout.params, groups.layout.origin)
-    params, searched_at = reports[:, place].copy(), np.tile(shared, (groups.count, 1))
+    params, searched_at = search.reports[:, place].copy(), np.tile(shared, (groups.count, 1))
     for turn in range(SEARCHES):
-        solution = _descend(sharing, solution, params)
-        drift = solution.reduced.slopes @ (solution.shared - searched_at)[:, :, None]
+        solution = _descend(sharing, members, shared, params)
+        shared, params = solution.shared, solution.refit.params
+        drift = solution.reduced.slopes @ (shared - searched_at)[:, :, None]
         stale = np.flatnonzero((drift**2).sum(axis=(1, 2)) > FAR**2 * solution.variance)
         if not stale.size or turn == SEARCHES - 1:
             break
-        fresh, fresh_labels = groups.subset(stale).search(sharing.fixed(solution.shared))
-        is_fitted, params = fresh[:, report.STATUS] == job.OK, solution.refit.params
-        searched_at[stale], renewed = solution.shared, stale[is_fitted]
-        reports[renewed], params[renewed] = fresh[is_fitted], fresh[is_fitted, place]
-        labels[groups.row_numbers(renewed)] = fresh_labels[
-            np.repeat(is_fitted, groups.sizes[stale])
-        ]
+        fresh = groups.subset(stale).search(sharing.fixed(shared))
+        is_fitted, searched_at[stale] = fresh.reports[:, report.STATUS] == job.OK, shared
+        renewed, is_kept = stale[is_fitted], np.repeat(is_fitted, groups.sizes[stale])
+        search.reports[renewed] = fresh.reports[is_fitted]
+        params[renewed], rows = search.reports[renewed, place], groups.row_numbers(renewed)
+        search.labels[rows], search.shares[rows] = fresh.labels[is_kept], fresh.shares[is_kept]
     return solution
 
 

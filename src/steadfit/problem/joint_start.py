@@ -33,7 +33,7 @@ def _sample(groups: GroupedRows, count: int) -> GroupedRows:
 
 def _alone(groups: GroupedRows, sharing: Sharing) -> tuple[Floats, Floats]:
     """The shared values and their errors, of each group that can be fitted by itself."""
-    reports, layout = groups.search()[0], groups.layout
+    reports, layout = groups.search().reports, groups.layout
     reports = reports[reports[:, report.STATUS] == job.OK]
     return reports[:, layout.values + sharing.places], reports[:, layout.errors + sharing.places]
 
@@ -60,7 +60,7 @@ def _pooled(sample: GroupedRows, sharing: Sharing, has_others: bool) -> list[Flo
     pooled = sample.pooled()
     values, errors = _alone(pooled, sharing)
     if not (len(values) or has_others):
-        status = int(pooled.search()[0][0, report.STATUS])
+        status = int(pooled.search().reports[0, report.STATUS])
         raise pooled.task.failure(status, pooled.batches[0].rows)
     if has_others or not sample.family.kernels.is_curve:
         return list(values)
@@ -72,7 +72,7 @@ def _pooled(sample: GroupedRows, sharing: Sharing, has_others: bool) -> list[Flo
 
 def _badness(solution: Solution) -> tuple[int, float]:
     """The groups that failed, then minus the log likelihood."""
-    groups, labels = solution.groups, solution.labels
+    groups, labels = solution.groups, solution.search.labels
     squares = np.where(labels, solution.refit.residuals, 0.0) ** 2
     inliers = solution.reports[:, report.N_INLIERS]
     if groups.is_absolute:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from steadfit.data.arrays import (
-    Booleans,
     Rows,
     as_columns,
     as_points,
@@ -50,11 +49,11 @@ def _is_complex(y: Any) -> bool:
     return getattr(getattr(y, "dtype", None), "kind", "") == "c"
 
 
-def only_inliers(rows: Rows, labels: Booleans) -> Rows:
-    """The rows, with a weight of 0 for each that is not labelled an inlier."""
-    if labels.all():
+def reweighted(rows: Rows, factors: Any) -> Rows:
+    """The rows with each weight times a factor, which may be a label: False leaves the row out."""
+    if (factors == 1).all():
         return rows
-    return rows._replace(weights=np.where(labels, 1.0 if rows.weights is None else rows.weights, 0))
+    return rows._replace(weights=factors * (1.0 if rows.weights is None else rows.weights))
 
 
 def named_by(start: Any, model: Any) -> Any:

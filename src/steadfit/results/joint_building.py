@@ -46,7 +46,7 @@ def _design_effects(solution: Solution, own_roots: Floats) -> Floats:
 
 def _fields(solution: Solution) -> tuple[Floats, float]:
     """The searches' fields, brought up to date; and the R^2 of all the groups about one mean."""
-    groups, found, labels = solution.groups, solution.refit, solution.labels
+    groups, found, labels = solution.groups, solution.refit, solution.search.labels
     fields, arrays, firsts = (
         solution.reports[:, : report.FIELDS].copy(),
         groups.arrays,
@@ -72,12 +72,15 @@ def _fields(solution: Solution) -> tuple[Floats, float]:
     used = np.where(is_used, residuals, np.nan)
     fields[:, report.FORM_ERROR] = np.fmax.reduceat(used, firsts) - np.fmin.reduceat(used, firsts)
     with np.errstate(all="ignore"):
-        if not groups.is_soft:  # a soft loss keeps its search's robust figures
-            fields[:, report.SUM_SQUARES] = found.sums[:, refit.LOSS_SUM]
-            variance = squares / np.where(spare > 1e-6, spare, np.nan)
-            fields[:, report.SCALE] = np.sqrt(variance * inliers / mass)
-        if not (groups.is_soft or groups.is_absolute):
-            fields[:, report.NEW_NOISE] = np.sqrt(solution.variance * inliers / mass)
+        variance = squares / np.where(spare > 1e-6, spare, np.nan)
+        fresh = {report.SUM_SQUARES: found.sums[:, refit.LOSS_SUM]}
+        fresh[report.SCALE] = np.sqrt(variance * inliers / mass)
+        if not groups.is_absolute:
+            fresh[report.NEW_NOISE] = np.sqrt(solution.variance * inliers / mass)
+        # A group whose method weighted its rows keeps that method's own figures for the noise.
+        is_plain = (total(np.abs(solution.search.shares - 1)) < 1e-9) & (not groups.is_soft)
+        for field, values in fresh.items():
+            fields[is_plain, field] = values[is_plain]
         if "y" not in arrays:
             return fields, math.nan
         means = total(given * arrays["y"]) / mass
@@ -115,7 +118,7 @@ class GroupBuilder:
         found[layout.root : layout.jacobian] = np.ravel(square)
         found[layout.jacobian : layout.spread] = solution.refit.jacobians[number].ravel()
         task, rows = groups.spec.bind(taken(groups.arrays, span))
-        fit = build_fit(task, found, solution.labels[span].copy(), rows, warn=False)
+        fit = build_fit(task, found, solution.search.labels[span].copy(), rows, warn=False)
         joint = Membership(
             self.key, number, table.common, table.roots[number], table.freedom[number]
         )

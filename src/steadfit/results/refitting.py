@@ -17,7 +17,7 @@ from steadfit.methods.choices import LeastSquares, Method
 from steadfit.optim import job, report
 from steadfit.optim.limits import Limits
 from steadfit.problem.options import make_task
-from steadfit.problem.rows import only_inliers
+from steadfit.problem.rows import reweighted
 from steadfit.problem.task import JOBS, Task
 from steadfit.results.fit import Fit
 from steadfit.results.intervals import natural_range, quantile
@@ -67,7 +67,7 @@ def profile_ends(fit: Fit, level: float, quantities: Floats, formula: str = "") 
     plan.model.is_linear &= not limits.has_formulas
     if plan.settings.seeks_noise:
         plan.model.shift_gain = 1 / fit.scale
-    rows = only_inliers(rows, labels)
+    rows = reweighted(rows, labels)
     fitted = np.concatenate([fit._part(name) for name in ("params", "origin", "unit")])
     out, record = np.full((len(quantities), 3), math.nan), JOBS.take()
     profile.profile_ends(record, plan, *rows, fitted, quantities, fit._quantile(level), out)
