@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from steadfit.data.arrays import Booleans, Floats, as_predictors
 from steadfit.errors import InputError, MissingError
+from steadfit.io.predictors import by_name
 from steadfit.methods.choices import Method, as_run
 from steadfit.methods.registry import METHODS
 from steadfit.models.curve import Curve
@@ -425,9 +426,13 @@ class Fit:
             )
         return self.model
 
+    def _columns_of(self, x: Any) -> Any:
+        """x as it is or, if it is a table, its columns that the fit used."""
+        return by_name(x, self._names[:-1], vars(self).get("_levels", {}))
+
     def predict(self, x: ArrayLike) -> Floats:
         """A curve's value at each x."""
-        return self._curve("predict").predict(x)
+        return self._curve("predict").predict(self._columns_of(x))
 
     def residuals(self, x: ArrayLike, y: ArrayLike | None = None) -> Floats:
         """The residuals of any data: `residuals(points)` or, for a curve, `residuals(x, y)`."""
@@ -435,7 +440,7 @@ class Fit:
             raise InputError("Call residuals(x, y) for a curve, and residuals(points) for a shape.")
         if self._family.is_complex:
             return np.asarray(y) - self.predict(x)
-        return self.model.residuals(x) if y is None else self.model.residuals(x, y)
+        return self.model.residuals(x) if y is None else self.model.residuals(self._columns_of(x), y)
 
     @np.errstate(all="ignore")
     def band(
@@ -455,7 +460,7 @@ class Fit:
             raise InputError("A complex curve has no band, and cannot be inverted. Use derive.")
         if kind not in ("confidence", "prediction"):
             raise InputError(f'kind is "confidence" or "prediction", not {kind!r}.')
-        columns, shape = as_predictors(x, self._family.kernels.dims - 1)
+        columns, shape = as_predictors(self._columns_of(x), self._family.kernels.dims - 1)
         values, derivatives = self._state.predict(columns)
         deviation = np.hypot.reduce(self._root @ derivatives, axis=0, initial=0.0)
         if kind == "prediction":
