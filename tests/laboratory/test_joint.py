@@ -89,7 +89,7 @@ def test_clipped_readings_do_not_pull():
     x, y, heights = decays(5, 5)
     fit = sf.fit(DECAY, x, np.minimum(y, 0.7 * y.max(axis=1, keepdims=True)), shared=["k"])
     assert fit.params["k"] == pytest.approx(RATE, abs=0.04)
-    assert_allclose(fit.params["A"], heights, rtol=0.1)
+    assert (np.abs(fit.params["A"] - heights) < 3 * fit.stderr["A"]).all()
 
 
 def test_the_errors_hold_when_the_noise_is_proportional():

@@ -51,6 +51,16 @@ def test_the_test_leaves_out_the_larger_models_outliers():
     assert sf.compare(["linear", "poly2"], X, y).f_tests["poly2"].f == pytest.approx(f)
 
 
+def test_a_fit_that_auto_weights_is_judged_by_its_plain_residuals():
+    x = np.geomspace(0.1, 100, 60)
+    y = (2 * x + 0.01 * x**2) * np.random.default_rng(0).normal(1, 0.02, 60)
+    fit = sf.fit("poly2", x, y)
+    assert fit.method.is_weighted
+    assert fit.rss == pytest.approx(np.sum(fit.residuals(x, y) ** 2))
+    assert fit.aic == pytest.approx(60 * np.log(fit.rss / 60) + 6)
+    assert sf.compare(["linear", "poly2"], x, y).best == "poly2"
+
+
 def test_stated_noise_makes_it_a_chi_square_test():
     test = sf.compare(["linear", "poly3"], X, Y, sigma=0.2, method="lsq").f_tests["poly3"]
     assert test.pvalue == pytest.approx(stats.chi2.sf((squares(1) - squares(3)) / 0.04, 2))

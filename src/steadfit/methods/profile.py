@@ -24,8 +24,9 @@ from steadfit.optim.refine import linearise_at, refine
 from steadfit.optim.solver import solve_step
 from steadfit.optim.tally import COST, KEPT, NO_MATRIX
 
-TRIALS = 150  # for one end: a budget that lets the distance grow to FARTHEST and then be bisected
-STEPS = 100  # of refinement in one trial
+TRIALS = 80  # for one end: a budget that lets the distance grow to FARTHEST and then be bisected
+SEARCHES = 2  # for one end: a profile that needs more runs along a valley with no minimum
+STEPS = 40  # of refinement in one trial
 TOLERANCE = 1e-2  # standard errors, of a trial's last step: it changes tau by about its square
 CLOSE = 3e-3  # of the quantile: a last secant step from here leaves an error near 1e-5
 NARROW = 1e-3  # of the distance: a bracket that need not be split again
@@ -111,6 +112,7 @@ def _find_end(job: Job, path: _Path, side: float, reach: float) -> float:
     """The quantity at one end of its interval; NaN if the search for it fails."""
     room, inner, outer = _room(path, side), 0.0, math.inf
     distance, last, last_tau = min(FIRST * reach, room), 0.0, 0.0
+    searches = 0
     copy(path.inner, path.best)
     for _ in range(TRIALS):
         tau = _tau(job, path, side * distance) if distance > 0.0 else 0.0
@@ -120,6 +122,9 @@ def _find_end(job: Job, path: _Path, side: float, reach: float) -> float:
             return _value_at(path, side * min(secant, room))
         # An end that is far from the plain one, or a jump in tau, may be that of a false minimum.
         if is_close or (tau > reach and distance - inner < NARROW * distance):
+            searches += 1
+            if searches > SEARCHES:
+                break
             if not _finds_lower(job, path, reach):
                 return _value_at(path, side * (min(secant, room) if is_close else distance))
             tau, secant, outer = 0.0, math.inf, math.inf

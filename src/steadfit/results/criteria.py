@@ -19,6 +19,8 @@ def criterion(fit: "Fit", price: float) -> float:
     """
     inliers, aside = fit.n_inliers, fit.n - fit.n_inliers
     fitted, noise = fit._report[[report.FITTED, report.NEW_NOISE]]
+    if fit._is_weighted_by_method:  # that noise is a typical point's, which no other model shares
+        noise = fit.rmse / math.sqrt(1 - fitted / inliers)
     with np.errstate(divide="ignore", invalid="ignore"):
         if fit.chi_square is None:
             values = inliers * (1 + fit._family.is_complex)

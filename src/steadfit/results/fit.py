@@ -137,9 +137,13 @@ class Fit:
         return float(self._report[report.SUM_SQUARES]) if self._is_absolute else None
 
     @property
+    def _is_weighted_by_method(self) -> bool:
+        return bool(self._report[report.IS_UNEVEN] == report.WEIGHTED)
+
+    @property
     def rss(self) -> float:
         """The inliers' sum of squared residuals, each times its weight if `weights` were given."""
-        if self._is_absolute:
+        if self._is_absolute or self._is_weighted_by_method:
             return self.n_inliers * self.rmse * self.rmse
         return float(self._report[report.SUM_SQUARES])
 
@@ -440,7 +444,9 @@ class Fit:
             raise InputError("Call residuals(x, y) for a curve, and residuals(points) for a shape.")
         if self._family.is_complex:
             return np.asarray(y) - self.predict(x)
-        return self.model.residuals(x) if y is None else self.model.residuals(self._columns_of(x), y)
+        return (
+            self.model.residuals(x) if y is None else self.model.residuals(self._columns_of(x), y)
+        )
 
     @np.errstate(all="ignore")
     def band(
