@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.optimize import curve_fit
+from scipy.special import voigt_profile
+from scipy.stats import exponnorm, skewnorm
 
 import steadfit as sf
 from scenes import curve_scores as curves
@@ -20,6 +22,16 @@ def peak(x, height, center, width):
     return height * np.exp(-(((x - center) / width) ** 2) / 2)
 
 
+def topped(density, shape, u):
+    """A density of SciPy's with its top moved to height 1 at 0."""
+    grid = np.linspace(-3, 3, 601)
+    top = grid[np.argmax(density(grid, shape))]
+    for _ in range(4):
+        left, middle, right = density(top + np.array([-1e-4, 0, 1e-4]), shape)
+        top -= 0.5e-4 * (right - left) / (right - 2 * middle + left)
+    return density(u + top, shape) / density(top, shape)
+
+
 # Each model's definition, and values in the order of its parameters.
 CURVES = {
     "gaussian": (lambda x, h, c, w, o: peak(x, h, c, w) + o, (-3, 4, 0.8, 1)),
@@ -29,6 +41,33 @@ CURVES = {
     "logistic": (lambda x, b, t, m, s: b + (t - b) / (1 + np.exp(-s * (x - m))), (1, 4, 5, -1.5)),
     "hill": (lambda x, b, t, m, s: b + (t - b) / (1 + (m / x) ** s), (1, 4, 3, 2.5)),
     "sine": (lambda x, a, f, p, o: a * np.sin(2 * np.pi * f * x + p) + o, (2, 0.7, -1, 3)),
+    "voigt": (
+        lambda x, h, c, s, g, o: h * voigt_profile(x - c, s, g) / voigt_profile(0, s, g) + o,
+        (3, 5, 0.5, 0.4, 1),
+    ),
+    "pseudo_voigt": (
+        lambda x, h, c, w, f, o: (
+            h * f / (1 + ((x - c) / w) ** 2) + h * (1 - f) * 0.5 ** (((x - c) / w) ** 2) + o
+        ),
+        (3, 5, 0.7, 0.4, 1),
+    ),
+    "emg": (
+        lambda x, h, c, w, t, o: h * topped(exponnorm.pdf, t / w, (x - c) / w) + o,
+        (3, 4, 0.4, 0.9, 1),
+    ),
+    "skewed_gaussian": (
+        lambda x, h, c, w, a, o: h * topped(skewnorm.pdf, a, (x - c) / w) + o,
+        (3, 6, 1.2, -3, 1),
+    ),
+    "damped_sine": (
+        lambda x, a, f, p, k, o: a * np.exp(-k * x) * np.sin(2 * np.pi * f * x + p) + o,
+        (3, 0.6, -1, 0.15, 1),
+    ),
+    "michaelis_menten": (lambda x, vmax, km: vmax * x / (km + x), (5, 2)),
+    "gaussian + a*log(x)": (
+        lambda x, h, c, w, a, o: peak(x, h, c, w) + a * np.log(x) + o,
+        (3, 4, 0.5, 1, 2),
+    ),
     "gaussian + gaussian + linear": (
         lambda x, h1, c1, w1, h2, c2, w2, a, b: (
             peak(x, h1, c1, w1) + peak(x, h2, c2, w2) + a + b * x
@@ -65,7 +104,8 @@ def test_least_squares_with_no_start_matches_scipy_started_at_the_truth(name):
     fit, errors = sf.fit(name, X, y, method="lsq"), np.sqrt(np.diag(covariance))
     assert (abs(flat(fit.params) - values) < 1e-3 * errors).all()
     assert flat(fit.stderr) == pytest.approx(errors, rel=1e-3)
-    assert fit.predict(X) == pytest.approx(function(X, *flat(fit.params)), rel=1e-11, abs=1e-11)
+    tolerance = 1e-7 if name in ("emg", "skewed_gaussian") else 1e-11  # that of `topped`
+    assert fit.predict(X) == pytest.approx(function(X, *flat(fit.params)), abs=tolerance)
     assert sf.fit(name, X, y).model == fit.model
 
 
@@ -119,7 +159,7 @@ def test_a_weight_of_two_is_a_repeated_point(name):
 @pytest.mark.parametrize("name", CURVES)
 def test_the_curve_moves_with_its_units(name, x_unit, y_unit, method):
     *_, y = make(name, outliers=6 * (method != "lsq"))
-    is_closed = name not in ("power", "hill") and "x)" not in name
+    is_closed = name not in ("power", "hill", "michaelis_menten") and "x)" not in name
     moved = (X + 1e4 * is_closed) * x_unit
     found = sf.fit(name, moved, (y + 300 * is_closed) * y_unit, method=method).predict(moved)
     expected = sf.fit(name, X, y, method=method).predict(X)
@@ -264,12 +304,12 @@ def test_a_model_built_from_values_predicts_as_the_fit_does(name):
 
 
 @pytest.mark.filterwarnings("ignore::steadfit.FitWarning")
-@pytest.mark.parametrize("name", [*list(CURVES)[:8], "a*exp(b*x)", "rational1_1"])
+@pytest.mark.parametrize("name", [*CURVES, "rational1_1", "peaks", "spline", "segmented"])
 def test_any_data_give_finite_parameters_or_one_of_our_errors(name):
     rng, fitted = np.random.default_rng(0), 0
     columns = np.ones, np.zeros, np.arange, rng.standard_cauchy, lambda n: rng.integers(0, 2, n)
-    for case in range(36):
-        size = rng.choice([0, 3, 5, 9, 40])
+    for case in range(60):
+        size = rng.choice([0, 3, 5, 9, 40, 40])
         x, y = (
             columns[rng.integers(5)](size) * rng.choice([1.0, 1.0, 1e-200, 1e200]) for _ in "xy"
         )
@@ -281,7 +321,7 @@ def test_any_data_give_finite_parameters_or_one_of_our_errors(name):
         fitted += 1
         assert np.isfinite(flat(fit.params)).all()
         assert str(fit)
-    assert fitted or "+" in name
+    assert fitted >= 3
 
 
 @pytest.mark.parametrize("name", nist_curves.FORMULAS)

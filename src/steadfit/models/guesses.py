@@ -229,7 +229,9 @@ def _draw_any(role: int, x: Vec, misfit: Vec, notes: Vec, bits: int) -> float:
         length = _draw(WIDTH, x, misfit, notes, bits) * (1.0 if choice < 0.4 else 10.0)
         return sign * math.pow(length, (1.0, -1.0, 1.0, -1.0, 1.0, -1.0, 2.0, -2.0)[bits & 7])
     if choice < 0.65:
-        return _draw(POLE + 1 + int(3.0 * _uniform(bits, -3) ** 2), x, misfit, notes, bits)
+        # Inside a sine, a cubed rate would leave its argument no digits to find an alias from.
+        powers = 2.0 if role == ANY_PERIODIC else 3.0
+        return _draw(POLE + 1 + int(powers * _uniform(bits, -6) ** 2), x, misfit, notes, bits)
     if choice < 0.92:
         return sign * _between(bits, 1, 0.1, 10.0)
     level = notes[Y_SPAN] if choice < 0.96 else abs(notes[Y_MIDDLE])

@@ -16,7 +16,7 @@ from steadfit.optim.constraints import enforce
 from steadfit.optim.job import Job
 
 SAME = 1e-6  # costs this close, relatively, belong to one curve
-STEPS = 8  # budget: for the other parameters to follow a symmetry that moves them too
+STEPS = 30  # budget: for the other parameters to follow a symmetry that moves them too
 MOST_OPEN = 12  # budget: the pairs among more nonlinear parameters than this are not tried
 DISTINCT = 1e-3  # relative: two values that are closer have no order worth keeping
 
@@ -58,6 +58,14 @@ def _is_open(fit: _Fit, k: int) -> bool:
 
 
 @kernel
+def _is_idle(job: Job, fit: _Fit, k: int) -> bool:
+    """Whether a parameter can change by a third and leave the fit equal, as no frequency can."""
+    copy(fit.trial, fit.params)
+    fit.trial[k] *= 0.618
+    return _is_equal(job, fit, 0)
+
+
+@kernel
 def _unalias(job: Job, fit: _Fit, k: int, step: float) -> None:
     """Take a frequency, an angular one, or the inverse of either to its lowest alias on a grid."""
     forms = 1 if fit.subset.model.guide.roles[k] == FREQUENCY else 4
@@ -65,10 +73,10 @@ def _unalias(job: Job, fit: _Fit, k: int, step: float) -> None:
         turn, value = math.tau if form & 1 else 1.0, fit.params[k]
         frequency = (1.0 / value if form & 2 else value) / turn
         lowest = frequency - rint(frequency * step) / step
-        if abs(lowest) < abs(frequency):
+        if abs(lowest) < abs(frequency) and not _is_idle(job, fit, k):
             copy(fit.trial, fit.params)
             fit.trial[k] = 1.0 / (lowest * turn) if form & 2 else lowest * turn
-            if _is_equal(job, fit, 2 * STEPS):
+            if _is_equal(job, fit, STEPS):
                 copy(fit.params, fit.trial)
                 return
 
@@ -143,12 +151,14 @@ def make_plain(job: Job, subset: SubsetFit, params: Vec, grid_step: float, round
     fit, guide, dof, count = stack(_Fit), subset.model.guide, subset.model.dof, 0
     fit.subset, fit.params, fit.trial = subset, params, vector(job.arena, params.size)
     fit.is_phase = filled(job.arena, dof, 0.0)
-    fit.limit = (1.0 + SAME) * plain_cost(subset, params) + rounding
+    # A far alias has lost digits, and may fit better by their chance, though not by a variance.
+    fit.limit = (1.0 + 1.0 / subset.points.coords.cols) * plain_cost(subset, params) + rounding
     for k in range(dof):
         count += _is_open(fit, k)
         is_wave = guide.roles[k] in (FREQUENCY, ANY_PERIODIC) and math.isnan(guide.given[START, k])
         if is_wave and grid_step:
             _unalias(job, fit, k, grid_step)
+    fit.limit = (1.0 + SAME) * plain_cost(subset, params) + rounding
     for k in range(dof):
         fit.is_phase[k] = guide.roles[k] == ANY_PERIODIC and _wrap_phase(job, fit, k)
     for j in range(dof):

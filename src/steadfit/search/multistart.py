@@ -187,7 +187,7 @@ def _stride(job: Job, search: _Search, k: int) -> None:
 def _run_rounds(job: Job, search: _Search, plain: Vec) -> None:
     fit, guide, trial = search.fit, search.fit.model.guide, search.trial
     drawn, misfit = vector(job.arena, trial.size), vector(job.arena, plain.size)
-    agreeing, surveyed, left = 0, HUGE, stack_vector(NOTES)
+    agreeing, idle, surveyed, left = 0, 0, HUGE, stack_vector(NOTES)
     copy(left, search.notes)
     for turn in range(min(ROUNDS * guide.n_parts * guide.effort, MOST_ROUNDS)):
         is_fresh = guide.n_parts == 1 or search.cost == HUGE or turn % 3 == 0
@@ -205,7 +205,11 @@ def _run_rounds(job: Job, search: _Search, plain: Vec) -> None:
             agreeing += is_fresh
         elif search.cost < before:
             agreeing = 1 if is_fresh else 0
-        if agreeing >= AGREEING + guide.n_parts * guide.effort and search.is_sound:
+        enough = AGREEING + guide.n_parts * guide.effort
+        idle = 0 if before - search.cost > search.cost / plain.size else idle + 1
+        # Among many parameters that the data do not determine, no two rounds would ever agree.
+        is_hopeless = fit.model.dof > MANY_PARAMETERS and not search.is_sound and idle >= enough
+        if is_hopeless or (agreeing >= enough and search.is_sound):
             break
     for k in range(guide.roles.size):
         if guide.roles[k] in (ANY, ANY_PERIODIC) and search.cost < HUGE and not search.is_sound:

@@ -18,10 +18,11 @@ from steadfit.models.curves.draft import Trace
 # Budgets.
 MOST_BREAKS = 30
 PLACES = 200  # on the grid
-PATIENCE = 3  # counts beyond the best that are tried
+PATIENCE = 3  # counts beyond the best that are tried; three times as many while a pattern is left
 SWEEPS = 5
-ZOOMS, ZOOMED = 3, 9  # rounds of finer grids about each break, and the places in each
+ZOOMS, ZOOMED = 2, 9  # rounds of finer grids about each break, and the places in each
 
+PATTERN = 0.3  # a correlation of neighbouring residuals that noise does not give
 PRICE = 3.0  # times log(n), for a break
 EXACT = 1e-7  # of the range of y: less noise than this is rounding
 
@@ -95,14 +96,25 @@ def _refined(x: Floats, y: Floats, roots: Floats, breaks: Floats, places: Floats
             gains = gram[-1, mine] ** 2 / np.maximum(gram.diagonal()[mine], floor)
             chosen[k] = k * ZOOMED + int(np.argmax(gains))
         breaks = grid.places[chosen]
-    return np.sort(breaks)
+    # Between the same two points each, the best breaks solve a linear problem (Muggeo, 2003).
+    design = np.vstack([np.ones_like(x), x, _hinges(x, breaks), x > breaks[:, None]]) * roots
+    bends, steps = np.linalg.lstsq(design.T, y * roots)[0][2:].reshape(2, -1)
+    exact = breaks - steps / np.where(bends == 0, np.inf, bends)
+    both = breaks, np.clip(exact, places[0], places[-1])
+    return np.sort(min(both, key=lambda it: np.sum(_residuals(x, y, roots, it) ** 2)))
+
+
+def _correlation(residuals: Floats) -> float:
+    """That of neighbours, less its standard error; 0 for an exact fit."""
+    squares = max(float(residuals @ residuals), 1e3 * EXACT**2 * residuals.size)
+    return max(float(residuals[1:] @ residuals[:-1]) / squares - 1 / math.sqrt(residuals.size), 0.0)
 
 
 def _is_better(fewer: Floats, more: Floats, added: int, count: int) -> bool:
     """Whether the residuals with so many `added` breaks, `count` in all, are worth their price."""
     n, floor = more.size, EXACT**2 * more.size
     squares, freedom = max(float(more @ more), floor), n - 2 * count - 2
-    lag = max(float(more[1:] @ more[:-1]) / squares - 1 / math.sqrt(n), 0.0)
+    lag = _correlation(more)
     share = (1 - lag) / (1 + lag)  # of the points, that count as independent under AR(1)
     gain = max(freedom * share, min(freedom, 3)) * math.log(
         max(float(fewer @ fewer), floor) / squares
@@ -133,7 +145,8 @@ def find_breaks(trace: Trace, count: int | None, known: Floats) -> Floats:
     grid, most = _Grid(x, y, roots, places), min(MOST_BREAKS, places.size, (x.size - 3) // 3)
     fits: list[list[int]] = [[]]
     best, least = np.empty(0), _residuals(x, y, roots, np.empty(0))
-    while len(fits) <= (min(most, best.size + PATIENCE) if count is None else count):
+    patience = PATIENCE
+    while len(fits) <= (min(most, best.size + patience) if count is None else count):
         starts = [grid.best(fits[-1], 1), *([grid.best(fits[-2], 2)] if len(fits) > 1 else [])]
         fits.append(grid.improved(min(starts, key=lambda chosen: grid.given(chosen)[-1, -1])))
         if count is None or len(fits) > count:
@@ -141,6 +154,7 @@ def find_breaks(trace: Trace, count: int | None, known: Floats) -> Floats:
             found = _residuals(x, y, roots, breaks)
             if count is not None or _is_better(least, found, breaks.size - best.size, breaks.size):
                 best, least = breaks, found
+            patience = PATIENCE * (3 if _correlation(found) > PATTERN else 1)
     best = low + span * best
     if count is not None:
         best = np.clip(np.where(np.isnan(known[0]), best, known[0]), known[1], known[2])

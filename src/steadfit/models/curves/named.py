@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from steadfit.models.guide import LANDMARKS
 from steadfit.models.state import State
 
 _UNSET: Any = None
+_Summed = TypeVar("_Summed", bound=SumFamily)
 
 
 class _Named(Expression):
@@ -210,9 +211,7 @@ def _read_knots(knots: Any) -> tuple[int, Floats | None]:
     return places.size, places
 
 
-def with_settings(
-    make: Callable[[int], SumFamily], knots: Any, smoothing: float | None
-) -> SumFamily:
+def with_settings(make: Callable[[int], _Summed], knots: Any, smoothing: float | None) -> _Summed:
     """The family that `make` gives for a spline's number of knots, with the spline's settings."""
     check_number("smoothing", smoothing, 0.0, math.inf, "a positive length in x")
     count, places = _read_knots(knots)

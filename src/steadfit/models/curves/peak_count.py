@@ -10,6 +10,7 @@ the sum then fits. So such a peak is kept only if the residuals come near the no
 A spline baseline is kept too stiff to follow a peak of the strongest one's width.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -17,12 +18,13 @@ import numpy as np
 
 from steadfit.data.arrays import Floats, Rows
 from steadfit.models.curves.draft import ADD, DESCEND, EXCHANGE, FIND, Draft, Trace, trace_of
+from steadfit.models.curves.named import with_settings
 from steadfit.models.curves.nonlinear import peek_options
-from steadfit.models.curves.peaks import MOST_PEAKS, PeaksFamily
+from steadfit.models.curves.peaks import MOST_PEAKS, PeaksFamily, peaks_family
 from steadfit.models.curves.smoothing import STRAIGHT, choose_and_refit, describe_spline
 from steadfit.models.curves.splines import spread_knots
 from steadfit.models.curves.sums import SumFamily
-from steadfit.models.curves.terms import TERMS
+from steadfit.models.curves.terms import SPLINE, TERMS
 from steadfit.models.guide import BROADENING
 
 # A peak must gain 2 log(n) + MARGIN variances: among n places, noise then gives one in about 1%.
@@ -33,6 +35,7 @@ LEAST_SPARE = 0.2  # of the stretches near a peak, that are taken to be left by 
 SUPPLE, RIGID = 0.03, 0.3  # of the range of x: the smoothings under which that peak is looked for
 WIDEST = 0.2  # of the range of x: a peak of greater width would only trade with a spline
 BROADEST = 0.17  # of the range of x: the width of a hump that is baseline, however well it fits
+FLANK = 2.0  # widths from its centre, by which a peak has mostly fallen
 CLEAR_SIGN = 3.0  # times the gain of the other sign's first peak, which then is not pursued
 EVIDENT = 8.0  # times the RMS of the residuals under it: the height of a peak that needs no test
 WHITE = 2.0  # times the white noise's variance: residuals within this are taken for noise
@@ -94,6 +97,11 @@ class _Search:
         row = self.table(draft)[k]
         return float(row[2] + row[3] if self.is_broadened else row[2])
 
+    def is_whole(self, draft: Draft, k: int) -> bool:
+        """Whether the data show a peak fall on both sides."""
+        centre, reach = self.table(draft)[k, 1], FLANK * self.width(draft, k)
+        return bool(self.x[0] + reach < centre < self.x[-1] - reach)
+
     def resized(self, draft: Draft, count: int) -> Draft:
         """The draft with room for so many peaks, in the order of their centres."""
         table = self.table(draft)
@@ -106,8 +114,6 @@ class _Search:
 
     def empty(self, smoothing: float | None) -> Draft:
         """The baseline alone."""
-        if self.asked.baseline == "exponential":
-            return self.resized(Draft.begin(self.family(0, None), self.trace, {}).act(FIND), SPARE)
         return Draft.begin(self.family(SPARE, smoothing), self.trace, self.options).act(DESCEND)
 
     def add(self, draft: Draft) -> tuple[Draft, int]:
@@ -164,12 +170,12 @@ class _Search:
         return draft
 
     def evident(self, draft: Draft, residuals: Floats) -> set[int]:
-        """The resolved peaks that rise far above the residuals under them, and fall on both sides."""
+        """The resolved peaks, whole within the data, that rise far above their residuals."""
         found, usual = set(), np.median(np.abs(residuals)) / 0.6745
         for k in set(self.present(draft)) - set(self.unresolved(draft)):
             (height, centre), width = self.table(draft)[k, :2], self.width(draft, k)
             is_under = np.abs(self.x - centre) < 2 * width
-            if self.x[0] + width < centre < self.x[-1] - width and is_under.sum() > 2 * self.size:
+            if self.is_whole(draft, k) and is_under.sum() > 2 * self.size:
                 rise = abs(height) * np.sqrt(self.trace.weight[is_under].mean())
                 found |= (
                     {k}
@@ -264,10 +270,12 @@ class _Search:
             draft, k = self.add(empty)
             before, after = empty.residuals(), draft.residuals()
             gain, noise = float(before @ before - after @ after), self.white_variance(after)
-            if smoothing > SUPPLE * span:  # broad peaks must fit as well as a supple spline does
+            if smoothing > SUPPLE * span and gain > self.threshold * noise:
+                # Broad peaks must be whole, and fit as well as a supple spline does.
                 draft = self.grow(draft, min(SPARE, self.most))
                 is_close = np.sum(draft.residuals() ** 2) < plain + self.threshold * noise
-                gain *= bool(is_close)
+                gain *= is_close and all(self.is_whole(draft, j) for j in self.present(draft))
+                k = max(self.present(draft), key=lambda j: abs(self.table(draft)[j, 0]))
             width = self.width(draft, k)
             if gain > self.threshold * noise and width < BROADEST * span:
                 return gain, max(STIFFNESS * width, 0.3 * SUPPLE * span)
@@ -288,6 +296,18 @@ class _Search:
         if count == self.asked.count and self.n_knots == self.asked.n_knots:
             family = family.guided(self.asked._unstarted[: family.kernels.dof])
         return Draft.begin(family, self.trace, self.options).act(FIND)
+
+    def on_own_baseline(self, other: "_Search", draft: Draft) -> Draft:
+        """Another search's peaks, with this one's baseline fitted to what they leave."""
+        draft = other.resized(draft, len(other.present(draft)))
+        table = other.table(draft)
+        rest = (
+            self.trace.coords[1] - table[:, 0] @ draft.derivatives(self.x)[: table.size : self.size]
+        )
+        left = Trace(np.array([self.x, rest]), self.trace.weight)
+        baseline = Draft.begin(self.family(0, None), left, self.options).act(FIND)
+        whole = Draft.begin(self.family(len(table), None), self.trace, self.options)
+        return whole._replace(params=np.append(table, baseline.params)).act(DESCEND)
 
     def criterion(self, draft: Draft) -> float:
         """-2 log likelihood, with the threshold as the price of a peak."""
@@ -324,8 +344,16 @@ def settle_peaks(asked: PeaksFamily, rows: Rows, options: dict[str, Any]) -> Sum
     count = _listed_count(options) if asked.count is None else asked.count
     size = len(TERMS[asked.shape].roles)
     trace = trace_of(rows, options, "peaks", size * (1 if count is None else count) + 2)
+    # A baseline that is itself searched for would be misled by the peaks, so a spline stands in.
+    finder = asked
+    if asked.baseline == "exponential":
+        finder = with_settings(
+            functools.partial(peaks_family, asked.shape, count, SPLINE, asked.sign, None),
+            None,
+            None,
+        )
     searches = [
-        _Search(asked, trace, options, sign) for sign in ([asked.sign] if asked.sign else [1, -1])
+        _Search(finder, trace, options, sign) for sign in ([asked.sign] if asked.sign else [1, -1])
     ]
     firsts = [(search, *search.first_peak()) for search in searches]
     strongest = max(gain for _, gain, _ in firsts)
@@ -342,6 +370,9 @@ def settle_peaks(asked: PeaksFamily, rows: Rows, options: dict[str, Any]) -> Sum
         second = other.count(smoothing, most) if count is None else other.given(smoothing, count)
         if other.criterion(second) < search.criterion(draft):
             search, draft = other, second
+    if finder is not asked:
+        own = _Search(asked, trace, options, search.sign)
+        search, draft = own, own.on_own_baseline(search, draft)
     if not search.present(draft) and asked.baseline == "none":
         draft = search.add(draft)[0]  # there must be something to fit. It gets a warning.
     return search.finish(draft)

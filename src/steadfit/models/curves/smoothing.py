@@ -17,6 +17,7 @@ from steadfit.numerics.vectors import HUGE
 
 FIRST_KNOTS = 40  # for a lone spline (Ruppert, 2002). They are doubled while the fit uses more than
 CROWDED = 0.6  # this share of them.
+PATTERN = 2.0  # times the white noise's variance: a lag-1 correlation of one half
 ROUNDS = 4  # a budget
 STIFF = 0.06  # of the range of x: the first smoothing, which leaves some seven degrees of freedom
 STRAIGHT = 10.0  # of the range of x: a smoothing that leaves a straight line, to 1e-6
@@ -68,17 +69,24 @@ def _fit_with(
     return choose_and_refit(draft, *smoothing_range(asked, trace, count))
 
 
+def _wants_knots(draft: Draft, saved: float) -> bool:
+    """Whether a spline uses most of its knots, or leaves a pattern that they cannot follow."""
+    residuals, count = draft.residuals(), draft.family.n_knots
+    has_pattern = np.mean(residuals**2) > PATTERN * np.mean(np.diff(residuals) ** 2) / 2
+    return bool(has_pattern or count + 2 - saved > CROWDED * count)
+
+
 def settle_spline(asked: SumFamily, rows: Rows, options: dict[str, Any]) -> SumFamily:
     """The family with its spline's knots and smoothing, and a start for its other terms."""
     trace = trace_of(rows, options, asked.name, asked.kernels.dof - asked.n_knots + 2)
     distinct = int(np.count_nonzero(np.diff(trace.coords[0]))) + 1
     is_free = asked.has_usual_knots and len(asked.terms) == 1
-    most = min(MOST_KNOTS, distinct)
+    most = min(MOST_KNOTS, max(distinct // 2, 2))
     count = min(
         FIRST_KNOTS if is_free else asked.n_knots, most if asked.has_usual_knots else MOST_KNOTS
     )
     draft, saved = _fit_with(asked, count, trace, options)
-    while is_free and count < most and count + 2 - saved > CROWDED * count:
+    while is_free and count < most and _wants_knots(draft, saved):
         count = min(2 * count, most)
         draft, saved = _fit_with(asked, count, trace, options)
     settled = draft.as_start(draft.family, asked)

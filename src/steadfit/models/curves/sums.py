@@ -306,6 +306,7 @@ class SumFamily(Nonlinear):
         for name, ends in self.bounds.items():
             self._guidance[-2:, self.value_names.index(name)] = ends
         self._unstarted = self._guidance[3:].ravel().tolist()
+        self.kernels.fewest_points -= self.n_knots  # the penalty stands in for those
         if is_split:
             self._main = self._program
             self._set_knots(np.linspace(0.0, 1.0, self.n_knots))
