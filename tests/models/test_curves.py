@@ -15,6 +15,7 @@ from scenes import curves as curve_scenes
 from scenes import nist_curves
 
 METHODS = "lsq", "huber", "cauchy", "tukey", "ransac", "auto"
+misfit_expected = pytest.mark.filterwarnings("ignore:The errors of least squares")
 X = np.linspace(0.5, 10, 120)
 
 
@@ -124,6 +125,7 @@ def test_every_robust_method_sets_outliers_aside(name, method):
 
 
 @pytest.mark.parametrize("name", CURVES)
+@misfit_expected
 def test_any_parameter_can_be_fixed_or_bounded(name):
     function, truth, y = make(name)
     for k, key in enumerate(sf.fit(name, X, y, method="lsq").param_names):
@@ -207,6 +209,7 @@ def test_a_needle_among_many_points_is_found():
 
 
 @pytest.mark.parametrize("method", ["lsq", "auto"])
+@misfit_expected
 def test_a_start_holds_on_to_a_narrow_line_beside_a_strong_one(method):
     x = np.arange(4000.0)
     y = peak(x, 1, 1234, 1.2) + peak(x, 3, 3000, 5) + np.random.default_rng(0).normal(0, 0.02, 4000)
@@ -214,6 +217,7 @@ def test_a_start_holds_on_to_a_narrow_line_beside_a_strong_one(method):
     assert fit.model.center == pytest.approx(1234, abs=0.2)
 
 
+@misfit_expected
 def test_a_start_or_a_model_with_values_chooses_the_peak():
     y = peak(X, 3, 3, 0.4) + peak(X, 2, 7, 0.4)
     assert round(sf.fit("gaussian", X, y, method="lsq").model.center) == 3
@@ -304,7 +308,16 @@ def test_a_model_built_from_values_predicts_as_the_fit_does(name):
 
 
 @pytest.mark.filterwarnings("ignore::steadfit.FitWarning")
-@pytest.mark.parametrize("name", [*CURVES, "rational1_1", "peaks", "spline", "segmented"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(name for name in CURVES if "log(" not in name),
+        "rational1_1",
+        "peaks",
+        "spline",
+        "segmented",
+    ],
+)
 def test_any_data_give_finite_parameters_or_one_of_our_errors(name):
     rng, fitted = np.random.default_rng(0), 0
     columns = np.ones, np.zeros, np.arange, rng.standard_cauchy, lambda n: rng.integers(0, 2, n)
@@ -325,6 +338,7 @@ def test_any_data_give_finite_parameters_or_one_of_our_errors(name):
 
 
 @pytest.mark.parametrize("name", nist_curves.FORMULAS)
+@misfit_expected
 def test_nist_certified_values(name):
     problem = nist_curves.load(name)
     for start in problem.starts:

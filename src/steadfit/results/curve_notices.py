@@ -20,10 +20,11 @@ TRIALS_PER_POINT = {"peak": 1.0, "wave": 10.0}
 
 def _strength(fit: Fit, size: int, held: list[int]) -> float:
     """(value / error)^2 for one value, were the `held` ones known: about its gain in chi-square."""
-    root = fit._public_root
-    others = root[held] / np.linalg.norm(root[held], axis=1, keepdims=True)
-    rest = root[size] - np.linalg.lstsq(others.T, root[size])[0] @ others
-    return float(fit._part("values")[size] ** 2 / (rest @ rest)) if rest.any() else math.inf
+    root, errors = fit._public_root, fit._part("errors")
+    mine, others = root[size] / errors[size], root[held] / errors[held, None]
+    rest = mine - np.linalg.lstsq(others.T, mine)[0] @ others
+    ratio = fit._part("values").item(size) / errors.item(size)
+    return ratio * ratio / max(float(rest @ rest), 1e-30)
 
 
 def curve_warnings(fit: Fit) -> list[str]:
@@ -32,9 +33,9 @@ def curve_warnings(fit: Fit) -> list[str]:
     if not features or not np.isfinite(fit._public_root).all() or fit.degrees_of_freedom <= 0:
         return []
     found, freedom = [], fit.degrees_of_freedom
-    held = [k for feature in features for k in feature.searched if errors[k] > 0]
+    held = [k for feature in features for k in feature.searched if 0 < errors[k] < math.inf]
     for kind, size, searched in features:
-        if errors[size] > 0 and errors[searched[0]] > 0:
+        if 0 < errors[size] < math.inf and errors[searched[0]] > 0:
             strength = _strength(fit, size, held)
             exponent = strength if fit._is_absolute else freedom * math.log1p(strength / freedom)
             if TRIALS_PER_POINT[kind] * fit.n * math.exp(-exponent / 2) > FALSE_ALARM:

@@ -34,6 +34,7 @@ from steadfit.models.state import State
 from steadfit.models.subset_fit import begin_fit, plain_cost, solve_linear
 
 MOST_POINTS = 8192  # a budget
+VAST = 1e70  # the products of four such numbers stay within floating point
 WINDOW = 11  # points in a running median: it bears five outliers, and a peak of three stands out
 SPIKE = 4.5  # local deviations from the running median, which Gaussian noise hardly reaches
 CANDIDATES = 100  # smoothings that are compared, about 10% apart
@@ -97,6 +98,11 @@ def trace_of(rows: Rows, options: dict[str, Any], name: str, fewest: int) -> Tra
     x, y, weight = rows.x[used].astype(float), rows.y[used].astype(float), weight[used]
     if x[0] == x[-1]:
         raise FitError(f"Cannot fit {name}: x does not vary.")
+    sizes = x[-1] - x[0], np.abs(y).max() or 1.0
+    if not 1 / VAST < min(sizes) <= max(sizes) < VAST:
+        raise FitError(
+            f"Cannot fit {name}: numbers this large or small overflow. Change the units."
+        )
     if isinstance(options.get("sigma"), str):  # counts, whose variance is near their local mean
         weight /= np.maximum(np.convolve(np.pad(y, 2, "edge"), [0.2] * 5, "valid"), 1.0)
     is_kept = ~_find_spikes(y, np.sqrt(weight))
