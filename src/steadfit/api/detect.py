@@ -13,7 +13,7 @@ from steadfit.api.image_options import ImageOptions
 from steadfit.data.arrays import Floats, Rows, as_points, skip_reasons
 from steadfit.detection.groups import Found, Groups
 from steadfit.detection.points.finder import find_among_points
-from steadfit.detection.points.territory import Share
+from steadfit.detection.points.assignment import Share
 from steadfit.detection.request import Request
 from steadfit.errors import InputError, check_number, check_whole
 from steadfit.inputs.selection import Selection, is_plain, select
@@ -111,7 +111,7 @@ def _result(
     built: list[Any] = [batch.detection(number)._with() for number in range(len(groups.tasks))]
     if selection is not None:
         built, labels = list(map(selection.annotate, built)), selection.spread(labels, -1)
-    backdrop, share = _backdrop(found, selection), groups.share or Share((), ())
+    backdrop, share = _backdrop(found, selection), groups.share or Share()
     return Detections(
         len(built), built.__getitem__, labels, backdrop, shared.get("_poll"), share, groups.note
     )

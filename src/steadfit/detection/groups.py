@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.data.arrays import Floats, Rows
-from steadfit.detection.points.territory import Share
+from steadfit.detection.points.assignment import Share
 from steadfit.problem.task import Task
 
 Numbers = NDArray[np.intp]

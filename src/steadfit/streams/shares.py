@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from steadfit.data.arrays import Floats, Rows
 from steadfit.detection.groups import Groups
-from steadfit.detection.points.territory import Share
+from steadfit.detection.points.assignment import Share
 from steadfit.detection.request import Request
 from steadfit.methods.executor import merge_parts
 from steadfit.optim import report
@@ -83,8 +83,7 @@ class _Sharer(NamedTuple):
         arrays["x"] = arrays["x"][:]
         if shares is None:
             rows = Rows(arrays["x"], None, None, arrays.get("weights"), arrays.get("sigma"))
-            is_compiled = all(one.state.family.is_compiled for one in self.share.territories)
-            share = self.share if is_compiled else copy.deepcopy(self.share)
+            share = self.share if self.share.is_compiled else copy.deepcopy(self.share)
             shares = share(rows).astype(np.min_scalar_type(-len(self.respondents) - 1))
             shares, skipped = piece.spread(shares, -1), skipped_in(arrays)
         members = _members(
@@ -117,7 +116,7 @@ def share_out(
     count, keeps = len(groups.tasks), not stream.is_lazy
     spec = Specification(None, request.method, request.seed, request.options)
     respondents = [PassWorker(spec, task.family) for task in groups.tasks]
-    sharer = _Sharer(groups.share or Share((), ()), respondents)
+    sharer = _Sharer(groups.share or Share(), respondents)
     arrays = {name: array for name, array in arrays.items() if name != "normals"}
     random = np.random.default_rng(0)  # a job takes a stream's sample to be in no order
     own = [

@@ -1,141 +1,154 @@
-"""One shape in place of two that are parts of the same outline or surface."""
+"""Join regions into shapes. A region keeps its own noise, which in a real scan grows with range.
 
+Sharing a shape saves a price. It costs each region of n independent points and noise s
+
+    n / 2 * log(1 + d^2 / s^2),
+
+where d^2 is the mean squared distance between its own shape and the shared one, over its points.
+"""
+
+import dataclasses
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from steadfit.data.arrays import Booleans, Floats
-from steadfit.detection.points.find import CRISP, Find
-from steadfit.detection.points.rivals import choose
-from steadfit.detection.points.seeker import Seeker, Trial
+from steadfit.data.arrays import Floats
+from steadfit.data.blocks import Points
+from steadfit.detection.points.criterion import LEAST_BREADTHS
+from steadfit.detection.points.fitting import distances, draw_points, project
+from steadfit.detection.points.kinds import Kind
+from steadfit.detection.points.partition import Partition, Region
+from steadfit.detection.points.records import FREE, NOISE, PRICE, Cloud
+from steadfit.jit import Flags, Ints, Mat, Vec, filled, hot, kernel, release, stack, vector
+from steadfit.numerics.vectors import dot
+from steadfit.optim.job import Job, Loss
+from steadfit.optim.refine import ROUGH, refine
 
-# How many times the noisier part's noise the whole may have on each part.
-TOLERANCE = 1.3
-WARPED_TOLERANCE = 2.2  # a real surface departs from its shape the more, the more is seen of it
-NOISIER = 1.5  # than the larger part: a rougher scrap gets no more leeway
-ROUGHER = 3.0  # times another's noise, from which a shape is of another make
-# Of the parts' size, for curves and for surfaces: how far the smaller may bend away,
-BENT = 0.003, 0.015
-SLOPE = 0.12  # and at what angle, in radians
-SEAM = 1.25  # thresholds within which one part runs into another
-NEXT_TO = 3.0  # and within which it touches it
-SHADOW = 2.5  # thresholds: points this near a shape are its noise, however well they line up
-TAIL = 0.05  # of a shape's points: the most that a much thinner slice of its noise can have
-FRINGE, FRINGE_REACH = 0.12, 0.4  # of a round shape's points, and of its breadth
-MOSTLY = 0.6  # of a shape's points: a clear majority, with room for its strays
-COVERED = 0.97  # of each part's points, that the whole's threshold takes in
-WIDEST = 3.0  # times the residual of most of a part, whatever strays it has
-SHOWN = 48  # the fewest points of the smaller part in a trial of the whole
+FEET = 24  # a budget: the points of its own shape that stand for a region
+HOPELESS = 4.0  # times its breadth: a region so far from the other's shape is not refitted with it
+# The columns of a table of regions.
+POINTS, INDEPENDENT, VARIANCE = range(3)
 
 
-def lies_by(find: Find, other: Find, widen: float) -> Booleans:
-    """Which of a shape's probes lie within so many thresholds of where another was seen."""
-    return other.territory.holds(find.probe_rows, widen)
+@dataclasses.dataclass(eq=False)
+class Shape:
+    """Regions that share one shape."""
+
+    kind: Kind
+    params: Floats
+    regions: list[Region]
+    feet: Floats  # FEET columns for each region
+    table: Floats
+    price: float
+    cost: float = 0.0  # of sharing
+    neighbours: set["Shape"] = dataclasses.field(default_factory=set)
+
+    @property
+    def count(self) -> float:
+        """How many points it has."""
+        return float(self.table[:, POINTS].sum())
 
 
-def _shade(find: Find, other: Find) -> float:
-    """How many thresholds a larger shape's noise reaches. A scan of a round one has a fringe."""
-    has_fringe = (
-        other.seeker.span == 2
-        and not other.seeker.is_flat
-        and len(find.numbers) < FRINGE * len(other.numbers)
-    )
-    return max(SHADOW, has_fringe * FRINGE_REACH * other.breadth / other.threshold)
+@hot
+def _mark_neighbours(starts: Ints, links: Ints, labels: Ints, count: int, touches: Flags) -> None:
+    for i in range(labels.size):
+        for link in range(starts[i], starts[i + 1] if labels[i] != FREE else 0):
+            if labels[links[link]] != FREE:
+                touches[count * labels[i] + labels[links[link]]] = True
 
 
-def is_shadow(find: Find, others: Sequence[Find]) -> bool:
-    """Whether a shape is only the tail of the noise of larger ones."""
-    count = len(find.numbers)
-    larger = [
-        other
-        for other in others
-        if count < len(other.numbers) * (1 if other.noise < ROUGHER * find.noise else TAIL)
-    ]
-    near = [lies_by(find, other, _shade(find, other)) for other in larger]
-    return bool(near and np.any(near, axis=0).mean() > MOSTLY)
+@kernel
+def _find_feet(job: Job, cloud: Cloud, members: Ints, params: Vec, feet: Mat) -> None:
+    top, points = job.arena.top, stack(Points)
+    draw_points(job, cloud, members, FEET, points)
+    for k in range(feet.rows):
+        for j in range(FEET):
+            feet[k, j] = points.coords[k, j % points.coords.cols]
+    project(job, feet, params)
+    release(job.arena, top)
 
 
-def _size(residuals: np.ndarray, share: float = 0.68) -> float:
-    rank = int(share * len(residuals))
-    return float(np.partition(np.abs(residuals), rank)[rank])
+@kernel
+def _sharing_cost(job: Job, feet: Mat, table: Mat, steps: int, params: Vec, squares: Vec) -> float:
+    """Fit one shape to some regions. `squares` gets each one's mean squared distance from it."""
+    top, points = job.arena.top, stack(Points)
+    points.coords, points.gain = feet, filled(job.arena, feet.cols, 1.0)
+    points.weight, residuals = vector(job.arena, feet.cols), vector(job.arena, feet.cols)
+    for j in range(feet.cols):
+        points.weight[j] = table[j // FEET, POINTS] / table[0, POINTS]
+    if steps:
+        refine(job, points, stack(Loss), params, ROUGH, steps)
+    distances(job, feet, params, residuals)
+    cost = 0.0
+    for k in range(table.rows):
+        own = residuals[FEET * k : FEET * (k + 1)]
+        squares[k] = dot(own, own) / FEET
+        cost += 0.5 * table[k, INDEPENDENT] * math.log(1.0 + squares[k] / table[k, VARIANCE])
+    release(job.arena, top)
+    return cost
 
 
-def _whole(large: Find, small: Find, trial: Trial, parts: Sequence[np.ndarray]) -> Find:
-    numbers = np.concatenate([large.numbers, small.numbers])
-    squares = len(large.numbers) * _size(parts[0]) ** 2 + len(small.numbers) * _size(parts[1]) ** 2
-    noise = max(math.sqrt(squares / len(numbers)), min(large.noise, small.noise))
-    threshold = max(
-        large.threshold,
-        small.threshold,
-        *(min(SEAM * _size(z, COVERED), WIDEST * _size(z)) for z in parts),
-    )
-    is_warped = large.is_warped or small.is_warped
-    sizes = (
-        noise,
-        threshold,
-        max(large.breadth, min(trial.breadth, large.breadth + small.breadth)),
-        math.hypot(large.core, small.core),
-    )
-    unity = max(large.unity, small.unity)
-    return Find(
-        trial.seeker,
-        trial.params,
-        *sizes,
-        is_warped,
-        numbers,
-        np.append(large.members, small.members),
-        unity=unity,
-    )
+def _shapes(partition: Partition) -> list[Shape]:
+    """A shape for each region, linked to those that it may join: closed curves bridge any gap."""
+    scene, members, regions = partition.scene, partition.all_members(), partition.alive()
+    shapes = []
+    for region in regions:
+        own, feet = members[region.label], np.empty((scene.dims, FEET))
+        _find_feet(region.kind.job, scene.cloud, own, region.params, feet)
+        table = np.array([[len(own), partition.independent(region), partition.noise(region) ** 2]])
+        price = partition.table.item(region.label, PRICE)
+        shapes.append(Shape(region.kind, region.params, [region], feet, table, price))
+    places, touches = np.full(len(partition.regions) + 1, FREE), np.zeros((len(shapes),) * 2, bool)
+    places[[region.label for region in regions]] = np.arange(len(regions))
+    graph = scene.graph
+    _mark_neighbours(graph.starts, graph.links, places[partition.labels], len(shapes), touches.ravel())
+    is_closed = np.array([one.kind.span == 1 and not one.kind.is_flat for one in shapes], bool)
+    touches |= np.outer(is_closed, is_closed)
+    for one, other in np.argwhere(touches | touches.T).tolist():
+        if one != other and shapes[one].kind.span == shapes[other].kind.span:
+            shapes[one].neighbours.add(shapes[other])
+    return shapes
 
 
-def _limits(large: Find, small: Find, is_real: bool) -> tuple[float, float] | None:
-    """The most noise that the whole may have on each part; None if they cannot be one."""
-    apart = large.seeker.try_on(small.probes, large.params, refit=False)
-    quiet, noisy = sorted((large.noise, small.noise))
-    is_touching = lies_by(small, large, NEXT_TO).any()
-    # Parts that do not touch must agree as they are.
-    is_alike = large.seeker is small.seeker and apart.noise < NEXT_TO * large.threshold
-    if not (is_touching or is_alike):
-        return None
-    if not (is_real or large.is_warped or small.is_warped):
-        return TOLERANCE * large.noise, min(TOLERANCE * noisy, ROUGHER**2 * small.noise)
-    limit = WARPED_TOLERANCE * min(noisy, NOISIER * quiet)
-    is_level = apart.residuals.std() < SLOPE * small.breadth + large.noise
-    is_fine = small.noise < ROUGHER * large.noise and (
-        noisy < ROUGHER * quiet or large.noise < CRISP * large.breadth
-    )
-    is_step = is_touching and not lies_by(small, large, SEAM).any()
-    if is_level and is_fine and not is_step:
-        limit = max(
-            limit,
-            BENT[large.seeker.span - 1] * math.hypot(large.territory.size, small.territory.size),
-        )
-    return max(limit, TOLERANCE * large.noise), max(limit, min(large.noise, ROUGHER**2 * quiet))
+def _joined(one: Shape, other: Shape) -> Shape | None:
+    """The two as one shape of either's kind, if that shortens the description."""
+    feet, table = np.hstack([one.feet, other.feet]), np.vstack([one.table, other.table])
+    best, most, squares = None, 0.0, np.empty(len(table))
+    for kept, dropped in ((one, other), (other, one))[: 1 + (one.kind is not other.kind)]:
+        params = kept.params.copy()
+        cost = _sharing_cost(kept.kind.job, feet, table, 6, params, squares)
+        saving = dropped.price + one.cost + other.cost - cost
+        if saving > most and squares.max() * LEAST_BREADTHS[1] ** 2 < feet.var(axis=1).sum():
+            regions, most = one.regions + other.regions, saving
+            best = Shape(kept.kind, params, regions, feet, table, kept.price, cost)
+    return best
 
 
-def merge(first: Find, second: Find, seekers: Sequence[Seeker], is_real: bool) -> Find | None:
-    """The one shape that both are parts of, if any. In a real scene, all shapes are warped."""
-    large, small = sorted((first, second), key=lambda one: -len(one.numbers))
-    limits = large.seeker.span == small.seeker.span and _limits(large, small, is_real)
-    if not limits:
-        return None
-    count = max(len(large.probes) * len(small.numbers) // len(large.numbers), SHOWN)
-    both = np.random.default_rng(0).permutation(np.append(large.probes, small.probes[:count]))
-    trials = []
-    for seeker in (one for one in seekers if one.span == large.seeker.span):
-        starts: list[Floats | None] = [one.params for one in (large, small) if one.seeker is seeker]
-        starts += [None] * (not starts or not seeker.is_flat)
-        trials.append(min((seeker.try_on(both, one) for one in starts), key=lambda one: one.noise))
-    best = choose(trials)
-    parts = [best.seeker.try_on(one.probes, best.params, False).residuals for one in (large, small)]
-    if not all(_size(z) <= limit for z, limit in zip(parts, limits, strict=True)):
-        return None
-    whole = _whole(large, small, best, parts)
-    # Nothing is gained by a thick whole, such as a ring through the sides of a square.
-    is_sharp = (
-        whole.noise < CRISP * whole.breadth
-        or whole.noise < WARPED_TOLERANCE * min(large.noise, small.noise)
-        or whole.noise < TOLERANCE * large.noise
-    )
-    return whole if whole.is_thin and is_sharp else None
+def merge(partition: Partition) -> list[Shape]:
+    """The shapes that the regions make. Each region takes on the parameters of its shape."""
+    waiting, done = sorted(_shapes(partition), key=lambda shape: shape.count), []
+    is_merged: set[Shape] = set()
+    while waiting:
+        shape = waiting.pop()
+        if shape in is_merged:
+            continue
+        tried: set[Shape] = {shape}
+        while others := shape.neighbours - tried - is_merged:
+            other = max(others, key=lambda one: (one.count, one.regions[0].label))
+            tried.add(other)
+            if joined := _joined(shape, other):
+                is_merged.add(other)
+                joined.neighbours = shape.neighbours | other.neighbours
+                vars(shape).update(vars(joined))
+                for neighbour in other.neighbours:
+                    neighbour.neighbours.add(shape)
+        done.append(shape)
+    shapes = [shape for shape in done if shape not in is_merged]
+    for shape in shapes:
+        squares = np.zeros(len(shape.regions))
+        if len(shape.regions) > 1:
+            _sharing_cost(shape.kind.job, shape.feet, shape.table, 0, shape.params, squares)
+        for region, square in zip(shape.regions, squares.tolist(), strict=True):
+            region.kind, region.params = shape.kind, shape.params
+            partition.table[region.label, NOISE] = math.sqrt(partition.noise(region) ** 2 + square)
+    return shapes

@@ -1,74 +1,163 @@
-"""The points that one round of the search looks at, with their neighbours and normals."""
+"""The sample of rows that is searched, with its graph and what is known of its noise.
+
+Rows are chosen by a hash of their coordinates. So the sample does not depend on a seed or on the
+order of the rows, and a place that is repeated counts once.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from steadfit.data.arrays import Floats, Rows
-from steadfit.detection.points.neighbours import NEIGHBOURS, cut_long_links, survey
-from steadfit.detection.points.tree import CHILD, NODE_SIZE, START, STOP, build_tree
-from steadfit.runtime.threads import in_parts
+from steadfit.data.blocks import Points
+from steadfit.detection.points.graph import Graph
+from steadfit.detection.points.records import Cloud
+from steadfit.detection.points.tree import Indices
+from steadfit.jit import Flags, Ints, Mat, Vec, hot
+from steadfit.jit.intrinsics import to_bits
+from steadfit.numerics.chance import scramble
 
-Numbers = NDArray[np.intp]
-LEAF_SIZE = 16  # the quickest for a search of 12 neighbours
+EXACT = 1e-4  # of the usual reach: a closer fit is not a better one, as files round their numbers
+FARTHEST = 1e30  # in the frame. A point beyond is moved in, so that its squares stay finite
+# A neighbourhood has a normal if it is this thin for its breadth, and it may seed a flat region if
+# it is this thin. Of neighbourhoods in uniform clutter, 1 in 50 passes the second.
+THIN_FOR_NORMAL, THIN_FOR_SEED = 0.17, 0.4
+SLIMMEST = 0.25  # of a neighbourhood's length: a narrower one is a piece of a scan line
+FEWEST_LEVELS = 16  # of a coordinate that alone is rounded: fewer are slices, taken on purpose
+FINE_STEP = 0.02  # of the frame's unit, which is about half the extent: and so are coarser ones
 
 
-def make_tree(coords: Floats, leaf_size: int) -> tuple[Floats, Floats]:
-    """A tree's nodes, and its store: `coords` and then the points' numbers, reordered."""
-    store = np.empty((len(coords) + 1, coords.shape[1]))
-    store[:-1], store[-1] = coords, np.arange(coords.shape[1])
-    nodes = np.empty((2 * coords.shape[1], NODE_SIZE))
-    return nodes[: build_tree(store, leaf_size, nodes)], store
+class Frame(NamedTuple):
+    """How rows become the points that kernels see."""
+
+    origin: Floats
+    unit: float
+    resolution: float  # the residual that floating-point error alone can cause, in the frame
+    typical_weight: float
+    typical_sigma: float
+    by_weight: bool  # a heavier point is taken to be a more precise one
+
+    def coords(self, x: Floats) -> Floats:
+        """Points in the frame, with a row for each axis."""
+        coords = np.subtract(x.T, self.origin[:, None], order="C", dtype=float)
+        coords *= 1 / self.unit
+        return np.clip(coords, -FARTHEST, FARTHEST, out=coords)
+
+    def weighing(self, rows: Rows) -> tuple[Floats, Floats]:
+        """What each row's squared residual is multiplied by in a fit, and its residual in a test."""
+        gain = np.ones(len(rows.x)) if rows.sigma is None else self.typical_sigma / rows.sigma
+        weight = np.square(gain, dtype=float)
+        if rows.weights is not None:
+            weight *= rows.weights / self.typical_weight
+        return weight, np.sqrt(weight) if self.by_weight else gain.astype(float, copy=False)
 
 
-def _distinct(points: Floats) -> Numbers:
-    """The first of each set of equal points."""
-    bits = (points + 0.0).view(np.uint64)
-    key = np.zeros(len(points), np.uint64)
-    for column in bits.T:  # a 64-bit hash, which 30,000 points share by chance once in 10^10 runs
-        key = (key ^ column ^ (column >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
-        key ^= key >> np.uint64(32)
-    return np.unique(key, return_index=True)[1]
+def usable_rows(rows: Rows) -> Indices:
+    """The numbers of the rows that are finite and have weight."""
+    with np.errstate(all="ignore"):
+        total = rows.x @ np.ones(rows.x.shape[1], rows.x.dtype)
+        for values in (rows.weights, rows.sigma):
+            total = total if values is None else total + np.log(values)
+    return np.flatnonzero(np.isfinite(total))
+
+
+@hot
+def _hash_rows(x: Mat, numbers: Ints, keys: Ints) -> None:
+    for i in range(numbers.size):
+        key = 0
+        for k in range(x.cols):
+            value = x[numbers[i], k]
+            key = scramble(key, to_bits(value) if value else 0)
+        keys[i] = key
+
+
+def draw_sample(x: Floats, pool: Indices, size: int) -> Indices:
+    """The rows of `pool` at up to so many distinct places: those with the least hash, in order."""
+    keys, wanted = np.empty(len(pool), np.int64), 1.1 * size
+    _hash_rows(np.ascontiguousarray(x, float), pool, keys)
+    while True:
+        chosen = np.flatnonzero(keys <= int(2**62 * min(wanted / max(len(pool), 1), 1)))
+        chosen = chosen[np.argsort(keys[chosen])]
+        is_first = np.diff(keys[chosen], prepend=-1) > 0
+        if is_first.sum() >= size or len(chosen) == len(pool):
+            return pool[chosen[is_first][:size]]
+        wanted *= 4
+
+
+def _rounding_steps(coords: Floats, reach: Floats) -> Floats:
+    """For each axis and point, the step to which that coordinate was rounded there, or zero.
+
+    A step counts if neighbours can lie across it, and if every axis has one, as on a grid, or if
+    it is one of many fine ones, as in a depth image, where they grow with the range.
+    """
+    steps, counts = np.zeros_like(coords), []
+    for values, step in zip(coords, steps, strict=True):
+        levels = np.unique(values)
+        counts.append(len(levels))
+        if 2 < len(levels) <= len(values) // 2:
+            gaps = np.diff(levels, prepend=-np.inf, append=np.inf)
+            step[:] = np.minimum(gaps[:-1], gaps[1:])[np.searchsorted(levels, values)]
+    if steps.any(axis=1).all():
+        return np.where(steps < reach, steps, 0.0)
+    return np.where((np.array(counts)[:, None] >= FEWEST_LEVELS) & (steps < FINE_STEP), steps, 0.0)
 
 
 class Scene:
-    """Some rows, each place once, in the order of a tree. Coordinates are the user's.
+    """Some rows as a `Cloud`, in the order of its tree.
 
     Attributes
     ----------
     numbers : ndarray
         The rows' numbers.
-    coords, normals : ndarray
-        One row for each axis.
-    thickness : ndarray
-        The deviation across each point's neighbours if they are thin, else infinity.
+    coords : ndarray
+        A row for each axis, and then a row for each component of the normals.
     """
 
-    def __init__(self, rows: Rows, numbers: Numbers, normals: Floats | None, threads: int) -> None:
-        points = rows.x.take(numbers, axis=0).astype(float, copy=False)
-        kept = _distinct(points)
-        nodes, store = make_tree(points[kept].T, LEAF_SIZE)
-        self.coords, self.numbers = store[:-1], numbers[kept[store[-1].astype(np.intp)]]
-        size = len(self.numbers)
-        self.links, self.normals = np.empty((size, min(NEIGHBOURS, size))), np.empty_like(store[1:])
-        sizes = np.empty((2, size))
-        self.thickness, self.has_normals = sizes[1], normals is not None
-
-        def work(start: int, stop: int) -> None:
-            survey(nodes, self.coords, start, stop, self.links, sizes, self.normals)
-
-        in_parts(work, size, threads, 2000)
-        cut_long_links(self.coords, sizes[0], self.links)
+    def __init__(
+        self,
+        rows: Rows,
+        numbers: Indices,
+        normals: Floats | None,
+        frame: Frame,
+        least_noise: float,
+        threads: int,
+    ) -> None:
+        self.frame, self.dims = frame, rows.x.shape[1]
+        graph = self.graph = Graph(frame.coords(rows.x.take(numbers, axis=0)), threads)
+        self.numbers, self.size = numbers[graph.tree.order], len(numbers)
+        self.coords = np.vstack([graph.tree.coords[: self.dims], graph.normals])
+        self.is_broad = graph.narrow > SLIMMEST * graph.long
+        self.has_normal = self.is_broad & (graph.across < THIN_FOR_NORMAL * graph.narrow)
+        self.has_given_normals = normals is not None
         if normals is not None:
             given = normals[self.numbers].T
             length = np.linalg.norm(given, axis=0)
-            np.divide(given, length, out=self.normals, where=np.isfinite(length) & (length > 0))
-        self.is_free = np.ones(size, bool)
+            is_given = np.isfinite(length) & (length > 0)
+            np.divide(given, length, out=self.coords[self.dims :], where=is_given)
+            self.has_normal |= is_given
+        self.weight, self.gain = frame.weighing(rows.take(self.numbers))
+        self.exact_noise = max(EXACT * float(np.median(graph.reach)), frame.resolution)
+        steps = _rounding_steps(self.coords[: self.dims], graph.reach)
+        rounding = np.sqrt(np.square(steps * graph.normals).sum(axis=0) / 12)
+        self.floor = np.maximum(rounding, max(self.exact_noise, least_noise / frame.unit))
+        self.cloud = Cloud(
+            points=self.points(2 * self.dims),
+            normals=Mat.of(self.coords[self.dims :]),
+            has_normal=Flags(self.has_normal.ctypes.data, self.size),
+            reach=Vec.of(graph.reach),
+            roughness=Vec.of(graph.across),
+            floor=Vec.of(self.floor),
+            starts=Ints.of(graph.starts),
+            links=Ints.of(graph.links),
+        )
 
-    def neighbourhoods(self, size: int) -> tuple[Floats, Floats]:
-        """The free points' numbers, and the start and stop of runs of at most `size` near ones."""
-        free = np.flatnonzero(self.is_free)
-        nodes, store = make_tree(self.coords[:, free], size)
-        bounds = nodes[nodes[:, CHILD] == 0][:, [START, STOP]]
-        # The fullest first, since they are the likeliest to hold a large shape.
-        bounds = bounds[np.argsort(bounds[:, 0] - bounds[:, 1], kind="stable")]
-        return free[store[-1].astype(np.intp)].astype(float), np.ascontiguousarray(bounds)
+    def points(self, rows: int) -> Points:
+        """The points with so many rows of `coords`."""
+        coords = Mat.of(self.coords[:rows])
+        return Points(coords=coords, weight=Vec.of(self.weight), gain=Vec.of(self.gain))
+
+    def flattest_first(self) -> Indices:
+        """The points that may seed a flat region."""
+        graph = self.graph
+        seeds = np.flatnonzero(self.is_broad & (graph.across < THIN_FOR_SEED * graph.narrow))
+        return seeds[np.argsort(graph.across[seeds] / graph.narrow[seeds])]

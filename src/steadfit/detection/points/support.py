@@ -1,183 +1,253 @@
-"""Where along a shape the points support it.
+"""The points that a candidate looks at: those it can reach in the graph, or cells of its slab.
 
-The *slab* is a band about the shape with a flank on each side, together four times as wide. Clutter
-and crossing shapes put a quarter of its points in the band, and the shape itself nearly all. The
-slab is flattened onto the shape and cut into cells, and the support is the set of cells with the
+A flood of the graph is region growing (Besl and Jain, 1988), and costs only as much as the region.
+In heavy clutter a shape's points are not one another's neighbours. There the slab is flattened
+onto the shape and cut into the cells of a k-d tree, which is pruned to the set of cells with the
 best likelihood, less a price for each cut.
 """
 
 import math
 
-from steadfit.data.blocks import Points
-from steadfit.detection.points.records import Field
-from steadfit.detection.points.tree import CHILD, NODE_SIZE, START, STOP, build_tree
-from steadfit.jit import Mat, Struct, Vec, hot, kernel, matrix, release, stack, vector
-from steadfit.numerics.chance import shuffled
-from steadfit.numerics.vectors import clamp, copy, copy_matrix
+from steadfit.detection.points.criterion import BAND, half_width, tolerated_noise
+from steadfit.detection.points.fitting import NUDGE, distances, gather, project
+from steadfit.detection.points.records import (
+    FREE,
+    HELD,
+    IGNORED,
+    INSIDE,
+    OUTSIDE,
+    Candidate,
+    Cloud,
+    Labelling,
+)
+from steadfit.detection.points.tree import (
+    BOX_SIZE,
+    CHILD,
+    FIELDS,
+    START,
+    STOP,
+    Tree,
+    build_tree,
+    value_range,
+)
+from steadfit.jit import (
+    Ints,
+    Mat,
+    Vec,
+    filled,
+    hot,
+    integers,
+    is_set,
+    kernel,
+    matrix,
+    release,
+    stack,
+    stack_matrix,
+    vector,
+)
+from steadfit.numerics.elementary import log
+from steadfit.numerics.vectors import clamp, copy_matrix, fill_matrix
 from steadfit.optim.job import Job
-from steadfit.optim.passes import residuals_of
 
-SLAB = 4.0  # half widths of the band
-NUDGE = 1e-7  # of the frame's unit: the step of a finite difference
 LEAST_COSINE = 0.8  # between a point's normal and the shape's: 37 degrees
 CUT_PRICE = 2.0  # nats: the choice to cut, and of what each side is, less the cuts that tie
 PURITIES = 0.45, 0.95  # the range of the share in the band that a supporting cell is taken to have
-FINEST_CELLS = 1024  # a large slab is cut no finer than into about this many cells
-IN_BAND, ABOVE, BELOW, CONTRARY = range(4)  # a contrary point is in the band, with another normal
-KINDS = 4
-
-
-class Support(Struct):
-    """The slab's points in the supporting cells, how many are of each kind, and the cuts made."""
-
-    numbers: Vec
-    kinds: Vec
-    counts: Vec
-    cuts: int
+FINEST_CELLS = 1024  # a budget: a large slab is cut no finer than into about this many cells
 
 
 @hot
-def gather(target: Vec, source: Vec, numbers: Vec) -> None:
-    """target = source[numbers]."""
-    for i in range(numbers.size):
-        target[i] = source[int(numbers[i])]
-
-
-@kernel
-def take_points(job: Job, points: Points, numbers: Vec, out: Points) -> None:
-    """Copy the points with these numbers."""
-    out.coords = matrix(job.arena, points.coords.rows, numbers.size)
-    for k in range(points.coords.rows):
-        gather(out.coords[k], points.coords[k], numbers)
-    out.weight, out.gain = vector(job.arena, numbers.size), vector(job.arena, numbers.size)
-    gather(out.weight, points.weight, numbers)
-    gather(out.gain, points.gain, numbers)
-
-
-@kernel
-def draw_numbers(job: Job, numbers: Vec, most: int) -> Vec:
-    """At most so many of the numbers, in random order: methods look at the first points first."""
-    chosen = vector(job.arena, min(most, numbers.size))
-    for i in range(chosen.size):
-        chosen[i] = numbers[shuffled(i, numbers.size, job.problem.settings.seed)]
-    return chosen
+def _nudge(out: Vec, values: Vec, normal: Vec, numbers: Ints) -> None:
+    for j in range(out.size):
+        out[j] = values[j] + NUDGE * normal[numbers[j]]
 
 
 @hot
-def _shift(values: Vec, source: Vec, amount: float) -> None:
-    for i in range(values.size):
-        values[i] = source[i] + amount
-
-
-@hot
-def _slope(values: Vec, base: Vec) -> None:
-    for i in range(values.size):
-        values[i] = max(min((values[i] - base[i]) * (1.0 / NUDGE), 1.0), -1.0)
+def _classify(cloud: Cloud, labelling: Labelling, candidate: Candidate, first: int, nudged: Vec) -> None:
+    """`nudged` has the residuals a little way along each point's normal, or is empty."""
+    band, last, is_held = BAND * candidate.noise, FREE, False
+    for j in range(first, candidate.size):
+        point, z = candidate.numbers[j], candidate.residuals[j]
+        is_askew = nudged.size > 0 and abs(nudged[j - first] - z) < LEAST_COSINE * NUDGE
+        z = candidate.residuals[j] = z * cloud.points.gain[point]
+        label = labelling.labels[point]
+        if not abs(z) <= band:
+            state = IGNORED if is_askew and label != FREE else OUTSIDE
+        elif is_askew and cloud.has_normal[point]:
+            state = IGNORED
+        else:
+            if label != last:
+                last = label
+                is_held = label != FREE and candidate.noise > tolerated_noise(labelling.regions[label])
+            state = HELD if is_held else INSIDE
+        candidate.states[j] = state
 
 
 @kernel
-def shape_normals(job: Job, points: Points, params: Vec, residuals: Vec, normals: Mat) -> None:
-    """The points' residuals, and the direction in which each grows."""
-    top = job.arena.top
-    kept = vector(job.arena, residuals.size)
-    residuals_of(job, points, params, residuals)
-    for k in range(normals.rows):
-        copy(kept, points.coords[k])
-        _shift(points.coords[k], kept, NUDGE)
-        residuals_of(job, points, params, normals[k])
-        _slope(normals[k], residuals)
-        copy(points.coords[k], kept)
+def measure(job: Job, cloud: Cloud, labelling: Labelling, candidate: Candidate, first: int) -> None:
+    """Set the residuals and the states of the points that were seen, from the `first` on."""
+    top, coords = job.arena.top, candidate.coords[:, first : candidate.size]
+    distances(job, coords, candidate.params, candidate.residuals[first : candidate.size])
+    has_normals = not is_set(job.problem.model.second_component)
+    nudged = vector(job.arena, coords.cols if has_normals else 0)
+    if has_normals:
+        moved = matrix(job.arena, coords.rows, coords.cols)
+        for k in range(coords.rows):
+            _nudge(moved[k], coords[k], cloud.normals[k], candidate.numbers[first:])
+        distances(job, moved, candidate.params, nudged)
+    _classify(cloud, labelling, candidate, first, nudged)
     release(job.arena, top)
 
 
-@hot
-def _slab_numbers(field: Field, z: Vec, reach: float, numbers: Vec) -> int:
-    count, is_free = 0, field.is_free
-    for i in range(z.size):
-        numbers[count] = i
-        count += (abs(z[i]) <= reach) & is_free[i]
-    return count
-
-
-@hot
-def _classify(field: Field, numbers: Vec, z: Vec, normals: Mat, band: float, kinds: Vec) -> None:
-    """`normals` are the shape's. Along a curve in space the points' own mean nothing."""
-    for i in range(numbers.size):
-        point, along, length = int(numbers[i]), 0.0, 0.0
-        for k in range(normals.rows):
-            along += normals[k, i] * field.normals[k, point]
-            length += field.normals[k, point] ** 2
-        inner = CONTRARY if (length > 0.5) & (abs(along) < LEAST_COSINE) else IN_BAND
-        kinds[i] = inner if abs(z[point]) <= band else (ABOVE if z[point] > 0.0 else BELOW)
-
-
-@hot
-def _flatten(store: Mat, residuals: Vec, normals: Mat) -> None:
-    for k in range(normals.rows):
-        values, normal = store[k], normals[k]
-        for i in range(values.size):
-            values[i] -= residuals[i] * normal[i]
-    numbers = store[normals.rows]
-    for i in range(numbers.size):
-        numbers[i] = i
+@kernel
+def _fetch(cloud: Cloud, candidate: Candidate, first: int) -> None:
+    """Copy the coordinates of the points that were seen, from the `first` on."""
+    for k in range(candidate.coords.rows):
+        numbers = candidate.numbers[first : candidate.size]
+        gather(candidate.coords[k][first:], cloud.points.coords[k], numbers)
 
 
 @kernel
-def _choose_cells(job: Job, nodes: Mat, order: Vec, kinds: Vec, purity: float, out: Support) -> int:
-    """Prune the tree from the leaves up, then list the points of the cells that support."""
-    whole, best = vector(job.arena, nodes.rows), vector(job.arena, nodes.rows)
-    inside, outside = math.log(SLAB * purity), math.log((1.0 - purity) / (1.0 - 1.0 / SLAB))
-    for index in range(nodes.rows - 1, -1, -1):
-        child, gain, parted = int(nodes[index, CHILD]), 0.0, 0.0
-        if child:
-            gain = whole[child] + whole[child + 1]
-            parted = best[child] + best[child + 1] - CUT_PRICE
+def look_at(cloud: Cloud, candidate: Candidate, numbers: Ints) -> None:
+    """Start a candidate from these points."""
+    candidate.visit, candidate.size = candidate.visit + 1, numbers.size
+    for j in range(numbers.size):
+        candidate.numbers[j], candidate.is_expanded[j] = numbers[j], False
+        candidate.visits[numbers[j]] = candidate.visit
+    _fetch(cloud, candidate, 0)
+
+
+@hot
+def list_members(candidate: Candidate) -> None:
+    """List the points that are INSIDE."""
+    count = 0
+    for j in range(candidate.size):
+        candidate.members[count] = candidate.numbers[j]
+        count += candidate.states[j] == INSIDE
+    candidate.count = count
+
+
+@hot
+def _expand(cloud: Cloud, candidate: Candidate, first: int) -> None:
+    """See the neighbours of the members from the `first` on."""
+    size, visit, visits, numbers = candidate.size, candidate.visit, candidate.visits, candidate.numbers
+    starts, links, before = cloud.starts, cloud.links, candidate.size
+    for j in range(first, before):
+        if candidate.states[j] == INSIDE and not candidate.is_expanded[j]:
+            candidate.is_expanded[j] = True
+            for link in range(starts[numbers[j]], starts[numbers[j] + 1]):
+                other = numbers[size] = links[link]
+                size += visits[other] != visit
+                visits[other] = visit
+    for j in range(before, size):
+        candidate.is_expanded[j] = False
+    candidate.size = size
+
+
+@kernel
+def flood(job: Job, cloud: Cloud, labelling: Labelling, candidate: Candidate, most: int) -> bool:
+    """Spread through the band until so many points have been seen. True if it ran out first."""
+    first = 0
+    measure(job, cloud, labelling, candidate, 0)
+    while first < candidate.size < most:
+        before = candidate.size
+        _expand(cloud, candidate, first)
+        first = before
+        _fetch(cloud, candidate, first)
+        measure(job, cloud, labelling, candidate, first)
+    list_members(candidate)
+    return first == candidate.size
+
+
+@hot
+def _list_slab(cloud: Cloud, candidate: Candidate, residuals: Vec, box: Mat) -> None:
+    size, coords = 0, cloud.points.coords
+    for i in range(residuals.size):
+        candidate.numbers[size] = i
+        size += abs(residuals[i]) * cloud.points.gain[i] <= half_width(cloud, candidate, i)
+    for k in range(candidate.coords.rows):
+        before, size = size, 0
+        for j in range(before):
+            i = candidate.numbers[size] = candidate.numbers[j]
+            size += (coords[k, i] >= box[0, k]) & (coords[k, i] <= box[1, k])
+    candidate.size = size
+
+
+@hot
+def _point_gains(cloud: Cloud, candidate: Candidate, gains: Vec) -> None:
+    """The log-likelihood ratio that each point gives for its cell being on the shape."""
+    purity = clamp(candidate.share, PURITIES[0], PURITIES[1])
+    for j in range(gains.size):
+        chance = BAND * candidate.noise / half_width(cloud, candidate, candidate.numbers[j])
+        is_inside = candidate.states[j] == INSIDE
+        gain = log(purity / chance if is_inside else (1.0 - purity) / (1.0 - chance))
+        gains[j] = gain if candidate.states[j] <= OUTSIDE else 0.0
+
+
+@kernel
+def _choose_cells(job: Job, tree: Tree, count: int, gains: Vec, is_kept: Ints) -> int:
+    """Prune the tree from the leaves up, and mark the points of its good cells. Returns the cuts."""
+    whole, best, nodes = filled(job.arena, count, 0.0), vector(job.arena, count), tree.nodes
+    for index in range(count - 1, -1, -1):
+        node, parted = nodes[FIELDS * index :], 0.0
+        if node[CHILD]:
+            whole[index] = whole[node[CHILD]] + whole[node[CHILD] + 1]
+            parted = best[node[CHILD]] + best[node[CHILD] + 1] - CUT_PRICE
         else:
-            for i in range(int(nodes[index, START]), int(nodes[index, STOP])):
-                kind = kinds[int(order[i])]
-                gain += inside if kind == IN_BAND else (outside if kind != CONTRARY else -inside)
-        whole[index], best[index] = gain, max(max(gain, parted), 0.0)
-    pending, top, count = vector(job.arena, nodes.rows), 1, 0
-    pending[0], out.cuts = 0.0, 0
+            for i in range(node[START], node[STOP]):
+                whole[index] += gains[tree.order[i]]
+        best[index] = max(max(whole[index], parted), 0.0)
+    pending, top, cuts = integers(job.arena, count + 1, 0), 1, 0
     while top:
         top -= 1
-        index = int(pending[top])
+        index = pending[top]
+        node = nodes[FIELDS * index :]
         if best[index] > max(whole[index], 0.0):
-            pending[top], pending[top + 1] = nodes[index, CHILD], nodes[index, CHILD] + 1.0
-            top, out.cuts = top + 2, out.cuts + 1
+            pending[top], pending[top + 1] = node[CHILD], node[CHILD] + 1
+            top, cuts = top + 2, cuts + 1
         elif whole[index] > 0.0:
-            for i in range(int(nodes[index, START]), int(nodes[index, STOP])):
-                out.numbers[count] = order[i]
-                count += 1
-    return count
+            for i in range(node[START], node[STOP]):
+                is_kept[tree.order[i]] = 1
+    return cuts
 
 
 @kernel
-def find_support(
-    job: Job, field: Field, params: Vec, z: Vec, band: float, purity: float, out: Support
-) -> None:
-    """The support among the free points, whose standardised residuals are `z`."""
-    arena, dims, slab = job.arena, job.problem.model.dims, stack(Points)
-    numbers = vector(arena, z.size + 1)
-    size = _slab_numbers(field, z, SLAB * band, numbers)
-    numbers, kinds, residuals = numbers[:size], vector(arena, size), vector(arena, size)
-    out.numbers, out.kinds = vector(arena, size), vector(arena, size)
-    for kind in range(KINDS):
-        out.counts[kind] = 0.0
-    if size == 0:
-        return
-    take_points(job, field.points, numbers, slab)
-    normals, store = matrix(arena, dims, size), matrix(arena, dims + 1, size)
-    shape_normals(job, slab, params, residuals, normals)
-    _classify(field, numbers, z, normals[: field.normals.rows], band, kinds)
-    copy_matrix(store[:dims], slab.coords)
-    _flatten(store, residuals, normals)
-    nodes = matrix(arena, 2 * size, NODE_SIZE)
-    nodes = nodes[: build_tree(store, 3 + 2 * size // FINEST_CELLS, nodes)]
-    purity = clamp(purity, PURITIES[0], PURITIES[1])
-    count = _choose_cells(job, nodes, store[dims], kinds, purity, out)
-    out.numbers, out.kinds = out.numbers[:count], out.kinds[:count]
-    for i in range(count):
-        place = int(out.numbers[i])
-        out.numbers[i], out.kinds[i] = numbers[place], kinds[place]
-        out.counts[int(kinds[place])] += 1.0
+def _widened_box(job: Job, cloud: Cloud, candidate: Candidate, box: Mat) -> None:
+    """The members' box, with its own longest side added all round."""
+    values, longest = vector(job.arena, candidate.count), 0.0
+    for k in range(candidate.coords.rows):
+        gather(values, cloud.points.coords[k], candidate.members[: candidate.count])
+        box[0, k], box[1, k] = value_range(values)
+        longest = max(longest, box[1, k] - box[0, k])
+    for k in range(candidate.coords.rows):
+        box[0, k], box[1, k] = box[0, k] - longest, box[1, k] + longest
+
+
+@kernel
+def find_cells(job: Job, cloud: Cloud, labelling: Labelling, candidate: Candidate) -> None:
+    """See the points of the cells, around the present members, in which the band is the fuller."""
+    arena, top, dims, tree = job.arena, job.arena.top, candidate.coords.rows, stack(Tree)
+    residuals, box = vector(arena, cloud.reach.size), stack_matrix(2, 3)
+    _widened_box(job, cloud, candidate, box)
+    distances(job, cloud.points.coords[:dims], candidate.params, residuals)
+    _list_slab(cloud, candidate, residuals, box)
+    _fetch(cloud, candidate, 0)
+    measure(job, cloud, labelling, candidate, 0)
+    size = candidate.size
+    gains, is_kept = vector(arena, size), integers(arena, size, 0)
+    _point_gains(cloud, candidate, gains)
+    tree.coords, tree.order = matrix(arena, 3, size), integers(arena, size, 0)
+    tree.nodes, tree.boxes = integers(arena, FIELDS * (2 * size + 1), 0), matrix(arena, 2 * size + 1, BOX_SIZE)
+    fill_matrix(tree.coords[dims:], 0.0)
+    copy_matrix(tree.coords[:dims], candidate.coords[:, :size])
+    project(job, tree.coords[:dims], candidate.params)
+    count = build_tree(tree, 3 + 2 * size // FINEST_CELLS)
+    candidate.price = CUT_PRICE * _choose_cells(job, tree, count, gains, is_kept)
+    kept = 0
+    for j in range(size):
+        candidate.numbers[kept], candidate.states[kept] = candidate.numbers[j], candidate.states[j]
+        candidate.residuals[kept] = candidate.residuals[j]
+        kept += is_kept[j]
+    candidate.size = kept
+    _fetch(cloud, candidate, 0)
+    list_members(candidate)
+    release(arena, top)

@@ -1,0 +1,319 @@
+"""The one criterion: the length of a description of the cloud, in nats (Rissanen, 1978).
+
+    L = sum over regions of [price + weight * sum over its points of (r^2 / 2 s^2 + log s)]
+
+and a point in no region is clutter, which is evenly spread near each shape. A region has residuals
+r and noise s. Its price is that of naming a point of it and its parameters,
+
+    price = log N + parameters * log(size * sqrt(weight * n) / s).
+
+Neighbours in a real scan err together, so its n points count as weight * n independent ones. That
+number comes from the method of batch means, with the cells of a coarse grid as the batches.
+
+A candidate changes the description by an expansion move with label costs (Delong et al., 2012):
+it takes the points that it describes better, or a whole region if that saves the region's price.
+"""
+
+import math
+
+from steadfit.data.blocks import Points
+from steadfit.detection.points.fitting import draw_points, shape_normals
+from steadfit.detection.points.records import (
+    COUNT,
+    FREE,
+    GAIN,
+    HELD,
+    IGNORED,
+    INSIDE,
+    NOISE,
+    PRICE,
+    WEIGHT,
+    Candidate,
+    Cloud,
+    Labelling,
+)
+from steadfit.jit import (
+    Mat,
+    Vec,
+    hot,
+    inline,
+    is_set,
+    kernel,
+    matrix,
+    release,
+    stack,
+    stack_matrix,
+    stack_vector,
+    vector,
+)
+from steadfit.numerics.elementary import decay, log
+from steadfit.numerics.factor import orthogonalise
+from steadfit.numerics.vectors import clamp, dot, fill, fill_matrix, norm, total
+from steadfit.optim.job import Job
+
+BAND = 3.0  # deviations of the noise, within which a point is a member while a shape grows
+FLANK = 0.6  # of the neighbours' reach. Derived: the neighbours of members fill a flank so wide
+PEAK = math.sqrt(2.0 / math.pi)  # a Gaussian's density at 0 over that of a slab of half-width 1
+MIXTURE_POINTS = 512  # a budget: the noise is then known to 3%
+EM_STEPS = 5
+MOST_INDEPENDENT = 1024  # points that a region counts as. Derived: half of those that it is fitted to
+AXES_POINTS = 64  # a budget: points that give a region's axes and its turning
+LABEL_PRICE = math.log(2.0)  # to say which of two regions a point is in
+# The least breadth of a shape, over its white noise and over its correlated residuals. The first
+# rules out a blob. The second is tuned on real scans: a rough pipe has 15, and a tree's crown 5.
+LEAST_BREADTHS = 3.0, 12.0
+LEAST_TURNING = 0.44  # radians, or 25 degrees: a real surface that turns less is a warped flat one
+WHITE = 0.1  # the correlated share of the variance, up to which a shape is taken to fit truly
+MOSTLY = 0.7  # of a region's points, that a candidate must reach to replace it
+LEAST_TAKEN = 0.4  # of the points in its band. A candidate that gets fewer is a duplicate
+# The columns of `Candidate.changes`.
+REACHED, ALL_SAVED, BETTER, BETTER_SAVED, IS_REPLACED, CHANGES = range(6)
+
+
+@inline
+def half_width(cloud: Cloud, candidate: Candidate, point: int) -> float:
+    """Of the slab at a point."""
+    return candidate.slab * BAND * candidate.noise + FLANK * cloud.reach[point]
+
+
+@inline
+def tolerated_noise(region: Vec) -> float:
+    """The most noise at which another shape could still describe a region's points as briefly."""
+    return region[NOISE] * 1.4 * math.exp(min(region[PRICE] / (region[WEIGHT] * region[COUNT]), 9.0))
+
+
+@hot
+def _slab_table(cloud: Cloud, candidate: Candidate, has_sides: bool, most: int, table: Mat) -> int:
+    """Rows of squared residuals, half-widths and weights, for up to `most` of the slab's points.
+
+    If one flank is much the fuller, both count as that full: the edge of some clutter is no shape.
+    """
+    count, above, below, band = 0, 0.0, 0.0, BAND * candidate.noise
+    for j in range(0, candidate.size, 1 + (candidate.size - 1) // most):
+        z, width = candidate.residuals[j], half_width(cloud, candidate, candidate.numbers[j])
+        if abs(z) <= width and candidate.states[j] != IGNORED:
+            table[0, count], table[1, count] = z * z, width
+            above, below, count = above + (z > band), below + (z < -band), count + 1
+    both = above + below
+    excess = max(abs(above - below) - 2.0 * math.sqrt(both), 0.0) if has_sides else 0.0
+    for j in range(count):
+        table[2, j] = 1.0 + excess / max(both, 1.0) if table[0, j] > band * band else 1.0
+    return count
+
+
+@hot
+def _em_step(table: Mat, noise: float, share: float) -> tuple[float, float, float]:
+    """The expected count of the shape's points, their sum of squares, and the count of all."""
+    squares, widths, weights = table[0], table[1], table[2]
+    rate, peak, own, spread, whole = 0.5 / (noise * noise), share * PEAK / noise, 0.0, 0.0, 0.0
+    for j in range(squares.size):
+        density = peak * widths[j] * decay(rate * squares[j])
+        belief = density / (density + 1.0 - share)
+        own, spread, whole = own + belief, spread + belief * squares[j], whole + weights[j]
+    return own, spread, whole
+
+
+@hot
+def _log_ratio(table: Mat, noise: float, share: float) -> float:
+    squares, widths, weights = table[0], table[1], table[2]
+    rate, peak, ratio = 0.5 / (noise * noise), share * PEAK / noise, 0.0
+    for j in range(squares.size):
+        ratio += weights[j] * log(peak * widths[j] * decay(rate * squares[j]) + 1.0 - share)
+    return ratio
+
+
+@kernel
+def fit_mixture(job: Job, cloud: Cloud, candidate: Candidate, least: float, most: float) -> None:
+    """Set the noise and the share by EM, for a Gaussian amid clutter that is uniform in the slab."""
+    table, model = stack_matrix(3, MIXTURE_POINTS), job.problem.model
+    has_sides = not is_set(model.second_component)
+    table = table[:, : _slab_table(cloud, candidate, has_sides, MIXTURE_POINTS, table)]
+    spent = 1.0 - model.dof / max(candidate.count, model.dof + 1.0)
+    noise, share = candidate.noise, min(candidate.share, 0.95)
+    for _ in range(EM_STEPS if table.cols else 0):
+        own, squares, whole = _em_step(table, noise, share)
+        noise = max(min(math.sqrt(squares / max(own * spent, 1e-9)), most), least)
+        share = (own + 0.5) / (whole + 1.0)
+    candidate.noise, candidate.share = noise, share
+
+
+@kernel
+def weigh_evidence(job: Job, cloud: Cloud, candidate: Candidate) -> None:
+    """Set the evidence: the log-likelihood ratio of that mixture against clutter alone."""
+    top, has_sides = job.arena.top, not is_set(job.problem.model.second_component)
+    table = matrix(job.arena, 3, candidate.size)
+    count = _slab_table(cloud, candidate, has_sides, candidate.size, table)
+    candidate.evidence = _log_ratio(table[:, :count], candidate.noise, candidate.share)
+    release(job.arena, top)
+
+
+@kernel
+def _principal_axes(coords: Mat, mean: Vec, deviations: Vec, axes: Mat) -> None:
+    """The points' mean, and their deviations, largest first, along the rows of `axes`."""
+    dims = coords.rows
+    scatter = stack_matrix(3, 3)[:dims, :dims]
+    for k in range(dims):
+        mean[k] = total(coords[k]) / coords.cols
+        for i in range(coords.cols):
+            coords[k, i] -= mean[k]
+        for j in range(k + 1):
+            scatter[j, k] = scatter[k, j] = dot(coords[j], coords[k]) / coords.cols
+    orthogonalise(scatter, axes)
+    for k in range(dims):
+        deviations[k] = math.sqrt(norm(scatter[k]))
+    for k in (0, dims - 2, 0):
+        if deviations[k] < deviations[k + 1]:
+            deviations[k], deviations[k + 1] = deviations[k + 1], deviations[k]
+            for j in range(dims):
+                axes[k, j], axes[k + 1, j] = axes[k + 1, j], axes[k, j]
+
+
+@hot
+def _batch_sums(candidate: Candidate, mean: Vec, axes: Mat, sides: Vec, sums: Mat) -> float:
+    """Count and add the residuals in each cell of a grid. Returns their sum of squares.
+
+    A row of `axes` is scaled so that the grid runs from -1/2 to 1/2 along it.
+    """
+    squares = 0.0
+    for j in range(candidate.size):
+        if candidate.states[j] == INSIDE:
+            u = v = 0.5
+            for k in range(mean.size):
+                offset = candidate.coords[k, j] - mean[k]
+                u, v = u + offset * axes[0, k], v + offset * axes[1, k]
+            cell = int(clamp(u, 0.0, 0.999) * sides[0]) * int(sides[1])
+            cell += int(clamp(v, 0.0, 0.999) * sides[1])
+            sums[0, cell] += 1.0
+            sums[1, cell] += candidate.residuals[j]
+            squares += candidate.residuals[j] ** 2
+    return squares
+
+
+@kernel
+def _measure_correlation(candidate: Candidate, mean: Vec, axes: Mat, is_curve: bool) -> float:
+    """Set the weight and the correlated share, and return the residuals' variance."""
+    sums, sides, count = stack_matrix(2, 16), stack_vector(2), candidate.count
+    fill_matrix(sums, 0.0)
+    fill(sides, 4.0 if count > 150 else 3.0)
+    if is_curve:
+        sides[0], sides[1] = 8.0, 1.0
+    variance = _batch_sums(candidate, mean, axes, sides, sums) / count
+    cells, between = 0.0, -(total(sums[1]) ** 2) / count
+    for k in range(sums.cols):
+        if sums[0, k]:
+            cells, between = cells + 1.0, between + sums[1, k] ** 2 / sums[0, k]
+    # White noise makes this a chi-squared variable. Only what is clearly beyond that counts.
+    excess = max(between / max(variance, candidate.noise**2) - cells - math.sqrt(2.0 * cells), 0.0)
+    candidate.correlated = excess / count
+    candidate.weight = min(1.0 / (1.0 + excess / cells), MOST_INDEPENDENT / count)
+    return variance
+
+
+@kernel
+def turning_of(job: Job, coords: Mat, params: Vec) -> float:
+    """The angle of an arc whose normals vary as much as the shape's do at these points."""
+    normals, variance = matrix(job.arena, job.problem.model.dims, coords.cols), 0.0
+    shape_normals(job, coords, params, vector(job.arena, coords.cols), normals)
+    for k in range(normals.rows):
+        variance += dot(normals[k], normals[k]) / coords.cols - (total(normals[k]) / coords.cols) ** 2
+    return math.sqrt(12.0 * max(variance, 0.0))
+
+
+@kernel
+def assess(job: Job, cloud: Cloud, candidate: Candidate) -> bool:
+    """Set a candidate's price and weight. Returns whether it is a shape and not just clutter.
+
+    Its price and its breadth arrive as what its support has cost, and as an upper limit.
+    """
+    model, top, points = job.problem.model, job.arena.top, stack(Points)
+    if candidate.count < model.dof + 3 or candidate.evidence < candidate.price:
+        return False
+    dims, is_flat = model.dims, is_set(model.closed_form)
+    is_curve = dims == 2 or is_set(model.second_component)
+    mean, deviations, axes = stack_vector(3)[:dims], stack_vector(3), stack_matrix(3, 3)[:dims, :dims]
+    draw_points(job, cloud, candidate.members[: candidate.count], AXES_POINTS, points)
+    candidate.turning = 0.0 if is_flat else turning_of(job, points.coords, candidate.params)
+    _principal_axes(points.coords[:dims], mean, deviations, axes)
+    release(job.arena, top)
+    candidate.breadth = min(deviations[0 if is_curve else 1], candidate.breadth)
+    for j in range(2):
+        for k in range(dims):
+            axes[j, k] /= max(math.sqrt(12.0) * deviations[j], 1e-150)
+    variance = _measure_correlation(candidate, mean, axes, is_curve)
+    precision = max(deviations[0] / candidate.noise, 1.0) * math.sqrt(candidate.weight * candidate.count)
+    candidate.price += math.log(cloud.reach.size) + model.dof * math.log(2.0 * precision)
+    white, smooth = LEAST_BREADTHS
+    least = white**2 + (smooth**2 - white**2) * candidate.correlated
+    is_true = candidate.is_wanted and candidate.correlated < WHITE
+    return (
+        candidate.evidence > candidate.price
+        and candidate.breadth**2 > max(least * variance, candidate.noise**2)
+        and (is_flat or is_true or candidate.turning > LEAST_TURNING)
+    )
+
+
+@inline
+def point_cost(residual: float, noise: float, log_noise: float) -> float:
+    """The nats that a residual takes, apart from a constant."""
+    return 0.5 * (residual / noise) ** 2 + log_noise
+
+
+@hot
+def weigh_move(cloud: Cloud, labelling: Labelling, candidate: Candidate) -> bool:
+    """Set what a candidate would save, and which regions it would replace. True if that pays."""
+    changes, noise = candidate.changes[: labelling.regions.rows], candidate.noise
+    log_noise, saving, taken, in_band = math.log(noise), -candidate.price, 0.0, 0.0
+    fill_matrix(changes, 0.0)
+    for j in range(candidate.size):
+        point, state = candidate.numbers[j], candidate.states[j]
+        in_band += (state == INSIDE) | (state == HELD)
+        if state != INSIDE:
+            continue
+        cost, label = point_cost(candidate.residuals[j], noise, log_noise), labelling.labels[point]
+        if label == FREE:
+            clutter = log(PEAK * candidate.share * half_width(cloud, candidate, point))
+            saving, taken = saving + max(clutter - cost, 0.0), taken + 1.0
+        else:
+            change, saved = changes[label], labelling.costs[point] - cost
+            change[REACHED] += 1.0
+            change[ALL_SAVED] += saved
+            change[BETTER] += saved > LABEL_PRICE
+            change[BETTER_SAVED] += max(saved - LABEL_PRICE, 0.0)
+    for label in range(changes.rows):
+        change, region = changes[label], labelling.regions[label]
+        if change[REACHED]:
+            # As in an F-test, it is the closer fit that says how far the noise is correlated.
+            weight = max(region[WEIGHT], candidate.weight if noise < region[NOISE] else 0.0)
+            lost = (region[COUNT] - change[REACHED]) * region[GAIN]
+            whole = region[PRICE] + weight * (change[ALL_SAVED] - lost)
+            part = weight * change[BETTER_SAVED]
+            is_replaced = change[REACHED] >= MOSTLY * region[COUNT] and whole > part
+            change[IS_REPLACED] = is_replaced
+            saving += whole if is_replaced else part
+            taken += change[REACHED] if is_replaced else change[BETTER]
+    candidate.saving = saving
+    return saving > 1.0 and taken >= LEAST_TAKEN * in_band
+
+
+@hot
+def make_move(labelling: Labelling, candidate: Candidate, label: int) -> None:
+    """Give this label the points that `weigh_move` counted, and free the rest of those replaced."""
+    labels, regions, changes = labelling.labels, labelling.regions, candidate.changes
+    log_noise, is_any_left = math.log(candidate.noise), False
+    for j in range(candidate.size):
+        point = candidate.numbers[j]
+        old, cost = labels[point], point_cost(candidate.residuals[j], candidate.noise, log_noise)
+        if candidate.states[j] == INSIDE and (
+            old == FREE or changes[old, IS_REPLACED] or labelling.costs[point] - cost > LABEL_PRICE
+        ):
+            labels[point], labelling.costs[point] = label, cost
+            regions[label, COUNT] += 1.0
+            if old != FREE:
+                regions[old, COUNT] -= 1.0
+    for old in range(label):
+        if changes[old, IS_REPLACED]:
+            is_any_left |= regions[old, COUNT] > 0.0
+            regions[old, COUNT] = 0.0
+    for point in range(labels.size if is_any_left else 0):
+        if labels[point] != FREE and regions[labels[point], COUNT] == 0.0:
+            labels[point] = FREE

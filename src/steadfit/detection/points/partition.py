@@ -1,0 +1,147 @@
+"""A scene's points, divided among regions and clutter, and the candidate that would change that."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from steadfit.data.arrays import Floats
+from steadfit.detection.points import criterion
+from steadfit.detection.points.kinds import Kind
+from steadfit.detection.points.records import (
+    COLUMNS,
+    COUNT,
+    FREE,
+    NOISE,
+    WEIGHT,
+    Candidate,
+    Labelling,
+)
+from steadfit.detection.points.scene import Scene
+from steadfit.detection.points.tree import Indices
+from steadfit.jit import Flags, Ints, Mat, Vec
+
+FIRST_REGIONS = 256  # rows of the table, which doubles when it is full
+MOST_BAND = 4.0  # deviations of the noise. One Gaussian point in 16,000 lies beyond
+
+
+@dataclasses.dataclass(eq=False)
+class Region:
+    """A shape with one level of noise. Its numbers that kernels read are in the partition's table."""
+
+    label: int
+    kind: Kind
+    params: Floats
+    band: float  # the largest residual of a member, in deviations
+    correlated: float
+    share: float
+    by_cells: bool
+    generation: int = 0  # how many regions it descends from
+
+
+class Partition:
+    """The description of a scene that the search keeps shortening."""
+
+    def __init__(self, scene: Scene, most_params: int) -> None:
+        self.regions: list[Region] = []
+        self.table = np.zeros((FIRST_REGIONS, COLUMNS))
+        self.params = np.zeros(most_params)  # the candidate's
+        self.enter(scene, np.full(scene.size, FREE, np.int64))
+
+    def enter(self, scene: Scene, labels: Indices) -> None:
+        """Go on with the same regions in this scene. The points' costs are yet to be set."""
+        size = scene.size
+        self.scene, self.labels, self.costs = scene, labels, np.zeros(size)
+        self.labelling = Labelling(labels=Ints.of(labels), costs=Vec.of(self.costs))
+        self._lists, self._values = np.zeros((4, size + 1), np.int64), np.empty((4, size + 1))
+        self._flags = np.empty(size + 1, bool)
+        self.seen, self.states, self._members, visits = self._lists
+        self.candidate = Candidate(
+            numbers=Ints.of(self.seen),
+            states=Ints.of(self.states),
+            members=Ints.of(self._members),
+            visits=Ints.of(visits),
+            coords=Mat.of(self._values[: scene.dims]),
+            residuals=Vec.of(self._values[3]),
+            is_expanded=Flags(self._flags.ctypes.data, size + 1),
+        )
+        self._size_tables()
+
+    def _size_tables(self) -> None:
+        if len(self.regions) == len(self.table):
+            self.table = np.vstack([self.table, np.zeros_like(self.table)])
+        self._changes = np.zeros((len(self.table), criterion.CHANGES))
+        self.candidate.changes = Mat.of(self._changes)
+        self.labelling.regions = Mat.of(self.table)
+        self.labelling.regions.rows = len(self.regions)
+
+    def start(self, kind: Kind) -> Floats:
+        """Make the candidate one of this kind, and return its parameters, to be filled in."""
+        self.candidate.params = Vec(self.params.ctypes.data, kind.size)
+        self.candidate.is_wanted, self.candidate.roughest = kind.is_wanted, math.inf
+        return self.params[: kind.size]
+
+    @property
+    def candidate_members(self) -> Indices:
+        """The points in the candidate's band."""
+        return self._members[: self.candidate.count]
+
+    def accept(self, kind: Kind, by_cells: bool, generation: int) -> Region:
+        """Make the move that has been weighed for the candidate."""
+        own, label = self.candidate, len(self.regions)
+        gain = own.evidence / own.count
+        # Members end where clutter becomes the likelier, or at 4 deviations if there is none.
+        band = min(math.sqrt(2 * max(gain + 0.5 - math.log(1 - own.share), 3.0)), MOST_BAND)
+        params = self.params[: kind.size].copy()
+        region = Region(label, kind, params, band, own.correlated, own.share, by_cells, generation)
+        self.regions.append(region)
+        self.table[label] = own.noise, own.weight, own.price, gain, 0.0
+        self.labelling.regions.rows = label + 1
+        criterion.make_move(self.labelling, own, label)
+        if label + 1 == len(self.table):
+            self._size_tables()
+        return region
+
+    def copy_region(self, region: Region) -> Region:
+        """A new region with the same shape and no points."""
+        copy = dataclasses.replace(region, label=len(self.regions), params=region.params.copy())
+        self.table[copy.label] = self.table[region.label]
+        self.regions.append(copy)
+        self._size_tables()
+        return copy
+
+    def recount(self) -> None:
+        """Bring the table's counts up to date with the labels."""
+        self.table[:, COUNT] = np.bincount(self.labels + 1, minlength=len(self.table) + 1)[1:]
+
+    def alive(self) -> list[Region]:
+        """The regions that have points."""
+        return [self.regions[label] for label in np.flatnonzero(self.table[:, COUNT]).tolist()]
+
+    def count(self, region: Region) -> int:
+        """How many points a region has."""
+        return int(self.table.item(region.label, COUNT))
+
+    def noise(self, region: Region) -> float:
+        """A region's noise."""
+        return self.table.item(region.label, NOISE)
+
+    def independent(self, region: Region) -> float:
+        """How many independent points a region counts as."""
+        return self.table.item(region.label, WEIGHT) * self.count(region)
+
+    def members(self, region: Region) -> Indices:
+        """A region's points."""
+        return np.flatnonzero(self.labels == region.label)
+
+    def all_members(self) -> list[Indices]:
+        """Each region's points, by its label."""
+        return split_by_label(self.labels, len(self.regions))
+
+
+def split_by_label(labels: Indices, count: int) -> list[Indices]:
+    """The places that have each label from 0 to `count` - 1."""
+    small = labels.astype(np.int16 if count < 2**15 else np.int32)  # which sorts in linear time
+    order = np.argsort(small, kind="stable")
+    ends = np.searchsorted(small[order], np.arange(-1, count, dtype=small.dtype), "right").tolist()
+    return [order[ends[label] : ends[label + 1]] for label in range(count)]

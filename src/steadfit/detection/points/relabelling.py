@@ -1,0 +1,70 @@
+"""Moves that need no new shape: transfer points between regions, split them, and delete them."""
+
+import numpy as np
+
+from steadfit.detection.points.assignment import Assignment, Choices
+from steadfit.detection.points.fitting import refit
+from steadfit.detection.points.growth import FINAL_POINTS, SETTLED
+from steadfit.detection.points.partition import Partition
+from steadfit.detection.points.records import COUNT, FREE, GAIN, NOISE, PRICE, WEIGHT
+
+
+def _costs(partition: Partition, choices: Choices) -> np.ndarray:
+    """The nats of each point's residual in its two best regions. Infinite where it has none."""
+    noise = np.append(partition.table[: len(partition.regions), NOISE], 1.0)
+    costs = 0.5 * np.square(choices.residuals / noise[choices.labels]) + np.log(noise)[choices.labels]
+    return np.where(choices.labels == FREE, np.inf, costs)
+
+
+def _delete_unpaid(partition: Partition, choices: Choices, costs: np.ndarray) -> None:
+    """Delete the regions whose points other regions, or clutter, describe for less than the price."""
+    (best, second), table = choices.labels, partition.table
+    points = np.flatnonzero(best != FREE)
+    own = best[points]
+    # Against clutter every point counts, and against another region only the independent ones.
+    loss = table[own, WEIGHT] * (costs[1, points] - costs[0, points])
+    loss = np.bincount(own, np.where(second[points] == FREE, table[own, GAIN], loss), len(table))
+    is_deleted, is_needed = np.zeros((2, len(table) + 1), bool)
+    unpaid = np.flatnonzero((loss < table[:, PRICE]) & (table[:, COUNT] > 0))
+    for label in unpaid[np.argsort(table[unpaid, COUNT], kind="stable")].tolist():
+        if not is_needed[label]:
+            members = points[own == label]
+            heirs = np.where(is_deleted[second[members]], FREE, second[members])
+            is_deleted[label] = is_needed[heirs] = True
+            best[members], costs[0, members] = heirs, costs[1, members]
+
+
+def transfer(partition: Partition) -> None:
+    """Give each point its best label, delete what no longer pays, and refit what has changed."""
+    scene, before = partition.scene, partition.labels.copy()
+    choices = Assignment.of(partition).choose(scene.coords[: scene.dims], scene.gain, np.arange(scene.size))
+    costs = _costs(partition, choices)
+    _delete_unpaid(partition, choices, costs)
+    partition.labels[:], partition.costs[:] = choices.labels[0], costs[0]
+    partition.recount()
+    moved = np.flatnonzero(before != partition.labels)
+    changes = np.bincount(np.append(before[moved], partition.labels[moved]) + 1, minlength=len(partition.table) + 1)[1:]
+    members = partition.all_members()
+    for region in partition.alive():
+        own = members[region.label]
+        is_exact = partition.noise(region) < 2 * scene.exact_noise
+        if changes[region.label] > SETTLED * len(own) and len(own) > region.kind.dof + 2 and not is_exact:
+            refit(region.kind.job, scene.cloud, own, FINAL_POINTS, region.params)
+
+
+def split_pieces(partition: Partition) -> None:
+    """Make each connected piece of a flooded region a region of its own, if it can pay for that."""
+    labels, table = partition.labels, partition.table
+    is_flooded = np.array([not region.by_cells for region in partition.regions] + [False])
+    pieces = partition.scene.graph.components(np.where(is_flooded[labels], labels, FREE))
+    sizes, is_seen = np.bincount(pieces, is_flooded[labels], len(labels)), set()
+    roots = np.flatnonzero(sizes)
+    new_labels = labels.copy()
+    for root in roots[np.argsort(-sizes[roots], kind="stable")].tolist():
+        label = labels.item(root)
+        if label in is_seen:
+            is_paying = sizes[root] * table[label, GAIN] > table[label, PRICE]
+            new_labels[root] = partition.copy_region(partition.regions[label]).label if is_paying else FREE
+        is_seen.add(label)
+    labels[:] = new_labels[pieces]
+    partition.recount()
