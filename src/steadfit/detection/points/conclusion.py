@@ -99,7 +99,7 @@ def obeys(partition: Partition, shape: Shape, members: Indices, limited: Kind) -
     """Whether a shape suits the user's limits. If it does, it is moved onto them."""
     params, regions = shape.params.copy(), shape.regions
     counts = [partition.count(region) for region in regions]
-    variance = np.average([partition.noise(region) ** 2 for region in regions], weights=counts)
+    variance = np.average(np.square(shape.noises), weights=counts)
     ratio = 1 + _obey(limited.job, partition.scene.cloud, members, params) / variance
     if limited.job.problem.constraints.equalities:
         is_obedient = ratio < NOMINAL**2
@@ -115,7 +115,7 @@ def conclude(
 ) -> tuple[Floats, Booleans]:
     """Fit a shape to the rows that it was given. Returns the report, and which rows are inliers."""
     scene, kind, params = partition.scene, shape.kind, shape.params.copy()
-    noises, plan = [partition.noise(region) for region in shape.regions], kind.task.plan
+    noises, plan = shape.noises, kind.task.plan
     threshold = max(region.band * noise for region, noise in zip(shape.regions, noises, strict=True))
     if max(noises) < 2 * scene.exact_noise:
         threshold = min(_rounding(kind.job, scene.cloud, members, params), threshold)

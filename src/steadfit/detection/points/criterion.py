@@ -20,6 +20,8 @@ from steadfit.data.blocks import Points
 from steadfit.detection.points.fitting import draw_points, shape_normals
 from steadfit.detection.points.records import (
     COUNT,
+    DOF,
+    IS_WARPED,
     FREE,
     GAIN,
     HELD,
@@ -58,16 +60,26 @@ MIXTURE_POINTS = 512  # a budget: the noise is then known to 3%
 EM_STEPS = 5
 MOST_INDEPENDENT = 1024  # points that a region counts as. Derived: half of those that it is fitted to
 AXES_POINTS = 64  # a budget: points that give a region's axes and its turning
+MODES = 6.0  # the smooth modes that hold most of a real surface's form error. Tuned on scans
+CUT_PRICE = 2.0  # nats: the choice to cut a cell, and of what each side is, less the cuts that tie
+LINKED_POINTS = 256  # a budget: members whose residuals are compared with their neighbours'
 LABEL_PRICE = math.log(2.0)  # to say which of two regions a point is in
 # The least breadth of a shape, over its white noise and over its correlated residuals. The first
 # rules out a blob. The second is tuned on real scans: a rough pipe has 15, and a tree's crown 5.
 LEAST_BREADTHS = 3.0, 12.0
+UNROLLED = 1.4  # the turning from which a shape is broader than it looks. Derived for a whole tube
 LEAST_TURNING = 0.44  # radians, or 25 degrees: a real surface that turns less is a warped flat one
 WHITE = 0.1  # the correlated share of the variance, up to which a shape is taken to fit truly
+PRECISE = 30.0  # the breadth over the noise, from which a slighter turn is believed
+# A real surface has form error. One whose residuals are within this share of its breadth is one
+# shape, though it could be tiled with parts that are up to so many times closer. Tuned on scans.
+FORM_ERROR, MOST_WARP = 1 / 40, 8.0
 MOSTLY = 0.7  # of a region's points, that a candidate must reach to replace it
 LEAST_TAKEN = 0.4  # of the points in its band. A candidate that gets fewer is a duplicate
 # The columns of `Candidate.changes`.
-REACHED, ALL_SAVED, BETTER, BETTER_SAVED, IS_REPLACED, CHANGES = range(6)
+REACHED, ALL_SAVED, BETTER, BETTER_SAVED, BORDER, OUTCOME, CHANGES = range(7)
+# The outcomes for a region: it loses the points that are better described, or all that are reached.
+LOSES_BETTER, LOSES_REACHED, IS_REPLACED = 0.0, 1.0, 2.0
 
 
 @inline
@@ -77,9 +89,29 @@ def half_width(cloud: Cloud, candidate: Candidate, point: int) -> float:
 
 
 @inline
-def tolerated_noise(region: Vec) -> float:
-    """The most noise at which another shape could still describe a region's points as briefly."""
-    return region[NOISE] * 1.4 * math.exp(min(region[PRICE] / (region[WEIGHT] * region[COUNT]), 9.0))
+def may_be_tile(region: Vec, candidate: Candidate) -> bool:
+    """Whether a region could be a part of the candidate that follows its form error."""
+    return region[DOF] <= candidate.dof and candidate.noise < MOST_WARP * region[NOISE]
+
+
+@inline
+def is_held(region: Vec, candidate: Candidate, most_independent: float) -> bool:
+    """Whether a region fits so closely that saving its price would not make up for the loss."""
+    most = region[PRICE] / min(region[WEIGHT] * region[COUNT], most_independent) + 0.5 * LABEL_PRICE
+    return math.log(candidate.noise / region[NOISE]) > most and not may_be_tile(region, candidate)
+
+
+@inline
+def _weight(region: Vec, candidate: Candidate) -> float:
+    """What a point counts for between the two.
+
+    As in an F-test the closer fit says how the noise is correlated, unless the other is warped.
+    """
+    if candidate.noise >= region[NOISE]:
+        is_tile = candidate.is_warped and may_be_tile(region, candidate)
+        return min(candidate.weight, region[WEIGHT]) if is_tile else region[WEIGHT]
+    is_tile = region[IS_WARPED] and candidate.dof <= region[DOF] and region[NOISE] < MOST_WARP * candidate.noise
+    return region[WEIGHT] if is_tile else max(candidate.weight, region[WEIGHT])
 
 
 @hot
@@ -144,6 +176,7 @@ def weigh_evidence(job: Job, cloud: Cloud, candidate: Candidate) -> None:
     table = matrix(job.arena, 3, candidate.size)
     count = _slab_table(cloud, candidate, has_sides, candidate.size, table)
     candidate.evidence = _log_ratio(table[:, :count], candidate.noise, candidate.share)
+    candidate.evidence -= CUT_PRICE * candidate.cuts
     release(job.arena, top)
 
 
@@ -189,8 +222,31 @@ def _batch_sums(candidate: Candidate, mean: Vec, axes: Mat, sides: Vec, sums: Ma
     return squares
 
 
+@hot
+def _linked_correlation(cloud: Cloud, candidate: Candidate, variance: float) -> tuple[float, float]:
+    """The correlation of linked members' residuals beyond chance, and the links of each member."""
+    by_point, members = candidate.by_point, candidate.members[: candidate.count]
+    for j in range(candidate.size):
+        if candidate.states[j] == INSIDE:
+            by_point[candidate.numbers[j]] = candidate.residuals[j]
+    points = pairs = products = reach = 0.0
+    for j in range(0, members.size, 1 + members.size // LINKED_POINTS):
+        point = members[j]
+        points, reach = points + 1.0, reach + cloud.reach[point] ** 2
+        for link in range(cloud.starts[point], cloud.starts[point + 1]):
+            product = by_point[point] * by_point[cloud.links[link]]
+            if not math.isnan(product):
+                pairs, products = pairs + 1.0, products + product
+    for j in range(members.size):
+        by_point[members[j]] = math.nan
+    # Where the noise is not small beside the reach, a point is linked to those of like residual.
+    by_choice = 10.0 * variance / (reach / points + 10.0 * variance)
+    correlation = products / (max(pairs, 1.0) * variance) - 2.0 / math.sqrt(max(pairs, 1.0))
+    return clamp((correlation - by_choice) / (1.0 - by_choice), 0.0, 1.0), pairs / points
+
+
 @kernel
-def _measure_correlation(candidate: Candidate, mean: Vec, axes: Mat, is_curve: bool) -> float:
+def _measure_correlation(cloud: Cloud, candidate: Candidate, mean: Vec, axes: Mat, is_curve: bool) -> float:
     """Set the weight and the correlated share, and return the residuals' variance."""
     sums, sides, count = stack_matrix(2, 16), stack_vector(2), candidate.count
     fill_matrix(sums, 0.0)
@@ -204,8 +260,9 @@ def _measure_correlation(candidate: Candidate, mean: Vec, axes: Mat, is_curve: b
             cells, between = cells + 1.0, between + sums[1, k] ** 2 / sums[0, k]
     # White noise makes this a chi-squared variable. Only what is clearly beyond that counts.
     excess = max(between / max(variance, candidate.noise**2) - cells - math.sqrt(2.0 * cells), 0.0)
-    candidate.correlated = excess / count
-    candidate.weight = min(1.0 / (1.0 + excess / cells), MOST_INDEPENDENT / count)
+    near, links = _linked_correlation(cloud, candidate, max(variance, candidate.noise**2))
+    candidate.correlated = max(excess / count, near)
+    candidate.weight = min(1.0 / (1.0 + max(excess / MODES, near * links)), MOST_INDEPENDENT / count)
     return variance
 
 
@@ -219,14 +276,21 @@ def turning_of(job: Job, coords: Mat, params: Vec) -> float:
     return math.sqrt(12.0 * max(variance, 0.0))
 
 
+@inline
+def least_slimness(correlated: float) -> float:
+    """The breadth that a shape needs, over its residuals, if this share of those is correlated."""
+    white, smooth = LEAST_BREADTHS
+    return math.sqrt(white**2 + (smooth**2 - white**2) * correlated)
+
+
 @kernel
-def assess(job: Job, cloud: Cloud, candidate: Candidate) -> bool:
+def assess(job: Job, cloud: Cloud, labelling: Labelling, candidate: Candidate) -> bool:
     """Set a candidate's price and weight. Returns whether it is a shape and not just clutter.
 
-    Its price and its breadth arrive as what its support has cost, and as an upper limit.
+    Its breadth arrives as an upper limit.
     """
     model, top, points = job.problem.model, job.arena.top, stack(Points)
-    if candidate.count < model.dof + 3 or candidate.evidence < candidate.price:
+    if candidate.count < model.dof + 3 or candidate.evidence < math.log(cloud.reach.size):
         return False
     dims, is_flat = model.dims, is_set(model.closed_form)
     is_curve = dims == 2 or is_set(model.second_component)
@@ -239,15 +303,15 @@ def assess(job: Job, cloud: Cloud, candidate: Candidate) -> bool:
     for j in range(2):
         for k in range(dims):
             axes[j, k] /= max(math.sqrt(12.0) * deviations[j], 1e-150)
-    variance = _measure_correlation(candidate, mean, axes, is_curve)
+    variance = _measure_correlation(cloud, candidate, mean, axes, is_curve)
     precision = max(deviations[0] / candidate.noise, 1.0) * math.sqrt(candidate.weight * candidate.count)
-    candidate.price += math.log(cloud.reach.size) + model.dof * math.log(2.0 * precision)
-    white, smooth = LEAST_BREADTHS
-    least = white**2 + (smooth**2 - white**2) * candidate.correlated
-    is_true = candidate.is_wanted and candidate.correlated < WHITE
+    candidate.price = math.log(cloud.reach.size) + model.dof * math.log(2.0 * precision)
+    candidate.is_warped = candidate.correlated > WHITE and variance < (FORM_ERROR * candidate.breadth) ** 2
+    candidate.slimness = candidate.breadth * max(candidate.turning / UNROLLED, 1.0) / math.sqrt(variance + 1e-300)
+    is_true = candidate.is_wanted and candidate.correlated < WHITE and candidate.breadth > PRECISE * candidate.noise
     return (
-        candidate.evidence > candidate.price
-        and candidate.breadth**2 > max(least * variance, candidate.noise**2)
+        candidate.evidence > labelling.design_effect * candidate.price
+        and candidate.slimness > least_slimness(max(candidate.correlated, labelling.correlated))
         and (is_flat or is_true or candidate.turning > LEAST_TURNING)
     )
 
@@ -263,15 +327,17 @@ def weigh_move(cloud: Cloud, labelling: Labelling, candidate: Candidate) -> bool
     """Set what a candidate would save, and which regions it would replace. True if that pays."""
     changes, noise = candidate.changes[: labelling.regions.rows], candidate.noise
     log_noise, saving, taken, in_band = math.log(noise), -candidate.price, 0.0, 0.0
+    widest = math.sqrt(3.0) * candidate.breadth  # clutter is not spread more widely than the shape
     fill_matrix(changes, 0.0)
     for j in range(candidate.size):
         point, state = candidate.numbers[j], candidate.states[j]
         in_band += (state == INSIDE) | (state == HELD)
-        if state != INSIDE:
-            continue
         cost, label = point_cost(candidate.residuals[j], noise, log_noise), labelling.labels[point]
-        if label == FREE:
-            clutter = log(PEAK * candidate.share * half_width(cloud, candidate, point))
+        if state != INSIDE:
+            if label != FREE:
+                changes[label, BORDER] += 1.0
+        elif label == FREE:
+            clutter = log(PEAK * candidate.share * min(half_width(cloud, candidate, point), widest))
             saving, taken = saving + max(clutter - cost, 0.0), taken + 1.0
         else:
             change, saved = changes[label], labelling.costs[point] - cost
@@ -282,15 +348,16 @@ def weigh_move(cloud: Cloud, labelling: Labelling, candidate: Candidate) -> bool
     for label in range(changes.rows):
         change, region = changes[label], labelling.regions[label]
         if change[REACHED]:
-            # As in an F-test, it is the closer fit that says how far the noise is correlated.
-            weight = max(region[WEIGHT], candidate.weight if noise < region[NOISE] else 0.0)
+            weight = min(_weight(region, candidate), labelling.most_independent / region[COUNT])
             lost = (region[COUNT] - change[REACHED]) * region[GAIN]
             whole = region[PRICE] + weight * (change[ALL_SAVED] - lost)
-            part = weight * change[BETTER_SAVED]
-            is_replaced = change[REACHED] >= MOSTLY * region[COUNT] and whole > part
-            change[IS_REPLACED] = is_replaced
-            saving += whole if is_replaced else part
-            taken += change[REACHED] if is_replaced else change[BETTER]
+            whole = whole if change[REACHED] >= MOSTLY * region[COUNT] else -math.inf
+            # A patch is named by its border, and scattered points one by one.
+            patch = weight * (change[ALL_SAVED] - LABEL_PRICE * change[BORDER])
+            best = max(max(whole, patch), weight * change[BETTER_SAVED])
+            change[OUTCOME] = IS_REPLACED if best == whole else (LOSES_REACHED if best == patch else LOSES_BETTER)
+            saving += best
+            taken += change[BETTER] if change[OUTCOME] == LOSES_BETTER else change[REACHED]
     candidate.saving = saving
     return saving > 1.0 and taken >= LEAST_TAKEN * in_band
 
@@ -304,14 +371,14 @@ def make_move(labelling: Labelling, candidate: Candidate, label: int) -> None:
         point = candidate.numbers[j]
         old, cost = labels[point], point_cost(candidate.residuals[j], candidate.noise, log_noise)
         if candidate.states[j] == INSIDE and (
-            old == FREE or changes[old, IS_REPLACED] or labelling.costs[point] - cost > LABEL_PRICE
+            old == FREE or changes[old, OUTCOME] != LOSES_BETTER or labelling.costs[point] - cost > LABEL_PRICE
         ):
             labels[point], labelling.costs[point] = label, cost
             regions[label, COUNT] += 1.0
             if old != FREE:
                 regions[old, COUNT] -= 1.0
     for old in range(label):
-        if changes[old, IS_REPLACED]:
+        if changes[old, OUTCOME] == IS_REPLACED:
             is_any_left |= regions[old, COUNT] > 0.0
             regions[old, COUNT] = 0.0
     for point in range(labels.size if is_any_left else 0):

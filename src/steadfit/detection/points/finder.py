@@ -16,7 +16,7 @@ from steadfit.detection.points.conclusion import conclude, covered_size, obeys
 from steadfit.detection.points.criterion import turning_of
 from steadfit.detection.points.kinds import Kind, open_kinds
 from steadfit.detection.points.merging import Shape, merge
-from steadfit.detection.points.partition import MOST_BAND, Partition, split_by_label
+from steadfit.detection.points.partition import MOST_BAND, TAIL, Partition, split_by_label
 from steadfit.detection.points.records import FREE
 from steadfit.detection.points.relabelling import split_pieces, transfer
 from steadfit.detection.points.scene import Scene, draw_sample, usable_rows
@@ -26,7 +26,6 @@ from steadfit.optim import report
 
 SAMPLE = 32_000  # a budget: a shape with 0.2% of these points is still beyond doubt
 FEW_LEFT = 0.25  # of the rows: if no more are unexplained, a sample of those alone is much finer
-TAIL = 2.0  # bands: a row that is nearer than this to a shape is in the tail of its noise
 LEAST_ARC = 2.0  # radians of turning: any curved edge in a photograph is an arc of less
 
 
@@ -34,10 +33,15 @@ def _search(partition: Partition, kinds: Sequence[Kind]) -> None:
     """Add to a partition the shapes among its free points."""
     for kind in kinds:
         if kind.is_flat and not kind.is_space_curve:
-            proposals.challenge(partition, proposals.grow_flats(partition, kind), kinds)
+            regions = proposals.grow_flats(partition, kind)
+            transfer(partition, True)
+            transfer(partition, True)
+            proposals.challenge(partition, regions, kinds)
+    partition.pool_correlation()
     transfer(partition)
     for takes_simpler in (False, True):
         proposals.search_by_consensus(partition, kinds, takes_simpler)
+    partition.pool_correlation()
     transfer(partition)
     split_pieces(partition)
     transfer(partition)

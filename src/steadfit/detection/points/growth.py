@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable
 
 from steadfit.data.blocks import Points
-from steadfit.detection.points.criterion import BAND, assess, fit_mixture, weigh_evidence, weigh_move
-from steadfit.detection.points.fitting import draw_points, refit
-from steadfit.detection.points.records import FREE, Candidate, Cloud, Labelling
+from steadfit.detection.points.criterion import AXES_POINTS, BAND, FLANK, assess, fit_mixture, weigh_evidence, weigh_move
+from steadfit.detection.points.fitting import draw_points, refit, shape_normals
+from steadfit.detection.points.records import DOF, FREE, NOISE, Candidate, Cloud, Labelling
 from steadfit.detection.points.support import find_cells, flood, list_members, look_at, measure
 from steadfit.detection.points.tree import value_range
-from steadfit.jit import Flags, Ints, Struct, Vec, filled, hot, integers, kernel, release, stack
+from steadfit.jit import Flags, Ints, Struct, Vec, filled, hot, integers, kernel, release, stack, stack_matrix, stack_vector
+from steadfit.numerics.elementary import log
 from steadfit.optim.job import OK, Job, Loss
 from steadfit.optim.refine import ROUGH, refine
 from steadfit.search.consensus import Search
@@ -17,26 +18,69 @@ from steadfit.search.initial import initialise
 
 MOST_ROUNDS = 16  # a budget. A region grows fourfold in each, so about eight are needed
 GROWING_POINTS, FINAL_POINTS = 192, 2048  # budgets: the points of a fit, and of the last one
+ROUNDING_POINTS = 16
 SETTLED = 0.03  # the change in the members and in the noise at which growth ends
 CELLS_SLAB = 4.0  # bands: the width of a slab of cells, which the consensus search also uses
 LEAST_SHARE = 0.25  # of a flooded slab: with fewer of its points on the shape, it is clutter
 # The noise of a first, flat region, over that of its neighbourhoods. Tuned on roofs and on machined
 # parts: more lets it run over a ridge, and less only makes more regions to merge.
-ROUGHEST_FLAT = 2.5
+ROUGHEST_FLAT = 1.5
+ROUGHEST = 6.0  # the same for any region. More lets the ground take in hedges and cars
+THICK = 0.4  # of their breadth: neighbourhoods so rough lie within the noise, and do not measure it
 FEWEST_FREE = 6  # neighbours of a seed
 SEED_MARGIN = 4.0  # nats over the logarithm of the trials, which is about what chance gives
 SPARE_POINTS = 4  # beyond a minimal sample, the fewest in which a consensus is looked for
 
 
 @hot
-def _noise_limits(cloud: Cloud, candidate: Candidate) -> tuple[float, float]:
-    """The least noise that the members allow, and the most that the next round may give."""
-    floor = roughness = count = 0.0
-    for j in range(0, candidate.count, 1 + candidate.count // GROWING_POINTS):
+def _noise_limits(cloud: Cloud, candidate: Candidate, by_cells: bool) -> tuple[float, float]:
+    """The least noise that the members allow, and the most: not far above the local surface's."""
+    floor = roughness = reach = narrow = count = 0.0
+    for j in range(0, candidate.count, 1 + candidate.count // AXES_POINTS):
         point = candidate.members[j]
-        floor, roughness = floor + cloud.floor[point], roughness + cloud.roughness[point]
-        count += 1.0
-    return floor / count, min(candidate.roughest * roughness / count, 2.0 * candidate.noise)
+        floor, roughness = floor + cloud.floor[point], roughness + log(cloud.roughness[point] + cloud.floor[point])
+        reach, narrow, count = reach + cloud.reach[point], narrow + cloud.narrow[point], count + 1.0
+    roughness = math.exp(roughness / count)
+    most = (ROUGHEST_FLAT if candidate.is_cautious else ROUGHEST) * roughness
+    if not by_cells:
+        most = min(most, FLANK * reach / count)
+    elif roughness > THICK * narrow / count:
+        most = math.inf
+    return floor / count, min(most, 2.0 * candidate.noise)
+
+
+@hot
+def _is_duplicate(labelling: Labelling, candidate: Candidate) -> bool:
+    """Whether most members are in one region that is as close and as general, by majority vote."""
+    step, leader, lead, votes = 1 + candidate.count // AXES_POINTS, FREE, 0, 0
+    for j in range(0, candidate.count, step):
+        label = labelling.labels[candidate.members[j]]
+        leader = label if lead == 0 else leader
+        lead += 1 if label == leader else -1
+    for j in range(0, candidate.count, step):
+        votes += step * (labelling.labels[candidate.members[j]] == leader)
+    if leader == FREE or 2 * votes <= candidate.count:
+        return False
+    region = labelling.regions[leader]
+    return region[DOF] >= candidate.dof and region[NOISE] < 1.5 * candidate.noise
+
+
+@kernel
+def _rounding_noise(job: Job, cloud: Cloud, candidate: Candidate) -> float:
+    """What rounding adds across the candidate: a level of a depth image is no exact plane."""
+    dims, count = cloud.rounding.rows, min(candidate.count, ROUNDING_POINTS)
+    if dims == 0:
+        return 0.0
+    coords, normals = stack_matrix(3, ROUNDING_POINTS)[:dims, :count], stack_matrix(3, ROUNDING_POINTS)[:dims, :count]
+    squares, step = 0.0, candidate.count // count
+    for k in range(dims):
+        for j in range(count):
+            coords[k, j] = cloud.points.coords[k, candidate.members[j * step]]
+    shape_normals(job, coords, candidate.params, stack_vector(ROUNDING_POINTS)[:count], normals)
+    for k in range(dims):
+        for j in range(count):
+            squares += (normals[k, j] * cloud.rounding[k, candidate.members[j * step]]) ** 2
+    return math.sqrt(squares / count)
 
 
 @kernel
@@ -46,7 +90,8 @@ def grow(
     """Grow a candidate that has its parameters and its noise, and weigh the evidence for it."""
     fewest, count, most = job.problem.model.dof + 2, 0, 4 * seeds.size
     candidate.slab, candidate.share = CELLS_SLAB if by_cells else 1.0, 0.8
-    candidate.evidence, candidate.price, candidate.breadth = -math.inf, 0.0, math.inf
+    candidate.evidence, candidate.cuts, candidate.breadth = -math.inf, 0, math.inf
+    candidate.dof = job.problem.model.dof
     candidate.noise = max(candidate.noise, cloud.floor[seeds[0]])
     look_at(cloud, candidate, seeds)
     measure(job, cloud, labelling, candidate, 0)
@@ -57,12 +102,13 @@ def grow(
             is_whole, most = flood(job, cloud, labelling, candidate, most), 4 * candidate.size
         elif candidate.count:
             find_cells(job, cloud, labelling, candidate)
-        if candidate.count < fewest:
+        if candidate.count < fewest or (candidate.is_fresh and _is_duplicate(labelling, candidate)):
             return
         is_last = is_whole and abs(candidate.count - count) <= SETTLED * count
         count, members = candidate.count, candidate.members[: candidate.count]
         refit(job, cloud, members, FINAL_POINTS if is_last else GROWING_POINTS, candidate.params)
-        least, greatest = _noise_limits(cloud, candidate)
+        least, greatest = _noise_limits(cloud, candidate, by_cells)
+        least = max(least, _rounding_noise(job, cloud, candidate))
         measure(job, cloud, labelling, candidate, 0)
         fit_mixture(job, cloud, candidate, least, greatest)
         if candidate.share < LEAST_SHARE and not by_cells:
@@ -99,9 +145,9 @@ def next_flat(
         is_paying = False
         if count >= FEWEST_FREE:
             refit(job, cloud, near[:count], count, candidate.params)
-            candidate.noise, candidate.roughest = 1.2 * cloud.roughness[seed], ROUGHEST_FLAT
+            candidate.noise, candidate.is_cautious = 1.2 * cloud.roughness[seed], True
             grow(job, cloud, labelling, candidate, near[:count], False)
-            is_paying = assess(job, cloud, candidate) and weigh_move(cloud, labelling, candidate)
+            is_paying = assess(job, cloud, labelling, candidate) and weigh_move(cloud, labelling, candidate)
             for j in range(candidate.count):
                 is_tried[candidate.members[j]] = True
         release(job.arena, top)
@@ -119,6 +165,7 @@ class Consensus(Struct):
     trials: int
     least_share: float
     uses_estimate: bool
+    design_effect: float
 
 
 @kernel
@@ -138,6 +185,6 @@ def find_seed(job: Job, cloud: Cloud, terms: Consensus, numbers: Ints, candidate
     search.most_trials, search.least_share = terms.trials, terms.least_share
     trials = job.estimate.trials
     terms.search(job, search, candidate.params)
-    candidate.noise = search.threshold / (BAND - 0.5)
+    candidate.noise, candidate.is_fresh = search.threshold / (BAND - 0.5), True
     release(job.arena, top)
-    return search.score > math.log(job.estimate.trials - trials + 1.0) + SEED_MARGIN
+    return search.score / terms.design_effect > math.log(job.estimate.trials - trials + 1.0) + SEED_MARGIN

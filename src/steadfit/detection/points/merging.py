@@ -14,11 +14,11 @@ import numpy as np
 
 from steadfit.data.arrays import Floats
 from steadfit.data.blocks import Points
-from steadfit.detection.points.criterion import LEAST_BREADTHS
+from steadfit.detection.points.criterion import FORM_ERROR, LEAST_BREADTHS, MOST_WARP
 from steadfit.detection.points.fitting import distances, draw_points, project
 from steadfit.detection.points.kinds import Kind
-from steadfit.detection.points.partition import Partition, Region
-from steadfit.detection.points.records import FREE, NOISE, PRICE, Cloud
+from steadfit.detection.points.partition import Partition, Region, bridges_gaps
+from steadfit.detection.points.records import FREE, IS_WARPED, NOISE, PRICE, WEIGHT, Cloud
 from steadfit.jit import Flags, Ints, Mat, Vec, filled, hot, kernel, release, stack, vector
 from steadfit.numerics.vectors import dot
 from steadfit.optim.job import Job, Loss
@@ -40,7 +40,9 @@ class Shape:
     feet: Floats  # FEET columns for each region
     table: Floats
     price: float
+    warped_weight: float  # the least weight of its warped regions, or 1
     cost: float = 0.0  # of sharing
+    noises: list[float] = dataclasses.field(default_factory=list)  # of the regions, about this shape
     neighbours: set["Shape"] = dataclasses.field(default_factory=set)
 
     @property
@@ -97,12 +99,13 @@ def _shapes(partition: Partition) -> list[Shape]:
         _find_feet(region.kind.job, scene.cloud, own, region.params, feet)
         table = np.array([[len(own), partition.independent(region), partition.noise(region) ** 2]])
         price = partition.table.item(region.label, PRICE)
-        shapes.append(Shape(region.kind, region.params, [region], feet, table, price))
+        weight = partition.table.item(region.label, WEIGHT) if partition.table.item(region.label, IS_WARPED) else 1.0
+        shapes.append(Shape(region.kind, region.params, [region], feet, table, price, weight))
     places, touches = np.full(len(partition.regions) + 1, FREE), np.zeros((len(shapes),) * 2, bool)
     places[[region.label for region in regions]] = np.arange(len(regions))
     graph = scene.graph
     _mark_neighbours(graph.starts, graph.links, places[partition.labels], len(shapes), touches.ravel())
-    is_closed = np.array([one.kind.span == 1 and not one.kind.is_flat for one in shapes], bool)
+    is_closed = np.array([bridges_gaps(one.kind, one.correlated) for one in regions], bool)
     touches |= np.outer(is_closed, is_closed)
     for one, other in np.argwhere(touches | touches.T).tolist():
         if one != other and shapes[one].kind.span == shapes[other].kind.span:
@@ -113,19 +116,25 @@ def _shapes(partition: Partition) -> list[Shape]:
 def _joined(one: Shape, other: Shape) -> Shape | None:
     """The two as one shape of either's kind, if that shortens the description."""
     feet, table = np.hstack([one.feet, other.feet]), np.vstack([one.table, other.table])
+    weight = min(one.warped_weight, other.warped_weight)
     best, most, squares = None, 0.0, np.empty(len(table))
     for kept, dropped in ((one, other), (other, one))[: 1 + (one.kind is not other.kind)]:
         params = kept.params.copy()
         cost = _sharing_cost(kept.kind.job, feet, table, 6, params, squares)
+        spread = feet.var(axis=1).sum()
+        if weight < 1 and squares.max() < FORM_ERROR**2 * spread and (squares < MOST_WARP**2 * table[:, VARIANCE]).all():
+            table = table.copy()
+            table[:, INDEPENDENT] = np.minimum(table[:, INDEPENDENT], weight * table[:, POINTS])
+            cost = _sharing_cost(kept.kind.job, feet, table, 0, params, squares)
         saving = dropped.price + one.cost + other.cost - cost
-        if saving > most and squares.max() * LEAST_BREADTHS[1] ** 2 < feet.var(axis=1).sum():
+        if saving > most and squares.max() * LEAST_BREADTHS[1] ** 2 < spread:
             regions, most = one.regions + other.regions, saving
-            best = Shape(kept.kind, params, regions, feet, table, kept.price, cost)
+            best = Shape(kept.kind, params, regions, feet, table, kept.price, weight, cost)
     return best
 
 
 def merge(partition: Partition) -> list[Shape]:
-    """The shapes that the regions make. Each region takes on the parameters of its shape."""
+    """The shapes that the regions make. Each region keeps its own parameters, to label points by."""
     waiting, done = sorted(_shapes(partition), key=lambda shape: shape.count), []
     is_merged: set[Shape] = set()
     while waiting:
@@ -148,7 +157,5 @@ def merge(partition: Partition) -> list[Shape]:
         squares = np.zeros(len(shape.regions))
         if len(shape.regions) > 1:
             _sharing_cost(shape.kind.job, shape.feet, shape.table, 0, shape.params, squares)
-        for region, square in zip(shape.regions, squares.tolist(), strict=True):
-            region.kind, region.params = shape.kind, shape.params
-            partition.table[region.label, NOISE] = math.sqrt(partition.noise(region) ** 2 + square)
+        shape.noises = np.sqrt(shape.table[:, VARIANCE] + squares).tolist()
     return shapes

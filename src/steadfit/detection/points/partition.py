@@ -22,6 +22,8 @@ from steadfit.detection.points.tree import Indices
 from steadfit.jit import Flags, Ints, Mat, Vec
 
 FIRST_REGIONS = 256  # rows of the table, which doubles when it is full
+MOST_DESIGN_EFFECT = 6.0  # half a neighbourhood: correlation beyond it does not help a small shape
+TAIL = 2.0  # bands: a point that is nearer than this to a shape is in the tail of its noise
 MOST_BAND = 4.0  # deviations of the noise. One Gaussian point in 16,000 lies beyond
 
 
@@ -37,6 +39,14 @@ class Region:
     share: float
     by_cells: bool
     generation: int = 0  # how many regions it descends from
+    is_settled: bool = False  # no other shape has described its points better
+    slimness: float = 0.0
+    turning: float = 0.0
+
+
+def bridges_gaps(kind: Kind, correlated: float) -> bool:
+    """Whether separate pieces may be one shape: a closed curve, or a round surface of a rough scan."""
+    return not kind.is_flat and (kind.span == 1 or correlated > criterion.WHITE)
 
 
 class Partition:
@@ -52,9 +62,11 @@ class Partition:
         """Go on with the same regions in this scene. The points' costs are yet to be set."""
         size = scene.size
         self.scene, self.labels, self.costs = scene, labels, np.zeros(size)
-        self.labelling = Labelling(labels=Ints.of(labels), costs=Vec.of(self.costs))
+        self.labelling = Labelling(labels=Ints.of(labels), costs=Vec.of(self.costs), design_effect=1.0, most_independent=criterion.MOST_INDEPENDENT)
         self._lists, self._values = np.zeros((4, size + 1), np.int64), np.empty((4, size + 1))
         self._flags = np.empty(size + 1, bool)
+        self.is_tail = np.zeros(size, bool)  # of a free point: it is only just outside a region
+        self._by_point = np.full(size, np.nan)
         self.seen, self.states, self._members, visits = self._lists
         self.candidate = Candidate(
             numbers=Ints.of(self.seen),
@@ -63,6 +75,7 @@ class Partition:
             visits=Ints.of(visits),
             coords=Mat.of(self._values[: scene.dims]),
             residuals=Vec.of(self._values[3]),
+            by_point=Vec.of(self._by_point),
             is_expanded=Flags(self._flags.ctypes.data, size + 1),
         )
         self._size_tables()
@@ -78,7 +91,8 @@ class Partition:
     def start(self, kind: Kind) -> Floats:
         """Make the candidate one of this kind, and return its parameters, to be filled in."""
         self.candidate.params = Vec(self.params.ctypes.data, kind.size)
-        self.candidate.is_wanted, self.candidate.roughest = kind.is_wanted, math.inf
+        self.candidate.is_wanted, self.candidate.is_cautious = kind.is_wanted, False
+        self.candidate.is_fresh = False
         return self.params[: kind.size]
 
     @property
@@ -94,8 +108,9 @@ class Partition:
         band = min(math.sqrt(2 * max(gain + 0.5 - math.log(1 - own.share), 3.0)), MOST_BAND)
         params = self.params[: kind.size].copy()
         region = Region(label, kind, params, band, own.correlated, own.share, by_cells, generation)
+        region.slimness, region.turning = own.slimness, own.turning
         self.regions.append(region)
-        self.table[label] = own.noise, own.weight, own.price, gain, 0.0
+        self.table[label] = own.noise, own.weight, own.price, gain, 0.0, kind.dof, own.is_warped
         self.labelling.regions.rows = label + 1
         criterion.make_move(self.labelling, own, label)
         if label + 1 == len(self.table):
@@ -128,7 +143,20 @@ class Partition:
 
     def independent(self, region: Region) -> float:
         """How many independent points a region counts as."""
-        return self.table.item(region.label, WEIGHT) * self.count(region)
+        own = self.table.item(region.label, WEIGHT) * self.count(region)
+        return min(own, self.labelling.most_independent)
+
+    def pool_correlation(self) -> None:
+        """Let each region borrow what the settled ones show of how the scene's errors are correlated.
+
+        A small region cannot show that itself, and one that was grown cautiously has avoided it.
+        """
+        rough = [one.label for one in self.alive() if one.is_settled and one.correlated > criterion.WHITE]
+        weights, counts = self.table[rough, WEIGHT], self.table[rough, COUNT]
+        whole = max(self.table[:, COUNT].sum(), 1)
+        self.labelling.most_independent = 1 / max((1 / weights).sum() / whole, 1 / criterion.MOST_INDEPENDENT)
+        self.labelling.correlated = counts @ [self.regions[label].correlated for label in rough] / whole
+        self.labelling.design_effect = 1 + counts @ (np.minimum(1 / weights, MOST_DESIGN_EFFECT) - 1) / whole
 
     def members(self, region: Region) -> Indices:
         """A region's points."""

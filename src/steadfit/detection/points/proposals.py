@@ -9,12 +9,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from steadfit.detection.points.criterion import BAND, assess, weigh_move
+from steadfit.detection.points.criterion import BAND, WHITE, assess, weigh_move
 from steadfit.detection.points.fitting import distances, fit_robustly, robust_noise
 from steadfit.detection.points.graph import NEIGHBOURS, Graph
 from steadfit.detection.points.growth import Consensus, find_seed, grow, next_flat
 from steadfit.detection.points.kinds import Kind
-from steadfit.detection.points.partition import Partition, Region
+from steadfit.detection.points.partition import Partition, Region, bridges_gaps
 from steadfit.detection.points.records import FREE, IGNORED
 from steadfit.detection.points.scene import SLIMMEST
 from steadfit.detection.points.support import list_members
@@ -28,8 +28,11 @@ ROBUST_TRIALS = 12, 32  # minimal samples in a region, for a kind that is not wa
 CLOSER = 0.8  # of a region's noise, that another shape must reach on its points to be grown
 NEARLY = 1.6  # the same for a simpler shape. Both allow for the 12% error of that noise
 FEW_POINTS = 64  # so few cannot show that a shape is of the wrong kind
+TELLING = 0.01  # of the scene: a smaller region hardly changes what is known of its noise
+PART = 40  # points of a region from which a shape that is only a part of it is grown
 CLUTTERED = 0.75  # the share of its slab below which a flood may have missed parts of a shape
-FEWEST_SCAN_LINES = 3  # that make a surface
+PIECES_PER_PARAMETER = 3  # of a surface that is seen in patches: it can pass through fewer by chance
+FEWEST_SCAN_LINES = 3  # that make a surface. Two exact ones do, as a mesh has for a band
 
 # The consensus search looks at neighbourhoods of this many points at most, then at ever larger
 # ones. The rest are budgets, for a neighbourhood and for the whole scene.
@@ -54,14 +57,17 @@ def _keep_connected(partition: Partition, kind: Kind) -> None:
     sizes = np.bincount(pieces)
     is_kept = pieces == sizes.argmax()
     candidate.breadth = math.sqrt(graph.tree.coords[:, is_kept].var(axis=1).sum())
-    if kind.span == 1 and not kind.is_flat:
+    is_patchy = np.count_nonzero(sizes >= NEIGHBOURS) >= PIECES_PER_PARAMETER * kind.dof
+    if bridges_gaps(kind, candidate.correlated) and (kind.span == 1 or is_patchy):
         return
     if kind.span == 2:
         is_slim = graph.narrow < np.maximum(SLIMMEST * graph.long, 1.5 * candidate.noise)
         is_line = np.bincount(pieces, is_slim) > 0.7 * sizes
         if is_line[sizes.argmax()]:
             is_line &= sizes >= NEIGHBOURS
-            is_kept = is_line[pieces] & (is_line.sum() >= FEWEST_SCAN_LINES)
+            is_exact = candidate.noise < 2 * scene.exact_noise
+            is_line &= is_exact or scene.is_broad[members].mean() < 0.5  # or else it is a section
+            is_kept = is_line[pieces] & (is_line.sum() >= FEWEST_SCAN_LINES - is_exact)
     is_dropped = np.zeros(scene.size, bool)
     is_dropped[members[graph.tree.order[~is_kept]]] = True
     partition.states[: candidate.size][is_dropped[partition.seen[: candidate.size]]] = IGNORED
@@ -85,11 +91,14 @@ def _try(
     """Grow the candidate from these points, and accept it if that shortens the description."""
     cloud, labelling, candidate = partition.scene.cloud, partition.labelling, partition.candidate
     grow(kind.job, cloud, labelling, candidate, seeds, by_cells)
-    if by_cells:
-        if candidate.evidence < candidate.price + math.log(partition.scene.size) + kind.dof:
-            return None
+
+    def pays() -> bool:
+        return assess(kind.job, cloud, labelling, candidate) and weigh_move(cloud, labelling, candidate)
+
+    is_paying = pays()
+    if is_paying and by_cells:
         _keep_connected(partition, kind)
-    is_paying = assess(kind.job, cloud, candidate) and weigh_move(cloud, labelling, candidate)
+        is_paying = pays()
     if is_paying and _is_covered(partition, kind):
         return partition.accept(kind, by_cells, generation)
     return None
@@ -106,40 +115,69 @@ def grow_flats(partition: Partition, kind: Kind) -> list[Region]:
     return regions
 
 
-def _challenge(partition: Partition, region: Region, kinds: Sequence[Kind]) -> list[Region]:
-    """Try each kind of shape on a region's points, and return the regions that come of it."""
-    scene, own, members = partition.scene, region.kind, partition.members(region)
-    if len(members) < own.dof + 3:
-        return []
-    generation, floor = region.generation + 1, scene.floor.item(members[0])
-    noise = max(robust_noise(own.job, scene.cloud, members, region.params), floor)
-    may_be_wrong = noise > floor and (region.correlated > 0 or len(members) < FEW_POINTS)
-    by_cells = region.by_cells or own.span == 1 or region.share < CLUTTERED
-    made = []
+def _try_kinds(
+    partition: Partition, region: Region, kinds: Sequence[Kind], points: Indices, by_cells: bool
+) -> list[Region]:
+    """Fit each kind to some of a region's points, and grow those that may describe them better."""
+    scene, own, made = partition.scene, region.kind, []
+    floor = scene.floor.item(points[0])
+    noise = max(robust_noise(own.job, scene.cloud, points, region.params), floor)
+    may_be_wrong = region.correlated > 0 or partition.count(region) < FEW_POINTS
     for kind in kinds:
         is_simpler = kind.dof < own.dof
-        is_worth_trying = is_simpler or may_be_wrong or (kind is own and noise > floor)
-        if kind.span != own.span or kind.votes_by_pairs or not is_worth_trying:
+        may_be_closer = noise > floor and (may_be_wrong or kind.is_wanted)
+        if len(points) < kind.dof + 3 or not (is_simpler or may_be_closer):
             continue
-        if len(members) < kind.dof + 3:
-            break
         params, trials = partition.start(kind), ROBUST_TRIALS[kind.is_wanted]
         trials //= 1 if kind.family.is_compiled else ROBUST_TRIALS[0]
-        found = fit_robustly(kind.job, scene.cloud, members, trials, kind.is_wanted or kind.is_flat, params)
-        if max(found, floor) < (NEARLY if is_simpler else CLOSER) * noise:
+        uses_estimate = kind.is_wanted or kind.is_flat
+        found = max(fit_robustly(kind.job, scene.cloud, points, trials, uses_estimate, params), floor)
+        if found < (NEARLY if is_simpler else CLOSER) * noise:
             partition.candidate.noise = found
-            if new := _try(partition, kind, members, by_cells, generation):
+            if new := _try(partition, kind, points, by_cells, region.generation + 1):
                 made.append(new)
-                noise = max(found, floor) if not is_simpler else noise
-    if made:
-        return made + [region] * (partition.count(region) > 0)
-    if region.generation == 0 and (by_cells != region.by_cells or region.correlated > 0):
-        # Its own shape may reach farther now that its noise is free to grow, or by cells.
-        partition.start(own)[:] = region.params
-        partition.candidate.noise = partition.noise(region)
-        if new := _try(partition, own, members, by_cells, generation):
-            return [new]
-    return []
+                noise = min(found, noise)
+    return made
+
+
+def _flattest_part(partition: Partition, members: Indices) -> Indices:
+    """The few members around the one whose neighbourhood is the flattest."""
+    scene = partition.scene
+    center = members[np.argmin(scene.graph.across[members] / (scene.graph.narrow[members] + scene.exact_noise))]
+    offsets = scene.coords[: scene.dims, members] - scene.coords[: scene.dims, center, None]
+    return members[np.argpartition(np.square(offsets).sum(axis=0), PART)[:PART]]
+
+
+def _needs_cells(region: Region) -> bool:
+    """Whether a flood may stop short: at any gap in a curve, or where clutter parts a surface."""
+    is_cluttered = region.share < CLUTTERED and region.correlated < WHITE
+    return region.by_cells or region.kind.span == 1 or is_cluttered
+
+
+def _challenge(partition: Partition, region: Region, kinds: Sequence[Kind]) -> list[Region]:
+    """Try other shapes on a region's points, and return the regions to be challenged in turn."""
+    own, members = region.kind, partition.members(region)
+    kinds = [kind for kind in kinds if kind.span == own.span and not kind.votes_by_pairs]
+    if region.generation == 0 and not region.by_cells:
+        # Its own shape may reach farther when it need not be cautious, and in clutter by cells.
+        for by_cells in (False, True):
+            partition.start(own)[:] = region.params
+            partition.candidate.noise = partition.noise(region)
+            if by_cells and not _needs_cells(region):
+                break
+            new = _try(partition, own, members, by_cells, 1)
+            region.share = partition.candidate.share
+            if new and (by_cells or not _needs_cells(new)):
+                return [new]
+            region = new or region
+        if new or region.generation:
+            return [region]
+    by_cells = _needs_cells(region)
+    made = _try_kinds(partition, region, kinds, members, by_cells)
+    if not made and region.correlated > 0 and len(members) > 2 * PART:  # it may be several shapes
+        rivals = [kind for kind in kinds if kind.is_wanted and kind.dof >= own.dof or kind.is_flat]
+        made = _try_kinds(partition, region, rivals, _flattest_part(partition, members), False)
+    return made + [region] * bool(made and partition.count(region))
 
 
 def challenge(partition: Partition, regions: Iterable[Region], kinds: Sequence[Kind]) -> None:
@@ -148,8 +186,13 @@ def challenge(partition: Partition, regions: Iterable[Region], kinds: Sequence[K
     heapq.heapify(queue)
     while queue:
         region = partition.regions[heapq.heappop(queue)[1]]
+        region.is_settled = True
         if partition.count(region) and region.generation < MOST_GENERATIONS:
-            for new in _challenge(partition, region, kinds):
+            made = _challenge(partition, region, kinds)
+            region.is_settled = not made
+            if region.is_settled and partition.count(region) > TELLING * partition.scene.size:
+                partition.pool_correlation()
+            for new in made:
                 new.generation += new is region
                 heapq.heappush(queue, (-partition.count(new), new.label))
 
@@ -157,7 +200,7 @@ def challenge(partition: Partition, regions: Iterable[Region], kinds: Sequence[K
 def _open_points(partition: Partition, kind: Kind, takes_simpler: bool) -> Indices:
     """The free points and, if asked, those of regions that are simpler than this kind."""
     is_simpler = [takes_simpler and region.kind.dof < kind.dof for region in partition.regions]
-    return np.flatnonzero(np.array([*is_simpler, True])[partition.labels])
+    return np.flatnonzero(np.array([*is_simpler, True])[partition.labels] & ~partition.is_tail)
 
 
 def _search_neighbourhoods(
@@ -172,6 +215,7 @@ def _search_neighbourhoods(
         trials=min(trials, getattr(kind.task.method, "max_trials", None) or trials),
         least_share=LEAST_SHARES[is_whole],
         uses_estimate=kind.is_flat or len(groups) <= ESTIMATES,
+        design_effect=partition.labelling.design_effect,
     )
     is_open, before = np.ones(scene.size, bool), partition.labels.copy()
     for numbers in groups:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from steadfit.detection.points.assignment import Assignment, Choices
+from steadfit.detection.points.criterion import least_slimness
 from steadfit.detection.points.fitting import refit
 from steadfit.detection.points.growth import FINAL_POINTS, SETTLED
-from steadfit.detection.points.partition import Partition
+from steadfit.detection.points.partition import TAIL, Partition, bridges_gaps
 from steadfit.detection.points.records import COUNT, FREE, GAIN, NOISE, PRICE, WEIGHT
 
 
@@ -20,10 +21,14 @@ def _delete_unpaid(partition: Partition, choices: Choices, costs: np.ndarray) ->
     """Delete the regions whose points other regions, or clutter, describe for less than the price."""
     (best, second), table = choices.labels, partition.table
     points = np.flatnonzero(best != FREE)
-    own = best[points]
+    own, gains = best[points], table[:, GAIN] / partition.labelling.design_effect
     # Against clutter every point counts, and against another region only the independent ones.
-    loss = table[own, WEIGHT] * (costs[1, points] - costs[0, points])
-    loss = np.bincount(own, np.where(second[points] == FREE, table[own, GAIN], loss), len(table))
+    most = partition.labelling.most_independent
+    loss = np.minimum(table[:, WEIGHT], most / np.maximum(table[:, COUNT], 1))[own] * (costs[1, points] - costs[0, points])
+    loss = np.bincount(own, np.where(second[points] == FREE, gains[own], loss), len(table))
+    loss = np.minimum(loss, gains * table[:, COUNT])
+    least = least_slimness(partition.labelling.correlated)
+    loss[[region.label for region in partition.regions if region.slimness < least]] = 0.0
     is_deleted, is_needed = np.zeros((2, len(table) + 1), bool)
     unpaid = np.flatnonzero((loss < table[:, PRICE]) & (table[:, COUNT] > 0))
     for label in unpaid[np.argsort(table[unpaid, COUNT], kind="stable")].tolist():
@@ -34,20 +39,25 @@ def _delete_unpaid(partition: Partition, choices: Choices, costs: np.ndarray) ->
             best[members], costs[0, members] = heirs, costs[1, members]
 
 
-def transfer(partition: Partition) -> None:
+def transfer(partition: Partition, is_first: bool = False) -> None:
     """Give each point its best label, delete what no longer pays, and refit what has changed."""
     scene, before = partition.scene, partition.labels.copy()
     choices = Assignment.of(partition).choose(scene.coords[: scene.dims], scene.gain, np.arange(scene.size))
     costs = _costs(partition, choices)
+    partition.is_tail = (choices.labels[0] == FREE) & (choices.residuals[0] < TAIL)
     _delete_unpaid(partition, choices, costs)
     partition.labels[:], partition.costs[:] = choices.labels[0], costs[0]
     partition.recount()
     moved = np.flatnonzero(before != partition.labels)
     changes = np.bincount(np.append(before[moved], partition.labels[moved]) + 1, minlength=len(partition.table) + 1)[1:]
     members = partition.all_members()
+    squares = np.bincount(partition.labels + 1, np.square(np.minimum(choices.residuals[0], 1e99)), len(partition.table) + 1)[1:]
+    noises = np.sqrt(squares / np.maximum(partition.table[:, COUNT] - 3, 1))
     for region in partition.alive():
         own = members[region.label]
         is_exact = partition.noise(region) < 2 * scene.exact_noise
+        if is_first:
+            partition.table[region.label, NOISE] = max(noises[region.label], scene.floor[own].mean())
         if changes[region.label] > SETTLED * len(own) and len(own) > region.kind.dof + 2 and not is_exact:
             refit(region.kind.job, scene.cloud, own, FINAL_POINTS, region.params)
 
@@ -55,7 +65,7 @@ def transfer(partition: Partition) -> None:
 def split_pieces(partition: Partition) -> None:
     """Make each connected piece of a flooded region a region of its own, if it can pay for that."""
     labels, table = partition.labels, partition.table
-    is_flooded = np.array([not region.by_cells for region in partition.regions] + [False])
+    is_flooded = np.array([not (region.by_cells or bridges_gaps(region.kind, region.correlated)) for region in partition.regions] + [False])
     pieces = partition.scene.graph.components(np.where(is_flooded[labels], labels, FREE))
     sizes, is_seen = np.bincount(pieces, is_flooded[labels], len(labels)), set()
     roots = np.flatnonzero(sizes)

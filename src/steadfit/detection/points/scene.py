@@ -23,8 +23,9 @@ FARTHEST = 1e30  # in the frame. A point beyond is moved in, so that its squares
 # it is this thin. Of neighbourhoods in uniform clutter, 1 in 50 passes the second.
 THIN_FOR_NORMAL, THIN_FOR_SEED = 0.17, 0.4
 SLIMMEST = 0.25  # of a neighbourhood's length: a narrower one is a piece of a scan line
+EVEN = 0.1  # the usual change from one step to the next, below which levels come of rounding
 FEWEST_LEVELS = 16  # of a coordinate that alone is rounded: fewer are slices, taken on purpose
-FINE_STEP = 0.02  # of the frame's unit, which is about half the extent: and so are coarser ones
+FINE_STEP = 0.04  # of the frame's unit, which is about half the extent: and so are coarser ones
 
 
 class Frame(NamedTuple):
@@ -84,8 +85,8 @@ def draw_sample(x: Floats, pool: Indices, size: int) -> Indices:
         wanted *= 4
 
 
-def _rounding_steps(coords: Floats, reach: Floats) -> Floats:
-    """For each axis and point, the step to which that coordinate was rounded there, or zero.
+def _rounding_noise(coords: Floats, reach: Floats) -> Floats:
+    """For each axis and point, the deviation that the rounding of that coordinate causes.
 
     A step counts if neighbours can lie across it, and if every axis has one, as on a grid, or if
     it is one of many fine ones, as in a depth image, where they grow with the range.
@@ -95,11 +96,12 @@ def _rounding_steps(coords: Floats, reach: Floats) -> Floats:
         levels = np.unique(values)
         counts.append(len(levels))
         if 2 < len(levels) <= len(values) // 2:
-            gaps = np.diff(levels, prepend=-np.inf, append=np.inf)
-            step[:] = np.minimum(gaps[:-1], gaps[1:])[np.searchsorted(levels, values)]
-    if steps.any(axis=1).all():
-        return np.where(steps < reach, steps, 0.0)
-    return np.where((np.array(counts)[:, None] >= FEWEST_LEVELS) & (steps < FINE_STEP), steps, 0.0)
+            gaps = np.pad(np.diff(levels), 1, "edge")
+            if np.mean(np.abs(np.diff(np.log(gaps[1:-1]))) < EVEN) > 0.4:
+                step[:] = np.minimum(0.5 * (gaps[:-1] + gaps[1:]), 2 * np.minimum(gaps[:-1], gaps[1:]))[np.searchsorted(levels, values)]
+    is_fine = (np.array(counts)[:, None] >= FEWEST_LEVELS) & (steps < FINE_STEP)
+    steps = np.where(steps < reach if steps.any(axis=1).all() else is_fine, steps, 0.0)
+    return steps / np.sqrt(12)
 
 
 class Scene:
@@ -137,8 +139,8 @@ class Scene:
             self.has_normal |= is_given
         self.weight, self.gain = frame.weighing(rows.take(self.numbers))
         self.exact_noise = max(EXACT * float(np.median(graph.reach)), frame.resolution)
-        steps = _rounding_steps(self.coords[: self.dims], graph.reach)
-        rounding = np.sqrt(np.square(steps * graph.normals).sum(axis=0) / 12)
+        self._rounding = _rounding_noise(self.coords[: self.dims], graph.reach)
+        rounding = np.sqrt(np.square(self._rounding * graph.normals).sum(axis=0))
         self.floor = np.maximum(rounding, max(self.exact_noise, least_noise / frame.unit))
         self.cloud = Cloud(
             points=self.points(2 * self.dims),
@@ -146,7 +148,9 @@ class Scene:
             has_normal=Flags(self.has_normal.ctypes.data, self.size),
             reach=Vec.of(graph.reach),
             roughness=Vec.of(graph.across),
+            narrow=Vec.of(graph.narrow),
             floor=Vec.of(self.floor),
+            rounding=Mat.of(self._rounding[: self.dims * self._rounding.any()]),
             starts=Ints.of(graph.starts),
             links=Ints.of(graph.links),
         )

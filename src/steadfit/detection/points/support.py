@@ -8,7 +8,7 @@ best likelihood, less a price for each cut.
 
 import math
 
-from steadfit.detection.points.criterion import BAND, half_width, tolerated_noise
+from steadfit.detection.points.criterion import BAND, CUT_PRICE, LABEL_PRICE, point_cost, half_width, is_held
 from steadfit.detection.points.fitting import NUDGE, distances, gather, project
 from steadfit.detection.points.records import (
     FREE,
@@ -50,7 +50,7 @@ from steadfit.numerics.vectors import clamp, copy_matrix, fill_matrix
 from steadfit.optim.job import Job
 
 LEAST_COSINE = 0.8  # between a point's normal and the shape's: 37 degrees
-CUT_PRICE = 2.0  # nats: the choice to cut, and of what each side is, less the cuts that tie
+NORMAL_ERROR = 1.0  # three standard errors of a neighbourhood's slope, over roughness / breadth
 PURITIES = 0.45, 0.95  # the range of the share in the band that a supporting cell is taken to have
 FINEST_CELLS = 1024  # a budget: a large slab is cut no finer than into about this many cells
 
@@ -64,21 +64,28 @@ def _nudge(out: Vec, values: Vec, normal: Vec, numbers: Ints) -> None:
 @hot
 def _classify(cloud: Cloud, labelling: Labelling, candidate: Candidate, first: int, nudged: Vec) -> None:
     """`nudged` has the residuals a little way along each point's normal, or is empty."""
-    band, last, is_held = BAND * candidate.noise, FREE, False
+    band, last, is_lost = BAND * candidate.noise, FREE, False
+    log_noise = math.log(candidate.noise)
     for j in range(first, candidate.size):
         point, z = candidate.numbers[j], candidate.residuals[j]
-        is_askew = nudged.size > 0 and abs(nudged[j - first] - z) < LEAST_COSINE * NUDGE
+        cosine = abs(nudged[j - first] - z) * (1.0 / NUDGE) if nudged.size else 1.0
+        is_askew = cosine < LEAST_COSINE
         z = candidate.residuals[j] = z * cloud.points.gain[point]
         label = labelling.labels[point]
         if not abs(z) <= band:
             state = IGNORED if is_askew and label != FREE else OUTSIDE
         elif is_askew and cloud.has_normal[point]:
             state = IGNORED
+        elif candidate.is_cautious:
+            is_closer = label == FREE or point_cost(z, candidate.noise, log_noise) < labelling.costs[point] - LABEL_PRICE
+            slope = NORMAL_ERROR * max(candidate.noise, cloud.roughness[point]) / cloud.narrow[point]
+            is_bent = 1.0 - cosine * cosine > slope * slope and candidate.noise > 2.0 * cloud.floor[point]
+            state = INSIDE if is_closer and not is_bent else IGNORED
         else:
             if label != last:
                 last = label
-                is_held = label != FREE and candidate.noise > tolerated_noise(labelling.regions[label])
-            state = HELD if is_held else INSIDE
+                is_lost = label != FREE and is_held(labelling.regions[label], candidate, labelling.most_independent)
+            state = HELD if is_lost else INSIDE
         candidate.states[j] = state
 
 
@@ -241,7 +248,7 @@ def find_cells(job: Job, cloud: Cloud, labelling: Labelling, candidate: Candidat
     copy_matrix(tree.coords[:dims], candidate.coords[:, :size])
     project(job, tree.coords[:dims], candidate.params)
     count = build_tree(tree, 3 + 2 * size // FINEST_CELLS)
-    candidate.price = CUT_PRICE * _choose_cells(job, tree, count, gains, is_kept)
+    candidate.cuts = _choose_cells(job, tree, count, gains, is_kept)
     kept = 0
     for j in range(size):
         candidate.numbers[kept], candidate.states[kept] = candidate.numbers[j], candidate.states[j]
