@@ -30,15 +30,20 @@ SLOTS = 3  # labels that a point may choose among: as many faces as meet at a co
 MOST_LABELS = 8  # that are counted in a neighbourhood
 # A label's prior is its share of the neighbours, over this power of its region's size. So a point
 # on an edge goes to the smaller face, to which it matters more. Tuned on machined parts.
-SIZE_POWER = 0.5
+POTTS, SIZE_POWER = 0.5, 0.5
 CHUNK = 1 << 15  # rows whose tables stay in the cache
 THREADED_ROWS = 20_000
 
 
 @hot
-def _list_labels(starts: Ints, links: Ints, labels: Ints, base: Vec, slots: Ints, priors: Vec) -> None:
+def _list_labels(
+    starts: Ints, links: Ints, labels: Ints, base: Vec, slots: Ints, priors: Vec
+) -> None:
     """For each point, its own label and the commonest around it, with their costs at no residual."""
-    found, counts = integers_at(stack_vector(MOST_LABELS).address, MOST_LABELS), stack_vector(MOST_LABELS)
+    found, counts = (
+        integers_at(stack_vector(MOST_LABELS).address, MOST_LABELS),
+        stack_vector(MOST_LABELS),
+    )
     for i in range(labels.size):
         size, found[0], counts[0] = int(labels[i] != FREE), labels[i], 1.0
         for link in range(starts[i], starts[i + 1]):
@@ -56,7 +61,9 @@ def _list_labels(starts: Ints, links: Ints, labels: Ints, base: Vec, slots: Ints
             slots[SLOTS * i + slot] = FREE
             if slot < size:
                 slots[SLOTS * i + slot] = found[best]
-                priors[SLOTS * i + slot] = base[found[best]] - (log(counts[best]) if size > 1 else 0.0)
+                priors[SLOTS * i + slot] = base[found[best]] - (
+                    POTTS * log(counts[best]) if size > 1 else 0.0
+                )
                 found[best], counts[best] = found[slot], counts[slot]
 
 
@@ -108,7 +115,14 @@ def _evaluate_choices(
 
 @hot
 def _choose(
-    slots: Ints, priors: Vec, scales: Mat, nearest: Ints, residuals: Vec, gain: Vec, best: Ints, out: Mat
+    slots: Ints,
+    priors: Vec,
+    scales: Mat,
+    nearest: Ints,
+    residuals: Vec,
+    gain: Vec,
+    best: Ints,
+    out: Mat,
 ) -> None:
     """Fill `best` with the two best labels of each row, and `out` with their residuals."""
     for i in range(nearest.size):
@@ -174,19 +188,38 @@ class Assignment:
     def choose(self, coords: Floats, gain: Floats, nearest: Indices) -> Choices:
         """For points in the frame, whose nearest points of the scene are known."""
         size, units = len(nearest), np.full(len(coords), self.frame.unit)
-        starts, choices = np.zeros(len(self.params) + 1, np.int64), np.empty(SLOTS * size + 1, np.int64)
+        starts, choices = (
+            np.zeros(len(self.params) + 1, np.int64),
+            np.empty(SLOTS * size + 1, np.int64),
+        )
         _sort_choices(self.slots, nearest, starts, choices)
-        residuals, out = np.empty(SLOTS * size), Choices(np.empty((2, size), np.int64), np.empty((2, size)))
+        residuals, out = (
+            np.empty(SLOTS * size),
+            Choices(np.empty((2, size), np.int64), np.empty((2, size))),
+        )
         for family, labels in self.families:
             model = Kernels.from_buffer_copy(family.kernels)
             model.frame.origin, model.frame.unit = Vec.of(self.frame.origin), Vec.of(units)
             _evaluate_choices(model, labels, self.params, coords, starts, choices, residuals)
-        _choose(self.slots, self.priors, self.scales, nearest, residuals, gain, out.labels.ravel(), out.residuals)
+        _choose(
+            self.slots,
+            self.priors,
+            self.scales,
+            nearest,
+            residuals,
+            gain,
+            out.labels.ravel(),
+            out.residuals,
+        )
         return out
 
     def label(self, rows: Rows, pool: Indices, threads: int = 1) -> tuple[Indices, Floats]:
         """The region of each row in `pool`, and its first residual; see `Choices`."""
-        labels, residuals, tree = np.empty(len(pool), np.int64), np.empty(len(pool)), self.tree.view()
+        labels, residuals, tree = (
+            np.empty(len(pool), np.int64),
+            np.empty(len(pool)),
+            self.tree.view(),
+        )
 
         def work(start: int, stop: int) -> None:
             for first in range(start, stop, CHUNK):

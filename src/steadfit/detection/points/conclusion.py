@@ -104,7 +104,9 @@ def obeys(partition: Partition, shape: Shape, members: Indices, limited: Kind) -
     if limited.job.problem.constraints.equalities:
         is_obedient = ratio < NOMINAL**2
     else:
-        is_obedient = 0.5 * sum(map(partition.independent, regions)) * math.log(ratio) < WITHIN_BOUNDS
+        is_obedient = (
+            0.5 * sum(map(partition.independent, regions)) * math.log(ratio) < WITHIN_BOUNDS
+        )
     if is_obedient:
         shape.kind, shape.params = limited, params
     return bool(is_obedient)
@@ -116,7 +118,9 @@ def conclude(
     """Fit a shape to the rows that it was given. Returns the report, and which rows are inliers."""
     scene, kind, params = partition.scene, shape.kind, shape.params.copy()
     noises, plan = shape.noises, kind.task.plan
-    threshold = max(region.band * noise for region, noise in zip(shape.regions, noises, strict=True))
+    threshold = max(
+        region.band * noise for region, noise in zip(shape.regions, noises, strict=True)
+    )
     if max(noises) < 2 * scene.exact_noise:
         threshold = min(_rounding(kind.job, scene.cloud, members, params), threshold)
     start, layout = np.zeros(kind.task.report_size), plan.layout

@@ -17,16 +17,16 @@ it takes the points that it describes better, or a whole region if that saves th
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.detection.points.fitting import draw_points, shape_normals
+from steadfit.detection.points.fitting import distances, draw_points, shape_normals
 from steadfit.detection.points.records import (
+    CONTRARY,
     COUNT,
     DOF,
-    IS_WARPED,
     FREE,
     GAIN,
     HELD,
-    IGNORED,
     INSIDE,
+    IS_WARPED,
     NOISE,
     PRICE,
     WEIGHT,
@@ -58,15 +58,21 @@ FLANK = 0.6  # of the neighbours' reach. Derived: the neighbours of members fill
 PEAK = math.sqrt(2.0 / math.pi)  # a Gaussian's density at 0 over that of a slab of half-width 1
 MIXTURE_POINTS = 512  # a budget: the noise is then known to 3%
 EM_STEPS = 5
-MOST_INDEPENDENT = 1024  # points that a region counts as. Derived: half of those that it is fitted to
+MOST_INDEPENDENT = (
+    1024  # points that a region counts as. Derived: half of those that it is fitted to
+)
 AXES_POINTS = 64  # a budget: points that give a region's axes and its turning
 MODES = 6.0  # the smooth modes that hold most of a real surface's form error. Tuned on scans
+MARGIN = 2.0  # nats. Tuned: uniform clutter then gives a shape less than once in a hundred times
+SEAM_LINKS = 4
+DEPOSIT = 0.6  # of its price. Tuned on roofs
 CUT_PRICE = 2.0  # nats: the choice to cut a cell, and of what each side is, less the cuts that tie
 LINKED_POINTS = 256  # a budget: members whose residuals are compared with their neighbours'
 LABEL_PRICE = math.log(2.0)  # to say which of two regions a point is in
-# The least breadth of a shape, over its white noise and over its correlated residuals. The first
-# rules out a blob. The second is tuned on real scans: a rough pipe has 15, and a tree's crown 5.
-LEAST_BREADTHS = 3.0, 12.0
+# The least breadth of a shape, over its white noise and, for each parameter but one, over its correlated
+# residuals. The first rules out a blob. The second is tuned on tree crowns and stereo artefacts.
+LEAST_BREADTHS = 4.0, 5.0
+CLEARANCE = 5.0  # deviations of the noise, within which a shape may not meet itself again
 UNROLLED = 1.4  # the turning from which a shape is broader than it looks. Derived for a whole tube
 LEAST_TURNING = 0.44  # radians, or 25 degrees: a real surface that turns less is a warped flat one
 WHITE = 0.1  # the correlated share of the variance, up to which a shape is taken to fit truly
@@ -77,7 +83,7 @@ FORM_ERROR, MOST_WARP = 1 / 40, 8.0
 MOSTLY = 0.7  # of a region's points, that a candidate must reach to replace it
 LEAST_TAKEN = 0.4  # of the points in its band. A candidate that gets fewer is a duplicate
 # The columns of `Candidate.changes`.
-REACHED, ALL_SAVED, BETTER, BETTER_SAVED, BORDER, OUTCOME, CHANGES = range(7)
+REACHED, ALL_SAVED, BETTER, BETTER_SAVED, BORDER, SEAM, OUTCOME, CHANGES = range(8)
 # The outcomes for a region: it loses the points that are better described, or all that are reached.
 LOSES_BETTER, LOSES_REACHED, IS_REPLACED = 0.0, 1.0, 2.0
 
@@ -110,7 +116,11 @@ def _weight(region: Vec, candidate: Candidate) -> float:
     if candidate.noise >= region[NOISE]:
         is_tile = candidate.is_warped and may_be_tile(region, candidate)
         return min(candidate.weight, region[WEIGHT]) if is_tile else region[WEIGHT]
-    is_tile = region[IS_WARPED] and candidate.dof <= region[DOF] and region[NOISE] < MOST_WARP * candidate.noise
+    is_tile = (
+        region[IS_WARPED]
+        and candidate.dof <= region[DOF]
+        and region[NOISE] < MOST_WARP * candidate.noise
+    )
     return region[WEIGHT] if is_tile else max(candidate.weight, region[WEIGHT])
 
 
@@ -123,7 +133,7 @@ def _slab_table(cloud: Cloud, candidate: Candidate, has_sides: bool, most: int, 
     count, above, below, band = 0, 0.0, 0.0, BAND * candidate.noise
     for j in range(0, candidate.size, 1 + (candidate.size - 1) // most):
         z, width = candidate.residuals[j], half_width(cloud, candidate, candidate.numbers[j])
-        if abs(z) <= width and candidate.states[j] != IGNORED:
+        if abs(z) <= width and candidate.states[j] < CONTRARY:
             table[0, count], table[1, count] = z * z, width
             above, below, count = above + (z > band), below + (z < -band), count + 1
     both = above + below
@@ -223,22 +233,53 @@ def _batch_sums(candidate: Candidate, mean: Vec, axes: Mat, sides: Vec, sums: Ma
 
 
 @hot
+def _mark_members(candidate: Candidate) -> float:
+    """Enter the members' residuals in `by_point`, and return their mean."""
+    whole = 0.0
+    for j in range(candidate.size):
+        if candidate.states[j] == INSIDE:
+            candidate.by_point[candidate.numbers[j]] = candidate.residuals[j]
+            whole += candidate.residuals[j]
+    return whole / candidate.count
+
+
+@hot
+def _unmark_members(candidate: Candidate) -> None:
+    for j in range(candidate.count):
+        candidate.by_point[candidate.members[j]] = math.nan
+
+
+@inline
+def _is_on_seam(cloud: Cloud, labelling: Labelling, candidate: Candidate, point: int) -> bool:
+    """Whether one of a point's nearest links is to a member from another region."""
+    for link in range(
+        cloud.starts[point], min(cloud.starts[point] + SEAM_LINKS, cloud.starts[point + 1])
+    ):
+        other = cloud.links[link]
+        label = labelling.labels[other]
+        if (
+            label != labelling.labels[point]
+            and label != FREE
+            and not math.isnan(candidate.by_point[other])
+        ):
+            return True
+    return False
+
+
+@hot
 def _linked_correlation(cloud: Cloud, candidate: Candidate, variance: float) -> tuple[float, float]:
     """The correlation of linked members' residuals beyond chance, and the links of each member."""
     by_point, members = candidate.by_point, candidate.members[: candidate.count]
-    for j in range(candidate.size):
-        if candidate.states[j] == INSIDE:
-            by_point[candidate.numbers[j]] = candidate.residuals[j]
+    mean = _mark_members(candidate)
     points = pairs = products = reach = 0.0
     for j in range(0, members.size, 1 + members.size // LINKED_POINTS):
         point = members[j]
         points, reach = points + 1.0, reach + cloud.reach[point] ** 2
         for link in range(cloud.starts[point], cloud.starts[point + 1]):
-            product = by_point[point] * by_point[cloud.links[link]]
+            product = (by_point[point] - mean) * (by_point[cloud.links[link]] - mean)
             if not math.isnan(product):
                 pairs, products = pairs + 1.0, products + product
-    for j in range(members.size):
-        by_point[members[j]] = math.nan
+    _unmark_members(candidate)
     # Where the noise is not small beside the reach, a point is linked to those of like residual.
     by_choice = 10.0 * variance / (reach / points + 10.0 * variance)
     correlation = products / (max(pairs, 1.0) * variance) - 2.0 / math.sqrt(max(pairs, 1.0))
@@ -246,7 +287,9 @@ def _linked_correlation(cloud: Cloud, candidate: Candidate, variance: float) -> 
 
 
 @kernel
-def _measure_correlation(cloud: Cloud, candidate: Candidate, mean: Vec, axes: Mat, is_curve: bool) -> float:
+def _measure_correlation(
+    cloud: Cloud, candidate: Candidate, mean: Vec, axes: Mat, is_curve: bool
+) -> float:
     """Set the weight and the correlated share, and return the residuals' variance."""
     sums, sides, count = stack_matrix(2, 16), stack_vector(2), candidate.count
     fill_matrix(sums, 0.0)
@@ -262,7 +305,9 @@ def _measure_correlation(cloud: Cloud, candidate: Candidate, mean: Vec, axes: Ma
     excess = max(between / max(variance, candidate.noise**2) - cells - math.sqrt(2.0 * cells), 0.0)
     near, links = _linked_correlation(cloud, candidate, max(variance, candidate.noise**2))
     candidate.correlated = max(excess / count, near)
-    candidate.weight = min(1.0 / (1.0 + max(excess / MODES, near * links)), MOST_INDEPENDENT / count)
+    candidate.weight = min(
+        1.0 / (1.0 + max(excess / MODES, near * links)), MOST_INDEPENDENT / count
+    )
     return variance
 
 
@@ -272,15 +317,41 @@ def turning_of(job: Job, coords: Mat, params: Vec) -> float:
     normals, variance = matrix(job.arena, job.problem.model.dims, coords.cols), 0.0
     shape_normals(job, coords, params, vector(job.arena, coords.cols), normals)
     for k in range(normals.rows):
-        variance += dot(normals[k], normals[k]) / coords.cols - (total(normals[k]) / coords.cols) ** 2
+        variance += (
+            dot(normals[k], normals[k]) / coords.cols - (total(normals[k]) / coords.cols) ** 2
+        )
     return math.sqrt(12.0 * max(variance, 0.0))
 
 
+@kernel
+def _is_clear(job: Job, coords: Mat, params: Vec, distance: float) -> bool:
+    """Whether most of a shape has this much room on both sides: a thin loop is only a thick line."""
+    arena, size, clear = job.arena, coords.cols, 0
+    normals, moved = matrix(arena, coords.rows, size), matrix(arena, coords.rows, size)
+    residuals, after = vector(arena, size), vector(arena, size)
+    shape_normals(job, coords, params, residuals, normals)
+    for side in (-distance, distance):
+        for k in range(coords.rows):
+            for i in range(size):
+                moved[k, i] = coords[k, i] + (side - residuals[i]) * normals[k, i]
+        distances(job, moved, params, after)
+        for i in range(size):
+            reached = after[i] / (distance if is_set(job.problem.model.second_component) else side)
+            clear += reached > 0.8
+    return clear > 1.6 * size
+
+
 @inline
-def least_slimness(correlated: float) -> float:
+def _due(candidate: Candidate) -> float:
+    """The price that must be met now. A cautious region has yet to get the points at its edges."""
+    return candidate.price * (DEPOSIT if candidate.is_cautious else 1.0)
+
+
+@inline
+def least_slimness(correlated: float, dof: int) -> float:
     """The breadth that a shape needs, over its residuals, if this share of those is correlated."""
     white, smooth = LEAST_BREADTHS
-    return math.sqrt(white**2 + (smooth**2 - white**2) * correlated)
+    return math.sqrt(white**2 + ((smooth * (dof - 1)) ** 2 - white**2) * correlated)
 
 
 @kernel
@@ -294,9 +365,16 @@ def assess(job: Job, cloud: Cloud, labelling: Labelling, candidate: Candidate) -
         return False
     dims, is_flat = model.dims, is_set(model.closed_form)
     is_curve = dims == 2 or is_set(model.second_component)
-    mean, deviations, axes = stack_vector(3)[:dims], stack_vector(3), stack_matrix(3, 3)[:dims, :dims]
+    mean, deviations, axes = (
+        stack_vector(3)[:dims],
+        stack_vector(3),
+        stack_matrix(3, 3)[:dims, :dims],
+    )
     draw_points(job, cloud, candidate.members[: candidate.count], AXES_POINTS, points)
     candidate.turning = 0.0 if is_flat else turning_of(job, points.coords, candidate.params)
+    is_clear = is_flat or _is_clear(
+        job, points.coords[:dims], candidate.params, CLEARANCE * candidate.noise
+    )
     _principal_axes(points.coords[:dims], mean, deviations, axes)
     release(job.arena, top)
     candidate.breadth = min(deviations[0 if is_curve else 1], candidate.breadth)
@@ -304,14 +382,28 @@ def assess(job: Job, cloud: Cloud, labelling: Labelling, candidate: Candidate) -
         for k in range(dims):
             axes[j, k] /= max(math.sqrt(12.0) * deviations[j], 1e-150)
     variance = _measure_correlation(cloud, candidate, mean, axes, is_curve)
-    precision = max(deviations[0] / candidate.noise, 1.0) * math.sqrt(candidate.weight * candidate.count)
-    candidate.price = math.log(cloud.reach.size) + model.dof * math.log(2.0 * precision)
-    candidate.is_warped = candidate.correlated > WHITE and variance < (FORM_ERROR * candidate.breadth) ** 2
-    candidate.slimness = candidate.breadth * max(candidate.turning / UNROLLED, 1.0) / math.sqrt(variance + 1e-300)
-    is_true = candidate.is_wanted and candidate.correlated < WHITE and candidate.breadth > PRECISE * candidate.noise
+    precision = max(deviations[0] / candidate.noise, 1.0) * math.sqrt(
+        candidate.weight * candidate.count
+    )
+    candidate.price = MARGIN + math.log(cloud.reach.size) + model.dof * math.log(2.0 * precision)
+    candidate.is_warped = (
+        candidate.correlated > WHITE and variance < (FORM_ERROR * candidate.breadth) ** 2
+    )
+    candidate.slimness = (
+        candidate.breadth
+        * (1.0 if is_curve else max(candidate.turning / UNROLLED, 1.0))
+        / math.sqrt(variance + 1e-300)
+    )
+    is_true = (
+        candidate.is_wanted
+        and candidate.correlated < WHITE
+        and candidate.breadth > PRECISE * candidate.noise
+    )
     return (
-        candidate.evidence > labelling.design_effect * candidate.price
-        and candidate.slimness > least_slimness(max(candidate.correlated, labelling.correlated))
+        candidate.evidence > _due(candidate) * labelling.design_effect
+        and candidate.slimness
+        > least_slimness(max(candidate.correlated, labelling.correlated), model.dof)
+        and is_clear
         and (is_flat or is_true or candidate.turning > LEAST_TURNING)
     )
 
@@ -326,12 +418,15 @@ def point_cost(residual: float, noise: float, log_noise: float) -> float:
 def weigh_move(cloud: Cloud, labelling: Labelling, candidate: Candidate) -> bool:
     """Set what a candidate would save, and which regions it would replace. True if that pays."""
     changes, noise = candidate.changes[: labelling.regions.rows], candidate.noise
-    log_noise, saving, taken, in_band = math.log(noise), -candidate.price, 0.0, 0.0
+    log_noise, saving, taken, in_band = math.log(noise), -_due(candidate), 0.0, 0.0
     widest = math.sqrt(3.0) * candidate.breadth  # clutter is not spread more widely than the shape
     fill_matrix(changes, 0.0)
+    _mark_members(candidate)
+    # Two regions that share out the noise between them seem closer than they are, along the seam.
+    is_seamless = candidate.is_warped or candidate.correlated < WHITE
     for j in range(candidate.size):
         point, state = candidate.numbers[j], candidate.states[j]
-        in_band += (state == INSIDE) | (state == HELD)
+        in_band += (state == INSIDE) | (state == HELD) | (state == CONTRARY)
         cost, label = point_cost(candidate.residuals[j], noise, log_noise), labelling.labels[point]
         if state != INSIDE:
             if label != FREE:
@@ -343,19 +438,25 @@ def weigh_move(cloud: Cloud, labelling: Labelling, candidate: Candidate) -> bool
             change, saved = changes[label], labelling.costs[point] - cost
             change[REACHED] += 1.0
             change[ALL_SAVED] += saved
+            change[SEAM] += is_seamless and _is_on_seam(cloud, labelling, candidate, point)
+            # An exact point on an edge is on both faces, and does not make either a duplicate.
+            in_band -= noise < 2.0 * cloud.floor[point] and abs(saved) < LABEL_PRICE
             change[BETTER] += saved > LABEL_PRICE
             change[BETTER_SAVED] += max(saved - LABEL_PRICE, 0.0)
+    _unmark_members(candidate)
     for label in range(changes.rows):
         change, region = changes[label], labelling.regions[label]
         if change[REACHED]:
             weight = min(_weight(region, candidate), labelling.most_independent / region[COUNT])
             lost = (region[COUNT] - change[REACHED]) * region[GAIN]
-            whole = region[PRICE] + weight * (change[ALL_SAVED] - lost)
+            whole = region[PRICE] + weight * (change[ALL_SAVED] + LABEL_PRICE * change[SEAM]) - lost
             whole = whole if change[REACHED] >= MOSTLY * region[COUNT] else -math.inf
             # A patch is named by its border, and scattered points one by one.
             patch = weight * (change[ALL_SAVED] - LABEL_PRICE * change[BORDER])
             best = max(max(whole, patch), weight * change[BETTER_SAVED])
-            change[OUTCOME] = IS_REPLACED if best == whole else (LOSES_REACHED if best == patch else LOSES_BETTER)
+            change[OUTCOME] = (
+                IS_REPLACED if best == whole else (LOSES_REACHED if best == patch else LOSES_BETTER)
+            )
             saving += best
             taken += change[BETTER] if change[OUTCOME] == LOSES_BETTER else change[REACHED]
     candidate.saving = saving
@@ -371,7 +472,9 @@ def make_move(labelling: Labelling, candidate: Candidate, label: int) -> None:
         point = candidate.numbers[j]
         old, cost = labels[point], point_cost(candidate.residuals[j], candidate.noise, log_noise)
         if candidate.states[j] == INSIDE and (
-            old == FREE or changes[old, OUTCOME] != LOSES_BETTER or labelling.costs[point] - cost > LABEL_PRICE
+            old == FREE
+            or changes[old, OUTCOME] != LOSES_BETTER
+            or labelling.costs[point] - cost > LABEL_PRICE
         ):
             labels[point], labelling.costs[point] = label, cost
             regions[label, COUNT] += 1.0

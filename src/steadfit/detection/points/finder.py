@@ -39,8 +39,7 @@ def _search(partition: Partition, kinds: Sequence[Kind]) -> None:
             proposals.challenge(partition, regions, kinds)
     partition.pool_correlation()
     transfer(partition)
-    for takes_simpler in (False, True):
-        proposals.search_by_consensus(partition, kinds, takes_simpler)
+    proposals.search_by_consensus(partition, kinds)
     partition.pool_correlation()
     transfer(partition)
     split_pieces(partition)
@@ -60,7 +59,9 @@ def _describe(
     frame, threshold = kinds[0].frame(), kinds[0].task.plan.settings.threshold
 
     def enter(numbers: Indices) -> Scene:
-        scene = Scene(rows, numbers, normals, frame, max(grain, threshold) / MOST_BAND, request.threads)
+        scene = Scene(
+            rows, numbers, normals, frame, max(grain, threshold) / MOST_BAND, request.threads
+        )
         for kind in kinds:
             kind.enter(scene)
         return scene
@@ -97,7 +98,11 @@ def _report(
         own, kind = np.concatenate([members[one.label] for one in shape.regions]), shape.kind
         if not kind.is_wanted:
             continue
-        if is_image and not kind.is_flat and turning_of(kind.job, shape.feet, shape.params) < LEAST_ARC:
+        if (
+            is_image
+            and not kind.is_flat
+            and turning_of(kind.job, shape.feet, shape.params) < LEAST_ARC
+        ):
             continue
         if kind.family not in by_family or obeys(partition, shape, own, by_family[kind.family]):
             ranked.append((covered_size(kind.job, scene.cloud, own, kind.span), shape, own))
@@ -116,7 +121,9 @@ def _report(
             if values[report.STATUS] == 0:
                 found.append((shape.kind.task, values, numbers[is_inlier]))
                 kept.append(place)
-    return Groups.of(found)._replace(share=Share(assignment, tuple(places[:-1].tolist())).take(kept))
+    return Groups.of(found)._replace(
+        share=Share(assignment, tuple(places[:-1].tolist())).take(kept)
+    )
 
 
 def find_among_points(

@@ -7,7 +7,19 @@ import math
 
 from steadfit.data.blocks import Points
 from steadfit.detection.points.records import Cloud
-from steadfit.jit import Ints, Mat, Vec, hot, integers, is_set, kernel, matrix, release, stack, vector
+from steadfit.jit import (
+    Ints,
+    Mat,
+    Vec,
+    hot,
+    integers,
+    is_set,
+    kernel,
+    matrix,
+    release,
+    stack,
+    vector,
+)
 from steadfit.numerics.chance import shuffle_run
 from steadfit.numerics.order import select
 from steadfit.numerics.vectors import HUGE, absolute, copy, multiply

@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from steadfit.data.arrays import Floats
+from steadfit.data.arrays import Booleans, Floats
 from steadfit.detection.points.tree import Indices, KdTree, Tree, find_nearest
-from steadfit.jit import Ints, Mat, Vec, hot, inline, kernel
+from steadfit.jit import Ints, Mat, hot, inline, kernel
 from steadfit.runtime.threads import in_parts
 
 NEIGHBOURS = 13  # with the point itself. Derived: two rings of a triangular mesh
@@ -52,7 +52,14 @@ def _principal_components(coords: Mat, found: Ints, dims: int, out: Mat, point: 
     a, b, c = a - su * su * share, b - sv * sv * share, c - sw * sw * share
     d, e, f = d - su * sv * share, e - su * sw * share, f - sv * sw * share
     c = c if dims == 3 else a + b
-    adjugate = b * c - f * f, a * c - e * e, a * b - d * d, e * f - d * c, d * f - e * b, d * e - a * f
+    adjugate = (
+        b * c - f * f,
+        a * c - e * e,
+        a * b - d * d,
+        e * f - d * c,
+        d * f - e * b,
+        d * e - a * f,
+    )
     xx, yy, zz, xy, xz, yz = _squared(_squared(_squared(adjugate)))
     u, v, w = (xx, xy, xz) if xx >= max(yy, zz) else ((xy, yy, yz) if yy >= zz else (xz, yz, zz))
     gain = 1.0 / math.sqrt(max(u * u + v * v + w * w, 1e-300))
@@ -145,6 +152,12 @@ class Graph:
         self.normals = local[NORMAL:][:dims]
         self.starts, self.links = np.zeros(size + 1, np.int64), np.empty(2 * size * count, np.int64)
         _link(nearest, squares, self.starts, np.zeros(size, np.int64), self.links)
+
+    def dilated(self, is_chosen: Booleans) -> Booleans:
+        """The points that are linked to these."""
+        is_linked = np.zeros_like(is_chosen)
+        is_linked[self.links[: self.starts[-1]][np.repeat(is_chosen, np.diff(self.starts))]] = True
+        return is_linked
 
     def components(self, labels: Indices) -> Indices:
         """For each point, one point of the connected piece of its label. Those of -1 stay alone."""

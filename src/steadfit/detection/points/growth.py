@@ -4,12 +4,33 @@ import math
 from collections.abc import Callable
 
 from steadfit.data.blocks import Points
-from steadfit.detection.points.criterion import AXES_POINTS, BAND, FLANK, assess, fit_mixture, weigh_evidence, weigh_move
+from steadfit.detection.points.criterion import (
+    AXES_POINTS,
+    BAND,
+    FLANK,
+    assess,
+    fit_mixture,
+    weigh_evidence,
+    weigh_move,
+)
 from steadfit.detection.points.fitting import draw_points, refit, shape_normals
 from steadfit.detection.points.records import DOF, FREE, NOISE, Candidate, Cloud, Labelling
 from steadfit.detection.points.support import find_cells, flood, list_members, look_at, measure
 from steadfit.detection.points.tree import value_range
-from steadfit.jit import Flags, Ints, Struct, Vec, filled, hot, integers, kernel, release, stack, stack_matrix, stack_vector
+from steadfit.jit import (
+    Flags,
+    Ints,
+    Struct,
+    Vec,
+    filled,
+    hot,
+    integers,
+    kernel,
+    release,
+    stack,
+    stack_matrix,
+    stack_vector,
+)
 from steadfit.numerics.elementary import log
 from steadfit.optim.job import OK, Job, Loss
 from steadfit.optim.refine import ROUGH, refine
@@ -26,6 +47,7 @@ LEAST_SHARE = 0.25  # of a flooded slab: with fewer of its points on the shape, 
 # parts: more lets it run over a ridge, and less only makes more regions to merge.
 ROUGHEST_FLAT = 1.5
 ROUGHEST = 6.0  # the same for any region. More lets the ground take in hedges and cars
+ROUGHEST_FRESH = 3.0  # times the noise of its consensus: a rougher shape is for a wider search
 THICK = 0.4  # of their breadth: neighbourhoods so rough lie within the noise, and do not measure it
 FEWEST_FREE = 6  # neighbours of a seed
 SEED_MARGIN = 4.0  # nats over the logarithm of the trials, which is about what chance gives
@@ -38,7 +60,10 @@ def _noise_limits(cloud: Cloud, candidate: Candidate, by_cells: bool) -> tuple[f
     floor = roughness = reach = narrow = count = 0.0
     for j in range(0, candidate.count, 1 + candidate.count // AXES_POINTS):
         point = candidate.members[j]
-        floor, roughness = floor + cloud.floor[point], roughness + log(cloud.roughness[point] + cloud.floor[point])
+        floor, roughness = (
+            floor + cloud.floor[point],
+            roughness + log(cloud.roughness[point] + cloud.floor[point]),
+        )
         reach, narrow, count = reach + cloud.reach[point], narrow + cloud.narrow[point], count + 1.0
     roughness = math.exp(roughness / count)
     most = (ROUGHEST_FLAT if candidate.is_cautious else ROUGHEST) * roughness
@@ -71,7 +96,10 @@ def _rounding_noise(job: Job, cloud: Cloud, candidate: Candidate) -> float:
     dims, count = cloud.rounding.rows, min(candidate.count, ROUNDING_POINTS)
     if dims == 0:
         return 0.0
-    coords, normals = stack_matrix(3, ROUNDING_POINTS)[:dims, :count], stack_matrix(3, ROUNDING_POINTS)[:dims, :count]
+    coords, normals = (
+        stack_matrix(3, ROUNDING_POINTS)[:dims, :count],
+        stack_matrix(3, ROUNDING_POINTS)[:dims, :count],
+    )
     squares, step = 0.0, candidate.count // count
     for k in range(dims):
         for j in range(count):
@@ -93,6 +121,7 @@ def grow(
     candidate.evidence, candidate.cuts, candidate.breadth = -math.inf, 0, math.inf
     candidate.dof = job.problem.model.dof
     candidate.noise = max(candidate.noise, cloud.floor[seeds[0]])
+    first = candidate.noise
     look_at(cloud, candidate, seeds)
     measure(job, cloud, labelling, candidate, 0)
     list_members(candidate)
@@ -108,6 +137,7 @@ def grow(
         count, members = candidate.count, candidate.members[: candidate.count]
         refit(job, cloud, members, FINAL_POINTS if is_last else GROWING_POINTS, candidate.params)
         least, greatest = _noise_limits(cloud, candidate, by_cells)
+        greatest = min(greatest, ROUGHEST_FRESH * first) if candidate.is_fresh else greatest
         least = max(least, _rounding_noise(job, cloud, candidate))
         measure(job, cloud, labelling, candidate, 0)
         fit_mixture(job, cloud, candidate, least, greatest)
@@ -147,7 +177,9 @@ def next_flat(
             refit(job, cloud, near[:count], count, candidate.params)
             candidate.noise, candidate.is_cautious = 1.2 * cloud.roughness[seed], True
             grow(job, cloud, labelling, candidate, near[:count], False)
-            is_paying = assess(job, cloud, labelling, candidate) and weigh_move(cloud, labelling, candidate)
+            is_paying = assess(job, cloud, labelling, candidate) and weigh_move(
+                cloud, labelling, candidate
+            )
             for j in range(candidate.count):
                 is_tried[candidate.members[j]] = True
         release(job.arena, top)
@@ -169,7 +201,9 @@ class Consensus(Struct):
 
 
 @kernel
-def find_seed(job: Job, cloud: Cloud, terms: Consensus, numbers: Ints, candidate: Candidate) -> bool:
+def find_seed(
+    job: Job, cloud: Cloud, terms: Consensus, numbers: Ints, candidate: Candidate
+) -> bool:
     """Give a candidate the shape with the most contrast among these points, if chance has less."""
     if numbers.size < job.problem.model.sample_size + SPARE_POINTS:
         return False
@@ -187,4 +221,7 @@ def find_seed(job: Job, cloud: Cloud, terms: Consensus, numbers: Ints, candidate
     terms.search(job, search, candidate.params)
     candidate.noise, candidate.is_fresh = search.threshold / (BAND - 0.5), True
     release(job.arena, top)
-    return search.score / terms.design_effect > math.log(job.estimate.trials - trials + 1.0) + SEED_MARGIN
+    return (
+        search.score / terms.design_effect
+        > math.log(job.estimate.trials - trials + 1.0) + SEED_MARGIN
+    )

@@ -118,11 +118,15 @@ def _look_alikes(families: list[Family]) -> list[Family]:
     names = [name for family in families for name in getattr(family, "look_alikes", ())]
     if any(family.is_compiled and not family.kernels.second_component for family in families):
         names.append(FLATS[families[0].kernels.dims])
-    return [SHAPES[name].family for name in dict.fromkeys(names) if SHAPES[name].family not in families]
+    return [
+        SHAPES[name].family for name in dict.fromkeys(names) if SHAPES[name].family not in families
+    ]
 
 
 @contextlib.contextmanager
-def open_kinds(request: Request, x: Floats, sample: Rows) -> Iterator[tuple[list[Kind], list[Kind]]]:
+def open_kinds(
+    request: Request, x: Floats, sample: Rows
+) -> Iterator[tuple[list[Kind], list[Kind]]]:
     """The free kinds that suit a sample of `x`, simplest first, and those that have limits."""
     free = [
         Kind(request.task(family, x, is_free=True)[0], sample, family in request.families)

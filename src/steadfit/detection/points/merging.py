@@ -14,11 +14,11 @@ import numpy as np
 
 from steadfit.data.arrays import Floats
 from steadfit.data.blocks import Points
-from steadfit.detection.points.criterion import FORM_ERROR, LEAST_BREADTHS, MOST_WARP
+from steadfit.detection.points.criterion import FORM_ERROR, MOST_WARP, least_slimness
 from steadfit.detection.points.fitting import distances, draw_points, project
 from steadfit.detection.points.kinds import Kind
 from steadfit.detection.points.partition import Partition, Region, bridges_gaps
-from steadfit.detection.points.records import FREE, IS_WARPED, NOISE, PRICE, WEIGHT, Cloud
+from steadfit.detection.points.records import FREE, IS_WARPED, PRICE, WEIGHT, Cloud
 from steadfit.jit import Flags, Ints, Mat, Vec, filled, hot, kernel, release, stack, vector
 from steadfit.numerics.vectors import dot
 from steadfit.optim.job import Job, Loss
@@ -42,7 +42,9 @@ class Shape:
     price: float
     warped_weight: float  # the least weight of its warped regions, or 1
     cost: float = 0.0  # of sharing
-    noises: list[float] = dataclasses.field(default_factory=list)  # of the regions, about this shape
+    noises: list[float] = dataclasses.field(
+        default_factory=list
+    )  # of the regions, about this shape
     neighbours: set["Shape"] = dataclasses.field(default_factory=set)
 
     @property
@@ -99,12 +101,18 @@ def _shapes(partition: Partition) -> list[Shape]:
         _find_feet(region.kind.job, scene.cloud, own, region.params, feet)
         table = np.array([[len(own), partition.independent(region), partition.noise(region) ** 2]])
         price = partition.table.item(region.label, PRICE)
-        weight = partition.table.item(region.label, WEIGHT) if partition.table.item(region.label, IS_WARPED) else 1.0
+        weight = (
+            partition.table.item(region.label, WEIGHT)
+            if partition.table.item(region.label, IS_WARPED)
+            else 1.0
+        )
         shapes.append(Shape(region.kind, region.params, [region], feet, table, price, weight))
     places, touches = np.full(len(partition.regions) + 1, FREE), np.zeros((len(shapes),) * 2, bool)
     places[[region.label for region in regions]] = np.arange(len(regions))
     graph = scene.graph
-    _mark_neighbours(graph.starts, graph.links, places[partition.labels], len(shapes), touches.ravel())
+    _mark_neighbours(
+        graph.starts, graph.links, places[partition.labels], len(shapes), touches.ravel()
+    )
     is_closed = np.array([bridges_gaps(one.kind, one.correlated) for one in regions], bool)
     touches |= np.outer(is_closed, is_closed)
     for one, other in np.argwhere(touches | touches.T).tolist():
@@ -122,12 +130,16 @@ def _joined(one: Shape, other: Shape) -> Shape | None:
         params = kept.params.copy()
         cost = _sharing_cost(kept.kind.job, feet, table, 6, params, squares)
         spread = feet.var(axis=1).sum()
-        if weight < 1 and squares.max() < FORM_ERROR**2 * spread and (squares < MOST_WARP**2 * table[:, VARIANCE]).all():
+        if (
+            weight < 1
+            and squares.max() < FORM_ERROR**2 * spread
+            and (squares < MOST_WARP**2 * table[:, VARIANCE]).all()
+        ):
             table = table.copy()
             table[:, INDEPENDENT] = np.minimum(table[:, INDEPENDENT], weight * table[:, POINTS])
             cost = _sharing_cost(kept.kind.job, feet, table, 0, params, squares)
         saving = dropped.price + one.cost + other.cost - cost
-        if saving > most and squares.max() * LEAST_BREADTHS[1] ** 2 < spread:
+        if saving > most and squares.max() * least_slimness(1.0, kept.kind.dof) ** 2 < spread:
             regions, most = one.regions + other.regions, saving
             best = Shape(kept.kind, params, regions, feet, table, kept.price, weight, cost)
     return best

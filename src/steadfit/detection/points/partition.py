@@ -12,6 +12,7 @@ from steadfit.detection.points.records import (
     COLUMNS,
     COUNT,
     FREE,
+    GAIN,
     NOISE,
     WEIGHT,
     Candidate,
@@ -41,7 +42,7 @@ class Region:
     generation: int = 0  # how many regions it descends from
     is_settled: bool = False  # no other shape has described its points better
     slimness: float = 0.0
-    turning: float = 0.0
+    evidence: float = 0.0
 
 
 def bridges_gaps(kind: Kind, correlated: float) -> bool:
@@ -62,7 +63,12 @@ class Partition:
         """Go on with the same regions in this scene. The points' costs are yet to be set."""
         size = scene.size
         self.scene, self.labels, self.costs = scene, labels, np.zeros(size)
-        self.labelling = Labelling(labels=Ints.of(labels), costs=Vec.of(self.costs), design_effect=1.0, most_independent=criterion.MOST_INDEPENDENT)
+        self.labelling = Labelling(
+            labels=Ints.of(labels),
+            costs=Vec.of(self.costs),
+            design_effect=1.0,
+            most_independent=criterion.MOST_INDEPENDENT,
+        )
         self._lists, self._values = np.zeros((4, size + 1), np.int64), np.empty((4, size + 1))
         self._flags = np.empty(size + 1, bool)
         self.is_tail = np.zeros(size, bool)  # of a free point: it is only just outside a region
@@ -100,15 +106,24 @@ class Partition:
         """The points in the candidate's band."""
         return self._members[: self.candidate.count]
 
+    def _gain_and_band(self) -> tuple[float, float]:
+        """The candidate's gain for each point, and the deviations at which clutter is the likelier."""
+        gain = max(self.candidate.evidence, 0.0) / self.candidate.count
+        band = math.sqrt(2 * max(gain + 0.5 - math.log(1 - self.candidate.share), 3.0))
+        return gain, min(band, MOST_BAND)
+
+    def remeasure(self, region: Region, by_cells: bool) -> None:
+        """Take the measure of a region's clutter from a candidate that has the same points."""
+        self.table[region.label, GAIN], region.band = self._gain_and_band()
+        region.share, region.by_cells = self.candidate.share, by_cells
+
     def accept(self, kind: Kind, by_cells: bool, generation: int) -> Region:
         """Make the move that has been weighed for the candidate."""
         own, label = self.candidate, len(self.regions)
-        gain = own.evidence / own.count
-        # Members end where clutter becomes the likelier, or at 4 deviations if there is none.
-        band = min(math.sqrt(2 * max(gain + 0.5 - math.log(1 - own.share), 3.0)), MOST_BAND)
+        gain, band = self._gain_and_band()
         params = self.params[: kind.size].copy()
         region = Region(label, kind, params, band, own.correlated, own.share, by_cells, generation)
-        region.slimness, region.turning = own.slimness, own.turning
+        region.slimness, region.evidence = own.slimness, own.evidence
         self.regions.append(region)
         self.table[label] = own.noise, own.weight, own.price, gain, 0.0, kind.dof, own.is_warped
         self.labelling.regions.rows = label + 1
@@ -151,12 +166,20 @@ class Partition:
 
         A small region cannot show that itself, and one that was grown cautiously has avoided it.
         """
-        rough = [one.label for one in self.alive() if one.is_settled and one.correlated > criterion.WHITE]
+        rough = [
+            one.label for one in self.alive() if one.is_settled and one.correlated > criterion.WHITE
+        ]
         weights, counts = self.table[rough, WEIGHT], self.table[rough, COUNT]
         whole = max(self.table[:, COUNT].sum(), 1)
-        self.labelling.most_independent = 1 / max((1 / weights).sum() / whole, 1 / criterion.MOST_INDEPENDENT)
-        self.labelling.correlated = counts @ [self.regions[label].correlated for label in rough] / whole
-        self.labelling.design_effect = 1 + counts @ (np.minimum(1 / weights, MOST_DESIGN_EFFECT) - 1) / whole
+        self.labelling.most_independent = 1 / max(
+            (1 / weights).sum() / whole, 1 / criterion.MOST_INDEPENDENT
+        )
+        self.labelling.correlated = (
+            counts @ [self.regions[label].correlated for label in rough] / whole
+        )
+        self.labelling.design_effect = (
+            1 + counts @ (np.minimum(1 / weights, MOST_DESIGN_EFFECT) - 1) / whole
+        )
 
     def members(self, region: Region) -> Indices:
         """A region's points."""

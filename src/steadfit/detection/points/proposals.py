@@ -15,9 +15,9 @@ from steadfit.detection.points.graph import NEIGHBOURS, Graph
 from steadfit.detection.points.growth import Consensus, find_seed, grow, next_flat
 from steadfit.detection.points.kinds import Kind
 from steadfit.detection.points.partition import Partition, Region, bridges_gaps
-from steadfit.detection.points.records import FREE, IGNORED
+from steadfit.detection.points.records import FREE, IGNORED, NOISE, PRICE
 from steadfit.detection.points.scene import SLIMMEST
-from steadfit.detection.points.support import list_members
+from steadfit.detection.points.support import count_smooth_links, list_members
 from steadfit.detection.points.tree import Indices, KdTree
 from steadfit.methods.choices import Hough
 from steadfit.methods.hough import find_peak
@@ -29,9 +29,12 @@ CLOSER = 0.8  # of a region's noise, that another shape must reach on its points
 NEARLY = 1.6  # the same for a simpler shape. Both allow for the 12% error of that noise
 FEW_POINTS = 64  # so few cannot show that a shape is of the wrong kind
 TELLING = 0.01  # of the scene: a smaller region hardly changes what is known of its noise
+ALIKE = 0.3  # the share by which two counts of the same region's points may differ
 PART = 40  # points of a region from which a shape that is only a part of it is grown
 CLUTTERED = 0.75  # the share of its slab below which a flood may have missed parts of a shape
-PIECES_PER_PARAMETER = 3  # of a surface that is seen in patches: it can pass through fewer by chance
+PIECES_PER_PARAMETER = (
+    3  # of a surface that is seen in patches: it can pass through fewer by chance
+)
 FEWEST_SCAN_LINES = 3  # that make a surface. Two exact ones do, as a mesh has for a band
 
 # The consensus search looks at neighbourhoods of this many points at most, then at ever larger
@@ -93,7 +96,9 @@ def _try(
     grow(kind.job, cloud, labelling, candidate, seeds, by_cells)
 
     def pays() -> bool:
-        return assess(kind.job, cloud, labelling, candidate) and weigh_move(cloud, labelling, candidate)
+        return assess(kind.job, cloud, labelling, candidate) and weigh_move(
+            cloud, labelling, candidate
+        )
 
     is_paying = pays()
     if is_paying and by_cells:
@@ -116,13 +121,18 @@ def grow_flats(partition: Partition, kind: Kind) -> list[Region]:
 
 
 def _try_kinds(
-    partition: Partition, region: Region, kinds: Sequence[Kind], points: Indices, by_cells: bool
+    partition: Partition,
+    region: Region,
+    kinds: Sequence[Kind],
+    points: Indices,
+    by_cells: bool,
+    is_doubtful: bool = False,
 ) -> list[Region]:
     """Fit each kind to some of a region's points, and grow those that may describe them better."""
     scene, own, made = partition.scene, region.kind, []
     floor = scene.floor.item(points[0])
     noise = max(robust_noise(own.job, scene.cloud, points, region.params), floor)
-    may_be_wrong = region.correlated > 0 or partition.count(region) < FEW_POINTS
+    may_be_wrong = is_doubtful or region.correlated > 0 or partition.count(region) < FEW_POINTS
     for kind in kinds:
         is_simpler = kind.dof < own.dof
         may_be_closer = noise > floor and (may_be_wrong or kind.is_wanted)
@@ -131,9 +141,13 @@ def _try_kinds(
         params, trials = partition.start(kind), ROBUST_TRIALS[kind.is_wanted]
         trials //= 1 if kind.family.is_compiled else ROBUST_TRIALS[0]
         uses_estimate = kind.is_wanted or kind.is_flat
-        found = max(fit_robustly(kind.job, scene.cloud, points, trials, uses_estimate, params), floor)
+        found = max(
+            fit_robustly(kind.job, scene.cloud, points, trials, uses_estimate, params), floor
+        )
         if found < (NEARLY if is_simpler else CLOSER) * noise:
-            partition.candidate.noise = found
+            partition.candidate.noise = (
+                0.5 * found
+            )  # which is too high if half the points are others
             if new := _try(partition, kind, points, by_cells, region.generation + 1):
                 made.append(new)
                 noise = min(found, noise)
@@ -143,9 +157,22 @@ def _try_kinds(
 def _flattest_part(partition: Partition, members: Indices) -> Indices:
     """The few members around the one whose neighbourhood is the flattest."""
     scene = partition.scene
-    center = members[np.argmin(scene.graph.across[members] / (scene.graph.narrow[members] + scene.exact_noise))]
+    center = members[
+        np.argmin(scene.graph.across[members] / (scene.graph.narrow[members] + scene.exact_noise))
+    ]
     offsets = scene.coords[: scene.dims, members] - scene.coords[: scene.dims, center, None]
     return members[np.argpartition(np.square(offsets).sum(axis=0), PART)[:PART]]
+
+
+def _with_neighbour(partition: Partition, members: Indices) -> Indices:
+    """As many points of a region as of the one that it runs into most smoothly, if there is one."""
+    counts = np.zeros(len(partition.regions), np.int64)
+    count_smooth_links(partition.scene.cloud, partition.labels, members, counts)
+    if counts.max() < NEIGHBOURS:
+        return members[:0]
+    others = partition.members(partition.regions[counts.argmax()])
+    size = min(len(members), len(others))
+    return np.concatenate([own[np.arange(size) * len(own) // size] for own in (members, others)])
 
 
 def _needs_cells(region: Region) -> bool:
@@ -154,29 +181,45 @@ def _needs_cells(region: Region) -> bool:
     return region.by_cells or region.kind.span == 1 or is_cluttered
 
 
+def _regrow(
+    partition: Partition, region: Region, members: Indices, by_cells: bool
+) -> Region | None:
+    """Grow a first, cautious region again. Even if it gets no farther, it is better measured."""
+    candidate = partition.candidate
+    partition.start(region.kind)[:] = region.params
+    candidate.noise = partition.noise(region)
+    new = _try(partition, region.kind, members, by_cells, 1)
+    if new is None and candidate.count:
+        is_unproven = region.evidence < partition.table.item(region.label, PRICE)
+        if is_unproven or (
+            candidate.evidence > 0 and abs(candidate.count / len(members) - 1) < ALIKE
+        ):
+            partition.remeasure(region, by_cells)
+    return new
+
+
 def _challenge(partition: Partition, region: Region, kinds: Sequence[Kind]) -> list[Region]:
     """Try other shapes on a region's points, and return the regions to be challenged in turn."""
     own, members = region.kind, partition.members(region)
     kinds = [kind for kind in kinds if kind.span == own.span and not kind.votes_by_pairs]
     if region.generation == 0 and not region.by_cells:
-        # Its own shape may reach farther when it need not be cautious, and in clutter by cells.
-        for by_cells in (False, True):
-            partition.start(own)[:] = region.params
-            partition.candidate.noise = partition.noise(region)
-            if by_cells and not _needs_cells(region):
-                break
-            new = _try(partition, own, members, by_cells, 1)
-            region.share = partition.candidate.share
-            if new and (by_cells or not _needs_cells(new)):
-                return [new]
-            region = new or region
-        if new or region.generation:
-            return [region]
+        if (new := _regrow(partition, region, members, own.span == 1)) and own.span == 1:
+            return [new]
+        if own.span > 1 and _needs_cells(new or region):
+            new = _regrow(partition, new or region, members, True) or new
+        if new:
+            return [new]
     by_cells = _needs_cells(region)
     made = _try_kinds(partition, region, kinds, members, by_cells)
     if not made and region.correlated > 0 and len(members) > 2 * PART:  # it may be several shapes
-        rivals = [kind for kind in kinds if kind.is_wanted and kind.dof >= own.dof or kind.is_flat]
+        rivals = [
+            kind for kind in kinds if (kind.is_wanted and kind.dof >= own.dof) or kind.is_flat
+        ]
         made = _try_kinds(partition, region, rivals, _flattest_part(partition, members), False)
+    if not made and len(pair := _with_neighbour(partition, members)):  # or a part of one
+        made = _try_kinds(
+            partition, region, [kind for kind in kinds if kind.dof > own.dof], pair, by_cells, True
+        )
     return made + [region] * bool(made and partition.count(region))
 
 
@@ -200,16 +243,27 @@ def challenge(partition: Partition, regions: Iterable[Region], kinds: Sequence[K
 def _open_points(partition: Partition, kind: Kind, takes_simpler: bool) -> Indices:
     """The free points and, if asked, those of regions that are simpler than this kind."""
     is_simpler = [takes_simpler and region.kind.dof < kind.dof for region in partition.regions]
-    return np.flatnonzero(np.array([*is_simpler, True])[partition.labels] & ~partition.is_tail)
+    is_open = np.array([*is_simpler, True])[partition.labels] & ~partition.is_tail
+    # A narrow face of an exact part has most of its points on its edges, which others have taken.
+    is_exact = partition.table[: len(partition.regions), NOISE] < 2 * partition.scene.exact_noise
+    if is_exact.any():
+        is_open |= (
+            partition.scene.graph.dilated(is_open) & np.append(is_exact, False)[partition.labels]
+        )
+    return np.flatnonzero(is_open)
 
 
 def _search_neighbourhoods(
     partition: Partition, kind: Kind, kinds: Sequence[Kind], groups: list[Indices], widest: float
 ) -> None:
     scene, is_whole = partition.scene, len(groups) == 1
-    trials = max(TRIALS // len(groups), FEWEST_TRIALS) // (1 if kind.family.is_compiled else SLOW_TRIAL)
+    trials = max(TRIALS // len(groups), FEWEST_TRIALS) // (
+        1 if kind.family.is_compiled else SLOW_TRIAL
+    )
     terms = Consensus(
-        search=find_peak if isinstance(kind.task.method, Hough) or kind.votes_by_pairs else find_consensus,
+        search=find_peak
+        if isinstance(kind.task.method, Hough) or kind.votes_by_pairs
+        else find_consensus,
         widest=widest,
         most_points=SEED_POINTS[is_whole],
         trials=min(trials, getattr(kind.task.method, "max_trials", None) or trials),
@@ -235,20 +289,38 @@ def _search_neighbourhoods(
             challenge(partition, [region] if region else [], kinds)
 
 
-def search_by_consensus(partition: Partition, kinds: Sequence[Kind], takes_simpler: bool) -> None:
-    """Look for the wanted shapes in neighbourhoods of every size, up to the whole scene."""
-    scene, size = partition.scene, SMALLEST_NEIGHBOURHOOD
-    waiting = [kind for kind in kinds if kind.is_wanted]
-    waiting = [kind for kind in waiting if not takes_simpler or (kind.span == 1 and not kind.is_flat)]
-    while waiting:
-        for kind in list(waiting):
-            pool = _open_points(partition, kind, takes_simpler)
-            tree = KdTree.of(scene.coords[: scene.dims, pool], size)
-            # The fullest first, since they are the likeliest to hold a large shape.
-            leaves = sorted(tree.leaves().tolist(), key=lambda leaf: leaf[0] - leaf[1])
-            groups = [pool[tree.order[start:stop]] for start, stop in leaves]
-            for widest in WIDEST_BANDS[: 1 + (len(pool) <= size)]:
-                _search_neighbourhoods(partition, kind, kinds, groups, widest)
-            if len(pool) <= size:
-                waiting.remove(kind)
-        size *= GROWTH
+def _search_at(
+    partition: Partition, kind: Kind, kinds: Sequence[Kind], size: int, takes_simpler: bool
+) -> bool:
+    """Search the neighbourhoods of one size. Returns whether one of them was the whole scene."""
+    scene, pool = partition.scene, _open_points(partition, kind, takes_simpler)
+    groups = [pool]
+    if len(pool) > size:
+        tree = KdTree.of(scene.coords[: scene.dims, pool], size)
+        # The fullest first, since they are the likeliest to hold a large shape.
+        leaves = sorted(tree.leaves().tolist(), key=lambda leaf: leaf[0] - leaf[1])
+        groups = [pool[tree.order[start:stop]] for start, stop in leaves]
+    for widest in WIDEST_BANDS[: 1 + (len(pool) <= size < scene.size * GROWTH)]:
+        _search_neighbourhoods(partition, kind, kinds, groups, widest)
+    return len(pool) <= size
+
+
+def search_by_consensus(partition: Partition, kinds: Sequence[Kind]) -> None:
+    """Look for the wanted shapes among the free points, in neighbourhoods of every size.
+
+    Lines and arcs may be pieces of a closed curve, so its search also goes through their points:
+    over the whole scene before the rest, and at every size after it.
+    """
+    wanted = [kind for kind in kinds if kind.is_wanted]
+    closed = [kind for kind in wanted if kind.span == 1 and not kind.is_flat]
+    for kind in closed:
+        _search_at(partition, kind, kinds, partition.scene.size * GROWTH, True)
+    for waiting, takes_simpler in ((wanted, False), (closed, True)):
+        size = SMALLEST_NEIGHBOURHOOD
+        while waiting:
+            waiting = [
+                kind
+                for kind in waiting
+                if not _search_at(partition, kind, kinds, size, takes_simpler)
+            ]
+            size *= GROWTH

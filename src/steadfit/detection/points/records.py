@@ -17,7 +17,8 @@ COLUMNS = 7
 INSIDE = 0  # within its band
 OUTSIDE = 1
 HELD = 2  # within its band, but in a region that fits far more closely
-IGNORED = 3  # on a surface that faces another way
+CONTRARY = 3  # within its band, but facing another way
+IGNORED = 4  # on another surface
 
 
 class Cloud(Struct):

@@ -13,7 +13,9 @@ from steadfit.detection.points.records import COUNT, FREE, GAIN, NOISE, PRICE, W
 def _costs(partition: Partition, choices: Choices) -> np.ndarray:
     """The nats of each point's residual in its two best regions. Infinite where it has none."""
     noise = np.append(partition.table[: len(partition.regions), NOISE], 1.0)
-    costs = 0.5 * np.square(choices.residuals / noise[choices.labels]) + np.log(noise)[choices.labels]
+    costs = (
+        0.5 * np.square(choices.residuals / noise[choices.labels]) + np.log(noise)[choices.labels]
+    )
     return np.where(choices.labels == FREE, np.inf, costs)
 
 
@@ -24,11 +26,19 @@ def _delete_unpaid(partition: Partition, choices: Choices, costs: np.ndarray) ->
     own, gains = best[points], table[:, GAIN] / partition.labelling.design_effect
     # Against clutter every point counts, and against another region only the independent ones.
     most = partition.labelling.most_independent
-    loss = np.minimum(table[:, WEIGHT], most / np.maximum(table[:, COUNT], 1))[own] * (costs[1, points] - costs[0, points])
+    loss = np.minimum(table[:, WEIGHT], most / np.maximum(table[:, COUNT], 1))[own] * (
+        costs[1, points] - costs[0, points]
+    )
     loss = np.bincount(own, np.where(second[points] == FREE, gains[own], loss), len(table))
-    loss = np.minimum(loss, gains * table[:, COUNT])
-    least = least_slimness(partition.labelling.correlated)
-    loss[[region.label for region in partition.regions if region.slimness < least]] = 0.0
+    loss = np.minimum(loss, gains * np.bincount(own, minlength=len(table)))
+    correlated = partition.labelling.correlated
+    loss[
+        [
+            one.label
+            for one in partition.alive()
+            if one.slimness < least_slimness(correlated, one.kind.dof)
+        ]
+    ] = 0.0
     is_deleted, is_needed = np.zeros((2, len(table) + 1), bool)
     unpaid = np.flatnonzero((loss < table[:, PRICE]) & (table[:, COUNT] > 0))
     for label in unpaid[np.argsort(table[unpaid, COUNT], kind="stable")].tolist():
@@ -42,30 +52,50 @@ def _delete_unpaid(partition: Partition, choices: Choices, costs: np.ndarray) ->
 def transfer(partition: Partition, is_first: bool = False) -> None:
     """Give each point its best label, delete what no longer pays, and refit what has changed."""
     scene, before = partition.scene, partition.labels.copy()
-    choices = Assignment.of(partition).choose(scene.coords[: scene.dims], scene.gain, np.arange(scene.size))
+    choices = Assignment.of(partition).choose(
+        scene.coords[: scene.dims], scene.gain, np.arange(scene.size)
+    )
     costs = _costs(partition, choices)
     partition.is_tail = (choices.labels[0] == FREE) & (choices.residuals[0] < TAIL)
     _delete_unpaid(partition, choices, costs)
     partition.labels[:], partition.costs[:] = choices.labels[0], costs[0]
     partition.recount()
     moved = np.flatnonzero(before != partition.labels)
-    changes = np.bincount(np.append(before[moved], partition.labels[moved]) + 1, minlength=len(partition.table) + 1)[1:]
+    changes = np.bincount(
+        np.append(before[moved], partition.labels[moved]) + 1, minlength=len(partition.table) + 1
+    )[1:]
     members = partition.all_members()
-    squares = np.bincount(partition.labels + 1, np.square(np.minimum(choices.residuals[0], 1e99)), len(partition.table) + 1)[1:]
+    squares = np.bincount(
+        partition.labels + 1,
+        np.square(np.minimum(choices.residuals[0], 1e99)),
+        len(partition.table) + 1,
+    )[1:]
     noises = np.sqrt(squares / np.maximum(partition.table[:, COUNT] - 3, 1))
     for region in partition.alive():
         own = members[region.label]
         is_exact = partition.noise(region) < 2 * scene.exact_noise
         if is_first:
-            partition.table[region.label, NOISE] = max(noises[region.label], scene.floor[own].mean())
-        if changes[region.label] > SETTLED * len(own) and len(own) > region.kind.dof + 2 and not is_exact:
+            partition.table[region.label, NOISE] = max(
+                noises[region.label], scene.floor[own].mean()
+            )
+        if (
+            changes[region.label] > SETTLED * len(own)
+            and len(own) > region.kind.dof + 2
+            and not is_exact
+        ):
             refit(region.kind.job, scene.cloud, own, FINAL_POINTS, region.params)
 
 
 def split_pieces(partition: Partition) -> None:
     """Make each connected piece of a flooded region a region of its own, if it can pay for that."""
     labels, table = partition.labels, partition.table
-    is_flooded = np.array([not (region.by_cells or bridges_gaps(region.kind, region.correlated)) for region in partition.regions] + [False])
+    is_flooded = np.array(
+        [
+            not (region.by_cells or bridges_gaps(region.kind, region.correlated))
+            for region in partition.regions
+        ]
+        + [False]
+    )
     pieces = partition.scene.graph.components(np.where(is_flooded[labels], labels, FREE))
     sizes, is_seen = np.bincount(pieces, is_flooded[labels], len(labels)), set()
     roots = np.flatnonzero(sizes)
@@ -74,7 +104,9 @@ def split_pieces(partition: Partition) -> None:
         label = labels.item(root)
         if label in is_seen:
             is_paying = sizes[root] * table[label, GAIN] > table[label, PRICE]
-            new_labels[root] = partition.copy_region(partition.regions[label]).label if is_paying else FREE
+            new_labels[root] = (
+                partition.copy_region(partition.regions[label]).label if is_paying else FREE
+            )
         is_seen.add(label)
     labels[:] = new_labels[pieces]
     partition.recount()

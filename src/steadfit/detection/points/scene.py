@@ -98,7 +98,9 @@ def _rounding_noise(coords: Floats, reach: Floats) -> Floats:
         if 2 < len(levels) <= len(values) // 2:
             gaps = np.pad(np.diff(levels), 1, "edge")
             if np.mean(np.abs(np.diff(np.log(gaps[1:-1]))) < EVEN) > 0.4:
-                step[:] = np.minimum(0.5 * (gaps[:-1] + gaps[1:]), 2 * np.minimum(gaps[:-1], gaps[1:]))[np.searchsorted(levels, values)]
+                step[:] = np.minimum(
+                    0.5 * (gaps[:-1] + gaps[1:]), 2 * np.minimum(gaps[:-1], gaps[1:])
+                )[np.searchsorted(levels, values)]
     is_fine = (np.array(counts)[:, None] >= FEWEST_LEVELS) & (steps < FINE_STEP)
     steps = np.where(steps < reach if steps.any(axis=1).all() else is_fine, steps, 0.0)
     return steps / np.sqrt(12)

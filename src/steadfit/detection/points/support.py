@@ -8,9 +8,17 @@ best likelihood, less a price for each cut.
 
 import math
 
-from steadfit.detection.points.criterion import BAND, CUT_PRICE, LABEL_PRICE, point_cost, half_width, is_held
+from steadfit.detection.points.criterion import (
+    BAND,
+    CUT_PRICE,
+    LABEL_PRICE,
+    half_width,
+    is_held,
+    point_cost,
+)
 from steadfit.detection.points.fitting import NUDGE, distances, gather, project
 from steadfit.detection.points.records import (
+    CONTRARY,
     FREE,
     HELD,
     IGNORED,
@@ -62,7 +70,9 @@ def _nudge(out: Vec, values: Vec, normal: Vec, numbers: Ints) -> None:
 
 
 @hot
-def _classify(cloud: Cloud, labelling: Labelling, candidate: Candidate, first: int, nudged: Vec) -> None:
+def _classify(
+    cloud: Cloud, labelling: Labelling, candidate: Candidate, first: int, nudged: Vec
+) -> None:
     """`nudged` has the residuals a little way along each point's normal, or is empty."""
     band, last, is_lost = BAND * candidate.noise, FREE, False
     log_noise = math.log(candidate.noise)
@@ -75,16 +85,25 @@ def _classify(cloud: Cloud, labelling: Labelling, candidate: Candidate, first: i
         if not abs(z) <= band:
             state = IGNORED if is_askew and label != FREE else OUTSIDE
         elif is_askew and cloud.has_normal[point]:
-            state = IGNORED
+            state = CONTRARY if label == FREE else IGNORED
         elif candidate.is_cautious:
-            is_closer = label == FREE or point_cost(z, candidate.noise, log_noise) < labelling.costs[point] - LABEL_PRICE
-            slope = NORMAL_ERROR * max(candidate.noise, cloud.roughness[point]) / cloud.narrow[point]
-            is_bent = 1.0 - cosine * cosine > slope * slope and candidate.noise > 2.0 * cloud.floor[point]
+            is_closer = (
+                label == FREE
+                or point_cost(z, candidate.noise, log_noise) < labelling.costs[point] - LABEL_PRICE
+            )
+            slope = (
+                NORMAL_ERROR * max(candidate.noise, cloud.roughness[point]) / cloud.narrow[point]
+            )
+            is_bent = (
+                1.0 - cosine * cosine > slope * slope and candidate.noise > 2.0 * cloud.floor[point]
+            )
             state = INSIDE if is_closer and not is_bent else IGNORED
         else:
             if label != last:
                 last = label
-                is_lost = label != FREE and is_held(labelling.regions[label], candidate, labelling.most_independent)
+                is_lost = label != FREE and is_held(
+                    labelling.regions[label], candidate, labelling.most_independent
+                )
             state = HELD if is_lost else INSIDE
         candidate.states[j] = state
 
@@ -136,7 +155,12 @@ def list_members(candidate: Candidate) -> None:
 @hot
 def _expand(cloud: Cloud, candidate: Candidate, first: int) -> None:
     """See the neighbours of the members from the `first` on."""
-    size, visit, visits, numbers = candidate.size, candidate.visit, candidate.visits, candidate.numbers
+    size, visit, visits, numbers = (
+        candidate.size,
+        candidate.visit,
+        candidate.visits,
+        candidate.numbers,
+    )
     starts, links, before = cloud.starts, cloud.links, candidate.size
     for j in range(first, before):
         if candidate.states[j] == INSIDE and not candidate.is_expanded[j]:
@@ -163,6 +187,19 @@ def flood(job: Job, cloud: Cloud, labelling: Labelling, candidate: Candidate, mo
         measure(job, cloud, labelling, candidate, first)
     list_members(candidate)
     return first == candidate.size
+
+
+@hot
+def count_smooth_links(cloud: Cloud, labels: Ints, members: Ints, counts: Ints) -> None:
+    """Count, by the label that they lead to, the members' links between points that face alike."""
+    for j in range(0, members.size, 1 + members.size // FINEST_CELLS):
+        point = members[j]
+        for link in range(cloud.starts[point], cloud.starts[point + 1]):
+            other, cosine = cloud.links[link], 0.0
+            if labels[other] != FREE and labels[other] != labels[point]:
+                for k in range(cloud.normals.rows):
+                    cosine += cloud.normals[k, point] * cloud.normals[k, other]
+                counts[labels[other]] += abs(cosine) > LEAST_COSINE
 
 
 @hot
@@ -243,7 +280,10 @@ def find_cells(job: Job, cloud: Cloud, labelling: Labelling, candidate: Candidat
     gains, is_kept = vector(arena, size), integers(arena, size, 0)
     _point_gains(cloud, candidate, gains)
     tree.coords, tree.order = matrix(arena, 3, size), integers(arena, size, 0)
-    tree.nodes, tree.boxes = integers(arena, FIELDS * (2 * size + 1), 0), matrix(arena, 2 * size + 1, BOX_SIZE)
+    tree.nodes, tree.boxes = (
+        integers(arena, FIELDS * (2 * size + 1), 0),
+        matrix(arena, 2 * size + 1, BOX_SIZE),
+    )
     fill_matrix(tree.coords[dims:], 0.0)
     copy_matrix(tree.coords[:dims], candidate.coords[:, :size])
     project(job, tree.coords[:dims], candidate.params)

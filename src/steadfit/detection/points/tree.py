@@ -97,7 +97,13 @@ def _box_distance(box: Vec, x: float, y: float, z: float) -> float:
 @hot
 def find_nearest(tree: Tree, x: float, y: float, z: float, found: Ints, squares: Vec) -> None:
     """Fill `found` with the nearest points in order, and `squares` with their squared distances."""
-    nodes, boxes, xs, ys, zs = tree.nodes, tree.boxes, tree.coords[0], tree.coords[1], tree.coords[2]
+    nodes, boxes, xs, ys, zs = (
+        tree.nodes,
+        tree.boxes,
+        tree.coords[0],
+        tree.coords[1],
+        tree.coords[2],
+    )
     pending, top, last = integers_at(stack_vector(STACK).address, STACK), 1, found.size - 1
     for j in range(found.size):
         found[j], squares[j] = 0, math.inf
@@ -133,7 +139,10 @@ class KdTree(NamedTuple):
     def of(cls, coords: Floats, leaf_size: int) -> "KdTree":
         """The tree of points that have a row for each of two or three axes."""
         size = coords.shape[1]
-        nodes, boxes = np.empty((2 * size + 1, FIELDS), np.int64), np.empty((2 * size + 1, BOX_SIZE))
+        nodes, boxes = (
+            np.empty((2 * size + 1, FIELDS), np.int64),
+            np.empty((2 * size + 1, BOX_SIZE)),
+        )
         tree = cls(np.zeros((3, size)), np.empty(size, np.int64), nodes, boxes)
         tree.coords[: len(coords)] = coords
         count = build_tree(tree.view(), leaf_size)
