@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from steadfit.api.image import SEARCHING_METHODS, detect_in_image, is_image_for
 from steadfit.api.image_options import ImageOptions
 from steadfit.data.arrays import Floats, Rows, as_points, skip_reasons
+from steadfit.detection.explanation import Explanation
 from steadfit.detection.groups import Found, Groups
 from steadfit.detection.points.finder import find_among_points
 from steadfit.detection.points.assignment import Share
@@ -111,9 +112,10 @@ def _result(
     built: list[Any] = [batch.detection(number)._with() for number in range(len(groups.tasks))]
     if selection is not None:
         built, labels = list(map(selection.annotate, built)), selection.spread(labels, -1)
+    note = "" if built else Explanation.of(request, groups.seen, found.points)
     backdrop, share = _backdrop(found, selection), groups.share or Share()
     return Detections(
-        len(built), built.__getitem__, labels, backdrop, shared.get("_poll"), share, groups.note
+        len(built), built.__getitem__, labels, backdrop, shared.get("_poll"), share, note
     )
 
 

@@ -23,7 +23,7 @@ class Groups(NamedTuple):
     starts: Numbers
     stops: Numbers
     share: Share | None = None  # among points, what gives other rows to the same shapes
-    note: str = ""  # why there are none
+    seen: tuple[str, ...] = ()  # the kinds of all the shapes among points, reported or not
 
     @classmethod
     def of(cls, found: Sequence[tuple[Task, Floats, Numbers]]) -> "Groups":
@@ -42,7 +42,7 @@ class Groups(NamedTuple):
     def take(self, chosen: Sequence[int]) -> "Groups":
         """Some of the shapes."""
         some = Groups.of([(self.tasks[k], self.reports[k], self.rows(k)) for k in chosen])
-        return some._replace(share=self.share and self.share.take(chosen))
+        return some._replace(share=self.share and self.share.take(chosen), seen=self.seen)
 
 
 @dataclasses.dataclass

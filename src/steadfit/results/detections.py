@@ -91,11 +91,6 @@ class Backdrop(NamedTuple):
 class Detections(Sequence[Detection]):
     """Every shape that was found, best supported first. Each item is a `Fit` with an `extent`.
 
-    Attributes
-    ----------
-    note : str
-        If none was found among points, why not.
-
     Examples
     --------
     >>> from steadfit.api.detect import detect
@@ -113,9 +108,9 @@ class Detections(Sequence[Detection]):
         backdrop: Backdrop | None,
         votes: Callable[[Sequence[Fit]], dict[str, Any]] | None = None,
         share: Callable[[Any], Labels] | None = None,
-        note: str = "",
+        note: str | Callable[[], str] = "",
     ) -> None:
-        self.note = note
+        self._note = note
         self._share = share  # gives other rows of the same scene to these detections
         self._count, self._build = count, build
         self._labels, self._backdrop, self._votes = labels, backdrop, votes
@@ -145,6 +140,11 @@ class Detections(Sequence[Detection]):
         build = self._items.__getitem__
         parts = self._labels, self._backdrop, self._votes, None, self.note
         return Detections, (len(self), build, *parts)
+
+    @functools.cached_property
+    def note(self) -> str:
+        """If no shape was found among points, why not, and which kind would fit."""
+        return self._note if isinstance(self._note, str) else self._note()
 
     @property
     def labels(self) -> Labels:

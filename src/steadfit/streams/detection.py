@@ -57,7 +57,7 @@ def find_in_pieces(request: Request, points: Floats) -> tuple[Groups, dict[str, 
     labels = make_labels()
     members = [np.flatnonzero(labels == k) for k in range(len(reports))]
     found = Groups.of(list(zip(groups.tasks, reports, members, strict=True)))
-    return found._replace(share=groups.share), skipped
+    return found._replace(share=groups.share, seen=groups.seen), skipped
 
 
 class _AllInliers:
@@ -154,6 +154,7 @@ def detect_stream(stream: Stream, request: Request, limit: Limit, result: Result
     shown = found.labels[backdrop.numbers]
     backdrop = backdrop._replace(numbers=None, names=stream.facts.get("_names", ()))
     whole = StreamedDetections(built, once, shown, backdrop, found._votes)
+    whole._note = found._note
     whole._counts = {"n": used, "n_skipped": sum(sample.sizes) - used, "notes": sample.notes}
     whole._counts["warnings"] = sample.warnings
     warn(sample.warnings)

@@ -75,6 +75,7 @@ LEAST_BREADTHS = 4.0, 5.0
 CLEARANCE = 5.0  # deviations of the noise, within which a shape may not meet itself again
 UNROLLED = 1.4  # the turning from which a shape is broader than it looks. Derived for a whole tube
 LEAST_TURNING = 0.44  # radians, or 25 degrees: a real surface that turns less is a warped flat one
+LEAST_UNASKED = 1.1  # the same for a rough shape that was not asked for. A low pyramid turns less
 WHITE = 0.1  # the correlated share of the variance, up to which a shape is taken to fit truly
 PRECISE = 30.0  # the breadth over the noise, from which a slighter turn is believed
 # A real surface has form error. One whose residuals are within this share of its breadth is one
@@ -118,7 +119,7 @@ def _weight(region: Vec, candidate: Candidate) -> float:
         return min(candidate.weight, region[WEIGHT]) if is_tile else region[WEIGHT]
     is_tile = (
         region[IS_WARPED]
-        and candidate.dof <= region[DOF]
+        and candidate.count < LEAST_TAKEN * region[COUNT]
         and region[NOISE] < MOST_WARP * candidate.noise
     )
     return region[WEIGHT] if is_tile else max(candidate.weight, region[WEIGHT])
@@ -244,26 +245,26 @@ def _mark_members(candidate: Candidate) -> float:
 
 
 @hot
-def _unmark_members(candidate: Candidate) -> None:
+def _count_seams(cloud: Cloud, labelling: Labelling, candidate: Candidate) -> None:
+    """Count the members at which two regions meet that the candidate could both replace."""
+    changes, regions, labels, starts = (
+        candidate.changes,
+        labelling.regions,
+        labelling.labels,
+        cloud.starts,
+    )
     for j in range(candidate.count):
-        candidate.by_point[candidate.members[j]] = math.nan
-
-
-@inline
-def _is_on_seam(cloud: Cloud, labelling: Labelling, candidate: Candidate, point: int) -> bool:
-    """Whether one of a point's nearest links is to a member from another region."""
-    for link in range(
-        cloud.starts[point], min(cloud.starts[point] + SEAM_LINKS, cloud.starts[point + 1])
-    ):
-        other = cloud.links[link]
-        label = labelling.labels[other]
-        if (
-            label != labelling.labels[point]
-            and label != FREE
-            and not math.isnan(candidate.by_point[other])
-        ):
-            return True
-    return False
+        point = candidate.members[j]
+        own = labels[point]
+        if own == FREE or changes[own, REACHED] < MOSTLY * regions[own, COUNT]:
+            continue
+        for link in range(starts[point], min(starts[point] + SEAM_LINKS, starts[point + 1])):
+            other = labels[cloud.links[link]]
+            if (other != own) & (other != FREE) and changes[other, REACHED] >= MOSTLY * regions[
+                other, COUNT
+            ]:
+                changes[own, SEAM] += 1.0
+                break
 
 
 @hot
@@ -279,7 +280,8 @@ def _linked_correlation(cloud: Cloud, candidate: Candidate, variance: float) -> 
             product = (by_point[point] - mean) * (by_point[cloud.links[link]] - mean)
             if not math.isnan(product):
                 pairs, products = pairs + 1.0, products + product
-    _unmark_members(candidate)
+    for j in range(members.size):
+        by_point[members[j]] = math.nan
     # Where the noise is not small beside the reach, a point is linked to those of like residual.
     by_choice = 10.0 * variance / (reach / points + 10.0 * variance)
     correlation = products / (max(pairs, 1.0) * variance) - 2.0 / math.sqrt(max(pairs, 1.0))
@@ -394,6 +396,9 @@ def assess(job: Job, cloud: Cloud, labelling: Labelling, candidate: Candidate) -
         * (1.0 if is_curve else max(candidate.turning / UNROLLED, 1.0))
         / math.sqrt(variance + 1e-300)
     )
+    least_turning = (
+        LEAST_TURNING if candidate.is_wanted or candidate.correlated < WHITE else LEAST_UNASKED
+    )
     is_true = (
         candidate.is_wanted
         and candidate.correlated < WHITE
@@ -404,7 +409,7 @@ def assess(job: Job, cloud: Cloud, labelling: Labelling, candidate: Candidate) -
         and candidate.slimness
         > least_slimness(max(candidate.correlated, labelling.correlated), model.dof)
         and is_clear
-        and (is_flat or is_true or candidate.turning > LEAST_TURNING)
+        and (is_flat or is_true or candidate.turning > least_turning)
     )
 
 
@@ -421,9 +426,6 @@ def weigh_move(cloud: Cloud, labelling: Labelling, candidate: Candidate) -> bool
     log_noise, saving, taken, in_band = math.log(noise), -_due(candidate), 0.0, 0.0
     widest = math.sqrt(3.0) * candidate.breadth  # clutter is not spread more widely than the shape
     fill_matrix(changes, 0.0)
-    _mark_members(candidate)
-    # Two regions that share out the noise between them seem closer than they are, along the seam.
-    is_seamless = candidate.is_warped or candidate.correlated < WHITE
     for j in range(candidate.size):
         point, state = candidate.numbers[j], candidate.states[j]
         in_band += (state == INSIDE) | (state == HELD) | (state == CONTRARY)
@@ -438,12 +440,13 @@ def weigh_move(cloud: Cloud, labelling: Labelling, candidate: Candidate) -> bool
             change, saved = changes[label], labelling.costs[point] - cost
             change[REACHED] += 1.0
             change[ALL_SAVED] += saved
-            change[SEAM] += is_seamless and _is_on_seam(cloud, labelling, candidate, point)
             # An exact point on an edge is on both faces, and does not make either a duplicate.
             in_band -= noise < 2.0 * cloud.floor[point] and abs(saved) < LABEL_PRICE
             change[BETTER] += saved > LABEL_PRICE
             change[BETTER_SAVED] += max(saved - LABEL_PRICE, 0.0)
-    _unmark_members(candidate)
+    # Two regions that share out the noise between them seem closer than they are, along the seam.
+    if candidate.is_warped or candidate.correlated < WHITE:
+        _count_seams(cloud, labelling, candidate)
     for label in range(changes.rows):
         change, region = changes[label], labelling.regions[label]
         if change[REACHED]:

@@ -14,8 +14,9 @@ from steadfit.detection.points import proposals
 from steadfit.detection.points.assignment import Assignment, Share
 from steadfit.detection.points.conclusion import conclude, covered_size, obeys
 from steadfit.detection.points.criterion import turning_of
+from steadfit.detection.points.gaps import split_at_gaps, split_lines
 from steadfit.detection.points.kinds import Kind, open_kinds
-from steadfit.detection.points.merging import Shape, merge
+from steadfit.detection.points.merging import Shape, adjacent, merge
 from steadfit.detection.points.partition import MOST_BAND, TAIL, Partition, split_by_label
 from steadfit.detection.points.records import FREE
 from steadfit.detection.points.relabelling import split_pieces, transfer
@@ -89,7 +90,12 @@ def _report(
     is_image: bool,
 ) -> Groups:
     """Fit the wanted shapes to their rows, and rank them by the length or area that they cover."""
-    scene, shapes = partition.scene, merge(partition)
+    if request.max_gap is None:
+        split_lines(partition)
+        touches = adjacent(partition)
+    else:
+        touches = split_at_gaps(partition, rows, pool, request.max_gap, request.threads)
+    scene, shapes = partition.scene, merge(partition, touches)
     members, by_family = partition.all_members(), {kind.family: kind for kind in limited}
     ranked: list[tuple[float, Shape, Indices]] = []
     for kind in limited:
@@ -106,6 +112,7 @@ def _report(
             continue
         if kind.family not in by_family or obeys(partition, shape, own, by_family[kind.family]):
             ranked.append((covered_size(kind.job, scene.cloud, own, kind.span), shape, own))
+    seen = [shape.kind for shape in sorted(shapes, key=lambda one: -one.count)]
     ranked.sort(key=lambda entry: -entry[0])
     places = np.full(len(partition.regions) + 1, FREE)
     for place, (_, shape, _) in enumerate(ranked):
@@ -122,7 +129,8 @@ def _report(
                 found.append((shape.kind.task, values, numbers[is_inlier]))
                 kept.append(place)
     return Groups.of(found)._replace(
-        share=Share(assignment, tuple(places[:-1].tolist())).take(kept)
+        seen=tuple(kind.family.name for kind in seen),
+        share=Share(assignment, tuple(places[:-1].tolist())).take(kept),
     )
 
 

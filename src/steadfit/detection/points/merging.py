@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from steadfit.data.arrays import Floats
+from steadfit.data.arrays import Booleans, Floats
 from steadfit.data.blocks import Points
 from steadfit.detection.points.criterion import FORM_ERROR, MOST_WARP, least_slimness
 from steadfit.detection.points.fitting import distances, draw_points, project
@@ -92,8 +92,21 @@ def _sharing_cost(job: Job, feet: Mat, table: Mat, steps: int, params: Vec, squa
     return cost
 
 
-def _shapes(partition: Partition) -> list[Shape]:
-    """A shape for each region, linked to those that it may join: closed curves bridge any gap."""
+def adjacent(partition: Partition) -> Booleans:
+    """Which pairs of labels may join: those that the graph links, and those that bridge gaps.
+
+    The pieces of one region have been parted on purpose.
+    """
+    count, graph = len(partition.regions), partition.scene.graph
+    touches = np.zeros((count, count), bool)
+    _mark_neighbours(graph.starts, graph.links, partition.labels, count, touches.ravel())
+    bridges = np.array([bridges_gaps(one.kind, one.correlated) for one in partition.regions], bool)
+    origins = np.array([one.origin for one in partition.regions])
+    return (touches & (origins[:, None] != origins)) | np.outer(bridges, bridges)
+
+
+def _shapes(partition: Partition, touches: Booleans) -> list[Shape]:
+    """A shape for each region, linked to those that it may join."""
     scene, members, regions = partition.scene, partition.all_members(), partition.alive()
     shapes = []
     for region in regions:
@@ -107,14 +120,8 @@ def _shapes(partition: Partition) -> list[Shape]:
             else 1.0
         )
         shapes.append(Shape(region.kind, region.params, [region], feet, table, price, weight))
-    places, touches = np.full(len(partition.regions) + 1, FREE), np.zeros((len(shapes),) * 2, bool)
-    places[[region.label for region in regions]] = np.arange(len(regions))
-    graph = scene.graph
-    _mark_neighbours(
-        graph.starts, graph.links, places[partition.labels], len(shapes), touches.ravel()
-    )
-    is_closed = np.array([bridges_gaps(one.kind, one.correlated) for one in regions], bool)
-    touches |= np.outer(is_closed, is_closed)
+    labels = [region.label for region in regions]
+    touches = touches[np.ix_(labels, labels)]
     for one, other in np.argwhere(touches | touches.T).tolist():
         if one != other and shapes[one].kind.span == shapes[other].kind.span:
             shapes[one].neighbours.add(shapes[other])
@@ -132,6 +139,7 @@ def _joined(one: Shape, other: Shape) -> Shape | None:
         spread = feet.var(axis=1).sum()
         if (
             weight < 1
+            and one.kind is other.kind
             and squares.max() < FORM_ERROR**2 * spread
             and (squares < MOST_WARP**2 * table[:, VARIANCE]).all()
         ):
@@ -145,9 +153,9 @@ def _joined(one: Shape, other: Shape) -> Shape | None:
     return best
 
 
-def merge(partition: Partition) -> list[Shape]:
+def merge(partition: Partition, touches: Booleans) -> list[Shape]:
     """The shapes that the regions make. Each region keeps its own parameters, to label points by."""
-    waiting, done = sorted(_shapes(partition), key=lambda shape: shape.count), []
+    waiting, done = sorted(_shapes(partition, touches), key=lambda shape: shape.count), []
     is_merged: set[Shape] = set()
     while waiting:
         shape = waiting.pop()

@@ -14,6 +14,7 @@ from steadfit.detection.points.records import (
     FREE,
     GAIN,
     NOISE,
+    PRICE,
     WEIGHT,
     Candidate,
     Labelling,
@@ -39,6 +40,7 @@ class Region:
     correlated: float
     share: float
     by_cells: bool
+    origin: int  # the label of the region that it is a piece of, or its own
     generation: int = 0  # how many regions it descends from
     is_settled: bool = False  # no other shape has described its points better
     slimness: float = 0.0
@@ -122,7 +124,9 @@ class Partition:
         own, label = self.candidate, len(self.regions)
         gain, band = self._gain_and_band()
         params = self.params[: kind.size].copy()
-        region = Region(label, kind, params, band, own.correlated, own.share, by_cells, generation)
+        region = Region(
+            label, kind, params, band, own.correlated, own.share, by_cells, label, generation
+        )
         region.slimness, region.evidence = own.slimness, own.evidence
         self.regions.append(region)
         self.table[label] = own.noise, own.weight, own.price, gain, 0.0, kind.dof, own.is_warped
@@ -132,13 +136,22 @@ class Partition:
             self._size_tables()
         return region
 
-    def copy_region(self, region: Region) -> Region:
-        """A new region with the same shape and no points."""
-        copy = dataclasses.replace(region, label=len(self.regions), params=region.params.copy())
-        self.table[copy.label] = self.table[region.label]
-        self.regions.append(copy)
-        self._size_tables()
-        return copy
+    def split(self, region: Region, members: Indices, pieces: Indices) -> None:
+        """Make each piece but the largest a region of its own, or free it if it cannot pay for one."""
+        names, places, sizes = np.unique(pieces, return_inverse=True, return_counts=True)
+        labels, row = np.full(len(names), FREE), self.table[region.label].copy()
+        largest = sizes.argmax()
+        for piece in np.flatnonzero(sizes * row[GAIN] > row[PRICE]).tolist():
+            if piece != largest:
+                labels[piece] = len(self.regions)
+                self.table[labels[piece]], self.table[labels[piece], COUNT] = row, sizes[piece]
+                copy = dataclasses.replace(
+                    region, label=len(self.regions), params=region.params.copy()
+                )
+                self.regions.append(copy)
+                self._size_tables()
+        labels[largest], self.table[region.label, COUNT] = region.label, sizes[largest]
+        self.labels[members] = labels[places]
 
     def recount(self) -> None:
         """Bring the table's counts up to date with the labels."""

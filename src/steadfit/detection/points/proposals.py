@@ -144,7 +144,10 @@ def _try_kinds(
         found = max(
             fit_robustly(kind.job, scene.cloud, points, trials, uses_estimate, params), floor
         )
-        if found < (NEARLY if is_simpler else CLOSER) * noise:
+        is_misfit = (
+            kind.dof > own.dof and kind.is_wanted and not own.is_flat and region.correlated > WHITE
+        )
+        if found < (NEARLY if is_simpler or is_misfit else CLOSER) * noise:
             partition.candidate.noise = (
                 0.5 * found
             )  # which is too high if half the points are others

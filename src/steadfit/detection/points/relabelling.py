@@ -87,26 +87,10 @@ def transfer(partition: Partition, is_first: bool = False) -> None:
 
 
 def split_pieces(partition: Partition) -> None:
-    """Make each connected piece of a flooded region a region of its own, if it can pay for that."""
-    labels, table = partition.labels, partition.table
-    is_flooded = np.array(
-        [
-            not (region.by_cells or bridges_gaps(region.kind, region.correlated))
-            for region in partition.regions
-        ]
-        + [False]
-    )
-    pieces = partition.scene.graph.components(np.where(is_flooded[labels], labels, FREE))
-    sizes, is_seen = np.bincount(pieces, is_flooded[labels], len(labels)), set()
-    roots = np.flatnonzero(sizes)
-    new_labels = labels.copy()
-    for root in roots[np.argsort(-sizes[roots], kind="stable")].tolist():
-        label = labels.item(root)
-        if label in is_seen:
-            is_paying = sizes[root] * table[label, GAIN] > table[label, PRICE]
-            new_labels[root] = (
-                partition.copy_region(partition.regions[label]).label if is_paying else FREE
-            )
-        is_seen.add(label)
-    labels[:] = new_labels[pieces]
-    partition.recount()
+    """Split each region that was flooded into the pieces that are still connected."""
+    pieces, members = partition.scene.graph.components(partition.labels), partition.all_members()
+    for region in partition.alive():
+        own = members[region.label]
+        is_whole = region.by_cells or bridges_gaps(region.kind, region.correlated)
+        if not is_whole and np.ptp(pieces[own]):
+            partition.split(region, own, pieces[own])

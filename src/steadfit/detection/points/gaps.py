@@ -1,0 +1,92 @@
+"""Split regions where their points leave a gap, and say which regions lie within one of each other."""
+
+import numpy as np
+
+from steadfit.data.arrays import Booleans, Floats, Rows
+from steadfit.detection.points.assignment import Assignment
+from steadfit.detection.points.fitting import distances
+from steadfit.detection.points.graph import NEIGHBOURS
+from steadfit.detection.points.partition import Partition, Region, split_by_label
+from steadfit.detection.points.records import FREE
+from steadfit.detection.points.tree import Indices
+
+# A gap in a line is open space if it is this many times the widest of its neighbours. Derived:
+# among points at random, one gap in 600,000 is.
+WIDE = 6.0
+CELLS_IN_GAP = 8  # a given gap is measured between cells, and so to about an eighth of itself
+
+
+def _open_spaces(partition: Partition, region: Region, members: Indices) -> Indices:
+    """The piece of a line that each member is in. Points of other shapes on it leave no open space."""
+    scene = partition.scene
+    coords, residuals = scene.coords[: scene.dims], np.empty(scene.size)
+    distances(region.kind.job, coords, region.params, residuals)
+    direction = np.linalg.eigh(np.cov(coords[:, members]))[1][:, -1]
+    along = direction @ coords
+    is_on = np.abs(residuals) <= region.band * partition.noise(region)
+    places = np.sort(along[is_on | (partition.labels == region.label)])
+    gaps = np.diff(places)
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(gaps, NEIGHBOURS), NEIGHBOURS).max(
+        axis=1
+    )
+    widest = np.maximum(windows[: len(gaps)], windows[NEIGHBOURS + 1 :])
+    is_open = gaps > WIDE * np.maximum(widest, partition.noise(region))
+    return np.searchsorted(places[1:][is_open], along[members], "right")
+
+
+def split_lines(partition: Partition) -> None:
+    """Split straight lines at open space. A graph bridges a dozen spacings of a curve."""
+    members = partition.all_members()
+    for region in partition.alive():
+        own = members[region.label]
+        if region.kind.is_flat and region.kind.span == 1 and len(own) > NEIGHBOURS:
+            partition.split(region, own, _open_spaces(partition, region, own))
+
+
+def _thinned(coords: Floats, gap: float) -> tuple[Floats, Indices]:
+    """One point of each cell of a grid, and each point's cell."""
+    cells = np.floor(coords * (CELLS_IN_GAP / gap))
+    order = np.lexsort(cells)
+    is_first = np.append(True, np.diff(cells[:, order]).any(axis=0))
+    places = np.empty(len(order), np.int64)
+    places[order] = np.cumsum(is_first) - 1
+    return coords[:, order[is_first]].T, places
+
+
+def split_at_gaps(
+    partition: Partition, rows: Rows, pool: Indices, max_gap: float, threads: int
+) -> Booleans:
+    """Split regions at gaps wider than the user's. Returns which pairs of labels are that near.
+
+    Gaps are measured among all the rows, since those of a sample are wider.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial import KDTree
+
+    scene, gap = partition.scene, max_gap / partition.scene.frame.unit
+    labels = Assignment.of(partition).label(rows, pool, threads)[0]
+    members, owned = partition.all_members(), split_by_label(labels, len(partition.regions))
+    trees: dict[int, KDTree] = {}
+    for region in partition.alive():
+        own, others = members[region.label], rows.x[pool[owned[region.label]]]
+        points, cells = _thinned(
+            np.hstack([scene.coords[: scene.dims, own], scene.frame.coords(others)]), gap
+        )
+        pairs = KDTree(points).query_pairs(gap, output_type="ndarray")
+        links = coo_array((np.ones(len(pairs), bool), pairs.T), (len(points),) * 2)
+        pieces = connected_components(links, directed=False)[1]
+        own_pieces = pieces[cells[: len(own)]]
+        partition.split(region, own, own_pieces)
+        for label, first in zip(*np.unique(partition.labels[own], return_index=True), strict=True):
+            if label != FREE:
+                trees[int(label)] = KDTree(points[pieces == own_pieces[first]])
+    is_near = np.zeros((len(partition.regions),) * 2, bool)
+    for one, tree in trees.items():
+        for other in filter(one.__lt__, trees):
+            apart = np.maximum(tree.mins - trees[other].maxes, trees[other].mins - tree.maxes).max()
+            if apart <= gap:
+                is_near[one, other] = (
+                    tree.query(trees[other].data, distance_upper_bound=gap)[0].min() <= gap
+                )
+    return is_near
