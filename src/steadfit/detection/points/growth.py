@@ -14,7 +14,7 @@ from steadfit.detection.points.criterion import (
     weigh_move,
 )
 from steadfit.detection.points.fitting import draw_points, refit, shape_normals
-from steadfit.detection.points.records import DOF, FREE, NOISE, Candidate, Cloud, Labelling
+from steadfit.detection.points.records import COUNT, DOF, FREE, NOISE, Candidate, Cloud, Labelling
 from steadfit.detection.points.support import find_cells, flood, list_members, look_at, measure
 from steadfit.detection.points.tree import value_range
 from steadfit.jit import (
@@ -45,9 +45,12 @@ CELLS_SLAB = 4.0  # bands: the width of a slab of cells, which the consensus sea
 LEAST_SHARE = 0.25  # of a flooded slab: with fewer of its points on the shape, it is clutter
 # The noise of a first, flat region, over that of its neighbourhoods. Tuned on roofs and on machined
 # parts: more lets it run over a ridge, and less only makes more regions to merge.
-ROUGHEST_FLAT = 1.5
+ROUGHEST_FLAT = 1.35
 ROUGHEST = 6.0  # the same for any region. More lets the ground take in hedges and cars
 ROUGHEST_FRESH = 3.0  # times the noise of its consensus: a rougher shape is for a wider search
+FAR_LARGER = (
+    16  # times the points that a candidate started from. A budget: it does not take that on
+)
 THICK = 0.4  # of their breadth: neighbourhoods so rough lie within the noise, and do not measure it
 FEWEST_FREE = 6  # neighbours of a seed
 SEED_MARGIN = 4.0  # nats over the logarithm of the trials, which is about what chance gives
@@ -75,8 +78,8 @@ def _noise_limits(cloud: Cloud, candidate: Candidate, by_cells: bool) -> tuple[f
 
 
 @hot
-def _is_duplicate(labelling: Labelling, candidate: Candidate) -> bool:
-    """Whether most members are in one region that is as close and as general, by majority vote."""
+def _is_duplicate(labelling: Labelling, candidate: Candidate, seeds: int) -> bool:
+    """Whether most members are in another region that describes them about as well."""
     step, leader, lead, votes = 1 + candidate.count // AXES_POINTS, FREE, 0, 0
     for j in range(0, candidate.count, step):
         label = labelling.labels[candidate.members[j]]
@@ -84,9 +87,15 @@ def _is_duplicate(labelling: Labelling, candidate: Candidate) -> bool:
         lead += 1 if label == leader else -1
     for j in range(0, candidate.count, step):
         votes += step * (labelling.labels[candidate.members[j]] == leader)
-    if leader == FREE or 2 * votes <= candidate.count:
+    if leader == FREE or leader == candidate.parent or 2 * votes <= candidate.count:
         return False
     region = labelling.regions[leader]
+    if (
+        region[COUNT] > FAR_LARGER * seeds
+        and region[NOISE] < 4.0 * candidate.noise
+        and not candidate.is_fresh
+    ):
+        return True
     return region[DOF] >= candidate.dof and region[NOISE] < 1.5 * candidate.noise
 
 
@@ -131,7 +140,7 @@ def grow(
             is_whole, most = flood(job, cloud, labelling, candidate, most), 4 * candidate.size
         elif candidate.count:
             find_cells(job, cloud, labelling, candidate)
-        if candidate.count < fewest or (candidate.is_fresh and _is_duplicate(labelling, candidate)):
+        if candidate.count < fewest or _is_duplicate(labelling, candidate, seeds.size):
             return
         is_last = is_whole and abs(candidate.count - count) <= SETTLED * count
         count, members = candidate.count, candidate.members[: candidate.count]

@@ -96,11 +96,11 @@ class Partition:
         self.labelling.regions = Mat.of(self.table)
         self.labelling.regions.rows = len(self.regions)
 
-    def start(self, kind: Kind) -> Floats:
+    def start(self, kind: Kind, parent: int = FREE) -> Floats:
         """Make the candidate one of this kind, and return its parameters, to be filled in."""
         self.candidate.params = Vec(self.params.ctypes.data, kind.size)
         self.candidate.is_wanted, self.candidate.is_cautious = kind.is_wanted, False
-        self.candidate.is_fresh = False
+        self.candidate.is_fresh, self.candidate.parent = False, parent
         return self.params[: kind.size]
 
     @property

@@ -138,7 +138,7 @@ def _try_kinds(
         may_be_closer = noise > floor and (may_be_wrong or kind.is_wanted)
         if len(points) < kind.dof + 3 or not (is_simpler or may_be_closer):
             continue
-        params, trials = partition.start(kind), ROBUST_TRIALS[kind.is_wanted]
+        params, trials = partition.start(kind, region.label), ROBUST_TRIALS[kind.is_wanted]
         trials //= 1 if kind.family.is_compiled else ROBUST_TRIALS[0]
         uses_estimate = kind.is_wanted or kind.is_flat
         found = max(
@@ -178,9 +178,11 @@ def _with_neighbour(partition: Partition, members: Indices) -> Indices:
     return np.concatenate([own[np.arange(size) * len(own) // size] for own in (members, others)])
 
 
-def _needs_cells(region: Region) -> bool:
+def _needs_cells(partition: Partition, region: Region) -> bool:
     """Whether a flood may stop short: at any gap in a curve, or where clutter parts a surface."""
-    is_cluttered = region.share < CLUTTERED and region.correlated < WHITE
+    is_cluttered = (
+        region.share < CLUTTERED and max(region.correlated, partition.labelling.correlated) < WHITE
+    )
     return region.by_cells or region.kind.span == 1 or is_cluttered
 
 
@@ -189,7 +191,7 @@ def _regrow(
 ) -> Region | None:
     """Grow a first, cautious region again. Even if it gets no farther, it is better measured."""
     candidate = partition.candidate
-    partition.start(region.kind)[:] = region.params
+    partition.start(region.kind, region.label)[:] = region.params
     candidate.noise = partition.noise(region)
     new = _try(partition, region.kind, members, by_cells, 1)
     if new is None and candidate.count:
@@ -208,11 +210,11 @@ def _challenge(partition: Partition, region: Region, kinds: Sequence[Kind]) -> l
     if region.generation == 0 and not region.by_cells:
         if (new := _regrow(partition, region, members, own.span == 1)) and own.span == 1:
             return [new]
-        if own.span > 1 and _needs_cells(new or region):
+        if own.span > 1 and _needs_cells(partition, new or region):
             new = _regrow(partition, new or region, members, True) or new
         if new:
             return [new]
-    by_cells = _needs_cells(region)
+    by_cells = _needs_cells(partition, region)
     made = _try_kinds(partition, region, kinds, members, by_cells)
     if not made and region.correlated > 0 and len(members) > 2 * PART:  # it may be several shapes
         rivals = [

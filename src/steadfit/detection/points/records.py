@@ -57,7 +57,8 @@ class Candidate(Struct):
     params: Vec
     noise: float  # with the floor applied
     share: float  # of the slab's points that are the shape's
-    is_fresh: bool  # it is to be a new shape, and not a better form of an old one
+    is_fresh: bool  # it comes from a consensus
+    parent: int  # the label of the region that it would improve on, or FREE
     is_cautious: bool  # it is a first, flat region, which stops at the least sign of an edge
     slab: float  # the slab's half-width in bands, before the neighbours' reach is added
     is_wanted: bool

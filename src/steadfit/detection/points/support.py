@@ -19,6 +19,7 @@ from steadfit.detection.points.criterion import (
 from steadfit.detection.points.fitting import NUDGE, distances, gather, project
 from steadfit.detection.points.records import (
     CONTRARY,
+    DOF,
     FREE,
     HELD,
     IGNORED,
@@ -58,7 +59,7 @@ from steadfit.numerics.vectors import clamp, copy_matrix, fill_matrix
 from steadfit.optim.job import Job
 
 LEAST_COSINE = 0.8  # between a point's normal and the shape's: 37 degrees
-NORMAL_ERROR = 1.0  # three standard errors of a neighbourhood's slope, over roughness / breadth
+NORMAL_ERROR = 0.65  # two standard errors of a neighbourhood's slope, over roughness / breadth
 PURITIES = 0.45, 0.95  # the range of the share in the band that a supporting cell is taken to have
 FINEST_CELLS = 1024  # a budget: a large slab is cut no finer than into about this many cells
 
@@ -217,14 +218,19 @@ def _list_slab(cloud: Cloud, candidate: Candidate, residuals: Vec, box: Mat) -> 
 
 
 @hot
-def _point_gains(cloud: Cloud, candidate: Candidate, gains: Vec) -> None:
+def _point_gains(cloud: Cloud, labelling: Labelling, candidate: Candidate, gains: Vec) -> None:
     """The log-likelihood ratio that each point gives for its cell being on the shape."""
     purity = clamp(candidate.share, PURITIES[0], PURITIES[1])
     for j in range(gains.size):
         chance = BAND * candidate.noise / half_width(cloud, candidate, candidate.numbers[j])
         is_inside = candidate.states[j] == INSIDE
         gain = log(purity / chance if is_inside else (1.0 - purity) / (1.0 - chance))
-        gains[j] = gain if candidate.states[j] <= OUTSIDE else 0.0
+        label = labelling.labels[candidate.numbers[j]]
+        # A new shape gains nothing from points that one of its kind has explained.
+        is_explained = (
+            candidate.is_fresh and label != FREE and labelling.regions[label, DOF] >= candidate.dof
+        )
+        gains[j] = 0.0 if candidate.states[j] > OUTSIDE or (is_explained and is_inside) else gain
 
 
 @kernel
@@ -278,7 +284,7 @@ def find_cells(job: Job, cloud: Cloud, labelling: Labelling, candidate: Candidat
     measure(job, cloud, labelling, candidate, 0)
     size = candidate.size
     gains, is_kept = vector(arena, size), integers(arena, size, 0)
-    _point_gains(cloud, candidate, gains)
+    _point_gains(cloud, labelling, candidate, gains)
     tree.coords, tree.order = matrix(arena, 3, size), integers(arena, size, 0)
     tree.nodes, tree.boxes = (
         integers(arena, FIELDS * (2 * size + 1), 0),
