@@ -90,3 +90,10 @@ def test_the_defocused_edge_of_a_real_part(reference_data):
     (edge,) = [one for one in found if 570 < one.model.point[0] < 615 and one.model.point[1] < 560]
     assert edge.model.point[0] == pytest.approx(591.5, abs=0.5)
     assert edge.extent.size > 500
+
+
+def test_a_narrow_region_round_a_soft_edge():
+    ramp = np.clip((np.indices((500, 600))[1] - 290.5) / 20, 0, 1.0)
+    image = pictures.photograph(ramp, np.random.default_rng(0), noise=1.5)
+    (edge,) = sf.detect("line", image, where={"x": (280, 320), "y": (100, 400)})
+    assert edge.model.point[0] == pytest.approx(300.5, abs=0.5)

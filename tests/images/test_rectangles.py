@@ -70,3 +70,23 @@ def test_playing_cards(reference_data):
     np.testing.assert_allclose(
         [one.model.size for one in found], [(127, 86)] * len(found), atol=0.4
     )
+
+
+def test_chance_alignments_of_lines_are_seldom_rectangles():
+    rng, counts = np.random.default_rng(0), []
+    for _ in range(5):
+        starts = rng.uniform(0, SIZE[::-1], (40, 2))
+        ends = starts + rng.uniform(30, 120, (40, 1)) * np.eye(2)[rng.integers(2, size=40)]
+        cover = np.max(
+            [pictures.stroke(SIZE, a, b, 2) for a, b in zip(starts, ends, strict=True)], 0
+        )
+        found = sf.detect("rectangle", pictures.photograph(cover, rng, blur=0.7, noise=2))
+        counts.append(sum(one.coverage < 0.8 for one in found))
+    assert np.mean(counts) <= 1
+
+
+@pytest.mark.parametrize("method", ["ransac", "hough", "minzone"])
+def test_every_method_finds_the_same_rectangles(method):
+    cover = pictures.box(SIZE, 80, 80, 90, 50, 0.3) + pictures.box(SIZE, 200, 160, 100, 60, 0.3)
+    expected = [pytest.approx(one, abs=0.2) for one in values(sf.detect("rectangle", cover))]
+    assert values(sf.detect("rectangle", cover, method=method)) == expected

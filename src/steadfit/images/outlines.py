@@ -24,6 +24,7 @@ from steadfit.models.shapes.ellipse import Ellipse
 
 Numbers = NDArray[np.int64]
 SHAPES = ("line", "circle", "ellipse", "rectangle")  # In the order of the kinds of outline.
+BUSY = 0.12  # Tuned on grids: a busy drawing has edgels in this share of its pixels.
 _NAMES = np.array(SHAPES, object)
 
 
@@ -44,7 +45,7 @@ class Outlines(NamedTuple):
     shapes: list[str]
     pitches: Floats  # the length of a pixel in the layer where each was found
     detours: list[Detour]
-    is_photograph: bool
+    is_busy: bool  # whether the image is a photograph, or as full of edges
 
 
 @kernel
@@ -112,9 +113,8 @@ def _search_layer(layer: Layer, names: Sequence[str], viewing: Viewing) -> Outli
         members[is_repeat] = np.arange(image.edgels.rows - 1, len(points))
     pitches, detours = np.full(len(ends), layer.pitch), _detours_of(layer, ranks)
     shapes = _NAMES[kinds].tolist()
-    return Outlines(
-        points, normals, members, ends, shapes, pitches, detours, bool(image.is_photograph)
-    )
+    is_busy = image.is_photograph or len(points) > BUSY * image.width * image.height
+    return Outlines(points, normals, members, ends, shapes, pitches, detours, bool(is_busy))
 
 
 def _merged(fine: Outlines, coarse: Outlines) -> Outlines:
@@ -134,7 +134,7 @@ def _merged(fine: Outlines, coarse: Outlines) -> Outlines:
         [shapes[k] for k in order],
         pitches[order],
         detours,
-        fine.is_photograph,
+        fine.is_busy,
     )
 
 

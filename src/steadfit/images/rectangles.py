@@ -24,10 +24,11 @@ from steadfit.images.edge_image import (
     end_outline,
     is_inside,
 )
+from steadfit.images.edgels.noise import NOISE_MULTIPLE
 from steadfit.images.indices import descending_order, index_room
 from steadfit.images.line_fit import LineFit, add_edgel, closeness, refit, start_line
 from steadfit.images.splitting import straight_seeds, unpack
-from steadfit.images.validation import is_significant
+from steadfit.images.validation import is_significant, typical_strength
 from steadfit.jit import (
     Ints,
     Mat,
@@ -40,6 +41,7 @@ from steadfit.jit import (
     stack,
     stack_matrix,
 )
+from steadfit.numerics.vectors import clamp
 
 DOF = 5  # The parameters of a rectangle.
 CORNER = 1.5  # Derived: smoothing rounds this much of a side at each end.
@@ -52,7 +54,7 @@ REACH = 3.0  # They are so many times as long as the piece.
 REFITS = 2
 RANKS = 1000  # Coverages are ranked in so many steps.
 
-# Tuned on the rendered rectangles of scenes/pictures.py.
+# Tuned on rendered rectangles, on a picture of overlapping cards, and on street photographs.
 BAND = 1.2  # A side's edgels are this near to it.
 ALIGNED = 0.94  # Their normals are within 20 degrees of its own.
 STRAY = 0.15  # They have this share of the piece's strength.
@@ -61,7 +63,13 @@ WHOLE, PARTIAL = 0.9, 0.55  # A rectangle has edgels along these shares of its l
 LEEWAY = 0.1  # Refitting may raise a box's coverage by this much.
 HIDDEN = 0.3  # In a partial one, a step without an edgel cancels this much of a step with one.
 LEAST_SEEN, FEWEST = 0.15, 4  # Each side has edgels along this share of it, and so many.
-STEADY = 0.012  # The edgels of a partial rectangle are within this share of its shorter side.
+BENT, BENT_SHARE = 3.5, 0.1  # Blur bends this much of a side; the fit leaves out up to that share.
+STEADY, ROUGH = 0.25, 0.45  # Beyond noise, a partial one's edgels and a whole one's have this RMS.
+STEADY_SHARE = 0.008  # The partial one's is also within this share of its shorter side.
+ALIKE = 0.8  # The harmonic mean of its strengths is this share of their plain mean.
+BEYOND = 3.0, 11.0  # A side runs on if it has edgels along most of this stretch past a corner.
+FEWEST_CORNERS = 2  # A partial one shows so many corners.
+MOST_RUN_ON = 1  # Only so many of its sides run on, or its corners are mere crossings.
 
 HITS, STEPS, OFFSET = range(3)  # The columns of the candidates for a side.
 
@@ -272,7 +280,8 @@ def _refit_box(image: EdgeImage, search: BoxSearch, box: Box) -> float:
     xx = xy = yy = steps = 0.0
     for side in range(4):
         c, s, first = box.cosine, box.sine, search.count
-        own = _gather(image, search, c, s, box.right, box.bottom + CORNER, box.top - CORNER)
+        margin = clamp(BENT_SHARE * (box.top - box.bottom), CORNER, BENT)
+        own = _gather(image, search, c, s, box.right, box.bottom + margin, box.top - margin)
         if not _is_seen(search.count - first, own):
             return FAR
         start_line(line, image.edgels[search.found[first]])
@@ -297,6 +306,39 @@ def _refit_box(image: EdgeImage, search: BoxSearch, box: Box) -> float:
     return math.sqrt(abs(xx * s * s - 2.0 * xy * c * s + yy * c * c) / search.count)
 
 
+@inline
+def _hits(image: EdgeImage, search: BoxSearch, box: Box, low: float, high: float) -> int:
+    """Count the edgels along a stretch of the line of a box's right side, without keeping them."""
+    kept = search.count
+    _gather(image, search, box.cosine, box.sine, box.right, low, high)
+    hits, search.count = search.count - kept, kept
+    return hits
+
+
+@kernel
+def _has_corners(image: EdgeImage, search: BoxSearch, box: Box) -> bool:
+    """Whether enough of a box's sides meet at its corners, and few go on past them."""
+    run_on = corners = 0
+    for _ in range(4):
+        for low in box.top + BEYOND[0], box.bottom - BEYOND[1]:
+            run_on += _hits(image, search, box, low, low + BEYOND[1] - BEYOND[0]) > FEWEST
+        near = BEYOND[1] + BENT_SHARE * (box.top - box.bottom)
+        arrives = _hits(image, search, box, box.top - near, box.top) >= FEWEST
+        _turn(box)
+        near = BEYOND[1] + BENT_SHARE * (box.top - box.bottom)
+        corners += arrives and _hits(image, search, box, box.bottom, box.bottom + near) >= FEWEST
+    return corners >= FEWEST_CORNERS and run_on <= MOST_RUN_ON
+
+
+@kernel
+def _is_one_edge(image: EdgeImage, search: BoxSearch, harmonic_mean: float) -> bool:
+    """Whether the edgels that were gathered are alike in strength, as one object's are."""
+    total = 0.0
+    for i in range(search.count):
+        total += image.edgels[search.found[i], STRENGTH]
+    return harmonic_mean * search.count > ALIKE * total
+
+
 @kernel
 def _propose(image: EdgeImage, search: BoxSearch, seed: int, side: int, box: Box) -> float:
     """Fit the best box on one side of a piece, and gather its edgels. Returns its coverage.
@@ -318,8 +360,14 @@ def _propose(image: EdgeImage, search: BoxSearch, seed: int, side: int, box: Box
         if scatter == FAR:
             return 0.0
     width, height, found = box.right - box.left, box.top - box.bottom, search.found[: search.count]
-    is_steady = box.coverage > WHOLE or scatter < STEADY * min(width, height)
-    if box.coverage < PARTIAL or not is_steady:
+    strength = typical_strength(image, found)
+    jitter, is_whole = image.least_strength / NOISE_MULTIPLE / strength, box.coverage > WHOLE
+    most = ROUGH if is_whole else min(STEADY_SHARE * min(width, height), STEADY)
+    if box.coverage < PARTIAL or scatter > math.hypot(most, jitter):
+        return 0.0
+    if not (
+        is_whole or (_is_one_edge(image, search, strength) and _has_corners(image, search, box))
+    ):
         return 0.0
     return box.coverage * is_significant(
         image, found, 2.0 * (width + height), box.coverage, DOF, closeness(scatter, 1.0)

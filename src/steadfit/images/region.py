@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from steadfit.errors import InputError
 
-SURROUND = 16  # Derived: the filters reach 3 pixels, or 12 in the layer for soft edges.
+SURROUND = 32  # Derived: the filters reach 3 pixels, or 24 where soft edges are halved three times.
+LEAST_SIDE = 200  # Derived: the pyramid can halve a side of this length three times.
 
 
 class Region(NamedTuple):
@@ -56,7 +57,9 @@ def region_mask(where: Any, height: int, width: int) -> NDArray[np.bool_]:
 
 def _surrounding(is_used: ArrayLike) -> slice:
     first, last = np.flatnonzero(is_used)[[0, -1]].tolist()
-    return slice(max(first - SURROUND, 0), last + 1 + SURROUND)
+    margin = max(SURROUND, (LEAST_SIDE + first - last) // 2)
+    start = max(min(first - margin, np.size(is_used) - LEAST_SIDE), 0)
+    return slice(start, max(last + 1 + margin, LEAST_SIDE))
 
 
 def as_region(where: Any, height: int, width: int) -> Region:

@@ -138,8 +138,9 @@ def find_in_image(request: Request, image: Any, viewing: Viewing) -> ImageShapes
         images.find_outlines(image, names, viewing),
         isinstance(request.method, Auto),
     )
-    # Among all the edges of a photograph, chance alignments outvote the outlines.
-    is_linked = is_auto or outlines.is_photograph
+    # Among all the edges of a busy picture, chance alignments outvote the outlines. So they do for
+    # a rectangle, which can lay its sides on those of any others.
+    is_linked = is_auto or outlines.is_busy or "rectangle" in names
     if not is_linked or _is_dotted(image, viewing, outlines):
         shapes = _among_edges(request, outlines.points, outlines.normals, viewing)
         if not (is_linked and _are_linked(shapes, outlines)):

@@ -24,6 +24,7 @@ from steadfit.images.edgels.linking import is_closed, link_chains
 from steadfit.images.edgels.noise import estimate_noise
 from steadfit.jit import assign, hot, kernel, stack, vector
 from steadfit.jit.narrow import load32, load_byte, single, store32
+from steadfit.numerics.vectors import clamp
 
 OWN_BLUR = 1.4  # Derived: the variance that sampling, smoothing and differencing give a step.
 STEP = 4  # A budget: the blur is taken at one edgel in so many, since nearer ones are alike.
@@ -77,10 +78,13 @@ def trace_chains(image: EdgeImage) -> None:
     extract_edgels(image)
     link_chains(image)
     if image.region.size:
+        strongest = 0.0
         for i in range(1, image.edgels.rows):
             edgel = image.edgels[i]
             edgel[OWNER] = FREE if is_visible(image, edgel[X], edgel[Y]) else CLAIMED
+            strongest = max(edgel[STRENGTH] * (edgel[OWNER] == FREE), strongest)
         remove_claimed(image)
+        image.peak_strength = clamp(strongest, image.least_strength, image.peak_strength)
 
 
 @kernel

@@ -51,7 +51,7 @@ NEARBY = 3  # An edge of one layer is sought within so many of that layer's pixe
 RIPPLE = 2.0  # A soft edge is up to so many times as steep as the coarse layer sees it.
 MOSTLY = 0.75  # A chain is soft if this share of its pieces is.
 CLEAR_RISE = 0.15  # A soft edge is worth a layer if it rises by this share of the image's range.
-FEWEST, LEAST_SHARE = 100, 0.04  # Such edges need so many edgels, and this share of all.
+FEWEST, LEAST_SHARE = 100, 0.04  # Such edges need so many edgels or half, and this share.
 
 
 @kernel
@@ -98,7 +98,7 @@ def has_soft_edges(image: EdgeImage) -> bool:
         may_be = (middle[BLUR] > SUSPECT) & (middle[STRENGTH] * STEP * SAMPLES > 2.0 * least_rise)
         if may_be and _is_soft(image, chain, least_rise):
             count += chain.rows
-    return count > max(FEWEST, LEAST_SHARE * image.edgels.rows)
+    return count > max(min(FEWEST, image.edgels.rows >> 1), LEAST_SHARE * image.edgels.rows)
 
 
 @kernel
