@@ -13,7 +13,7 @@ from steadfit.plot.labels import axis_labels
 from steadfit.plot.nyquist import draw_complex, nyquist_panels, plot_complex
 from steadfit.plot.residuals import draw_residuals
 from steadfit.plot.shapes import draw_shape
-from steadfit.plot.style import legend, literal, new_figure, tidy
+from steadfit.plot.style import legend, new_figure, set_title, tidy
 from steadfit.results.fit import Fit
 from steadfit.results.shown import shown_rows
 from steadfit.results.summary import headline
@@ -75,7 +75,7 @@ def _draw_form(fit: Fit, figure: Any, title: str | None) -> Any:
     shown, grid = shown_rows(fit), figure.add_gridspec(2, 1, height_ratios=(3.5, 1))
     ax, below = add_axes(figure, grid[0], False), add_axes(figure, grid[1], False)
     draw_chart(fit, shown, ax)
-    ax.set_title(literal(headline(fit) if title is None else title), fontsize="medium")
+    set_title(ax, headline(fit) if title is None else title)
     everything = np.ones(len(shown.along), bool)
     draw_residuals(fit, shown._replace(inliers=everything), everything, below)
     draw_zone(fit, shown, below)
@@ -116,7 +116,7 @@ def draw_fit(fit: Fit, figure: Any, log: str | None = None, title: str | None = 
     grid = figure.add_gridspec(2, 1, height_ratios=(4 if is_spatial(fit) else 3, 1))
     ax = add_axes(figure, grid[0], is_spatial(fit))
     _draw(fit, ax, add_axes(figure, grid[1], False), log)
-    ax.set_title(literal(headline(fit) if title is None else title), fontsize="medium")
+    set_title(ax, headline(fit) if title is None else title)
     if title is None:
         legend(ax)
     return ax
