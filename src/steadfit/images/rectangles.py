@@ -68,8 +68,7 @@ STEADY, ROUGH = 0.25, 0.45  # Beyond noise, a partial one's edgels and a whole o
 STEADY_SHARE = 0.008  # The partial one's is also within this share of its shorter side.
 ALIKE = 0.8  # The harmonic mean of its strengths is this share of their plain mean.
 BEYOND = 3.0, 11.0  # A side runs on if it has edgels along most of this stretch past a corner.
-FEWEST_CORNERS = 2  # A partial one shows so many corners.
-MOST_RUN_ON = 1  # Only so many of its sides run on, or its corners are mere crossings.
+FEWEST_CORNERS = 2  # A partial one shows so many corners, and no side of it runs on.
 
 HITS, STEPS, OFFSET = range(3)  # The columns of the candidates for a side.
 
@@ -317,7 +316,7 @@ def _hits(image: EdgeImage, search: BoxSearch, box: Box, low: float, high: float
 
 @kernel
 def _has_corners(image: EdgeImage, search: BoxSearch, box: Box) -> bool:
-    """Whether enough of a box's sides meet at its corners, and few go on past them."""
+    """Whether enough of a box's sides meet at its corners, and none goes on past one."""
     run_on = corners = 0
     for _ in range(4):
         for low in box.top + BEYOND[0], box.bottom - BEYOND[1]:
@@ -327,7 +326,7 @@ def _has_corners(image: EdgeImage, search: BoxSearch, box: Box) -> bool:
         _turn(box)
         near = BEYOND[1] + BENT_SHARE * (box.top - box.bottom)
         corners += arrives and _hits(image, search, box, box.bottom, box.bottom + near) >= FEWEST
-    return corners >= FEWEST_CORNERS and run_on <= MOST_RUN_ON
+    return corners >= FEWEST_CORNERS and not run_on
 
 
 @kernel
