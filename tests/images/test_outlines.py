@@ -238,3 +238,8 @@ def test_any_image_takes_any_region_and_polarity():
         assert np.isfinite(found.points).all()
         edges = images.find_edges(image, viewing, None)
         assert (np.diff(edges.chain, prepend=0) <= 1).all()
+
+
+def test_specks_that_touch_are_no_shapes():
+    rng = np.random.default_rng(0)
+    assert sum(len(sf.detect(EVERYTHING, rng.random((200, 200)) < 0.02)) for _ in range(10)) <= 1

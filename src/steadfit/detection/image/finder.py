@@ -6,6 +6,7 @@ import numpy as np
 
 from steadfit import images
 from steadfit.data.arrays import Floats
+from steadfit.detection.groups import Numbers
 from steadfit.detection.image.fitting import allow_for_smoothing, fit_outlines, without_polygons
 from steadfit.detection.image.shapes import ImageShapes, outward_cosines
 from steadfit.detection.points.finder import find_among_points
@@ -21,6 +22,7 @@ from steadfit.optim import report
 
 # Tuned on drawings of dots and strokes.
 EDGE_GRAIN = 1.0  # An edge point may miss its outline by so many pixels, however clean the image.
+LINKED, SPECK = 2.5, 16  # A speck's points are this near, and no more than so many.
 SOLID = 0.4  # A shape with this share of its points on outlines is not made of dots.
 LINKED_SHARE = 0.1  # An image with a smaller share of its points on outlines may be.
 
@@ -67,11 +69,23 @@ def _among_pixels(request: Request, image: Any, viewing: Viewing) -> ImageShapes
     return shapes
 
 
+def _without_specks(points: Floats) -> Numbers:
+    """The points to search. Those round one speck are not independent, so only one is kept."""
+    steps = np.square(np.diff(points, axis=0, prepend=np.inf)).sum(axis=1)
+    starts = np.flatnonzero(steps > LINKED**2)
+    sizes = np.diff(starts, append=len(points))
+    is_kept = np.repeat(sizes > SPECK, sizes)
+    is_kept[starts + sizes // 2] = True
+    return np.flatnonzero(is_kept)
+
+
 def _among_edges(
-    request: Request, points: Floats, normals: Floats, viewing: Viewing
+    request: Request, points: Floats, normals: Floats, viewing: Viewing, is_dotted: bool = False
 ) -> ImageShapes:
     """Search an image's points as a cloud."""
-    groups = find_among_points(request, points, normals, EDGE_GRAIN * viewing.pixel)[0]
+    kept = _without_specks(points / viewing.pixel) if is_dotted else np.arange(len(points))
+    groups = find_among_points(request, points[kept], normals[kept], EDGE_GRAIN * viewing.pixel)[0]
+    groups = groups._replace(members=kept[groups.members])
     shapes = ImageShapes(groups, points, np.full(len(groups.tasks), viewing.pixel))
     shapes = without_polygons(shapes, normals)
     if sign := POLARITIES[viewing.polarity]:
@@ -141,8 +155,9 @@ def find_in_image(request: Request, image: Any, viewing: Viewing) -> ImageShapes
     # Among all the edges of a busy picture, chance alignments outvote the outlines. So they do for
     # a rectangle, which can lay its sides on those of any others.
     is_linked = is_auto or outlines.is_busy or "rectangle" in names
-    if not is_linked or _is_dotted(image, viewing, outlines):
-        shapes = _among_edges(request, outlines.points, outlines.normals, viewing)
+    is_dotted = _is_dotted(image, viewing, outlines)
+    if is_dotted or not is_linked:
+        shapes = _among_edges(request, outlines.points, outlines.normals, viewing, is_dotted)
         if not (is_linked and _are_linked(shapes, outlines)):
             return _with_detours(shapes, outlines)
     return fit_outlines(
