@@ -88,7 +88,7 @@ def chosen_model(name: str, steering: Steering, curves: Curves, writing: Reporti
         curve: Any = resolve(model)
         if not isinstance(curve, Curve) or "origin" not in curve.family(1).settings():
             raise InputError("--origin is for exponential, alone or in a sum. Leave it out.")
-        model = dataclasses.replace(curve, origin=curves.origin)
+        model = dataclasses.replace(curve, origin=curves.origin)  # type: ignore[call-arg]
     if curves.log is not None:
         if curves.log not in ("x", "y", "xy", "none"):
             raise InputError(f"--log takes x, y, xy or none, not {curves.log!r}.")

@@ -86,8 +86,8 @@ def _by_name(text: str) -> Family | Curve:
         return Polynomial(int(degree[1]))
     if degrees := re.fullmatch(r"rational([0-9]{1,9})_([0-9]{1,9})", name):
         return Rational(int(degrees[1]), int(degrees[2]))
-    if terms := re.fullmatch(r"fourier([0-9]{1,9})", name):
-        raise InputError(f"{name} needs its period: Fourier({terms[1]}, period), or --period.")
+    if count := re.fullmatch(r"fourier([0-9]{1,9})", name):
+        raise InputError(f"{name} needs its period: Fourier({count[1]}, period), or --period.")
     terms = split_sum(text)
     if terms and all(map(is_named, terms)):
         return Sum(" + ".join(terms))

@@ -124,6 +124,15 @@ def project(job: Job, points: Points, params: Vec, keeps_given: bool) -> float:
 
 
 @kernel
+def _count_fixed(guide: Guide) -> int:
+    """How many fixed values the search's guesses keep to. The others must be enforced on them."""
+    count = 0
+    for k in range(guide.roles.size):
+        count += guide.given[LOWER, k] == guide.given[UPPER, k]
+    return count
+
+
+@kernel
 def _is_plain(job: Job) -> bool:
     """Whether the fit's own objective is the search's: not counts, and no errors in x."""
     return not job.problem.settings.counts and job.problem.model.shift_gain == 0.0
@@ -303,7 +312,7 @@ def _search_points(job: Job, search: _Search) -> bool:
         for k in range(model.dof):  # that start leads nowhere
             given[START, k] = given[LOWER, k] if given[LOWER, k] == given[UPPER, k] else math.nan
         survey(model, points, job.problem.rows, search.notes, trial)
-    elif is_complete:
+    elif is_complete and _count_fixed(model.guide) >= job.problem.constraints.equalities:
         if solve_linear(fit, trial, True) < HUGE:
             _try(job, search, STEPS)
         is_broad = is_broad_peak(model, search.notes, search.params)

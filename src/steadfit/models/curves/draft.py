@@ -189,9 +189,8 @@ class Draft(NamedTuple):
 
     def linearise(self) -> tuple[Floats, Floats]:
         """The weighted derivatives of the curve, and the weighted residuals."""
-        system = self._state.evaluate(*self.trace.coords, derivatives=True) * np.sqrt(
-            self.trace.weight
-        )
+        x, y = self.trace.coords
+        system = self._state.evaluate(x, y, derivatives=True) * np.sqrt(self.trace.weight)
         return -system[:-1], system[-1]
 
     def smoothed(self, smoothing: float) -> "Draft":

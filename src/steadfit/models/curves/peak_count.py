@@ -321,7 +321,7 @@ class _Search:
             return draft.as_start(draft.family, self.asked)
         least, residuals = draft.family.smoothing or 0.0, draft.residuals()
         variances = [self.long_run_variance(draft, residuals, k) for k in self.present(draft)]
-        inflation = np.median(variances or [0.0]) / max(np.mean(residuals**2), 1e-300)
+        inflation = np.median(variances or [0.0]) / max(float(np.mean(residuals**2)), 1e-300)
         most = self.asked.smoothing or STRAIGHT * self.trace.span
         draft, saved = choose_and_refit(
             draft, least, most, max(float(inflation) / INDEPENDENT, 1.0)
@@ -334,7 +334,7 @@ class _Search:
 def _listed_count(options: dict[str, Any]) -> int | None:
     """The number of peaks that a list of centres in start= or fixed= implies."""
     for given in (options.get("start"), options.get("fixed")):
-        if isinstance(given, dict) and np.ndim(given.get("center")) == 1:
+        if isinstance(given, dict) and np.ndim(given.get("center", 0)) == 1:
             return min(len(given["center"]), MOST_PEAKS)
     return None
 

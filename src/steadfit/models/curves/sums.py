@@ -287,8 +287,10 @@ class SumFamily(Nonlinear):
         self.inwards: dict[int, Callable[[float], float] | None] = {
             k: _logarithm if role == guide.DOSE else None
             for k, role in enumerate(roles)
-            if role == guide.DOSE or (role in (LINEAR, guide.ASYMMETRY) and public[k] is not own[k])
+            if role == guide.DOSE or (role == LINEAR and public[k] is not own[k])
         }
+        for k in (k for k, role in enumerate(roles) if role == guide.ASYMMETRY):
+            self.inwards |= {k - 1: None, k: None}  # its own width is the whole peak's deviation
         searched = sorted({k for k, role in zip(owners, roles, strict=True) if role != LINEAR})
         self._compile(
             functools.reduce(Symbol.__add__, values or [graph.wrap(0.0)]),

@@ -83,7 +83,7 @@ class PeakList(Sequence[Peak]):
         rows = [("peak", *(word for name in MEASURES for word in (name, "error")))]
         for number, peak in enumerate(self, 1):
             pairs = zip(peak[:-1:2], peak[1::2], strict=True)
-            cells = [estimate_row("", value, error, value, value)[1:3] for value, error in pairs]  # type: ignore[arg-type]
+            cells = [estimate_row("", value, error, value, value)[1:3] for value, error in pairs]
             rows.append((str(number), *(cell for pair in cells for cell in pair)))
         return rows
 
@@ -118,11 +118,13 @@ def _measure(fit: Fit, family: SumFamily) -> Iterator[Peak]:
             own = slice(first, first + len(term.roles))
             out = np.empty((len(MEASURES) * (1 + len(term.roles)), 1))
             machine.run(_measuring(name), values[own].copy(), None, out[0], out[1:])
-            numbers = []
+            numbers: list[Any] = []
             for value, *slopes in out.reshape(len(MEASURES), -1).tolist():
-                parts = [slope * row for slope, row in zip(slopes, root[own], strict=True) if slope]
-                numbers += [value, float(np.linalg.norm(np.sum(parts, axis=0)))]
-            yield Peak(*numbers, name)  # type: ignore[call-arg]
+                pairs = zip(slopes, root[own], strict=True)
+                with np.errstate(all="ignore"):
+                    parts = sum(slope * row for slope, row in pairs if slope)
+                numbers += [value, math.hypot(*np.ravel(parts))]
+            yield Peak._make([*numbers, name])
 
 
 def has_peaks(fit: Fit) -> bool:
