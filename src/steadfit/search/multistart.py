@@ -35,6 +35,7 @@ from steadfit.models.guesses import (
 from steadfit.models.guide import (
     ANY,
     ANY_PERIODIC,
+    ASYMMETRY,
     LEAST_X,
     LINEAR,
     LOW_X,
@@ -124,12 +125,12 @@ def project(job: Job, points: Points, params: Vec, keeps_given: bool) -> float:
 
 
 @kernel
-def _count_fixed(guide: Guide) -> int:
-    """How many fixed values the search's guesses keep to. The others must be enforced on them."""
-    count = 0
-    for k in range(guide.roles.size):
-        count += guide.given[LOWER, k] == guide.given[UPPER, k]
-    return count
+def _may_stick(job: Job) -> bool:
+    """Whether a limit could hold a skewed peak at symmetry, where its skew has no derivative."""
+    roles, is_skewed = job.problem.model.guide.roles, False
+    for k in range(roles.size):
+        is_skewed |= roles[k] == ASYMMETRY
+    return is_skewed and job.problem.constraints.forms.rows > 0
 
 
 @kernel
@@ -312,7 +313,7 @@ def _search_points(job: Job, search: _Search) -> bool:
         for k in range(model.dof):  # that start leads nowhere
             given[START, k] = given[LOWER, k] if given[LOWER, k] == given[UPPER, k] else math.nan
         survey(model, points, job.problem.rows, search.notes, trial)
-    elif is_complete and _count_fixed(model.guide) >= job.problem.constraints.equalities:
+    elif is_complete and not _may_stick(job):
         if solve_linear(fit, trial, True) < HUGE:
             _try(job, search, STEPS)
         is_broad = is_broad_peak(model, search.notes, search.params)

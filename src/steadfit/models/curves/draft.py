@@ -61,7 +61,7 @@ def _running_median(values: Floats, size: int) -> Floats:
     return np.pad(medians, size // 2, "edge")
 
 
-def _find_spikes(y: Floats, roots: Floats) -> Any:
+def find_spikes(y: Floats, roots: Floats) -> Any:
     """Hampel's filter, but that three neighbours far out on one side are a feature."""
     if y.size < 3 * WINDOW:
         return np.zeros(y.size, bool)
@@ -105,7 +105,7 @@ def trace_of(rows: Rows, options: dict[str, Any], name: str, fewest: int) -> Tra
         )
     if isinstance(options.get("sigma"), str):  # counts, whose variance is near their local mean
         weight /= np.maximum(np.convolve(np.pad(y, 2, "edge"), [0.2] * 5, "valid"), 1.0)
-    is_kept = ~_find_spikes(y, np.sqrt(weight))
+    is_kept = ~find_spikes(y, np.sqrt(weight))
     is_kept[[0, -1]] |= x[is_kept][0] == x[is_kept][-1]
     x, y, weight = x[is_kept], y[is_kept], weight[is_kept]
     if x.size > MOST_POINTS:

@@ -17,7 +17,16 @@ from typing import Any
 import numpy as np
 
 from steadfit.data.arrays import Floats, Rows
-from steadfit.models.curves.draft import ADD, DESCEND, EXCHANGE, FIND, Draft, Trace, trace_of
+from steadfit.models.curves.draft import (
+    ADD,
+    DESCEND,
+    EXCHANGE,
+    FIND,
+    Draft,
+    Trace,
+    find_spikes,
+    trace_of,
+)
 from steadfit.models.curves.named import with_settings
 from steadfit.models.curves.nonlinear import peek_options
 from steadfit.models.curves.peaks import MOST_PEAKS, PeaksFamily, peaks_family
@@ -35,6 +44,7 @@ LEAST_SPARE = 0.2  # of the stretches near a peak, that are taken to be left by 
 SUPPLE, RIGID = 0.03, 0.3  # of the range of x: the smoothings under which that peak is looked for
 WIDEST = 0.2  # of the range of x: a peak of greater width would only trade with a spline
 BROADEST = 0.17  # of the range of x: the width of a hump that is baseline, however well it fits
+NEEDLE = 0.6  # of the gap between points: a peak of less width is one or two wild readings
 FLANK = 2.0  # widths from its centre, by which a peak has mostly fallen
 CLEAR_SIGN = 3.0  # times the gain of the other sign's first peak, which then is not pursued
 EVIDENT = 8.0  # times the RMS of the residuals under it: the height of a peak that needs no test
@@ -49,6 +59,7 @@ NEGLIGIBLE = 3e-3  # of the range of y: amid misfit, a peak that changes the cur
 EXACT = 1e-6  # of the range of y: less noise than this is the search's own tolerance
 # Budgets.
 PATIENCE = 12  # doubtful peaks in a row
+CLEANINGS = 2  # searches that are made again without spikes
 SPARE = 4  # peaks by which a draft grows, so that few families are built
 REACH = 6  # stretches on each side of a peak, from which the long-run variance is taken
 
@@ -309,6 +320,14 @@ class _Search:
         whole = Draft.begin(self.family(len(table), None), self.trace, self.options)
         return whole._replace(params=np.append(table, baseline.params)).act(DESCEND)
 
+    def spikes(self, draft: Draft) -> Any:
+        """Those that a peak's flank had hidden, and those that were fitted as peaks."""
+        other, gap = draft._replace(params=draft.params.copy()), np.median(np.diff(self.x))
+        for k in self.present(draft):
+            if self.width(draft, k) < NEEDLE * gap:
+                self.table(other)[k] = 0.0
+        return find_spikes(other.residuals(), np.ones(self.x.size))
+
     def criterion(self, draft: Draft) -> float:
         """-2 log likelihood, with the threshold as the price of a peak."""
         squares = max(float(np.mean(draft.residuals() ** 2)), (EXACT * self.extent) ** 2, 1e-300)
@@ -339,21 +358,12 @@ def _listed_count(options: dict[str, Any]) -> int | None:
     return None
 
 
-def settle_peaks(asked: PeaksFamily, rows: Rows, options: dict[str, Any]) -> SumFamily:
-    """The family with its count, its sign and its baseline, and a start for every peak."""
-    count = _listed_count(options) if asked.count is None else asked.count
-    size = len(TERMS[asked.shape].roles)
-    trace = trace_of(rows, options, "peaks", size * (1 if count is None else count) + 2)
-    # A baseline that is itself searched for would be misled by the peaks, so a spline stands in.
-    finder = asked
-    if asked.baseline == "exponential":
-        finder = with_settings(
-            functools.partial(peaks_family, asked.shape, count, SPLINE, asked.sign, None),
-            None,
-            None,
-        )
+def _choose_sign(
+    asked: PeaksFamily, trace: Trace, options: dict[str, Any], count: int | None
+) -> tuple[_Search, Draft]:
+    """The search of the better sign, and its draft."""
     searches = [
-        _Search(finder, trace, options, sign) for sign in ([asked.sign] if asked.sign else [1, -1])
+        _Search(asked, trace, options, sign) for sign in ([asked.sign] if asked.sign else [1, -1])
     ]
     firsts = [(search, *search.first_peak()) for search in searches]
     strongest = max(gain for _, gain, _ in firsts)
@@ -370,6 +380,29 @@ def settle_peaks(asked: PeaksFamily, rows: Rows, options: dict[str, Any]) -> Sum
         second = other.count(smoothing, most) if count is None else other.given(smoothing, count)
         if other.criterion(second) < search.criterion(draft):
             search, draft = other, second
+    return search, draft
+
+
+def settle_peaks(asked: PeaksFamily, rows: Rows, options: dict[str, Any]) -> SumFamily:
+    """The family with its count, its sign and its baseline, and a start for every peak."""
+    count = _listed_count(options) if asked.count is None else asked.count
+    size = len(TERMS[asked.shape].roles)
+    trace = trace_of(rows, options, "peaks", size * (1 if count is None else count) + 2)
+    # A baseline that is itself searched for would be misled by the peaks, so a spline stands in.
+    finder = asked
+    if asked.baseline == "exponential":
+        finder = with_settings(
+            functools.partial(peaks_family, asked.shape, count, SPLINE, asked.sign, None),
+            None,
+            None,
+        )
+    search, draft = _choose_sign(finder, trace, options, count)
+    for _ in range(CLEANINGS):
+        is_kept = ~search.spikes(draft)
+        if is_kept.all():
+            break
+        trace = Trace(trace.coords.compress(is_kept, axis=1), trace.weight[is_kept])
+        search, draft = _choose_sign(finder, trace, options, count)
     if finder is not asked:
         own = _Search(asked, trace, options, search.sign)
         search, draft = own, own.on_own_baseline(search, draft)
