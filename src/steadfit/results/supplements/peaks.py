@@ -19,6 +19,7 @@ from steadfit.models.curves.formula import Formula
 from steadfit.models.curves.sums import SumFamily
 from steadfit.models.curves.terms import SPLINE, TERMS
 from steadfit.results.fit import Fit
+from steadfit.results.summary import aligned, estimate_row, html_table
 
 MEASURES = "center", "height", "area", "fwhm"
 
@@ -78,8 +79,6 @@ class PeakList(Sequence[Peak]):
         return pl.DataFrame(self._columns())
 
     def _rows(self) -> list[tuple[str, ...]]:
-        from steadfit.results.summary import estimate_row
-
         rows = [("peak", *(word for name in MEASURES for word in (name, "error")))]
         for number, peak in enumerate(self, 1):
             pairs = zip(peak[:-1:2], peak[1::2], strict=True)
@@ -88,13 +87,9 @@ class PeakList(Sequence[Peak]):
         return rows
 
     def __repr__(self) -> str:
-        from steadfit.results.summary import aligned
-
         return "\n".join(aligned(self._rows())) if self else "no peaks"
 
     def _repr_html_(self) -> str:
-        from steadfit.results.summary import html_table
-
         return html_table(self._rows())
 
 
