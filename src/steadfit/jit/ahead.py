@@ -125,10 +125,14 @@ def serve() -> None:
     gc.disable()
     claims, forecast, reached = Path(sys.argv[1]), Forecast(), queue.SimpleQueue[str]()
 
+    def leave() -> None:
+        shutil.rmtree(claims, ignore_errors=True)  # a process that is killed cannot do that
+        os._exit(0)  # a normal exit would wait for the listener, which holds standard input
+
     def listen() -> None:
         for line in sys.stdin:
             reached.put(line.strip())
-        os._exit(0)
+        leave()
 
     threading.Thread(target=listen, daemon=True).start()
     deadline = time.monotonic() + QUIET_SECONDS
@@ -141,4 +145,4 @@ def serve() -> None:
             time.sleep(0.005)
         elif cache.load(name := kernel.file_name(False)) is None and _claim(claims, name):
             kernel.build(for_python=False)
-    os._exit(0)  # the listener holds standard input, which a normal exit would wait for
+    leave()
