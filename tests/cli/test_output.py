@@ -91,7 +91,7 @@ def test_las_keeps_its_crs_scale_and_offset(run, version, form, place):
     cloud.write("in.las")
     run("fit plane in.las --out o.laz")
     copy = laspy.read("o.laz")
-    assert copy.vlrs.get("WktCoordinateSystemVlr")[0].string == crs.string
+    assert getattr(copy, place).get("WktCoordinateSystemVlr")[0].string == crs.string
     assert (str(copy.header.version), list(copy.header.scales)) == (version, [0.001] * 3)
     np.testing.assert_array_equal([copy.X, copy.Y, copy.Z], [cloud.X, cloud.Y, cloud.Z])
     assert 0 < copy.inlier.sum() < len(copy.inlier)

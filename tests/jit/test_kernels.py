@@ -2,12 +2,17 @@
 
 import gc
 import os
+import re
 from collections.abc import Callable
+from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
+from numba.core.registry import cpu_target
 from numpy.testing import assert_array_equal
 
+import steadfit
 from steadfit.jit import (
     Arena,
     Array,
@@ -16,11 +21,13 @@ from steadfit.jit import (
     Pool,
     Struct,
     Vec,
+    cache,
     call_python,
     exact,
     filled,
     hot,
     inline,
+    internals,
     is_set,
     kernel,
     matrix,
@@ -192,3 +199,34 @@ def test_the_arena_grows_keeps_earlier_values_and_gives_large_buffers_back(size)
 def test_an_impossible_allocation_is_a_memory_error():
     with pytest.raises(MemoryError):
         allocate(Pool(Holder).take(), 1 << 56)
+
+
+def test_compiling_changes_nothing_for_other_users_of_numba(monkeypatch):
+    def settings():
+        context = cpu_target.typing_context
+        return numba.config.OPT, numba.config.LOOP_VECTORIZE, context.resolve_function_type
+
+    during, compile_extra = [], internals.compiler.compile_extra
+
+    def watched(*args):
+        during.append(settings())
+        return compile_extra(*args)
+
+    def is_zero(value: float) -> bool:
+        return not value > 0.0 and not value < 0.0
+
+    monkeypatch.setattr(internals.compiler, "compile_extra", watched)
+    monkeypatch.setattr(cache, "load", lambda name: None)
+    monkeypatch.setattr(cache, "save", lambda name, payload: None)
+    assert kernel(is_zero)(0.0)
+    assert during == [settings()]
+    monkeypatch.undo()
+    assert numba.njit(lambda a: (a * 2)[1:].sum() + max(a[0], 9, 1))(np.arange(3.0)) == 15
+
+
+def test_only_one_module_imports_numba():
+    files = Path(steadfit.__file__).parent.rglob("*.py")
+    pattern = re.compile(r"^\s*(?:from|import) (?:numba|llvmlite)\b", re.MULTILINE)
+    assert [file.name for file in files if pattern.search(file.read_text("utf-8"))] == [
+        "internals.py"
+    ]

@@ -55,7 +55,7 @@ def fit_problems(
     if is_adaptive:  # every problem gets as many peaks or knots as the largest
         spec = spec._replace(model=task.family.alike())  # type: ignore[attr-defined]
     shortest = int(np.diff(problems.roster.edges).min())
-    is_single = own or is_adaptive or np.ndim(spec.options.get("sigma")) == 2
+    is_single = own or is_adaptive or np.ndim(spec.options.get("sigma", 0)) == 2
     if is_single or not task.family.is_compiled or task.needs_python(shortest):
         fits = fit_singly(spec, task, own, problems, facts, tell, keeps_rows)
     else:

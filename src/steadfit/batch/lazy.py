@@ -111,7 +111,7 @@ def fit_stack(
     own = {}
     if "start" in spec.options or "fixed" in spec.options:
         own = own_values(choose_family(spec.model, stack)[0], spec.options, shape)
-    recipes = [spec._replace(options=options_of(spec.options, own, at)) for at in numbers]
+    specs = [spec._replace(options=options_of(spec.options, own, at)) for at in numbers]
     blocks = zip(*(_blocks(array, chunks) for array in stack.arrays.values()), strict=True)
     given = [dict(zip(stack.arrays, block, strict=True)) for block in blocks]
 
@@ -120,7 +120,7 @@ def fit_stack(
             dask.delayed(
                 functools.partial(_fit_block, one, dims, where, threads, keeps), "steadfit", False
             )(a)
-            for one, a in zip(recipes, given, strict=True)
+            for one, a in zip(specs, given, strict=True)
         ]
 
     size, labels = stack.roster.edges.item(1), np.empty(len(numbers), object)

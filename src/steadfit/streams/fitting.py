@@ -40,17 +40,17 @@ class _Reply(NamedTuple):
 
 
 def _labels(worker: PassWorker, final: PassRequest, piece: Piece) -> Booleans:
-    """Which of a piece's input rows are inliers of the fit that this question sums up."""
+    """Which of a piece's input rows are inliers of the fit that this request sums up."""
     inliers = worker.answer(final.for_labels(), piece.arrays)[1]
     assert inliers is not None
     return piece.spread(inliers, False)
 
 
-def _reply(worker: PassWorker, question: PassRequest, piece: Piece, keeps: bool) -> _Reply:
-    """A piece's tally and, if the question is final, what else the result needs."""
-    tally, inliers = worker.answer(question, piece.arrays)
+def _reply(worker: PassWorker, request: PassRequest, piece: Piece, keeps: bool) -> _Reply:
+    """A piece's tally and, if the request is final, what else the result needs."""
+    tally, inliers = worker.answer(request, piece.arrays)
     size, labels, skipped = len(piece.arrays["x"]), None, {}
-    if keeps and question.is_final:
+    if keeps and request.is_final:
         labels = packed(piece.spread(np.ones(size, bool) if inliers is None else inliers, False))
     if inliers is not None and tally[USED] < size:
         skipped = skip_reasons(worker.bind(taken(piece.arrays, slice(None)))[1], ())
@@ -67,12 +67,12 @@ class _Passes:
         self._stream, self._worker = stream, worker
 
     def __call__(self, job: Job) -> None:
-        question = PassRequest.of(job)
-        work = functools.partial(_reply, self._worker, question)
+        request = PassRequest.of(job)
+        work = functools.partial(_reply, self._worker, request)
         replies = self._stream.map(work, itertools.repeat(not self._stream.is_lazy))
         merge_parts(job, np.array([reply.tally for reply in replies]))
-        if question.is_final:
-            self.final, self.replies = question, replies
+        if request.is_final:
+            self.final, self.replies = request, replies
 
 
 def _streamed(found: Fit, facts: dict[str, Any], shown: Any, labels: Booleans) -> StreamedFit:

@@ -1,4 +1,4 @@
-"""A pass as a question: plain numbers that any process can answer for a piece, with a tally."""
+"""A pass as a map task: plain numbers that any process can answer for a piece, with a tally."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -83,7 +83,7 @@ class PassRequest(NamedTuple):
         return bool(dict(self.numbers)[_IS_FINAL])
 
     def for_labels(self) -> "PassRequest":
-        """A final question with no work in it but to label the rows."""
+        """A final request with no work in it but to label the rows."""
         return PassRequest(
             tuple((dict(self.numbers) | {_FORM: NO_MATRIX}).items()), self.size, True
         )

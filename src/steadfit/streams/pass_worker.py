@@ -1,4 +1,4 @@
-"""Answer a job's questions for a piece of a stream."""
+"""Answer a job's requests for a piece of a stream."""
 
 import copy
 from typing import NamedTuple
@@ -33,12 +33,12 @@ class PassWorker(NamedTuple):
                 options["start"] = dict.fromkeys(family.places, 1.0)
         return self.spec._replace(options=options).bind(arrays, family)
 
-    def answer(self, question: PassRequest, arrays: Arrays) -> tuple[Floats, Booleans | None]:
-        """These rows' tally and, if the question asks for them, their labels."""
+    def answer(self, request: PassRequest, arrays: Arrays) -> tuple[Floats, Booleans | None]:
+        """These rows' tally and, if the request asks for them, their labels."""
         x = arrays["x"]
         if isinstance(x, Apart) and len(x.columns) <= 3:  # a pass reads x, y and extra side by side
             task, rows = self.bind(_without_normals(arrays) | {"x": x.columns[0]})
             rows = rows._replace(**dict(zip(("x", "y", "extra"), x.columns, strict=False)))
         else:
             task, rows = self.bind(_without_normals(arrays) | {"x": x[:]})
-        return question.answer(task.plan.model, rows)
+        return request.answer(task.plan.model, rows)
