@@ -42,9 +42,12 @@ MARGIN = 12.0
 STIFFNESS, FIRM = 1.5, 6.0  # the least smoothing, in widths; and that under a wrong line shape
 LEAST_SPARE = 0.2  # of the stretches near a peak, that are taken to be left by the parameters
 SUPPLE, RIGID = 0.03, 0.3  # of the range of x: the smoothings under which that peak is looked for
+SUPPLEST = 0.01  # of the range of x: with less smoothing, the knots alone are the limit
 WIDEST = 0.2  # of the range of x: a peak of greater width would only trade with a spline
 BROADEST = 0.17  # of the range of x: the width of a hump that is baseline, however well it fits
 NEEDLE = 0.6  # of the gap between points: a peak of less width is one or two wild readings
+LOOSER = 4.0  # times less smoothing, which a baseline may have if only noise is then left
+HUMP = 3.0  # times the least smoothing: the width of a peak that such a baseline may replace
 FLANK = 2.0  # widths from its centre, by which a peak has mostly fallen
 CLEAR_SIGN = 3.0  # times the gain of the other sign's first peak, which then is not pursued
 EVIDENT = 8.0  # times the RMS of the residuals under it: the height of a peak that needs no test
@@ -289,15 +292,38 @@ class _Search:
                 k = max(self.present(draft), key=lambda j: abs(self.table(draft)[j, 0]))
             width = self.width(draft, k)
             if gain > self.threshold * noise and width < BROADEST * span:
-                return gain, max(STIFFNESS * width, 0.3 * SUPPLE * span)
+                return gain, max(STIFFNESS * width, SUPPLEST * span)
         return 0.0, SUPPLE * span
+
+    def loosen(self, draft: Draft, drops_humps: bool) -> Draft:
+        """Let the spline be suppler, and take over any broad humps, if that leaves only noise."""
+        least = draft.family.smoothing
+        if least is None or self.asked.smoothing:
+            return draft
+        if self.present(draft):  # the first peak may have stood for a whole cluster
+            usual = float(np.median([self.width(draft, k) for k in self.present(draft)]))
+            least = min(least, max(STIFFNESS * usual, SUPPLEST * self.trace.span))
+        other = draft._replace(params=draft.params.copy())
+        for k in self.present(draft):
+            if drops_humps and self.width(draft, k) > HUMP * least:
+                self.table(other)[k] = 0.0
+        other = other.smoothed(least / LOOSER)
+        other = choose_and_refit(other, least / LOOSER, least)[0]
+        before, after = draft.residuals(), other.residuals()
+        noise = self.white_variance(after)
+        is_noise = np.mean(after**2) < (1 + 4 / math.sqrt(after.size)) * noise
+        return (
+            other
+            if is_noise and after @ after < before @ before + self.threshold * noise
+            else draft
+        )
 
     def count(self, smoothing: float | None, most: int) -> Draft:
         """The draft with as many peaks as the data show."""
-        draft = self.grow(self.empty(smoothing), most)
+        draft = self.loosen(self.grow(self.empty(smoothing), most), drops_humps=True)
         if self.present(draft) and self.is_wrong_shape(draft):
             return self.drop_shoulders(draft)
-        if len(self.present(draft)) > 1:
+        if self.present(draft):
             draft = self.grow(draft.act(EXCHANGE), most)
         return self.prune(draft)
 
@@ -306,7 +332,9 @@ class _Search:
         family = self.family(count, smoothing)
         if count == self.asked.count and self.n_knots == self.asked.n_knots:
             family = family.guided(self.asked._unstarted[: family.kernels.dof])
-        return Draft.begin(family, self.trace, self.options).act(FIND)
+        draft = Draft.begin(family, self.trace, self.options).act(FIND)
+        loose = self.loosen(draft, drops_humps=False)
+        return draft if loose is draft else loose.act(EXCHANGE)
 
     def on_own_baseline(self, other: "_Search", draft: Draft) -> Draft:
         """Another search's peaks, with this one's baseline fitted to what they leave."""
