@@ -45,6 +45,7 @@ def test_row_numbers_are_not_fitted_unasked(load):
     ("content", "names", "rows"),
     [
         ("country,2019,2020\na,1,2\nb,2,4.1\n", ["country", "2019", "2020"], 2),
+        ("id,k,2019,2020\na,b,1900,2000\nc,d,2100,2050\n", ["id", "k", "2019", "2020"], 2),
         ("2000,2010,2020\n1.5,2,3\n4,5,6\n", ["2000", "2010", "2020"], 2),
         ("2019,2020\n2020,2021\n2021,2022\n", ["c1", "c2"], 3),
         ("2019,7\n2020,8\n", ["c1", "c2"], 2),
@@ -73,6 +74,13 @@ def test_a_header_that_comes_again_in_another_order(load, monkeypatch, in_bulk, 
 
 
 @pytest.mark.parametrize(
+    "content", ["# x y\n1 2\n2 4\n# y x\n6 3\n", "x,y\ns,mm\n1,2\n2,4\n\nY,X\nmm,s\n6,3\n"]
+)
+def test_a_reordered_header_in_a_comment_or_in_capitals(load, content):
+    assert_array_equal(load(content), [[1, 2], [2, 4], [3, 6]])
+
+
+@pytest.mark.parametrize(
     ("name", "cells", "seconds", "warns"),
     [
         ("t", "23:58 23:59 00:00 00:01", [86280, 86340, 86400, 86460], False),
@@ -84,6 +92,8 @@ def test_a_header_that_comes_again_in_another_order(load, monkeypatch, in_bulk, 
         ("t (mm:ss)", "12:30 12:31", [750, 751], False),
         ("t", "1:30pm 2:30pm", [48600, 52200], False),
         ("t", "08:00:00 15:00:00 09:00:00", [28800, 54000, 32400], False),
+        ("t", "08:00:00 09:00:00 22:00:00 08:00:00", [28800, 32400, 79200, 115200], True),
+        ("t", "23:00:00 23:00:10 00:10:00", [82800, 82810, 87000], True),
         ("t", "12:30 12:31", [45000, 45060], True),
         ("t", "12:30 45:00", [750, 2700], True),
     ],

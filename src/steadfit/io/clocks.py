@@ -13,8 +13,8 @@ from steadfit.io.notes import Loss, quoted
 from steadfit.io.table import Column, Table
 
 HOUR, DAY = 3600.0, 86_400.0
-# A step back counts as a clock's wrapping round if the step forward that it stands for is at most
-# this many times the column's longest other step. Tuned: a logger may pause, but not for hours.
+# A step back is surely a clock's wrapping round if the step forward that it stands for is at most
+# this many times the column's longest other step. Tuned: a logger may skip a reading or two.
 LONGEST_WRAP = 3.0
 _NAMES = {"m:s": r"\bmm?:ss?\b|\bmin:se?c?\b", "h:m": r"\bhh?:mm?\b|\bh:min\b"}
 
@@ -32,13 +32,15 @@ def _has_two_parts(column: Column) -> NDArray[np.bool_]:
     return cells.str.contains(pattern).fill_null(False).to_numpy()
 
 
-def _wraps(times: NDArray[np.float64], period: float) -> NDArray[np.bool_] | None:
+def _wraps(
+    times: NDArray[np.float64], period: float, may_pause: bool = False
+) -> NDArray[np.bool_] | None:
     """Which steps pass the end of the period; None unless that explains every step back."""
     steps = np.diff(times)
     is_back = steps < 0
-    if not is_back.any() or is_back.all() or times.max() >= period:
+    if not is_back.any() or times.max() >= period:
         return None
-    longest = min(LONGEST_WRAP * steps.max(), period / 2)
+    longest = period / 2 if may_pause else min(LONGEST_WRAP * steps.max(), period / 2)
     return is_back if (steps[is_back] + period <= longest).all() else None
 
 
@@ -77,12 +79,14 @@ def _settle(table: Table, name: str, clock: str | None) -> Column:
             table.notes.append(Loss(text, name))
         if parts == "m:s":
             times, period, table.units[name] = np.where(is_short, times / 60, times), HOUR, "s"
-    if (wraps := _wraps(times, period)) is not None:
-        starts_again = (times[1:][wraps] == times[0]).all()  # as would runs that lie end to end
-        unit = "a day" if period == DAY else "an hour"
-        text = f"Column {name!r} wraps round to 0:00, and {unit} is added each time that it does."
-        table.notes.append(Loss(text, name) if starts_again else text)
-        times[1:] += period * np.cumsum(wraps)
+    if (wraps := _wraps(times, period, may_pause=True)) is not None:
+        is_steady = _wraps(times, period) is not None
+        starts_again = (times[1:][wraps] == times[0]).all()  # as do runs that lie end to end
+        if is_steady or not starts_again:
+            unit = "a day" if period == DAY else "an hour"
+            text = f"Column {name!r} wraps round to 0:00, and {unit} is added each time it does."
+            table.notes.append(text if is_steady and not starts_again else Loss(text, name))
+            times[1:] += period * np.cumsum(wraps)
     values[known] = times
     return replace(column, values=values)
 

@@ -23,7 +23,7 @@ LONGEST_YEAR_STEP = 10  # between the columns of a census
 # A header in a comment may name a last column that is absent. Among fewer columns than this, a
 # sentence with one word too many is likelier.
 WIDE_TABLE = 8
-REORDERED = "Put the columns back in order after"
+REORDERED = "Put the columns of a reordered header back as"
 _OTHER_TABLE = "Left out as another table"
 _ASKEW = "Left as missing, since the cells do not line up with the columns"
 _CUT_SHORT = "Cut short, and filled up with missing cells"
@@ -193,29 +193,45 @@ def _years(row: Row) -> list[int]:
     return list(map(int, cells)) if is_years else []
 
 
+def _counts_off_years(row: Row) -> bool:
+    steps = {later - year for year, later in pairwise(_years(row))}
+    is_one_way = bool(steps) and (min(steps) > 0 or max(steps) < 0)
+    return is_one_way and max(map(abs, steps)) <= LONGEST_YEAR_STEP
+
+
 def _is_header_of_years(rows: Sequence[Row]) -> bool:
-    """Whether the first row counts off years from column to column, and the next ones do not."""
-    steps = [later - year for year, later in pairwise(_years(rows[0]))]
-    is_run = bool(steps) and all(
-        0 < step * (1 if steps[0] > 0 else -1) <= LONGEST_YEAR_STEP for step in steps
-    )
-    return is_run and len(rows) > 1 and not any(map(_years, rows[1:4]))
+    """Whether the first row counts off years from column to column, and the next ones do not.
+
+    With no word beside the years, the next rows may not even hold numbers that could be years.
+    """
+    is_alike = _counts_off_years if Kind.WORD in rows[0].kinds else _years
+    return _counts_off_years(rows[0]) and len(rows) > 1 and not any(map(is_alike, rows[1:4]))
+
+
+def _as_header(row: Row) -> list[str]:
+    """A row's cells, without case or a comment mark, if they are distinct names; else none."""
+    if Kind.NUMBER in row.kinds or any(map(_FAULT.fullmatch, row.cells)) or _is_units(row):
+        return []
+    names = [cell.strip().casefold() for cell in row.cells]
+    if row.is_comment:
+        names[:1] = filter(None, [COMMENT.sub("", names[0], count=1)])
+    return names if row.kinds.count(Kind.WORD) > 1 and len(set(names)) == len(names) else []
 
 
 def _restore_order(rows: Sequence[Row]) -> list[tuple[int, list[int]]]:
     """Where a header comes again in another order, put its rows' cells back in the first order."""
-    headers: dict[frozenset[str], list[str]] = {}
+    headers: dict[frozenset[str], Row] = {}
     orders: list[tuple[int, list[int]]] = []
     order: list[int] = []
     for row in rows:
-        if Kind.NUMBER not in row.kinds and not any(map(_FAULT.fullmatch, row.cells)):
-            names = [cell.strip() for cell in row.cells]
-            if row.kinds.count(Kind.WORD) > 1 and len(set(names)) == len(names):
-                first = headers.setdefault(frozenset(names), names)
-                if first is not names and (order or first != names) and not _is_units(row):
-                    order = list(map(names.index, first))
-                    orders.append((row.line, order))
-        if order and len(row.cells) == len(order):
+        names = _as_header(row)
+        first = headers.setdefault(frozenset(names), row) if names else row
+        if first is not row:
+            if order or _as_header(first) != names:
+                order = list(map(names.index, _as_header(first)))
+                orders.append((row.line, order))
+            row.cells, row.kinds = first.cells, first.kinds
+        elif order and len(row.cells) == len(order) and not row.is_comment:
             row.cells = [row.cells[at] for at in order]
             row.kinds = tuple(row.kinds[at] for at in order)
     return orders
