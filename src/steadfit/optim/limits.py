@@ -328,6 +328,13 @@ class Limits:
             raise InputError(f"{label} is {value!r}, which is outside its bounds.")
         self.lower[places] = self.upper[places] = values
 
+    def move(self, places: Any, values: Floats) -> None:
+        """Hold some values, which are fixed already and are no directions, at other numbers."""
+        forms, lower, upper = self._columns[:3]
+        is_single = np.count_nonzero(forms, axis=1) == 1
+        rows = np.argmax((forms[:, places] != 0) & is_single[:, None], axis=0)
+        self.lower[places] = self.upper[places] = lower[rows] = upper[rows] = values
+
     def _unwrapped(self, values: Floats) -> Floats:
         """The values, with each angle that repeats on the turn nearest its limits."""
         values = values.copy() if self._angles else values

@@ -109,7 +109,10 @@ class GroupedRows:
         return GroupedRows(self.spec, self.arrays, self.edges[[0, -1]], self.threads)
 
     def _each(self, work: Any, batches: list[Batch]) -> None:
-        map_in_threads(work, batches, self.threads if self.family.is_compiled else 1)
+        if len(batches) == 1:
+            work(batches[0])
+        else:
+            map_in_threads(work, batches, self.threads if self.family.is_compiled else 1)
 
     def search(self, fixed: dict[str, Any] | None = None) -> Search:
         """Fit each group afresh by the method, perhaps with other fixed values."""

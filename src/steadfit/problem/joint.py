@@ -67,10 +67,10 @@ Members = tuple[GroupedRows, Indices, dict[int, Exception], Search]  # a solutio
 
 def _reduce(sharing: Sharing, pulls: Floats, found: Refit, weights: Floats, at: Floats) -> Reduced:
     dof, flat = found.roots.shape[1], pulls.reshape(-1, len(at))
-    sizes, turns = np.linalg.eigh(flat.T @ flat)
-    # A direction cannot grow, nor a point slide along its axis: those changes are left out.
-    is_possible = sizes > 1e-12 * sizes[-1]
-    basis = np.eye(len(at)) if is_possible.all() else turns[:, is_possible]
+    basis = np.eye(len(at))
+    if not sharing.is_plain:  # a direction cannot grow, nor a point slide along its axis
+        sizes, turns = np.linalg.eigh(flat.T @ flat)
+        basis = turns[:, sizes > 1e-12 * sizes[-1]]
     moves = pulls.transpose(0, 2, 1) @ found.moves
     triangles, gain = found.triangles[:, :dof, :dof], np.sqrt(weights)[:, None]
     slopes = triangles @ moves.transpose(0, 2, 1)

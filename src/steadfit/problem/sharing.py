@@ -23,6 +23,8 @@ class Sharing:
         The public values that are shared, and neither fixed nor tied.
     lower, upper : ndarray
         Their bounds.
+    is_plain : bool
+        Whether none of them is a direction, or the point of an axis.
     """
 
     def __init__(self, family: Family, shared: Any, fixed: Any, bounds: Any) -> None:
@@ -49,8 +51,12 @@ class Sharing:
             raise InputError("All that shared= names is fixed. Use fit_many to fit each group.")
         self.places = np.flatnonzero(is_free)
         self.lower, self.upper = self.own.lower[self.places], self.own.upper[self.places]
+        is_positive = [p.is_positive for p in family.parameters for _ in range(p.size or 1)]
+        self._is_positive = np.array(is_positive)[self.places]
+        self._held: Limits | None = None
         self._is_free, dims = is_free, family.kernels.dims
         self._shares_axis = bool(family.kernels.uses_anchor and is_free[:dims].any())
+        self.is_plain = not (self._directions or self._shares_axis)
         if self._shares_axis and not is_free[:dims].all():
             raise InputError(f"The point on a {family.name}'s axis is shared whole.")
 
@@ -91,14 +97,22 @@ class Sharing:
         return fixed
 
     def limits(self, shared: Floats) -> Limits:
-        """The user's limits, with the shared values held."""
-        return Limits(self.family, self.fixed(shared), self.own.given[1])
+        """The user's limits, with the shared values held. The last ones may be changed for it."""
+        is_shifted = self.is_plain and (shared[self._is_positive] > 0).all()
+        if self._held is not None and is_shifted:  # a few times quicker than making them again
+            self._held.move(self.places, shared)
+        else:
+            self._held = Limits(self.family, self.fixed(shared), self.own.given[1])
+        return self._held
 
     def pulls(self, limits: Limits, shared: Floats, values: Floats) -> Floats:
         """For each group, the change in each equality's value for a change in each shared one."""
         forms = limits.struct.forms.numpy()[: limits.struct.equalities]
         is_ours = np.count_nonzero(forms[:, ~self._is_free], axis=1) == 0
-        pulls = np.repeat((forms * is_ours[:, None])[None], len(values), axis=0)
+        forms = forms * is_ours[:, None]
+        if self.is_plain:
+            return forms[None, :, self.places]
+        pulls = np.repeat(forms[None], len(values), axis=0)
         dims = self.family.kernels.dims
         for group in range(len(values) if self._shares_axis else 0):
             across = np.empty((dims - 1, dims))  # the first equalities are the axis's offsets
