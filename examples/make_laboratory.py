@@ -33,7 +33,9 @@ def impedance(rng):
     """20 ohm in series with 150 ohm and 10 microfarad in parallel, with noise of 0.8 ohm."""
     hertz = np.geomspace(1, 10_000, 41)
     z = 20 + 150 / (1 + 2j * np.pi * hertz * 150 * 10e-6) + rng.normal(0, 0.8, (41, 2)) @ [1, 1j]
-    lines = (f"{f:.5g},{value.real:.2f},{value.imag:.2f}" for f, value in zip(hertz, z, strict=True))
+    lines = (
+        f"{f:.5g},{value.real:.2f},{value.imag:.2f}" for f, value in zip(hertz, z, strict=True)
+    )
     write("impedance.csv", "f,re,im", lines)
 
 
