@@ -264,8 +264,13 @@ class JointFit(Fit):
 
 def combined_report(table: GroupTable, family: JointFamily, r2: float) -> Floats:
     """The fields of all the groups together, then the joint values and their errors."""
-    fields = table.fields
-    inliers = fields[:, report.N_INLIERS]
+    fields = table.fields.copy()
+    inliers, rmse = fields[:, report.N_INLIERS], fields[:, report.RMSE]
+    # A group that its method weighted counts by its plain residuals, as it would alone.
+    for k in np.flatnonzero(fields[:, report.IS_UNEVEN] == report.WEIGHTED).tolist():
+        fields[k, [report.IS_UNEVEN, report.SUM_SQUARES]] = 1, inliers[k] * rmse[k] ** 2
+        spare = max(fields[k, report.FREEDOM], 1.0)
+        fields[k, [report.SCALE, report.NEW_NOISE]] = rmse[k] * math.sqrt(inliers[k] / spare)
     total = fields[np.argmax(fields[:, report.N] - inliers)].copy()
     summed = [report.N, report.N_INLIERS, report.N_TRIALS]
     summed += [report.FREEDOM, report.FITTED, report.SUM_SQUARES]
@@ -273,7 +278,7 @@ def combined_report(table: GroupTable, family: JointFamily, r2: float) -> Floats
     total[report.FORM_ERROR] = fields[:, report.FORM_ERROR].max()
     limited = fields[:, report.THRESHOLD]
     total[report.THRESHOLD] = max(limited[np.isfinite(limited)], default=math.inf)
-    total[report.RMSE] = math.sqrt(inliers @ fields[:, report.RMSE] ** 2 / inliers.sum())
+    total[report.RMSE] = math.sqrt(inliers @ rmse**2 / inliers.sum())
     with np.errstate(all="ignore"):
         spare = np.nansum(fields[:, report.SCALE] ** 2 * fields[:, report.FREEDOM])
         total[report.SCALE] = np.sqrt(spare / total[report.FREEDOM])

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.data.arrays import Floats
+from steadfit.data.arrays import Booleans, Floats
 from steadfit.methods import refit
 from steadfit.optim import report
 from steadfit.problem.joint import Solution
@@ -19,29 +19,36 @@ from steadfit.problem.sharing import Sharing
 from steadfit.problem.specification import taken
 from steadfit.results.building import build_fit
 from steadfit.results.fit import Fit
+from steadfit.results.intervals import has_textbook_errors
 from steadfit.results.joint import GroupTable, Membership
 from steadfit.results.preview import with_fuller_preview
 
+FEWEST_SPARE = 10  # points: with fewer, a group's robust errors are too rough to scale others by
 AFFECTED = 1e-6  # of a value's sensitivity: a larger part along a loose direction leaves it unknown
 
 
-def _design_effects(solution: Solution, own_roots: Floats) -> Floats:
-    """How much larger each group's variances are than plain ones, where its method says so.
+def _own_roots(solution: Solution) -> tuple[Floats, Floats]:
+    """The roots of the groups' covariances with the shared values held, and their design effects.
 
-    That is for uneven or correlated noise. It is the mean ratio (Rao and Scott, 1981).
+    Where a group's method allowed for uneven or correlated noise, the root is that method's. The
+    effect is then how much larger its variances are than plain ones (Rao and Scott, 1981).
     """
-    reports, sums, layout = solution.reports, solution.refit.sums, solution.groups.layout
-    is_flagged = (reports[:, report.IS_UNEVEN] > 0) | (reports[:, report.INFLATION] > 0)
-    if not is_flagged.any() or solution.groups.is_absolute:
-        return np.ones(len(reports))
-    stated = reports[:, layout.errors : layout.params] ** 2
+    reports, found, layout = solution.reports, solution.refit, solution.groups.layout
+    roots = found.roots * np.sqrt(solution.variance)[:, None, None]
+    effects = np.ones(len(roots))
+    is_robust = ~has_textbook_errors(reports) & (found.sums[:, refit.SPARE] > 0)
+    if solution.groups.is_absolute or not is_robust.any():
+        return roots, effects
+    robust = reports[:, layout.root : layout.jacobian].reshape(roots.shape)
+    before, after = ((part @ found.jacobians.transpose(0, 2, 1)) ** 2 for part in (roots, robust))
     with np.errstate(all="ignore"):
-        plain = (own_roots**2).sum(axis=2) * (sums[:, refit.SQUARES] / sums[:, refit.SPARE])[
-            :, None
-        ]
-        is_own = plain > 0
-        ratios = np.where(is_own, stated / plain, 0.0).sum(axis=1) / is_own.sum(axis=1)
-    return np.where(is_flagged & (ratios > 1), ratios, 1.0)
+        is_own = reports[:, layout.errors : layout.params] > 0
+        logs = np.where(is_own, np.log(after.sum(axis=1) / before.sum(axis=1)), 0.0)
+        ratios = np.exp(logs.sum(axis=1) / is_own.sum(axis=1))
+    is_robust &= ratios > 1
+    is_telling = is_robust & (found.sums[:, refit.SPARE] >= FEWEST_SPARE)
+    roots[is_robust], effects[is_telling] = robust[is_robust], ratios[is_telling]
+    return roots, effects
 
 
 def _fields(solution: Solution) -> tuple[Floats, float]:
@@ -126,52 +133,43 @@ class GroupBuilder:
         return self.annotate(solution.members.item(number), fit)
 
 
+def _shared_root(solution: Solution, freedom: Floats, effects: Floats) -> Floats:
+    """The root of the shared values' covariance, given the freedom behind each group's noise."""
+    reduced = solution.reduced
+    if not np.isfinite(solution.variance).all():
+        return reduced.root * math.nan
+    share = reduced.leverage / max(reduced.root.shape[1], 1)
+    # Weights that are themselves estimates add to a weighted mean's variance (Meier, 1953).
+    growth = 1 + 4 * share @ ((1 - share) / freedom)
+    return reduced.root * math.sqrt(growth * (share @ effects))
+
+
+def _is_unknown(solution: Solution, following: Floats) -> Booleans:
+    """For each group and value, whether it is undetermined, or follows a shared one that is."""
+    loose, reports, layout = solution.reduced.loose, solution.reports, solution.groups.layout
+    reach = np.maximum(np.abs(following) @ np.abs(loose), np.abs(loose).max(axis=0))
+    is_loose = (np.abs(following @ loose) > AFFECTED * reach).any(axis=2)
+    is_deficient = reports[:, report.RANK, None] < solution.groups.family.kernels.dof
+    return is_loose | (is_deficient & np.isnan(reports[:, layout.errors : layout.params]))
+
+
 def tabulate(solution: Solution, sharing: Sharing, annotate: Any) -> tuple[GroupBuilder, float]:
     """The builder of the groups' fits, which holds their table; and the joint R^2."""
-    found, reduced, groups, layout = (
-        solution.refit,
-        solution.reduced,
-        solution.groups,
-        solution.groups.layout,
-    )
-    (fields, r2), places = _fields(solution), sharing.places
-    freedom = np.minimum(
-        solution.borrowed + fields[:, report.FREEDOM], fields[:, report.FREEDOM].sum()
-    )
-    own = found.jacobians @ found.roots.transpose(0, 2, 1)
-    own[:, places] = 0.0
-    effects, share = (
-        _design_effects(solution, own),
-        reduced.leverage / max(reduced.root.shape[1], 1),
-    )
-    # Weights that are themselves estimates add to a weighted mean's variance (Meier, 1953).
-    growth = 1 + 4 * share @ ((1 - share) / (solution.borrowed + fields[:, report.FREEDOM]))
-    is_known = np.isfinite(solution.variance).all()
-    shared_root = reduced.root * math.sqrt(growth * (share @ effects) if is_known else math.nan)
-    noise = np.sqrt(solution.variance * effects)[:, None, None]
-    following = found.jacobians @ reduced.moves.transpose(0, 2, 1)
-    following[:, places] = (
-        np.eye(len(places)) * sharing.signs(solution.shared, found.values)[:, None]
-    )
-    roots = np.concatenate([following @ shared_root, own * noise], axis=2)
-    is_fixed = sharing.own.lower == sharing.own.upper
-    roots[:, is_fixed] = 0.0
-    values, errors = found.values.copy(), np.hypot.reduce(roots, axis=2)
-    values[:, places] = solution.shared * sharing.signs(solution.shared, values)
-    values[:, is_fixed] = sharing.own.lower[is_fixed]
-    is_loose = np.abs(following @ reduced.loose) > AFFECTED * np.abs(following) @ np.abs(
-        reduced.loose
-    )
-    is_loose &= np.abs(following @ reduced.loose) > AFFECTED * np.abs(reduced.loose).max(
-        axis=0, initial=0
-    )
-    unknown = np.isnan(solution.reports[:, layout.errors : layout.params]) & (
-        fields[:, report.RANK, None] < groups.family.kernels.dof
-    )
-    errors[(is_loose.any(axis=2) | unknown) & ~is_fixed] = math.nan
-    if groups.is_absolute:
-        freedom = np.full(groups.count, math.inf)
+    found, moves, places = solution.refit, solution.reduced.moves, sharing.places
+    (fields, r2), (own_roots, effects) = _fields(solution), _own_roots(solution)
+    spare, signs = fields[:, report.FREEDOM], sharing.signs(solution.shared, found.values)
+    shared_root = _shared_root(solution, solution.borrowed + spare, effects)
+    following, own = (found.jacobians @ part.transpose(0, 2, 1) for part in (moves, own_roots))
+    following[:, places], own[:, places] = np.eye(len(places)) * signs[:, None], 0.0
+    values, roots = found.values.copy(), np.concatenate([following @ shared_root, own], axis=2)
     bounds = sharing.own.lower, sharing.own.upper
+    is_fixed = bounds[0] == bounds[1]
+    values[:, places], roots[:, is_fixed] = solution.shared * signs, 0.0
+    sharing.own.snap(values, np.zeros(values.shape))
+    errors = np.hypot.reduce(roots, axis=2)
+    errors[_is_unknown(solution, following) & ~is_fixed] = math.nan
+    most = math.inf if solution.groups.is_absolute else spare.sum()
+    freedom = np.minimum(solution.borrowed + spare, most)
     table = GroupTable(fields, values, errors, roots, freedom, shared_root.shape[1], bounds)
-    local = np.concatenate([shared_root.T @ reduced.moves, found.roots * noise], axis=1)
+    local = np.concatenate([shared_root.T @ moves, own_roots], axis=1)
     return GroupBuilder(solution, table, local, zlib.crc32(values.tobytes()), annotate), r2
