@@ -54,6 +54,22 @@ def test_values_and_the_whole_covariance(model):
     assert_allclose(fit.derive("A*k").value, values[:4] * values[4], rtol=1e-3)
 
 
+@pytest.mark.parametrize("shared", [["k"], ["k", "c"]])
+def test_the_profile_of_a_shared_value_ends_where_the_test_rejects(shared):
+    x, y = X[:9], (Y - Y[:, -1:])[:, :9]
+    options = {"sigma": 0.06, "method": "lsq"}
+    fit = sf.fit(DECAY, x, y, shared=shared, **options)
+    for end in fit.interval(0.99, method="profile")["k"]:
+        columns = np.kron(np.eye(4), np.exp(-end * x)[:, None])
+        levels = np.ones((36, 1)) if "c" in shared else np.kron(np.eye(4), np.ones((9, 1)))
+        squares = np.linalg.lstsq(np.hstack([columns, levels]), y.ravel())[1][0]
+        assert squares / 0.06**2 - fit.chi_square == pytest.approx(6.635, rel=1e-3)
+    bounded = sf.fit(
+        DECAY, x, y, shared=shared, bounds={"k": (None, fit.params["k"] + 0.001)}, **options
+    )
+    assert bounded.interval(method="profile")["k"][1] == fit.params["k"] + 0.001
+
+
 def test_a_soft_loss_is_minimised_jointly():
     y = Y + (np.arange(25) % 9 == 4)
     options = {"loss": "huber", "f_scale": 0.08}

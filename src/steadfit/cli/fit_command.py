@@ -39,8 +39,8 @@ def run(
     if joining.shared:
         from steadfit.cli.joint_command import JointPresenter, run_jointly
 
-        if curves.covariance or asking.interval not in (None, "wald"):
-            raise InputError("--shared cannot be combined with --covariance or --interval.")
+        if curves.covariance or asking.interval == "bootstrap":
+            raise InputError("--shared cannot be combined with --covariance or the bootstrap.")
         shared = [name.strip() for text in joining.shared for name in text.split(",")]
         spec = Specification(model, method, steering.seed, {})
         output = Output(

@@ -116,6 +116,7 @@ def run_jointly(
             dataclasses.replace(cases[number], result=selection.annotate(group))
         )
     found, doubts = _answer(fit, presenter.members, asking)
+    fit = fit._with(_usual_interval=asking.interval or "wald")
     fit = fit._with(warnings=tuple(dict.fromkeys([*fit.warnings, *doubts])))
     names = Selection(None, None, {}, fit._names)
     output.take(Case(", ".join(batch.files), None, cases[0].whole, None, names, None, fit, found))

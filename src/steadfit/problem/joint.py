@@ -106,7 +106,13 @@ def _variances(groups: GroupedRows, found: Refit, leverage: Floats) -> tuple[Flo
     return moderated(np.maximum(found.sums[:, refit.SQUARES], floor), freedom)
 
 
-def _descend(sharing: Sharing, members: Members, at: Floats, params: Floats) -> Solution:
+def descend(
+    sharing: Sharing,
+    members: Members,
+    at: Floats,
+    params: Floats,
+    held_variance: Floats | None = None,
+) -> Solution:
     """Gauss-Newton steps in the shared values, halved where they fail."""
     groups, search = members[0], members[-1]
     limits, still = sharing.limits(at), np.zeros((groups.count, groups.family.kernels.dof))
@@ -116,6 +122,7 @@ def _descend(sharing: Sharing, members: Members, at: Floats, params: Floats) -> 
     leverage = np.full(groups.count, len(at) / groups.count)
     for _ in range(MOST_STEPS):
         variance, borrowed = _variances(groups, found, leverage)
+        variance = variance if held_variance is None else held_variance
         # With no spare points the fit is exact, and any weights will do.
         weights = 1 / np.where(variance > 0, variance, found.sums[:, refit.ROUNDING].max())
         reduced = _reduce(sharing, sharing.pulls(limits, at, found.values), found, weights, at)
@@ -164,7 +171,7 @@ def solve_jointly(groups: GroupedRows, sharing: Sharing, shared: Floats) -> Solu
     place = slice(groups.layout.params, groups.layout.origin)
     params, searched_at = search.reports[:, place].copy(), np.tile(shared, (groups.count, 1))
     for turn in range(SEARCHES):
-        solution = _descend(sharing, members, shared, params)
+        solution = descend(sharing, members, shared, params)
         shared, params = solution.shared, solution.refit.params
         drift = solution.reduced.slopes @ (shared - searched_at)[:, :, None]
         stale = np.flatnonzero((drift**2).sum(axis=(1, 2)) > FAR**2 * solution.variance)

@@ -16,7 +16,13 @@ from steadfit.models.contract import Kernels
 from steadfit.models.family import Family
 from steadfit.optim import report
 from steadfit.results.fit import Fit
-from steadfit.results.intervals import Bounds, interval_ends, quantile, two_sided_chance
+from steadfit.results.intervals import (
+    Bounds,
+    check_interval_method,
+    interval_ends,
+    quantile,
+    two_sided_chance,
+)
 
 if TYPE_CHECKING:
     import polars as pl
@@ -210,14 +216,26 @@ class JointFit(Fit):
         parts = self._part("values"), self._part("errors"), self._value_freedom
         return self._family.split(two_sided_chance(*parts))
 
+    @functools.cached_property
+    def _usual_interval(self) -> str:
+        return "wald"
+
     def _interval_ends(self, level: float, method: str | None) -> tuple[Floats, Floats]:
-        if method not in (None, "wald"):
-            raise InputError('A joint fit has "wald" intervals only. Leave out method=.')
+        """The profile is that of the shared values. The others keep their plain intervals."""
+        check_interval_method(method := method or self._usual_interval)
+        if method == "bootstrap":
+            raise InputError('A joint fit has "wald" and "profile" intervals, but no bootstrap.')
         distinct, index = np.unique(self._value_freedom, return_inverse=True)
-        reach = quantile(level, distinct)[index]
-        return interval_ends(
-            self._family, self._part("values"), self._part("errors"), reach, self._limits
-        )
+        parts = self._part("values"), self._part("errors"), quantile(level, distinct)[index]
+        plain = interval_ends(self._family, *parts, self._limits)
+        if method == "wald":
+            return plain
+        if not hasattr(self._build, "profile"):
+            raise MissingError('This fit holds no rows, so it has only "wald" intervals.')
+        ends = self._build.profile(self._quantile(level))
+        ends = ends[:, self._family.sources % ends.shape[1]]
+        lower, upper = np.where(np.isnan(ends), plain, ends)
+        return lower, upper
 
     def derive(self, expression: str) -> "Derived":
         """A formula in the parameters, with its error.

@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 
 from steadfit.data.arrays import Booleans, Floats
+from steadfit.errors import InputError
 from steadfit.methods import refit
 from steadfit.optim import report
 from steadfit.problem.joint import Solution
+from steadfit.problem.joint_profile import profile_end
 from steadfit.problem.sharing import Sharing
 from steadfit.problem.specification import taken
 from steadfit.results.building import build_fit
@@ -102,10 +104,26 @@ class GroupBuilder:
     """Makes a group's `Fit` on demand."""
 
     solution: Solution
+    sharing: Sharing
     table: GroupTable
     local_roots: Floats  # (groups, common + dof, dof)
     key: int
     annotate: Any  # of a group's place among all the groups, and its fit
+
+    def profile(self, reach: float) -> Floats:
+        """For each of a group's values: its profile's two ends if it is shared, and else NaN."""
+        solution, sharing = self.solution, self.sharing
+        if not sharing.is_plain:
+            raise InputError('A shared direction or axis has "wald" intervals only.')
+        ends = np.full((2, self.table.values.shape[1]), math.nan)
+        for k, place in enumerate(sharing.places.tolist()):
+            # The rise is measured so that it agrees with the reported error near the minimum.
+            if 0 < (error := self.table.errors[0, place]) < math.inf:
+                scaled = reach * error / math.hypot(*solution.reduced.root[k])
+                ends[:, place] = [
+                    profile_end(solution, sharing, k, way * scaled) for way in (-1, 1)
+                ]
+        return ends
 
     def __call__(self, number: int) -> Fit:
         solution, table = self.solution, self.table
@@ -172,4 +190,4 @@ def tabulate(solution: Solution, sharing: Sharing, annotate: Any) -> tuple[Group
     freedom = np.minimum(solution.borrowed + spare, most)
     table = GroupTable(fields, values, errors, roots, freedom, shared_root.shape[1], bounds)
     local = np.concatenate([shared_root.T @ moves, own_roots], axis=1)
-    return GroupBuilder(solution, table, local, zlib.crc32(values.tobytes()), annotate), r2
+    return GroupBuilder(solution, sharing, table, local, zlib.crc32(values.tobytes()), annotate), r2

@@ -77,6 +77,8 @@ def summarise(fit: JointFit) -> Summary:
         facts.append(("noise", pooled if fit._has_one_noise else "each group has its own"))
     if fit.r2 is not None and math.isfinite(fit.r2):
         facts.append(("R^2", f"{fit.r2:.6g}"))
+    if fit._usual_interval == "profile":
+        facts.append(("intervals", "by the profile likelihood, for the shared values"))
     return Summary(
         headline(fit),
         equation(fit),

@@ -36,7 +36,7 @@ def kept_problem(fit: Fit, method: Method, **options: Any) -> tuple[Task, Rows, 
     ):
         raise MissingError('This fit holds no rows, so it has only "wald" intervals.')
     if fit._joint is not None:
-        raise InputError('A joint fit has "wald" intervals only. Leave out method=.')
+        raise InputError('A group of a joint fit has "wald" intervals only. Leave out method=.')
     kept = preview.further or Rows(preview.x, preview.y)
     sigma: Any = "poisson" if fit._is_counts else kept.sigma
     if sigma is None and fit._is_absolute:
