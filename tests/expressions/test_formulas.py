@@ -51,7 +51,7 @@ def test_each_function_and_its_derivative_match_numpy(name, on_rows):
     assert slopes == pytest.approx((expected(0.9 + 1e-7) - expected(0.9 - 1e-7)) / 2e-7, abs=1e-6)
 
 
-@pytest.mark.parametrize("asymmetry", [-30, -1, 0, 0.05, 0.3, 1, 3, 10, 300])
+@pytest.mark.parametrize("asymmetry", [-30, -1, 0, 0.01, 0.05, 0.3, 1, 3, 10, 300])
 @pytest.mark.parametrize("name", ["emg_peak", "skewed_peak"])
 def test_a_skewed_line_shape_is_scipys_with_its_top_moved_to_one_at_zero(name, asymmetry):
     kind = stats.exponnorm if name == "emg_peak" else stats.skewnorm

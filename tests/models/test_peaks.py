@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from scipy.integrate import trapezoid
 
 import steadfit as sf
 from scenes import spectra
@@ -45,7 +46,7 @@ def test_area_and_width_are_those_of_the_curve(model):
     assert (peak.center, peak.height) == pytest.approx(
         (x[np.argmax(abs(y))], model.height), abs=1e-4
     )
-    assert (peak.area, peak.fwhm) == pytest.approx((np.trapezoid(y, x), half), rel=1e-3)
+    assert (peak.area, peak.fwhm) == pytest.approx((trapezoid(y, x), half), rel=1e-3)
     assert tuple(fit.derive("area")) == pytest.approx((peak.area, peak.area_stderr))
     assert tuple(fit.derive("fwhm")) == pytest.approx((peak.fwhm, peak.fwhm_stderr))
 
@@ -147,7 +148,7 @@ def test_starts_bounds_and_ties_apply_to_all_peaks():
 def test_the_result_is_shown_kept_and_drawn():
     fit = sf.fit("peaks", X, Y, sigma=0.02)
     frame = fit.peaks.to_frame()
-    assert frame["area"].to_list() == pytest.approx([np.trapezoid(y, X) for y in PEAKS], rel=0.03)
+    assert frame["area"].to_list() == pytest.approx([trapezoid(y, X) for y in PEAKS], rel=0.03)
     assert (frame["area_lower"] < frame["area_upper"]).all()
     assert "fwhm" in str(fit)
     assert "coef" not in str(fit)

@@ -154,7 +154,8 @@ def _where(condition: Any, yes: Any, no: Any) -> Symbol:
 
 def _erfcx(a: Symbol) -> Symbol:
     right = a.graph.apply("wofz_real", 0.0, _where(a < 0.0, -a, a))
-    return _where(a < 0.0, 2.0 * np.exp(a * a) - right, right)
+    left = _where(a < 0.0, a, 0.0)  # so that the branch that is not taken cannot overflow
+    return _where(a < 0.0, 2.0 * np.exp(left * left) - right, right)
 
 
 def _voigt_profile(x: Any, sigma: Any, gamma: Any) -> Symbol:

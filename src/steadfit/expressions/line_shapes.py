@@ -52,7 +52,8 @@ def emg_peak(x: Any, width: Any, tau: Any) -> Any:
     u = x * (sign / abs(width)) + top
     z = (1.0 / ratio - u) / ROOT_2
     core = np.exp(-0.5 * (u * u)) * x.graph.apply("wofz_real", 0.0, abs(z))
-    value = _where(z < 0.0, 2.0 * np.exp((0.5 / ratio - u) / ratio) - core, core)
+    tail = np.exp(_where(z < 0.0, (0.5 / ratio - u) / ratio, 0.0))
+    value = _where(z < 0.0, 2.0 * tail - core, core)
     return value / (np.exp(-0.5 * (top * top)) * _erfcx((1.0 / ratio - top) / ROOT_2))
 
 

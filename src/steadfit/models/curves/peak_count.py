@@ -48,6 +48,7 @@ BROADEST = 0.17  # of the range of x: the width of a hump that is baseline, howe
 NEEDLE = 0.6  # of the gap between points: a peak of less width is one or two wild readings
 LOOSER = 4.0  # times less smoothing, which a baseline may have if only noise is then left
 HUMP = 3.0  # times the least smoothing: the width of a peak that such a baseline may replace
+AT_EDGE = 5.0  # times that, for half a peak at an end, which is as likely to be baseline
 FLANK = 2.0  # widths from its centre, by which a peak has mostly fallen
 CLEAR_SIGN = 3.0  # times the gain of the other sign's first peak, which then is not pursued
 EVIDENT = 8.0  # times the RMS of the residuals under it: the height of a peak that needs no test
@@ -63,6 +64,7 @@ EXACT = 1e-6  # of the range of y: less noise than this is the search's own tole
 # Budgets.
 PATIENCE = 12  # doubtful peaks in a row
 CLEANINGS = 2  # searches that are made again without spikes
+COMPARED = 4  # peaks that could be removed, of which one is
 SPARE = 4  # peaks by which a draft grows, so that few families are built
 REACH = 6  # stretches on each side of a peak, from which the long-run variance is taken
 
@@ -199,22 +201,30 @@ class _Search:
         return found
 
     def prune(self, draft: Draft) -> Draft:
-        """Remove the peaks that do not stand out, the lowest first."""
-        count, residuals = math.inf, draft.residuals()
+        """Remove the peaks that do not stand out, the one that is least missed first."""
+        residuals = draft.residuals()
         # A peak that is removed joins the residuals, and must not take all the others with it.
         most = {k: RISE * self.long_run_variance(draft, residuals, k) for k in self.present(draft)}
         is_white = np.mean(residuals**2) < WHITE * self.white_variance(residuals)
         least_change = 0.0 if is_white else NEGLIGIBLE * self.extent
-        while 0 < len(self.present(draft)) < count:
-            count, heights = len(self.present(draft)), np.abs(self.table(draft)[:, 0])
-            tried = set(self.present(draft)) - self.evident(draft, residuals)
-            for k in sorted(tried, key=heights.item):
+        while self.present(draft):
+            heights, removals = np.abs(self.table(draft)[:, 0]), []
+            for k in sorted(
+                set(self.present(draft)) - self.evident(draft, residuals), key=heights.item
+            ):
                 needed = self.threshold * min(self.long_run_variance(draft, residuals, k), most[k])
                 smaller = self.without(draft, k)
                 left = smaller.residuals()
-                is_slight = np.abs(left - residuals).max() < least_change
-                if is_slight or left @ left - residuals @ residuals < needed:
-                    draft, residuals = smaller, left
+                loss, change = left @ left - residuals @ residuals, np.abs(left - residuals).max()
+                if loss < needed or change < least_change * (
+                    1 if self.is_whole(draft, k) else AT_EDGE
+                ):
+                    removals.append((loss, smaller, left))
+                if len(removals) == COMPARED:
+                    break
+            if not removals:
+                break
+            _, draft, residuals = min(removals, key=lambda removal: removal[0])
         return draft
 
     def unresolved(self, draft: Draft) -> list[int]:
