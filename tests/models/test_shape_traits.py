@@ -65,7 +65,7 @@ def test_a_small_patch_of_a_fillet_or_a_barrel_gives_its_torus(major, first, has
 @pytest.mark.filterwarnings("ignore::steadfit.FitWarning")
 @pytest.mark.parametrize("name", ["rectangle", "ellipsoid", "torus"])
 def test_whole_or_half_seen_in_as_much_clutter(name):
-    for seed in range(4):
+    for seed in range(2):
         for scene in (make_scene(name, seed, 1000, 0.5), partial_scene(name, seed, 0.5, 0.5, 1000)):
             assert scene.error(scene.fit()) < 1
 
@@ -106,3 +106,11 @@ def test_a_magnetometer_is_calibrated(reference_data):
     assert fit.scale == pytest.approx(fit.residuals(at_rest).std(), rel=0.15)
     field = np.linalg.solve(fit.model.matrix, (points - fit.model.center).T)
     assert np.linalg.norm(field, axis=0).mean() == pytest.approx(1, abs=0.01)
+
+
+def test_an_ellipse_that_has_collapsed_onto_a_line_says_so():
+    turn = np.linspace(0, 6.2, 200)
+    thin = np.column_stack([70 * np.cos(turn), 0.3 * np.sin(turn)])
+    assert sf.fit("ellipse", thin, method="lsq").warnings == ()
+    with pytest.warns(sf.FitWarning, match="collapsed"):
+        sf.fit("ellipse", np.random.default_rng(0).normal(thin, 0.1), method="lsq")

@@ -73,7 +73,7 @@ def test_survey_coordinates_and_units_change_nothing(name, method):
 @pytest.mark.parametrize("name", SHAPES)
 @pytest.mark.parametrize("count", [7, 12, 500])
 def test_exact_points_are_fitted_exactly(name, count):
-    count = max(count, SHAPES[name].family.kernels.sample_size + 2)
+    count = max(count, {"torus": 10, "ellipsoid": 10}.get(name, 0))
     for seed in range(5):
         points = make_scene(name, seed, count)
         fit = sf.fit(name, points.truth.points)

@@ -33,6 +33,9 @@ NEWTON_STEPS = 60  # a bound: points near the curve take 2 or 3, and far ones ab
 ROUNDEST = 1e-15  # of the size: the least hypot(p, q) that the angle's derivatives assume
 THINNEST = 1e-12  # the least ratio of the semi-axes
 UNBOUNDED = 20.0  # a semi-axis this many times the data's width is not held in by them
+# A convention: an ellipse with a smaller ratio of its axes is a line segment in all but name,
+# unless most points lie within so small a share of its minor axis.
+COLLAPSED, RESOLVED = 0.01, 0.05
 
 
 @inline
@@ -237,12 +240,20 @@ class _EllipseFamily(ShapeFamily):
     periods: ClassVar = {"angle": math.pi}
 
     def doubts(self, values: dict[str, Any], rows: Rows) -> list[str]:
-        if not values["axes"][0] > UNBOUNDED * self.width(rows):
-            return []
-        return [
-            "The ellipse is unbounded: the points follow a parabola, a hyperbola or too short an "
-            "arc to close it. Add points further round, or give bounds= on the axes."
-        ]
+        major, minor = values["axes"]
+        if major > UNBOUNDED * self.width(rows):
+            return [
+                "The ellipse is unbounded: the points follow a parabola, a hyperbola or too short "
+                "an arc to close it. Add points further round, or give bounds= on the axes."
+            ]
+        if minor < COLLAPSED * major:
+            distances = np.abs(Ellipse(**values).residuals(rows.x[:: len(rows.x) // GLANCE + 1]))
+            if not np.mean(distances < RESOLVED * minor) > 0.5:
+                return [
+                    "The ellipse has collapsed: it is hardly wider than the scatter of its points. "
+                    'Fit a "line", or give bounds= on the axes.'
+                ]
+        return []
 
 
 Ellipse.family = _EllipseFamily(

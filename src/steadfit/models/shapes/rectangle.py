@@ -21,7 +21,7 @@ from steadfit.models.shape import CompiledShape, ShapeFamily, Situation
 from steadfit.models.shapes.algebraic import GLANCE
 from steadfit.models.shapes.ellipse import put_longer_first, turned_axes
 from steadfit.models.voting import CENTRE_2D, Sampled
-from steadfit.numerics.vectors import HUGE, copy, dot, multiply
+from steadfit.numerics.vectors import HUGE, copy, dot, multiply, norm
 
 SIZE = 5
 ANGLES, ZOOMS = 32, 3  # a budget: the angles in a scan, and the scans, each about the last's best
@@ -92,16 +92,30 @@ def _has_area(params: Vec) -> bool:
 
 
 @kernel
+def _has_corner(coords: Mat, params: Vec) -> bool:
+    """Whether one of these points on the outline is at a corner."""
+    farthest = 0.0
+    for i in range(coords.cols):
+        farthest = max(farthest, math.hypot(coords[0, i] - params[0], coords[1, i] - params[1]))
+    return farthest > (1.0 - THINNEST) * math.hypot(params[2], params[3])
+
+
+@kernel
 def _candidates(model: Kernels, coords: Mat, out: Mat) -> int:
-    """Two of five points share a side, so try the bounding box along each pair."""
+    """Two of five points share a side, so try the bounding box along each pair.
+
+    A sample that misses a side puts it through a corner point. Among exact points such a box fits
+    a majority as perfectly as the true one does, so there it is left out.
+    """
     residuals, count = stack_vector(SIZE), 0
     for i in range(SIZE):
         for j in range(i):
             box, dx, dy = out[count], coords[0, i] - coords[0, j], coords[1, i] - coords[1, j]
             _bounding_box(coords, residuals[:0], math.atan2(dy, dx), box)
             _evaluate(model, box, coords, residuals, out[:0])
-            inside = ON_OUTLINE * min(box[2], box[3])
-            count += _has_area(box) and dot(residuals, residuals) < inside * inside
+            miss, width = norm(residuals), min(box[2], box[3])
+            if _has_area(box) and miss < ON_OUTLINE * width:
+                count += miss > THINNEST * width or not _has_corner(coords, box)
             if count == out.rows:
                 return count
     return count

@@ -244,7 +244,11 @@ class Torus(CompiledShape):
         return Situation.centred(self.center, *axis.plane_axes(self.normal))
 
 
-Torus.family = ShapeFamily(
+class _TorusFamily(ShapeFamily):
+    most_trials = 8000  # a budget: each takes 30 microseconds, and 50% clutter needs 1,000
+
+
+Torus.family = _TorusFamily(
     Torus,
     "torus",
     [
