@@ -348,7 +348,7 @@ def test_nist_certified_values(name):
 
 
 def test_nist_minima_with_no_start():
-    assert sum(nist_curves.finds_minimum(nist_curves.load(n)) for n in nist_curves.FORMULAS) >= 24
+    assert sum(nist_curves.finds_minimum(nist_curves.load(n)) for n in nist_curves.FORMULAS) == 27
 
 
 def test_dose_response_of_a_real_assay(reference_data):

@@ -34,16 +34,16 @@ from steadfit.models.periodogram import find_frequencies, find_spacing
 from steadfit.models.subset_fit import SubsetFit, solve_linear
 from steadfit.numerics.chance import scramble
 from steadfit.numerics.order import median
-from steadfit.numerics.vectors import HUGE, copy
+from steadfit.numerics.vectors import HUGE, clamp, copy
 
 # Notes on the data: where x lies and its grid's step, or 0; where y lies; and the range of
-# frequencies that is scanned. The strongest frequencies follow them.
-LOW, SPAN, GRID_STEP, Y_MIDDLE, Y_SPAN, SLOWEST, FASTEST, PEAKS = range(8)
+# frequencies that is scanned, at first and in a fit's residuals. The strongest frequencies follow.
+LOW, SPAN, GRID_STEP, Y_MIDDLE, Y_SPAN, SLOWEST, FASTEST, FASTEST_AGAIN, PEAKS = range(9)
 PEAK_COUNT = 6
 NOTES = PEAKS + PEAK_COUNT
 
 LEVEL_POINTS = 15  # for the median of y, which need only be roughly right
-USUAL_CYCLES = 20_000.0  # the most that are scanned: a budget
+FEWEST_CYCLES, USUAL_CYCLES = 1500.0, 20_000.0  # budgets for a scan, among few points and many
 # A search comes to so many points only if it has found nothing. It then tries more frequencies.
 MOST_POINTS, MOST_CYCLES = 1 << 16, 500_000.0
 BROAD = 0.13  # of the range of x; a dip that mimics a peak at one end is 0.17 wide or more
@@ -93,14 +93,15 @@ def _choose_frequencies(model: Kernels, x: Vec, rows: int, notes: Vec) -> None:
             lowest, highest = 0.0, max(highest, upper if is_wider else resolved)
     cycles = MOST_CYCLES if x.size >= MOST_POINTS else max(USUAL_CYCLES, 0.5 * x.size)
     notes[SLOWEST], notes[FASTEST] = lowest, min(highest, lowest + cycles / notes[SPAN])
+    cycles = clamp(0.5 * rows, FEWEST_CYCLES, USUAL_CYCLES)
+    notes[FASTEST_AGAIN] = min(highest, lowest + cycles / notes[SPAN])
 
 
 @kernel
 def survey_misfit(model: Kernels, points: Points, misfit: Vec, notes: Vec) -> None:
     """Note the frequencies that a fit has left, which a trend or a stronger wave may hide."""
     if _is_periodic(model):
-        highest = min(notes[FASTEST], notes[SLOWEST] + USUAL_CYCLES / notes[SPAN])
-        x, found = points.coords[0], notes[PEAKS:NOTES]
+        x, highest, found = points.coords[0], notes[FASTEST_AGAIN], notes[PEAKS:NOTES]
         find_frequencies(x, misfit, 0.0, notes[SPAN], notes[SLOWEST], highest, found)
 
 

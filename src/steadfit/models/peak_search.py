@@ -55,6 +55,8 @@ BETTER = 0.998  # of the cost: more than those tolerances leave
 PROMISING = 2.0  # a start that is still moving, within this factor of the best, gets more steps
 SWEEPS = 4  # of exchanges: a budget
 OTHER_ROUNDS = 3  # of guesses for each term that is no peak: a budget
+FEW = 4  # peaks, for which a second search costs little
+WHITE = 1.05  # a cost within this factor of the white noise's leaves no structure
 SPLITS = 2  # the worst fitted peaks, which are tried as pairs
 NEAR = 3.0  # times the sum of two peaks' widths: beyond it a Gaussian's overlap is nothing
 NARROWEST = 0.3  # of the usual gap in x: a narrower peak lies on one point
@@ -487,12 +489,15 @@ def find_terms(arena: Arena, search: PeakSearch, notes: Vec, seed: int, params: 
     """Find all the terms of a sum afresh.
 
     An early dip can stand for the gap between two peaks. So a fit with both signs, or one that
-    is implausible, is compared with those of one sign.
+    is implausible, is compared with those of one sign. So is one of dips, or of few peaks, that
+    leaves more than noise.
     """
     firsts, given, other = search.firsts, search.fit.model.guide.given, vector(arena, params.size)
     least, is_plain = _build_up(arena, search, notes, seed, params), True
     for j in range(firsts.size):
         is_plain &= params[firsts[j]] * params[firsts[0]] >= 0.0
+    if firsts.size > 1 and (params[firsts[0]] < 0.0 or firsts.size <= FEW):
+        is_plain &= least <= WHITE * white_cost(search, params)
     if firsts.size > 1 and not (is_plain and _is_plausible(search, params)):
         held = matrix(arena, given.rows, given.cols)
         copy_matrix(held, given)

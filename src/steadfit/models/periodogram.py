@@ -12,7 +12,7 @@ from steadfit.numerics.order import median, select, sort
 from steadfit.numerics.vectors import clamp, copy, dot, fill, total
 
 SURVEYED = 256  # points from which the periodogram is taken: a budget
-SPACED = 2048  # points whose gaps are looked at: a budget
+SPACED = 512  # points whose gaps are looked at: a budget
 OVERSAMPLING = 4.0  # frequencies tried in the width of a peak
 CLEAR_PEAK = 0.6  # of the variance: the scan ends soon after such a peak
 SHORT_GAPS = 0.1  # uneven x are taken to resolve what this share of their gaps resolves

@@ -46,7 +46,14 @@ from steadfit.models.guide import (
     UPPER,
     Guide,
 )
-from steadfit.models.peak_search import PeakSearch, begin_peaks, count_peaks, find_terms, white_cost
+from steadfit.models.peak_search import (
+    WHITE,
+    PeakSearch,
+    begin_peaks,
+    count_peaks,
+    find_terms,
+    white_cost,
+)
 from steadfit.models.subset_fit import (
     SubsetFit,
     begin_fit,
@@ -85,7 +92,6 @@ EXPLAINED = 0.6  # of the variance: a fit that explains this has found the main 
 SIGNIFICANT = 15.0  # variances explained by each parameter, which no search finds in mere noise
 FEATURE_POINTS, RAISED = 40.0, 0.2  # so many points are wanted above this part of a peak's height
 UNEXPLAINED = 1e-3  # of the variance: a broad peak that leaves more may be the dip beside the peak
-WHITE = 1.05  # a cost within this factor of the white noise's leaves no structure
 SURPRISE = 1.5  # a larger sample, or a constraint, that raises the mean cost so much needs a search
 
 

@@ -19,6 +19,7 @@ from steadfit.models.guide import ANY, ANY_PERIODIC, LINEAR, MIDDLE, Guide
 
 _UNKNOWN = math.nan, -math.inf, math.inf  # a start and two bounds that say nothing
 MOST_PARAMETERS = 200
+MANY_NONLINEAR = 4  # tuned on NIST's problems
 FORMULA_EFFORT = 4  # a formula's parameters have no known roles, so its search needs more guesses
 
 
@@ -42,6 +43,21 @@ def find_roles(value: Symbol, derivatives: list[Symbol]) -> tuple[list[int], int
     other = ANY_PERIODIC if is_periodic else ANY
     roles = [LINEAR if k in linear else other for k in range(len(derivatives))]
     return roles, levels[0] if levels else None
+
+
+def _find_parts(roles: list[int], derivatives: list[Symbol]) -> list[int]:
+    """Number a formula's terms: the nonlinear parameters that one linear one multiplies are a part.
+
+    Among few parameters, guesses for all at once do as well, so they are one part.
+    """
+    below, groups = leaves_below(derivatives[0].graph), list[set[int]]()
+    for role, derivative in zip(roles, derivatives, strict=True):
+        group = {k for kind, k in below[derivative.number] if kind == "param" and role == LINEAR}
+        joined = group.union(*(other for other in groups if other & group))
+        groups = [other for other in groups if not other & group] + [joined] * bool(joined)
+    is_many = sum(map(len, groups)) >= MANY_NONLINEAR
+    part_of = {k: part for part, group in enumerate(groups) for k in group if is_many}
+    return [part_of.get(k, 0) for k in range(len(roles))]
 
 
 def _last_uses(value: Symbol, count: int) -> list[int]:
@@ -133,6 +149,7 @@ class Nonlinear(Family):
         if isinstance(roles, int):
             fields["ranks"] = _last_uses(value, roles)
             roles, self.constant_place = find_roles(residual, derivatives)
+            fields["parts"] = _find_parts(roles, derivatives)
         self._program = compile_program([residual, *derivatives], fields.get("size", len(roles)))
         if table is not None:
             self._program = np.hstack([self._program, table, self._program.size])
