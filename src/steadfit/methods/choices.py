@@ -87,11 +87,17 @@ class LeastSquares(Method):
 
 
 @dataclasses.dataclass(frozen=True)
-class _Loss(Method):
-    """A loss with one tuning constant, a length, which is its only field."""
+class MEstimator(Method):
+    """A loss with one tuning constant, a length, which is its only field.
+
+    A new loss sets `weigh`, its kernel, and `efficient_tuning`, the constant's default in
+    deviations of the noise. It starts from the S-estimate, and so may have many minima.
+    """
 
     kernel = m_estimate
-    loss: ClassVar[int]
+    loss: ClassVar[int] = losses.OTHER
+    weigh: ClassVar[Any] = None
+    efficient_tuning: ClassVar[float]
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -99,37 +105,38 @@ class _Loss(Method):
 
     def settings(self) -> dict[str, Any]:
         (tuning,) = vars(self).values()
-        return {"loss": self.loss, "threshold": tuning or 0.0}
+        own = {"loss": self.loss, "weigh": self.weigh, "efficient_tuning": self.efficient_tuning}
+        return own | {"threshold": tuning or 0.0}
 
 
 @dataclasses.dataclass(frozen=True)
-class Huber(_Loss):
+class Huber(MEstimator):
     """Minimise r^2 / 2 within `delta` and delta (|r| - delta / 2) beyond.
 
     By default `delta` is 1.345 times the noise, estimated from the median of |r|.
     """
 
     delta: float | None = None
-    name, loss = "huber", losses.HUBER
+    name, loss, efficient_tuning = "huber", losses.HUBER, losses.HUBER_DELTA
 
 
 @dataclasses.dataclass(frozen=True)
-class Cauchy(_Loss):
+class Cauchy(MEstimator):
     """Minimise log(1 + (r / scale)^2). By default `scale` is 2.385 times the noise."""
 
     scale: float | None = None
-    name, loss = "cauchy", losses.CAUCHY
+    name, loss, efficient_tuning = "cauchy", losses.CAUCHY, losses.CAUCHY_SCALE
 
 
 @dataclasses.dataclass(frozen=True)
-class Tukey(_Loss):
+class Tukey(MEstimator):
     """Minimise the bisquare loss from a high-breakdown start: an MM-estimate.
 
     Points beyond `cutoff`, by default 4.685 times the noise, have no weight.
     """
 
     cutoff: float | None = None
-    name, loss = "tukey", losses.TUKEY
+    name, loss, efficient_tuning = "tukey", losses.TUKEY, losses.TUKEY_CUTOFF
 
 
 @dataclasses.dataclass(frozen=True)
@@ -247,7 +254,7 @@ def _chosen(found: Floats) -> Method:
 def as_run(method: Method, found: Floats, family: Family) -> Method:
     """The method that ran, with its settings filled in from its report."""
     tuning, threshold = float(found[report.TUNING]), float(found[report.THRESHOLD])
-    if isinstance(method, _Loss):
+    if isinstance(method, MEstimator):
         return method if method.settings()["threshold"] else type(method)(tuning)  # type: ignore[call-arg]
     if isinstance(method, Auto):
         return _chosen(found)

@@ -7,13 +7,9 @@ from steadfit.numerics.vectors import absolute
 from steadfit.optim.finish import REWEIGHTED, finish
 from steadfit.optim.job import OK, Job, is_nonlinear_curve
 from steadfit.optim.losses import (
-    CAUCHY,
-    CAUCHY_SCALE,
     GAUSSIAN_MAD,
     HUBER,
-    HUBER_DELTA,
     TUKEY,
-    TUKEY_CUTOFF,
 )
 from steadfit.optim.noise import least_noise, measure
 from steadfit.optim.refine import CLOSE, refine
@@ -51,8 +47,8 @@ def m_estimate(job: Job, params: Vec) -> int:
     residuals, z = vector(job.arena, sample.coords.cols), vector(job.arena, sample.coords.cols)
     tolerance = 0.01 * REWEIGHTED if is_everything(job, sample) else 10.0 * CLOSE
     given = job.problem.settings.threshold / residual_unit(job)
-    constant = HUBER_DELTA if kind == HUBER else (CAUCHY_SCALE if kind == CAUCHY else TUKEY_CUTOFF)
-    loss.kind = kind
+    constant = job.problem.settings.efficient_tuning
+    loss.kind, loss.weigh = kind, job.problem.settings.weigh
     if kind != HUBER:
         rounds = SCALE_ROUNDS
         if is_nonlinear_curve(job) or job.problem.settings.counts:

@@ -38,7 +38,7 @@ from steadfit.numerics.vectors import (
 )
 from steadfit.optim.constraints import Limits, enforce, linearise
 from steadfit.optim.job import NOT_CONVERGED, OK, UNDEFINED, Estimate, Job
-from steadfit.optim.losses import HUBER
+from steadfit.optim.losses import HUBER, HUBER_DELTA
 from steadfit.optim.objective import Objective
 from steadfit.optim.refine import linearise_at
 from steadfit.optim.tally import USED
@@ -243,4 +243,8 @@ class Quantile(Method):
     def settings_for(self, family: Family) -> dict[str, Any]:
         if family.kernels.second_component is not None:
             raise InputError(f"The residuals of {family.name} have no sign, and so no quantile.")
-        return super().settings_for(family) | {"confidence": self.q, "loss": HUBER}
+        return super().settings_for(family) | {
+            "confidence": self.q,
+            "loss": HUBER,
+            "efficient_tuning": HUBER_DELTA,
+        }

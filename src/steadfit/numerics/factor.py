@@ -10,6 +10,7 @@ from steadfit.jit import Mat, Vec, hot, inline, kernel, stack_vector
 from steadfit.numerics.products import add_products, subtract_combinations
 from steadfit.numerics.vectors import EPSILON, add_scaled, copy, dot, fill, fill_matrix, scale
 
+LEAST_PIVOT = 1e-12  # of its row: a smaller pivot is what rounding leaves of a dependent column
 FEW_VARIABLES = 8  # with no more, the diagonal tiles of a Gram matrix are worth a loop of their own
 FEW_STEPS = 12  # an elimination of no more rows takes them one at a time
 PANEL = 64  # rows of an elimination that act together, from L1 cache
@@ -241,11 +242,13 @@ def solve_square(block: Mat, solution: Vec) -> bool:
     """
     size = block.cols
     for j in range(size):
-        row, pivot = block[j], j
+        row, pivot, largest = block[j], j, 0.0
         for i in range(j + 1, size):
             if abs(row[i]) > abs(row[pivot]):
                 pivot = i
-        if not abs(row[pivot]) > 0.0:
+        for i in range(j):
+            largest = max(abs(row[i]), largest)
+        if not abs(row[pivot]) > LEAST_PIVOT * largest:
             return False
         for k in range(j, size + 1):
             block[k, j], block[k, pivot] = block[k, pivot], block[k, j]

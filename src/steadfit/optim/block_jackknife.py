@@ -48,6 +48,7 @@ from steadfit.optim.tally import USED
 FEWEST_INLIERS = 100  # fewer cannot be cut into enough blocks
 FIRST_SHARE = 3  # the first look is at 1 / 2**this of the rows, or at all that are sampled already
 FIRST_POINTS = 4096  # but at no more than this
+GLANCE = 1024
 MOST_POINTS = 8192  # for the second look, and for the estimate
 CELLS = 64  # of the grid on which correlation is looked for: 8 by 8, or 4 by 4 by 4
 SUSPECT, FALSE_ALARM = math.log(0.2), math.log(1e-4)  # the chances that pass each look
@@ -137,6 +138,20 @@ def _is_correlated(job: Job, params: Vec, points: int, log_chance: float) -> boo
 
 
 @kernel
+def is_correlated_at_a_glance(job: Job, params: Vec) -> bool:
+    """Whether the correlation is strong enough to show among a few points."""
+    return _is_correlated(job, params, GLANCE, FALSE_ALARM)
+
+
+@kernel
+def has_correlated_residuals(job: Job, params: Vec) -> bool:
+    """A quick look at a few points and then, if that raises a suspicion, a sure one at more."""
+    first = min(max(job.work.sample.coords.cols, job.problem.rows >> FIRST_SHARE), FIRST_POINTS)
+    is_suspect = _is_correlated(job, params, first, SUSPECT)
+    return is_suspect and _is_correlated(job, params, MOST_POINTS, FALSE_ALARM)
+
+
+@kernel
 def _cut(job: Job, coords: Mat, weights: Vec, cuts: int, blocks: Vec) -> None:
     """Number the points by block, halving each block across its longest side, `cuts` times."""
     member, values = vector(job.arena, blocks.size), vector(job.arena, blocks.size)
@@ -212,9 +227,7 @@ def allow_for_correlation(job: Job, params: Vec, whitener: Mat, root: Mat) -> No
     `whitener` is the root of the inverse Gram matrix. Sets `job.estimate.inflation`.
     """
     arena, rank, dof = job.arena, root.rows, root.cols
-    first = min(max(job.work.sample.coords.cols, job.problem.rows >> FIRST_SHARE), FIRST_POINTS)
-    is_suspect = rank == dof and _is_correlated(job, params, first, SUSPECT)
-    if is_suspect and _is_correlated(job, params, MOST_POINTS, FALSE_ALARM):
+    if rank == dof and has_correlated_residuals(job, params):
         moves = matrix(arena, 1 << CUTS, rank)
         share = _block_moves(job, params, whitener, moves)
         for k in range(moves.rows):

@@ -1,5 +1,7 @@
 """The state of one fit, as every method's kernels share it."""
 
+from collections.abc import Callable
+
 from steadfit.data.blocks import Columns, Points
 from steadfit.jit import Arena, Flags, Mat, Struct, Vec, inline, is_set
 from steadfit.models.contract import Kernels
@@ -21,6 +23,10 @@ MOST_KNOTS = 9  # at which a report tabulates the variance function
 ANY_SOLVER, NORMAL, QR, SVD = 0, 1, 2, 3
 
 
+#: A loss's kernel: weigh(tuning, z, terms, weights). See `steadfit.optim.losses`.
+Weigh = Callable[[float, Vec, Vec, Vec], tuple[float, float]]
+
+
 class Penalty(Struct):
     """l1 |v| + l2 v^2 for each public value v but the `spared` one, which may be -1 for none."""
 
@@ -38,6 +44,8 @@ class Settings(Struct):
     seed: int
     solver: int
     loss: int
+    weigh: Weigh  # for the kind `OTHER`
+    efficient_tuning: float  # the loss's default constant, in deviations of the noise
     threshold: float  # a loss's tuning constant, or the limit of a consensus
     confidence: float
     max_trials: int
@@ -90,6 +98,7 @@ class Loss(Struct):
     """An objective, and the rule that labels inliers. Lengths are in the frame's units."""
 
     kind: int
+    weigh: Weigh  # for the kind `OTHER`
     tuning: float  # Huber's delta, Cauchy's scale, or the point beyond which the weight is 0
     noise: float  # the inliers' standard deviation
     clutter_above: float  # a mixture's density of clutter on each side, over the inliers' peak

@@ -14,7 +14,7 @@ PAIRS = 6  # few directions are slow, whatever the number of parameters
 FLATTEST = 0.01  # of the weight: a curvature below this is a saddle's, or rounding error
 
 
-class Secants(Struct):
+class Memory(Struct):
     """Earlier moves, and by how much each changed the plain step. There are no rows if unused."""
 
     moves: Mat
@@ -24,7 +24,7 @@ class Secants(Struct):
 
 
 @kernel
-def begin_secants(job: Job, loss: Loss, secants: Secants) -> None:
+def begin_memory(job: Job, loss: Loss, memory: Memory) -> None:
     """Make room, if the loss is smooth and no bound or penalty can put a corner in it."""
     is_free = (
         job.problem.constraints.forms.rows == job.problem.constraints.equalities
@@ -32,7 +32,7 @@ def begin_secants(job: Job, loss: Loss, secants: Secants) -> None:
     )
     if is_free and loss.kind != SQUARES and loss.kind != TRIMMED:
         store = matrix(job.arena, 2 * PAIRS + 2, job.problem.model.dof)
-        secants.moves, secants.changes = store[: PAIRS + 1], store[PAIRS + 1 :]
+        memory.moves, memory.changes = store[: PAIRS + 1], store[PAIRS + 1 :]
 
 
 @kernel
@@ -46,31 +46,31 @@ def _product(job: Job, a: Vec, b: Vec) -> float:
 
 
 @kernel
-def _learn(job: Job, secants: Secants, step: Vec) -> None:
-    moves, changes, last = secants.moves, secants.changes, secants.count
+def _learn(job: Job, memory: Memory, step: Vec) -> None:
+    moves, changes, last = memory.moves, memory.changes, memory.count
     add_scaled(changes[last], step, -1.0)
     curvature = _product(job, moves[last], changes[last])
     if not curvature > FLATTEST * _product(job, moves[last], moves[last]):
         return
-    secants.count = min(last + 1, PAIRS)
+    memory.count = min(last + 1, PAIRS)
     for k in range(PAIRS if last == PAIRS else 0):
         copy(moves[k], moves[k + 1])
         copy(changes[k], changes[k + 1])
 
 
 @kernel
-def lengthen(job: Job, secants: Secants, reach: float, promise: float, step: Vec) -> float:
+def lengthen(job: Job, memory: Memory, reach: float, predicted: float, step: Vec) -> float:
     """Turn a plain step into the move to make: `reach` times it, where nothing has been learnt.
 
-    `promise` is the step's squared length. Returns a cautious one for the way left to go.
+    `predicted` is the step's squared length. Returns a cautious one for the way left to go.
     """
-    moves, changes = secants.moves, secants.changes
+    moves, changes = memory.moves, memory.changes
     if moves.rows == 0:
         scale(step, step, reach)
-        return promise
-    if secants.is_pending:
-        _learn(job, secants, step)
-    count, shares, gains = secants.count, stack_vector(PAIRS), stack_vector(PAIRS)
+        return predicted
+    if memory.is_pending:
+        _learn(job, memory, step)
+    count, shares, gains = memory.count, stack_vector(PAIRS), stack_vector(PAIRS)
     copy(changes[count], step)
     for k in range(count - 1, -1, -1):
         gains[k] = 1.0 / _product(job, moves[k], changes[k])
@@ -80,8 +80,8 @@ def lengthen(job: Job, secants: Secants, reach: float, promise: float, step: Vec
     for k in range(count):
         add_scaled(step, moves[k], shares[k] - gains[k] * _product(job, changes[k], step))
     copy(moves[count], step)
-    secants.is_pending = True
+    memory.is_pending = True
     length = _product(job, step, step)
-    if count == 0 or not length > promise:
-        return promise if count else promise / FLATTEST
-    return length * max(length / (promise * reach * reach), 1.0)  # a flat loss is also less even
+    if count == 0 or not length > predicted:
+        return predicted if count else predicted / FLATTEST
+    return length * max(length / (predicted * reach * reach), 1.0)  # a flat loss is also less even

@@ -10,7 +10,8 @@ from steadfit.numerics.elementary import decay, log
 from steadfit.numerics.vectors import are_ones
 from steadfit.optim.job import Loss
 
-SQUARES, HUBER, CAUCHY, TUKEY, TRIMMED, MIXTURE = range(6)
+# The search and the optimiser know the first six by name. `OTHER` is the kernel in `Loss.weigh`.
+SQUARES, HUBER, CAUCHY, TUKEY, TRIMMED, MIXTURE, OTHER = range(7)
 # The tuning constants, in deviations, that keep 95% of the efficiency of least squares.
 HUBER_DELTA, CAUCHY_SCALE, TUKEY_CUTOFF = 1.345, 2.3849, 4.685061
 GAUSSIAN_MAD = 0.6744897501960817  # the median size of a standard Gaussian value
@@ -116,4 +117,6 @@ def weigh(loss: Loss, z: Vec, terms: Vec, weights: Vec) -> tuple[float, float]:
         return _tukey(loss, z, terms, weights)
     if loss.kind == TRIMMED:
         return _trimmed(loss.tuning, z, terms, weights)
-    return _mixture(loss, z, terms, weights)
+    if loss.kind == MIXTURE:
+        return _mixture(loss, z, terms, weights)
+    return loss.weigh(loss.tuning, z, terms, weights)

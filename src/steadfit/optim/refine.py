@@ -1,13 +1,26 @@
-"""The one optimiser: reweighted Gauss-Newton, damped when a step fails (Levenberg-Marquardt)."""
+"""The one optimiser: iteratively reweighted Gauss-Newton.
+
+Each step solves the linearised, reweighted problem (`solver`). `lbfgs` lengthens it where
+reweighting is slow, `damping` shortens it after a failure, and `convergence` says when to stop.
+"""
 
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Vec, filled, inline, is_set, kernel, release, stack, vector
-from steadfit.models.contract import RAW, take_step
+from steadfit.jit import Struct, Vec, is_set, kernel, release, stack, vector
+from steadfit.models.contract import take_step
 from steadfit.numerics.factor import cholesky
 from steadfit.numerics.vectors import EPSILON, clamp, copy, copy_matrix, multiply, scale
 from steadfit.optim.constraints import enforce
+from steadfit.optim.convergence import Level, is_near_limit, is_short, measure_level
+from steadfit.optim.damping import (
+    Damping,
+    adapt_damping,
+    begin_damping,
+    damped_step,
+    raise_damping,
+    steps_in_curvature,
+)
 from steadfit.optim.job import (
     ANY_SOLVER,
     NORMAL,
@@ -18,7 +31,7 @@ from steadfit.optim.job import (
     Loss,
     is_quadratic,
 )
-from steadfit.optim.lbfgs import Secants, begin_secants, lengthen
+from steadfit.optim.lbfgs import Memory, begin_memory, lengthen
 from steadfit.optim.losses import SQUARES, TRIMMED
 from steadfit.optim.passes import run_pass
 from steadfit.optim.penalty import penalty_cost
@@ -34,24 +47,19 @@ from steadfit.optim.tally import (
     CURVATURE,
     GRAM,
     KEPT,
-    KEPT_SQUARES,
     MOMENTS,
     NO_MATRIX,
-    PULL,
     TRIANGLE,
-    WEIGHT,
     tally_matrix,
 )
 
 # The normal equations lose about condition^2 * 1e-16 of a step, and of the standard errors.
 ONE_STEP_CONDITION = 1e2  # below this, one step of a linear problem is exact to 1e-12
 GRAM_CONDITION = 1e4  # above this, the standard errors would have fewer than 8 digits
-FIRST_DAMPING = 1e-3  # Marquardt's, relative to the columns' squared lengths
-VAST_RADIUS = 10.0  # in the frame: the first damping then leaves under 1% of a step in curvature
 STALLED = 1e-7  # of the cost: a step that promises less and cannot deliver is at the minimum
 SHORT = 9.0  # variances: a step of three standard errors
 MOST_STEPS = 2000
-SLOWEST_RATE = 0.8  # by which steps shrink; a higher ratio is points crossing a threshold
+GOING_ON = -1  # in place of a status
 
 # Tolerances: the length of the last step, in standard errors.
 ROUGH = 1e-1
@@ -140,8 +148,16 @@ def refine(job: Job, points: Points, loss: Loss, params: Vec, tolerance: float, 
         and _closed_form(job, points, loss, params)
     ):
         return OK
-    top = job.arena.top
-    status = _descend(job, points, loss, params, tolerance, steps)
+    top, descent = job.arena.top, stack(_Descent)
+    descent.points, descent.loss, descent.steps = points, loss, steps
+    descent.delta, descent.trial = (
+        vector(job.arena, job.problem.model.dof),
+        vector(job.arena, job.problem.model.size),
+    )
+    begin_damping(job, descent.damping)
+    if points.coords.cols == 0:
+        begin_memory(job, loss, descent.memory)
+    status = _descend(job, descent, params, tolerance)
     release(job.arena, top)
     return status
 
@@ -157,102 +173,114 @@ def fit_members(
     refine(job, kept, stack(Loss), params, ROUGH, steps)
 
 
-@inline
-def _steps_in_curvature(job: Job) -> bool:
-    return is_set(job.problem.model.curvature_step) and job.problem.constraints.forms.rows == 0
+class _Descent(Struct):
+    """The state of one call of `refine`."""
+
+    points: Points
+    loss: Loss
+    steps: int  # that may still be tried
+    level: Level
+    damping: Damping
+    memory: Memory  # of L-BFGS
+    delta: Vec  # the step to try
+    trial: Vec  # the parameters that it leads to
+    predicted: float  # the reduction of the cost that the undamped Gauss-Newton step predicts
+    expected: float  # the same for `delta`
+    reach: float  # the factor by which `delta` is longer than reweighting would make it
+    is_last: bool  # `delta` is too short to need checking
 
 
 @kernel
-def _damped_step(job: Job, params: Vec, scales: Vec, damping: float, delta: Vec) -> float:
-    """`solve_step`; but damping would hold a vast radius still, so there the step is only cut."""
-    if not (_steps_in_curvature(job) and params[job.problem.model.size - 1] > VAST_RADIUS):
-        return solve_step(job, params, scales, damping, delta)
-    share = FIRST_DAMPING / (FIRST_DAMPING + damping)
-    promise = solve_step(job, params, scales, 0.0, delta)
-    scale(delta, delta, share)
-    return promise * share * (2.0 - share)
+def _move(job: Job, descent: _Descent, params: Vec) -> bool:
+    """Set the trial parameters. False if they cannot be brought within the constraints."""
+    model = job.problem.model
+    if steps_in_curvature(job):
+        model.curvature_step(model, params, descent.delta, descent.trial)
+    else:
+        take_step(model, params, descent.delta, descent.trial)
+    if job.problem.constraints.forms.rows == 0 or (has_box(job) and descent.reach == 1.0):
+        return True
+    return enforce(job, descent.trial)
 
 
 @kernel
-def _descend(
-    job: Job, points: Points, loss: Loss, params: Vec, tolerance: float, steps: int
-) -> int:
-    model, solver, tally = job.problem.model, job.work.solver, job.work.solver.tally
-    delta, trial = vector(job.arena, model.dof), vector(job.arena, model.size)
-    scales = filled(job.arena, model.dof, 0.0)
-    is_exact = linearise_at(job, points, loss, params)
-    damping, growth, previous, secants = 0.0, 2.0, math.inf, stack(Secants)
-    if points.coords.cols == 0:
-        begin_secants(job, loss, secants)
-    while steps > 0:
-        cost, squares, kept = tally[COST], tally[KEPT_SQUARES], max(tally[KEPT], 1.0)
-        cost += penalty_cost(job, params) if job.work.is_penalised else 0.0
-        if not cost + solver.triangle[model.dof, model.dof] < math.inf:
+def _gain(job: Job, descent: _Descent) -> float:
+    """Make a pass at the trial parameters, and return by how much the cost has fallen."""
+    form = _form(job) if descent.steps else NO_MATRIX
+    gain = (
+        descent.level.cost - run_pass(job, descent.points, descent.loss, descent.trial, form)[COST]
+    )
+    return gain - penalty_cost(job, descent.trial) if job.work.is_penalised else gain
+
+
+@kernel
+def _take_step(job: Job, descent: _Descent, params: Vec) -> int:
+    """Damp the step until it lowers the cost, and take it. Returns `GOING_ON`, or how it ended."""
+    level, damping, memory, delta = descent.level, descent.damping, descent.memory, descent.delta
+    always_gains = is_quadratic(job) and descent.loss.kind == TRIMMED
+    while True:
+        descent.steps -= 1
+        if damping.value > 0.0 and not descent.is_last and descent.predicted > level.cost_error:
+            descent.expected = damped_step(job, params, damping, delta)
+            scale(delta, delta, descent.reach)
+            memory.count, memory.is_pending = 0, False
+        is_allowed = _move(job, descent, params)
+        if is_allowed and (descent.is_last or (is_quadratic(job) and descent.steps == 0)):
+            copy(params, descent.trial)
+            return OK if descent.is_last else NOT_CONVERGED
+        gain = _gain(job, descent)
+        if is_allowed and (gain > -level.cost_error or always_gains):
+            copy(params, descent.trial)
+            if descent.expected > level.cost_error:
+                adapt_damping(damping, gain / descent.expected)
+            damping.growth = 2.0
+            return GOING_ON
+        descent.is_last = False
+        if memory.count and descent.steps:  # L-BFGS misled, so take the plain step
+            memory.count, memory.is_pending = 0, False
+            solve_step(job, params, damping.scales, 0.0, delta)
+        elif descent.expected <= level.cost_error or descent.steps == 0:
+            is_minimum = descent.predicted <= STALLED * level.cost + level.cost_error
+            linearise_at(job, descent.points, descent.loss, params)
+            return OK if is_minimum or job.problem.constraints.forms.rows else NOT_CONVERGED
+        else:
+            raise_damping(damping)
+            descent.reach = 1.0
+
+
+@kernel
+def _descend(job: Job, descent: _Descent, params: Vec, tolerance: float) -> int:
+    """Linearise, choose a step and take it, until one is shorter than the tolerance."""
+    solver, dof, loss = job.work.solver, job.problem.model.dof, descent.loss
+    level, memory, scales = descent.level, descent.memory, descent.damping.scales
+    is_one_step = is_quadratic(job) and loss.kind == SQUARES
+    is_slow = loss.kind != SQUARES and descent.points.coords.cols == 0 and tolerance > CLOSE
+    is_exact, previous = linearise_at(job, descent.points, loss, params), math.inf
+    while descent.steps > 0:
+        measure_level(job, params, level)
+        if not level.cost + solver.triangle[dof, dof] < math.inf:
             return UNDEFINED
-        rounding = (
-            4.0 * EPSILON * EPSILON * job.problem.magnitude * job.problem.magnitude * tally[WEIGHT]
-        )
-        for j in range(model.dof if model.framing == RAW or model.is_linear else 0):
-            # A parameter cannot move by less than its last digit.
-            rounding += (EPSILON * params[j] * solver.norms[j]) ** 2
-        blur = 8.0 * (EPSILON * cost + math.sqrt(rounding * squares)) + rounding  # of the cost
-        promise = solve_step(job, params, scales, 0.0, delta)
-        is_stalled = is_quadratic(job) and loss.kind == SQUARES and promise <= STALLED * cost
-        if (promise <= blur or is_stalled) and promise >= previous:
-            if secants.count == 0 or promise <= blur:
+        predicted = solve_step(job, params, scales, 0.0, descent.delta)
+        is_lost = predicted <= level.cost_error
+        if (
+            is_lost or (is_one_step and predicted <= STALLED * level.cost)
+        ) and predicted >= previous:
+            if memory.count == 0 or is_lost:
                 return OK  # steps too small for the cost to judge have stopped shrinking
-            secants.moves, secants.count = secants.moves[:0], 0
-        reach = step_reach(job, loss)
-        length = lengthen(job, secants, reach, promise, delta)
-        is_last = length <= tolerance * tolerance * squares / kept + rounding
-        if loss.kind != SQUARES and points.coords.cols == 0 and tolerance > CLOSE:
-            # Reweighting's steps shrink by a steady rate, so this is about the way left to go.
-            rate = min(math.sqrt(promise / previous), SLOWEST_RATE)
-            left = math.sqrt(promise) / (1.0 - rate)
-            enough = tolerance * math.sqrt(tally[PULL] / kept) + math.sqrt(rounding)
-            is_last &= 2.0 * rate * left <= enough
-        is_last |= is_quadratic(job) and loss.kind == SQUARES and is_exact
-        for j in range(model.dof):
+            memory.moves, memory.count = memory.moves[:0], 0
+        descent.reach = step_reach(job, loss)
+        is_last = is_short(
+            level, lengthen(job, memory, descent.reach, predicted, descent.delta), tolerance
+        )
+        if is_slow:
+            is_last &= is_near_limit(job, level, predicted, previous, tolerance)
+        descent.is_last = is_last or (is_one_step and is_exact)
+        for j in range(dof):
             scales[j] = max(scales[j], solver.norms[j])
-        previous, expected = promise, promise
-        while True:
-            steps -= 1
-            if damping > 0.0 and not is_last and promise > blur:
-                expected = _damped_step(job, params, scales, damping, delta)
-                scale(delta, delta, reach)
-                secants.count, secants.is_pending = 0, False
-            if _steps_in_curvature(job):
-                model.curvature_step(model, params, delta, trial)
-            else:
-                take_step(model, params, delta, trial)
-            is_allowed = job.problem.constraints.forms.rows == 0 or (has_box(job) and reach == 1.0)
-            is_allowed = is_allowed or enforce(job, trial)
-            if is_allowed and (is_last or (is_quadratic(job) and steps == 0)):
-                copy(params, trial)
-                return OK if is_last else NOT_CONVERGED
-            gain = (
-                cost - run_pass(job, points, loss, trial, _form(job) if steps else NO_MATRIX)[COST]
-            )
-            gain -= penalty_cost(job, trial) if job.work.is_penalised else 0.0
-            if is_allowed and (gain > -blur or (is_quadratic(job) and loss.kind == TRIMMED)):
-                break
-            if secants.count and steps:  # they misled: take the plain step
-                secants.count, secants.is_pending, is_last = 0, False, False
-                solve_step(job, params, scales, 0.0, delta)
-                continue
-            if expected <= blur or steps == 0:
-                is_minimum = promise <= STALLED * cost + blur
-                is_minimum |= job.problem.constraints.forms.rows > 0
-                linearise_at(job, points, loss, params)
-                return OK if is_minimum else NOT_CONVERGED
-            damping, growth = max(damping * growth, FIRST_DAMPING * (damping == 0.0)), 2.0 * growth
-            reach, is_last = 1.0, False
-        copy(params, trial)
-        if steps:
-            is_exact = accept_pass(job, points, loss, params)
-        # Nielsen's rule: less damping the better the linear model foretold the gain.
-        fit = 2.0 * clamp(gain / expected, 0.0, 1.0) - 1.0
-        if expected > blur and (damping > 0.0 or fit < -0.5):
-            damping = (damping if damping else FIRST_DAMPING) * max(1.0 - fit * fit * fit, 0.1)
-        growth = 2.0
+        descent.predicted = descent.expected = previous = predicted
+        status = _take_step(job, descent, params)
+        if status != GOING_ON:
+            return status
+        if descent.steps:
+            is_exact = accept_pass(job, descent.points, loss, params)
     return NOT_CONVERGED

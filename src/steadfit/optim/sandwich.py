@@ -8,9 +8,19 @@ See Huber and Ronchetti, "Robust Statistics" (2009), section 7.6.
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Mat, Vec, kernel, matrix, stack, vector
+from steadfit.jit import Mat, Vec, filled, kernel, matrix, stack, vector
 from steadfit.numerics.factor import cholesky, solve_transposed, solve_triangle
-from steadfit.numerics.vectors import combine, copy_matrix, fill, fill_matrix, scale, total
+from steadfit.numerics.vectors import (
+    add_scaled,
+    combine,
+    copy,
+    copy_matrix,
+    dot,
+    fill_matrix,
+    multiply,
+    scale,
+    total,
+)
 from steadfit.optim.influence import leverages, weighted_gram, weighted_rows, whiten_rows
 from steadfit.optim.job import Job, Loss
 from steadfit.optim.losses import weigh
@@ -19,7 +29,9 @@ from steadfit.optim.setup import take_sample
 
 POINTS, POINTS_PER_PARAMETER = 4096, 40  # a budget: they give the errors to a few percent
 MOST_LEVERAGE = 0.9
-FLATTEST = 0.2  # of the positive curvature: what negative curvature may leave of it
+BACKOFFS = 30
+SCALE_CUTOFF = 1.55  # deviations: the bisquare of an S-scale, which also stands in for a median
+FLATTEST = 0.15  # of the positive curvature: what negative curvature may leave of it
 
 
 @kernel
@@ -32,45 +44,85 @@ def _psi(loss: Loss, z: Vec, shift: float, ones: Vec, out: Vec, shifted: Vec) ->
 
 
 @kernel
+def _bread(job: Job, rows: Mat, slope: Vec, prior: float, triangle: Mat) -> None:
+    """The Cholesky factor of B. Negative curvature counts as far as it leaves B well definite."""
+    arena, rank = job.arena, rows.rows
+    part, rising, falling = vector(arena, slope.size), matrix(arena, rank, rank), matrix(arena, rank, rank)
+    for sign, gram in ((1.0, rising), (-1.0, falling)):
+        for i in range(slope.size):
+            part[i] = max(sign * slope[i], 0.0)
+        weighted_gram(arena, rows, part, gram)
+    trial, share = matrix(arena, rank, rank), 1.0
+    for j in range(rank):
+        rising[j, j] += prior
+    for _ in range(BACKOFFS):
+        for j in range(rank):
+            scale(trial[j], rising[j], 1.0 - FLATTEST)
+            add_scaled(trial[j], falling[j], -share)
+        cholesky(triangle, trial)
+        least = math.inf
+        for j in range(rank):
+            least = min(triangle[j, j], least)
+        if least > 0.0:
+            break
+        share *= 0.8
+    for j in range(rank):
+        add_scaled(rising[j], falling[j], -share)
+    cholesky(triangle, rising)
+
+
+@kernel
+def _add_scale_influence(rows: Mat, slope: Vec, z: Vec, noise: float, influence: Mat) -> None:
+    """With skewed noise, an error in the estimated scale moves the fit too (Croux et al., 2003)."""
+    mean = fall = 0.0
+    for i in range(z.size):
+        u = min(abs(z[i]) / (SCALE_CUTOFF * noise), 1.0)
+        rest = 1.0 - u * u
+        slope[i] *= rows[rows.rows - 1, i] if slope[i] else 0.0
+        z[i] = 1.0 - rest * rest * rest
+        mean, fall = mean + z[i] / z.size, fall + 6.0 * u * u * rest * rest
+    for j in range(influence.rows):
+        moved = (dot(rows[j], slope) - total(influence[j])) / max(fall, 0.1 * z.size)
+        for i in range(z.size):
+            influence[j, i] -= moved * (z[i] - mean)
+
+
+@kernel
 def robust_sandwich(job: Job, params: Vec, root: Mat) -> None:
     """Replace the root of the inverse of the reweighted Gram matrix by that of the covariance."""
     arena, loss, rank, sample = job.arena, job.estimate.loss, root.rows, stack(Points)
     take_sample(job, max(POINTS, POINTS_PER_PARAMETER * rank), sample)
     size, dof = sample.coords.cols, job.problem.model.dof
-    rows, z, ones = matrix(arena, dof + 2, size), vector(arena, size), vector(arena, size)
+    rows, z, ones = matrix(arena, dof + 2, size), vector(arena, size), filled(arena, size, 1.0)
     slope, lower, weight = vector(arena, size), vector(arena, size), vector(arena, size)
     standardised_residuals(job, sample, params, slope, z)
     weighted_rows(job, sample, stack(Loss), params, rows)
     whiten_rows(arena, root, rows)
-    fill(ones, 1.0)
-    bandwidth = max(loss.noise, job.work.resolution) * job.problem.rows**-0.2
+    copy(rows[rank], rows[dof])
+    noise = max(loss.noise, job.work.resolution)
+    bandwidth = noise * job.problem.rows**-0.2
     _psi(loss, z, bandwidth, ones, slope, weight)
     _psi(loss, z, -bandwidth, ones, lower, weight)
-    curvature = (total(slope) - total(lower)) / (2.0 * bandwidth)
-    for i in range(size):
-        slope[i] = max(slope[i] - lower[i], 0.0) / (2.0 * bandwidth)
-    scale(slope, slope, max(curvature / total(slope), FLATTEST))
+    add_scaled(slope, lower, -1.0)
+    scale(slope, slope, 0.5 / bandwidth)
     weigh(loss, z, ones, weight)
-    gain, pull = job.problem.rows / (size + job.work.repeats), lower
+    gain, pull, influence = job.problem.rows / (size + job.work.repeats), lower, matrix(arena, rank, size)
     leverages(rows[:rank], weight, pull)
     for i in range(size):
-        psi = weight[i] * rows[dof, i] if weight[i] > 0.0 else 0.0
-        pull[i] = (psi / (1.0 - min(pull[i], MOST_LEVERAGE))) ** 2
-    bread, meat = matrix(arena, rank, rank), matrix(arena, rank, rank)
-    weighted_gram(arena, rows[:rank], slope, bread)
-    weighted_gram(arena, rows[:rank], pull, meat)
-    # One more point's worth of the usual estimate covers a direction that few points inform.
-    prior = rank / (gain * size * total(weight))
+        psi = weight[i] * rows[rank, i] if weight[i] > 0.0 else 0.0
+        pull[i] = psi / (1.0 - min(pull[i], MOST_LEVERAGE))
     for j in range(rank):
-        bread[j, j] += prior * total(slope)
-        meat[j, j] += prior * total(pull)
-    triangle, factor, whitener = (
-        matrix(arena, rank, rank),
-        matrix(arena, rank, rank),
-        matrix(arena, rank, dof),
-    )
+        multiply(influence[j], rows[j], pull)
+    # One more point's worth of the usual estimate covers a direction that few points inform.
+    prior, triangle, meat = rank / (gain * size * total(weight)), matrix(arena, rank, rank), matrix(arena, rank, rank)
+    _bread(job, rows[:rank], slope, prior * abs(total(slope)), triangle)
+    if job.problem.settings.threshold == 0.0:
+        _add_scale_influence(rows[: rank + 1], slope, z, noise, influence)
+    weighted_gram(arena, influence, ones, meat)
+    for j in range(rank):
+        meat[j, j] += prior * dot(pull, pull)
+    factor, whitener = matrix(arena, rank, rank), matrix(arena, rank, dof)
     fill_matrix(factor, 0.0)
-    cholesky(triangle, bread)
     cholesky(factor, meat)
     copy_matrix(whitener, root)
     for j in range(rank):

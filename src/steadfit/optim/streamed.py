@@ -12,7 +12,7 @@ from steadfit.models.contract import components, take_step
 from steadfit.numerics.vectors import add_scaled, copy, scale
 from steadfit.optim.constraints import enforce
 from steadfit.optim.job import Job
-from steadfit.optim.lbfgs import Secants, begin_secants, lengthen
+from steadfit.optim.lbfgs import Memory, begin_memory, lengthen
 from steadfit.optim.passes import run_pass
 from steadfit.optim.refine import ROUGH, accept_pass, linearise_at, refine, step_reach
 from steadfit.optim.setup import take_sample
@@ -38,16 +38,16 @@ def large_sample(rows: int, width: int) -> int:
 
 
 @kernel
-def _length(job: Job, params: Vec, secants: Secants, step: Vec) -> float:
+def _length(job: Job, params: Vec, memory: Memory, step: Vec) -> float:
     """Solve for the move from the latest tally, and return its length in standard errors."""
-    tally, promise = job.work.solver.tally, solve_step(job, params, step[:0], 0.0, step)
-    promise = lengthen(job, secants, step_reach(job, job.estimate.loss), promise, step)
+    tally, predicted = job.work.solver.tally, solve_step(job, params, step[:0], 0.0, step)
+    predicted = lengthen(job, memory, step_reach(job, job.estimate.loss), predicted, step)
     equations = components(job.problem.model)  # for each point
-    return math.sqrt(promise * equations * tally[KEPT] / tally[PULL]) if promise != 0.0 else 0.0
+    return math.sqrt(predicted * equations * tally[KEPT] / tally[PULL]) if predicted != 0.0 else 0.0
 
 
 @kernel
-def _follow_sample(job: Job, sample: Points, params: Vec, secants: Secants, step: Vec) -> bool:
+def _follow_sample(job: Job, sample: Points, params: Vec, memory: Memory, step: Vec) -> bool:
     """Take steps on from the pass just made over all rows. False if they do not settle.
 
     They are a few standard errors long, and so too short for damping to be needed.
@@ -67,10 +67,10 @@ def _follow_sample(job: Job, sample: Points, params: Vec, secants: Secants, step
         scale(tally, run_pass(job, sample, loss, params, GRAM), gain)
         add_scaled(tally, offset, 1.0)
         accept_pass(job, sample, loss, params)
-        length = _length(job, params, secants, step)
+        length = _length(job, params, memory, step)
         if job.work.request.form != GRAM or not length > SETTLED:
             break
-    secants.is_pending = False
+    memory.is_pending = False
     return job.work.request.form == GRAM and length < NEAR
 
 
@@ -78,8 +78,8 @@ def _follow_sample(job: Job, sample: Points, params: Vec, secants: Secants, step
 def finish_on_sample(job: Job, params: Vec) -> bool:
     """Move `params` towards the minimum of the loss over all rows. True if they are there."""
     arena, sample, checked = job.arena, stack(Points), vector(job.arena, params.size)
-    secants, step = stack(Secants), vector(arena, job.problem.model.dof)
-    begin_secants(job, job.estimate.loss, secants)
+    memory, step = stack(Memory), vector(arena, job.problem.model.dof)
+    begin_memory(job, job.estimate.loss, memory)
     take_sample(
         job,
         job.problem.data.x.rows
@@ -100,7 +100,7 @@ def finish_on_sample(job: Job, params: Vec) -> bool:
         job.work.request.is_final = is_final
         linearise_at(job, job.work.whole, job.estimate.loss, params)
         job.work.request.is_final = False
-        if _length(job, params, secants, step) <= NEAR:
+        if _length(job, params, memory, step) <= NEAR:
             if is_final:
                 job.work.foreseen = vector(
                     arena, 1 + params.size + CENTROID + job.problem.model.dims
@@ -111,7 +111,7 @@ def finish_on_sample(job: Job, params: Vec) -> bool:
             return True
         copy(checked, params)
         # The triangles of an ill-conditioned problem cannot be offset.
-        if job.work.request.form != GRAM or not _follow_sample(job, sample, params, secants, step):
+        if job.work.request.form != GRAM or not _follow_sample(job, sample, params, memory, step):
             copy(params, checked)
             return False
     return False

@@ -27,13 +27,14 @@ from steadfit.optim.refine import MOST_STEPS, ROUGH, refine
 from steadfit.optim.tally import COST, NO_MATRIX
 from steadfit.search.change_points import find_runs
 from steadfit.search.initial import initialise
-from steadfit.search.multistart import search_sample
+from steadfit.search.multistart import is_started, search_sample
 from steadfit.search.sparse_search import search_accounts
-from steadfit.search.trimmed_likelihood import Account, Scales, make_scales
+from steadfit.search.trimmed_likelihood import Account, Scales, make_scales, weigh_account
 
 # The points in a running median, in the order tried, and whether wild values are left out too.
 WINDOWS = (5, True), (11, False), (3, True), (23, True), (7, False), (15, True)
 SPARSE = 3, 80  # from so many points for each parameter, up to so many points
+MANY = 0.15  # of the points: with fewer outliers, the filters have seen the whole curve
 CRISP = 0.1  # of half the range of y: a fit with less noise than this has found the curve
 WILD = 10.0  # times the curve's height
 WIDEST = 23
@@ -168,7 +169,7 @@ def _fit_kept(job: Job, kept: Points, params: Vec) -> bool:
     copy(params, job.work.searched)
     if kept.coords.cols <= job.problem.model.dof:
         return False
-    if is_nonlinear_curve(job):
+    if is_nonlinear_curve(job) and not is_started(job.problem.model.guide):
         return search_sample(job, kept, params) == OK
     return refine(job, kept, stack(Loss), params, ROUGH, FINAL_STEPS) == OK
 
@@ -262,7 +263,7 @@ def _find(job: Job, points: Points, status: int, best: _Best) -> int:
     if best.noise < HUGE and job.problem.model.dims == 2:
         _try_without_runs(job, points, order, best)
     is_sparse = is_nonlinear_curve(job) and SPARSE[0] * job.problem.model.dof <= size <= SPARSE[1]
-    if is_sparse and status == OK and not (is_clean or job.problem.settings.counts):
+    if is_sparse and status == OK and not (is_clean or job.problem.settings.counts or is_started(job.problem.model.guide)):
         extent = job.problem.extent
         _widen_extent(job, points, best)
         is_loose, job.problem.extent = best.noise > CRISP * job.problem.extent, extent
@@ -300,3 +301,19 @@ def anneal_starts(job: Job, points: Points, params: Vec) -> int:
         _widen_extent(job, points, best)
     release(job.arena, top)
     return status
+
+
+@kernel
+def search_further(job: Job, points: Points, params: Vec, noise: float) -> float:
+    """Among few points with many outliers, seek a likelier set of inliers. Returns its noise."""
+    size, model = points.coords.cols, job.problem.model
+    if job.problem.settings.counts or is_started(model.guide) or not SPARSE[0] * model.dof <= size <= SPARSE[1]:
+        return noise
+    scales, best = stack(Scales), stack(Account)
+    make_scales(job, points, scales)
+    best.params = params
+    weigh_account(job, scales, best)
+    if best.count > (1.0 - MANY) * size:
+        return noise
+    search_accounts(job, scales, 0.5, best)
+    return best.noise

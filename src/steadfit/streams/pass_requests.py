@@ -8,7 +8,7 @@ import numpy as np
 from steadfit.data.arrays import Booleans, Floats, Rows
 from steadfit.jit import Array, Flags, Mat, Pool, Struct, Vec, kernel, release
 from steadfit.jit.views import View
-from steadfit.models.contract import Kernels
+from steadfit.methods.run import Plan
 from steadfit.optim.job import Job
 from steadfit.optim.passes import tally_rows
 from steadfit.optim.setup import allocate_buffers
@@ -88,10 +88,10 @@ class PassRequest(NamedTuple):
             tuple((dict(self.numbers) | {_FORM: NO_MATRIX}).items()), self.size, True
         )
 
-    def answer(self, model: Kernels, rows: Rows) -> tuple[Floats, Booleans | None]:
+    def answer(self, plan: Plan, rows: Rows) -> tuple[Floats, Booleans | None]:
         """These rows' tally and, if it is asked for, which of them are inliers."""
         job, held = _JOBS.take(), []
-        job.problem.model = model
+        job.problem.model, job.work.request.loss.weigh = plan.model, plan.settings.weigh
         for path, value in self.numbers:
             record = _part(job, path[0])
             for name in path[1:-1]:

@@ -41,4 +41,4 @@ class PassWorker(NamedTuple):
             rows = rows._replace(**dict(zip(("x", "y", "extra"), x.columns, strict=False)))
         else:
             task, rows = self.bind(_without_normals(arrays) | {"x": x[:]})
-        return request.answer(task.plan.model, rows)
+        return request.answer(task.plan, rows)

@@ -6,12 +6,14 @@ from steadfit.jit import Vec, hot, kernel, release, stack
 from steadfit.methods.auto.hypothesis import Scoring
 from steadfit.methods.auto.variance import best_covariate
 from steadfit.numerics.order import order_by
-from steadfit.numerics.vectors import dot, largest_size, total
+from steadfit.numerics.vectors import dot, fill, largest_size, total
 from steadfit.optim.job import Job, VarianceFunction
 
 SUSPICIOUS = 0.3  # the largest of n Gaussian values passes sqrt(2 log(n / this)) about 1 time in 15
 NOT_GAUSSIAN = 3.0  # standard errors of the skewness or the kurtosis
 UNEVEN = 7.0  # chi-square of two degrees of freedom at 3%, before the choice of a covariate
+MANY = 8  # so many far outliers are beyond any long tail
+LOCAL = 0.05  # of the variance of being an outlier, which a covariate may explain
 CORRELATED = 3.0  # standard errors of the correlation of neighbours
 
 
@@ -76,3 +78,14 @@ def is_correlated(job: Job, along: Vec, z: Vec) -> bool:
     release(job.arena, top)
     correlation = products / dot(z, z) + job.problem.model.dof / count  # less the fit's own bias
     return correlation * math.sqrt(count) > CORRELATED
+
+
+@kernel
+def is_scattered(job: Job, scoring: Scoring) -> bool:
+    """Whether the outliers in `scoring` are many and lie anywhere, as uneven noise would not."""
+    size, inliers = scoring.z.size, total(scoring.chance)
+    if size - inliers < MANY:
+        return False
+    fill(scoring.weight, 1.0)
+    explained = best_covariate(job, scoring, scoring.chance, scoring.weight, stack(VarianceFunction))
+    return explained < (UNEVEN + LOCAL * size) * inliers * (size - inliers) / (size * size)

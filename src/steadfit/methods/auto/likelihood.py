@@ -15,6 +15,7 @@ from steadfit.methods.auto.hypothesis import BACKGROUND, NO_CLUTTER, Hypothesis,
 from steadfit.methods.auto.variance import (
     Regression,
     best_covariate,
+    bound_range,
     lay_covariate,
     log_sizes,
     newton_step,
@@ -188,9 +189,12 @@ def _update_noise(scoring: Scoring, hypothesis: Hypothesis) -> float:
         occam += occam_factor(sums, information, variance)
         slope, curvature = newton_step(sums, information, variance)
         reach = max(1.0, abs(slope) + 2.0 * abs(curvature))  # a longer step would overshoot
+        level = variance.slope * sums.mean_u + variance.curvature * sums.mean_v
         variance.slope += slope / reach
         variance.curvature += curvature / reach
-        hypothesis.noise *= math.exp(-(slope * sums.mean_u + curvature * sums.mean_v) / reach)
+        bound_range(variance)
+        level -= variance.slope * sums.mean_u + variance.curvature * sums.mean_v
+        hypothesis.noise *= math.exp(level)
     return occam
 
 
@@ -209,6 +213,7 @@ def let_noise_vary(job: Job, scoring: Scoring, hypothesis: Hypothesis) -> None:
     log_sizes(scoring.z, max(scoring.rounding, 0.02 * noise), 50.0 * noise, scoring.weight)
     fill(scoring.chance, 1.0)
     best_covariate(job, scoring, scoring.weight, scoring.chance, hypothesis.variance)
+    bound_range(hypothesis.variance)
     hypothesis.noise = noise * math.exp(-hypothesis.variance.curvature)
 
 

@@ -6,6 +6,8 @@ from steadfit.methods.auto.adoption import adopt
 from steadfit.methods.auto.selection import Choice, choose
 from steadfit.methods.least_squares import least_squares
 from steadfit.numerics.vectors import copy
+from steadfit.optim.block_jackknife import is_correlated_at_a_glance
+from steadfit.optim.findings import UNSETTLED
 from steadfit.optim.finish import finish
 from steadfit.optim.job import OK, Job
 from steadfit.optim.losses import SQUARES, TRIMMED
@@ -13,9 +15,13 @@ from steadfit.optim.passes import summarise
 from steadfit.optim.setup import is_everything, take_sample
 from steadfit.optim.tally import PEAK
 from steadfit.search.initial import first_sample
+from steadfit.search.mixture import NOISE_POINTS, separate
+from steadfit.search.second_opinion import DOUBT, REPLACE, second_opinion
 from steadfit.search.second_structure import look_for_second_structure
 from steadfit.search.support import confine
 
+SETTLED_SHARE, SCAN_ROWS = 0.8, 2048  # a shape with less of so many rows gets a second search,
+OPINIONS = 3  # up to so many times
 WHOLE_TABLE = 4096  # rows: up to so many, a curve is judged on all, so their order cannot matter
 
 
@@ -25,6 +31,23 @@ def decision_sample(job: Job, sample: Points) -> None:
     first_sample(job, sample)
     if job.problem.model.is_curve and job.problem.rows <= WHOLE_TABLE:
         take_sample(job, WHOLE_TABLE, sample)
+
+
+@kernel
+def _check_scan(job: Job, params: Vec) -> None:
+    """In a real scan, take a shape with more support if there is one, and note one with as much."""
+    estimate, sample, other = job.estimate, stack(Points), vector(job.arena, params.size)
+    if job.problem.rows < SCAN_ROWS or not is_correlated_at_a_glance(job, params):
+        return
+    for _ in range(OPINIONS):
+        opinion = second_opinion(job, params, other)
+        if opinion != REPLACE:
+            estimate.findings |= UNSETTLED * (opinion == DOUBT)
+            return
+        copy(params, other)
+        take_sample(job, NOISE_POINTS, sample)
+        separate(job, sample, params, estimate.inlier_share, vector(job.arena, sample.coords.cols))
+    estimate.findings |= UNSETTLED
 
 
 @kernel
@@ -39,6 +62,8 @@ def auto(job: Job, params: Vec) -> int:
         return least_squares(job, params)
     adopt(job, sample, choice, params)
     if loss.kind != SQUARES:
+        if not job.problem.model.is_curve and estimate.inlier_share < SETTLED_SHARE:
+            _check_scan(job, params)
         if estimate.inlier_share < 1.0:
             look_for_second_structure(job, params)
             confine(job, params)

@@ -25,6 +25,7 @@ EDGE = 3.0  # deviations
 FLAT = 0.15  # the first sextile of the distances past the edge over their median; 1/3 if even
 FLAT_POINTS = 24  # with fewer outside a band, that ratio says little
 SPANNED = 0.12  # of a band's points must lie in each outer quarter of x, which holds 1/4 if even
+BRIEF, THOROUGH, DEEP = range(3)  # how hard to search: the first two are for a large share
 # Budgets. A deep search is sure to find this share of the points, among so many of them,
 DEEP_SHARE, SEARCH_POINTS = 0.06, 2048
 RAREST_SAMPLE = 4e-5  # unless the chance of a clean sample is then below this.
@@ -35,13 +36,13 @@ LARGEST_SAMPLE = 9  # with more points to a sample, no number of trials is enoug
 
 
 @kernel
-def _plan(job: Job, is_deep: bool, points: int, search: Search) -> None:
+def _plan(job: Job, effort: int, points: int, search: Search) -> None:
     size, trials = sample_size(job), job.problem.settings.max_trials - job.estimate.trials
-    search.least_share, search.enough_share = BRIEF_SHARE, stop_share(job)
+    search.least_share, search.enough_share, is_deep = BRIEF_SHARE, stop_share(job), effort == DEEP
     if is_deep:
         fewest = significant_contrast(job, points) / math.log(4.0) + size
         search.least_share = max(max(DEEP_SHARE, fewest / points), RAREST_SAMPLE ** (1.0 / size))
-    else:
+    elif effort == BRIEF:
         trials = min(trials, BRIEF_TRIALS)
     if is_nonlinear_curve(job):
         trials = min(trials, NONLINEAR_TRIALS if is_deep else 0)
@@ -71,16 +72,16 @@ def _narrow(job: Job, search: Search, params: Vec) -> bool:
 
 @kernel
 def find_band(
-    job: Job, scoring: Scoring, noise: float, is_deep: bool, counts_ties: bool, band: Hypothesis
+    job: Job, scoring: Scoring, noise: float, effort: int, counts_ties: bool, band: Hypothesis
 ) -> bool:
     """Search from `band.params` for a band much thinner than this noise. False if there is none."""
     search, points = stack(Search), stack(Points)
     assign(points, scoring.points)
     is_whole = points.coords.cols == job.work.sample.coords.cols
-    if is_deep and is_whole and not job.problem.model.is_curve:
+    if effort == DEEP and is_whole and not job.problem.model.is_curve:
         take_sample(job, max(SEARCH_POINTS, points.coords.cols), points)
     size = points.coords.cols
-    _plan(job, is_deep, size, search)
+    _plan(job, effort, size, search)
     search.points, search.votes = points, filled(job.arena, size, 1.0)
     least = scoring.rounding
     if job.problem.model.is_curve and not counts_ties:

@@ -12,7 +12,7 @@ import math
 
 from steadfit.data.blocks import Points
 from steadfit.jit import Struct, Vec, assign, filled, is_set, kernel, stack, vector
-from steadfit.methods.auto.diagnostics import is_gaussian, is_uneven
+from steadfit.methods.auto.diagnostics import MANY, is_gaussian, is_scattered, is_uneven
 from steadfit.methods.auto.gaps import Gap, find_gap
 from steadfit.methods.auto.hypothesis import (
     BACKGROUND,
@@ -29,13 +29,23 @@ from steadfit.methods.auto.hypothesis import (
 )
 from steadfit.methods.auto.lack_of_fit import has_correlated_inliers, is_lack_of_fit
 from steadfit.methods.auto.likelihood import explain, fit_hypothesis, let_noise_vary, median_noise
-from steadfit.methods.auto.minority import FLAT_POINTS, WIDE, find_band, spans_data, stands_apart
+from steadfit.methods.auto.minority import (
+    BRIEF,
+    DEEP,
+    FLAT_POINTS,
+    THOROUGH,
+    WIDE,
+    find_band,
+    spans_data,
+    stands_apart,
+)
 from steadfit.methods.auto.starts import (
     determines_model,
     fit_plainly,
     fit_relatively,
     fit_robustly,
     is_vague,
+    spans_decades,
 )
 from steadfit.methods.auto.weighting import agrees_with_plain
 from steadfit.numerics.vectors import HUGE, copy, fill
@@ -46,7 +56,7 @@ from steadfit.optim.noise import standardised_residuals
 # 97% of clean Gaussian data sets keep it, and checked on the real tables of the benchmarks.
 UNEVEN_PRICE, CLUTTER_PRICE = 2.0, 6.0
 MINORITY_PRICE = 3.0  # times log n: the price of the best among about n^3 bands
-STATED_BONUS = 6.5  # for noise that agrees with a stated sigma, since no scale had to be found
+STATED_BONUS = 5.0  # for noise that agrees with a stated sigma, since no scale had to be found
 DECISIVE = 40.0  # nats of evidence for a gap, beyond which no other explanation is fitted
 THIN = 12.0  # deviations at which half of a band's outliers must lie, if a wide fit explains much
 MISSED = 4.0  # deviations, which noise does not reach
@@ -55,7 +65,10 @@ SCARCE, APART = 0.02, 8.0  # of the points: with more outliers, half must lie so
 COMPELLING = 0.7  # nats for each outlier
 MOST_SEARCHED = 4  # parameters: with more, a search finds a minority only by luck
 SHARP = 20.0  # deviations beyond which half the outliers lie, if no tail could explain them
-SURE = 8  # so many far outliers are beyond any long tail
+SPLIT, FEW_IN_ALL = (
+    0.65,
+    512,
+)  # a majority below this share of so few points may have bent to clutter
 AGREES = 0.6  # of the noise of least squares: a robust fit with less has seen something else
 FEW_POINTS = 10  # for each parameter: with fewer, the quick tests have too little power
 
@@ -126,6 +139,8 @@ def _best_without_outliers(
     let_noise_vary(job, scoring, trial)
     fit_hypothesis(job, scoring, trial, UNEVEN_PRICE, best.score)
     keep_better(best, trial)
+    if not job.problem.model.is_curve:  # a long tail would take in whatever touches a shape
+        return
     for start in (choice.robust, relative if is_relative else plain):
         _fit_generous(job, scoring, start, NO_CLUTTER, best.score, trial)
         keep_better(best, trial)
@@ -177,16 +192,19 @@ def _best_with_clutter(job: Job, choice: Choice, core: Hypothesis, best: Hypothe
     _fit_core(job, scoring, wide.params, max(core.score, wide.score), trial)
     keep_better(core, trial)
     assign(best, core)
-    _fit_generous(job, scoring, choice.robust, FLAT_CLUTTER, max(core.score, wide.score), trial)
-    if _is_admissible(job, scoring, trial, wide.score):
-        keep_better(best, trial)
+    if job.problem.model.is_curve:
+        _fit_generous(job, scoring, choice.robust, FLAT_CLUTTER, max(core.score, wide.score), trial)
+        if _is_admissible(job, scoring, trial, wide.score):
+            keep_better(best, trial)
     # A variance function can also explain outliers that keep to one region, as noise. But noise
     # is centred on the model, so least squares would then agree with it.
-    is_rival = wide.variance.is_varied and wide.score > best.score and _is_sharp(job, scoring, core)
-    is_rival &= scoring.z.size - core.inliers >= FLAT_POINTS
-    if is_rival and not agrees_with_plain(job, scoring, wide, choice.plain):
-        assign(best, core)
-        best.score = wide.score + DECISIVE
+    leader = best if best.score > wide.score else wide
+    is_many = scoring.z.size - core.inliers >= FLAT_POINTS
+    if leader.variance.is_varied and is_many and _is_sharp(job, scoring, core):
+        score = leader.score + DECISIVE
+        if not agrees_with_plain(job, scoring, leader, choice.plain):
+            assign(best, core)
+            best.score = score
 
 
 @kernel
@@ -196,14 +214,23 @@ def _try_band(job: Job, choice: Choice, wants_tightest: bool, band: Hypothesis) 
     noise = median_noise(job, scoring, wide.params)
     is_wide = noise > WIDE * scoring.extent
     band.score = -HUGE
-    if noise <= scoring.stated or (choice.looks_gaussian and not is_wide):
+    is_split = wide.inliers < SPLIT * scoring.z.size
+    is_thin = wide.noise < WIDE * scoring.extent and (
+        choice.looks_gaussian or wide.clutter != NO_CLUTTER
+    )
+    if noise <= scoring.stated or (
+        is_thin
+        and not (is_split and scoring.z.size <= FEW_IN_ALL)
+        and 2 * wide.inliers > scoring.z.size
+    ):
         return
     if job.problem.model.is_curve and job.problem.model.dof > MOST_SEARCHED and not choice.is_vague:
         return
-    is_deep = is_wide and (choice.is_vague or not choice.looks_gaussian)
-    is_deep |= wide.inliers < 0.65 * scoring.z.size or wants_tightest
+    effort = THOROUGH if is_split else BRIEF
+    if is_wide and not is_thin and (choice.is_vague or not choice.looks_gaussian):
+        effort = DEEP
     begin_hypothesis(job, wide.params, False, BACKGROUND, band)
-    if not find_band(job, scoring, noise, is_deep, wants_tightest, band):
+    if not find_band(job, scoring, noise, effort, wants_tightest, band):
         return
     if not job.problem.model.is_curve and (
         choice.is_vague or stands_apart(job, scoring, band, SHARP)
@@ -248,16 +275,14 @@ def _compare_wide(job: Job, choice: Choice, robust_noise: float, noise: float) -
     """Choose among the hypotheses that hold for most of the points."""
     scoring, best, core, other = choice.scoring, choice.best, stack(Hypothesis), stack(Hypothesis)
     allow_for_rounding(job, scoring, robust_noise)
-    is_shape = not job.problem.model.is_curve
-    if is_shape:  # the usual case in a scan, which is worth settling at once
-        _fit_core(job, scoring, choice.robust, -HUGE, core)
-    if is_shape and _is_sharp(job, scoring, core) and core.inliers < scoring.z.size - SURE:
+    _fit_core(job, scoring, choice.robust, -HUGE, core)
+    # Many far outliers about a Gaussian core are the usual case, and need no other hypothesis.
+    is_plain = core.inliers <= scoring.z.size - MANY and _is_sharp(job, scoring, core)
+    if is_plain and (not job.problem.model.is_curve or is_scattered(job, scoring)):
         assign(other, core)
     else:
         _best_without_outliers(job, scoring, choice.plain, choice, best)
         choice.is_textbook = not (best.has_tails or best.variance.is_varied)
-        if not is_shape:
-            _fit_core(job, scoring, choice.robust, best.score, core)
         _best_with_clutter(job, choice, core, other)
     if other.score > best.score and is_lack_of_fit(job, scoring, other, noise):
         choice.is_lack_of_fit, choice.is_textbook = True, False
@@ -284,7 +309,10 @@ def _compare(job: Job, choice: Choice, robust_noise: float, wants_tightest: bool
     choice.is_textbook = choice.looks_gaussian = _is_textbook(job, scoring, noise)
     begin_hypothesis(job, plain, False, NO_CLUTTER, best)
     best.noise, best.inliers = max(noise, scoring.rounding), size
-    is_clear = size >= FEW_POINTS * scoring.free and robust_noise > AGREES * noise
+    fewest = FEW_POINTS * scoring.free
+    if is_nonlinear_curve(job) and not spans_decades(job, scoring):
+        fewest *= 0.5  # its start was accepted only if it is narrow, so little can be masked
+    is_clear = size >= fewest and robust_noise > AGREES * noise
     is_settled = (choice.looks_gaussian and is_clear) or noise <= job.work.resolution
     # A shape whose best majority is a wide band has nothing to compare but what lies within it.
     is_searched = not job.problem.model.is_curve and choice.is_vague
@@ -350,25 +378,30 @@ def _compare_beside_point_mass(
 
 
 @kernel
-def _weigh_gap(job: Job, whole: Scoring, choice: Choice) -> float:
-    """The lead of the choice behind a gap over the best hypothesis with no outliers at all."""
-    wide, plain, best = stack(Hypothesis), vector(job.arena, choice.robust.size), stack(Hypothesis)
-    copy(plain, job.work.searched if is_nonlinear_curve(job) else choice.robust)
-    scratch = stack(Choice)
-    scratch.robust = choice.robust
-    _best_without_outliers(job, whole, plain, scratch, wide)
-    assign(best, choice.best)
-    if best.score == -HUGE:
-        fit_hypothesis(job, choice.scoring, best, 0.0, -HUGE)
-        _with_stated_bonus(choice.scoring, best)
-    lead = best.score + choice.gap.likelihood - wide.score
-    if is_nonlinear_curve(job):  # its own narrow feature can leave a gap, so that is no evidence
-        lead -= CLUTTER_PRICE
-    if choice.has_point_mass:
-        lead = choice.gap.evidence - DECISIVE
-    if lead < choice.lead or choice.alternative.size == 0:
-        fit_plainly(job, whole, plain)
-        choice.lead, choice.alternative = lead, plain
+def _score(job: Job, choice: Choice) -> float:
+    """The score of a choice, which one that the quick tests settled does not have yet."""
+    if choice.best.score == -HUGE:
+        fit_hypothesis(job, choice.scoring, choice.best, 0.0, -HUGE)
+        _with_stated_bonus(choice.scoring, choice.best)
+    return choice.best.score
+
+
+@kernel
+def _lead_of_gap(job: Job, behind_gap: Choice, whole: Choice, noise: float) -> float:
+    """The lead of the choice behind a gap over the best for all the points."""
+    gap, best = behind_gap.gap, whole.best
+    whole.plain = vector(job.arena, whole.robust.size)
+    copy(whole.plain, job.work.searched if is_nonlinear_curve(job) else whole.robust)
+    fit_plainly(job, whole.scoring, whole.plain)
+    if behind_gap.has_point_mass:  # then the scores are of different points
+        return gap.evidence - DECISIVE
+    if gap.evidence > DECISIVE or behind_gap.best.clutter == NO_CLUTTER:
+        _best_without_outliers(job, whole.scoring, whole.plain, whole, best)
+    else:
+        _compare_wide(job, whole, noise, HUGE)
+    lead = _score(job, behind_gap) + gap.likelihood - best.score
+    if is_nonlinear_curve(job):  # its own narrow feature can leave a gap that is just significant
+        lead -= max(CLUTTER_PRICE - 0.5 * max(gap.evidence - 2.0 * CLUTTER_PRICE, 0.0), 0.0)
     return lead
 
 
@@ -388,10 +421,10 @@ def choose(job: Job, sample: Points, wants_tightest: bool, choice: Choice) -> bo
 
     With `wants_tightest`, any significant band is preferred to a wider fit.
     """
-    whole, behind_gap, noise = stack(Scoring), stack(Choice), HUGE
+    whole, behind_gap, trial, noise = stack(Scoring), stack(Choice), stack(Choice), HUGE
     begin_scoring(job, sample, whole)
     choice.robust = vector(job.arena, job.problem.model.size)
-    choice.gap.above = choice.gap.below = math.inf
+    choice.scoring, choice.gap.above, choice.gap.below = whole, math.inf, math.inf
     if not _is_clean_curve(job, whole, choice):
         noise = fit_robustly(job, whole, choice.robust)
         if not noise < HUGE:
@@ -401,18 +434,24 @@ def choose(job: Job, sample: Points, wants_tightest: bool, choice: Choice) -> bo
         find_gap(whole, noise, behind_gap.gap)
         if behind_gap.gap.count:  # rounding is looked for only now, since that takes time
             allow_for_rounding(job, whole, noise)
+            choice.scoring.rounding = whole.rounding
             find_gap(whole, noise, behind_gap.gap)
     gap = behind_gap.gap
     if gap.count:
         for i in range(whole.z.size):
             whole.chance[i] = -gap.below <= whole.z[i] <= gap.above
+        is_plain = gap.evidence > DECISIVE and (not job.problem.model.is_curve or is_scattered(job, whole))
         if determines_model(job, whole, choice.robust):
             score_subset(job, whole, whole.chance, behind_gap.scoring)
             _compare_beside_point_mass(job, behind_gap, noise, wants_tightest)
-            is_decisive = gap.evidence > DECISIVE and not job.problem.model.is_curve
-            if is_decisive or _weigh_gap(job, whole, behind_gap) > 0.0:
+            lead = gap.evidence
+            if not is_plain:
+                assign(trial, choice)
+                lead = _lead_of_gap(job, behind_gap, trial, noise)
+                if lead < behind_gap.lead or behind_gap.alternative.size == 0:
+                    behind_gap.lead, behind_gap.alternative = lead, trial.plain
+            if lead > 0.0:
                 assign(choice, behind_gap)
                 return True
-    choice.scoring = whole
     _compare_beside_point_mass(job, choice, noise, wants_tightest)
     return True

@@ -12,6 +12,7 @@ from steadfit.optim.job import OK, Job, Loss, is_nonlinear_curve
 from steadfit.optim.losses import TUKEY, TUKEY_CUTOFF
 from steadfit.optim.noise import standardised_residuals
 from steadfit.optim.refine import CLOSE, ROUGH, linearise_at, refine
+from steadfit.search.gnc import search_further
 from steadfit.search.s_estimator import fit_majority, improve, soften
 
 STEPS = 30  # a budget, for a fit that only starts others
@@ -29,17 +30,25 @@ def fit_plainly(job: Job, scoring: Scoring, params: Vec) -> float:
 
 
 @kernel
+def spans_decades(job: Job, scoring: Scoring) -> bool:
+    """Whether a curve's readings have one sign and a wide range, as proportional noise needs."""
+    model = job.problem.model
+    zero = -model.frame.origin[model.dims - 1] / model.frame.unit[model.dims - 1]
+    _, _, low, high = describe(scoring.points.coords[model.dims - 1])
+    near, far = min(abs(low - zero), abs(high - zero)), max(abs(low - zero), abs(high - zero))
+    return model.is_curve and (low - zero) * (high - zero) > 0.0 and far > DECADES * near
+
+
+@kernel
 def fit_relatively(job: Job, scoring: Scoring, params: Vec) -> bool:
-    """Minimise the relative errors of a curve, if its readings have one sign and span decades."""
+    """Minimise the relative errors of a curve. False unless its readings span decades."""
+    if not spans_decades(job, scoring):
+        return False
     model, points = job.problem.model, stack(Points)
     y, weight = scoring.points.coords[model.dims - 1], scoring.weight
     zero = -model.frame.origin[model.dims - 1] / model.frame.unit[model.dims - 1]
-    _, _, low, high = describe(y)
-    near, far = min(abs(low - zero), abs(high - zero)), max(abs(low - zero), abs(high - zero))
-    if not (model.is_curve and (low - zero) * (high - zero) > 0.0 and far > DECADES * near):
-        return False
     for i in range(y.size):
-        weight[i] = near * far / ((y[i] - zero) * (y[i] - zero))
+        weight[i] = (scoring.extent / (y[i] - zero)) ** 2
     multiply(weight, weight, scoring.points.weight)
     points.coords, points.weight, points.gain = scoring.points.coords, weight, scoring.points.gain
     refine(job, points, stack(Loss), params, ROUGH, STEPS)
@@ -59,7 +68,7 @@ def fit_robustly(job: Job, scoring: Scoring, params: Vec) -> float:
         return HUGE
     noise = job.estimate.loss.noise
     if is_nonlinear_curve(job) or job.problem.settings.counts:
-        return noise
+        return search_further(job, points, params, noise)
     if model.is_linear and model.dims > 2:
         other = vector(job.arena, params.size)
         copy(other, params)

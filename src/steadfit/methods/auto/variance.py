@@ -18,6 +18,8 @@ from steadfit.optim.variance_function import covariate_values, transform
 # The prior precisions of the coefficients, for a covariate of unit variance. They let the noise
 # change about fourfold across the data at little cost.
 SLOPE_PRECISION, CURVATURE_PRECISION = 2.0, 8.0
+MOST_RATIO = 40.0  # of the largest noise to the least, unless it follows a quantity over decades,
+STEEPEST = 1.25  # as at most this power of it
 DECADES = 5.0  # the ratio of a covariate's ends from which its logarithm is tried too
 
 
@@ -79,6 +81,23 @@ def occam_factor(sums: Regression, information: float, variance: VarianceFunctio
     c = information * sums.vv + CURVATURE_PRECISION
     prior = precision * variance.slope**2 + CURVATURE_PRECISION * variance.curvature**2
     return -0.5 * (math.log((a * c - b * b) / (precision * CURVATURE_PRECISION)) + prior)
+
+
+@kernel
+def bound_range(variance: VarianceFunction) -> None:
+    """Flatten a variance function that spans more than noise does. More would be outliers."""
+    low, high, slope, curvature = variance.low, variance.high, variance.slope, variance.curvature
+    turn = clamp(-0.5 * slope / curvature, low, high)
+    a, b, c = (
+        low * (slope + curvature * low),
+        high * (slope + curvature * high),
+        turn * (slope + curvature * turn),
+    )
+    span, most = max(max(a, b), c) - min(min(a, b), c), math.log(MOST_RATIO)
+    if variance.is_logarithmic:
+        most = max(most, STEEPEST * (high - low) / variance.gain)
+    if span > most:
+        variance.slope, variance.curvature = slope * most / span, curvature * most / span
 
 
 @hot

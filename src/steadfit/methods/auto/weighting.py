@@ -10,15 +10,15 @@ from steadfit.jit import Vec, is_set, kernel, matrix, stack, vector
 from steadfit.methods.auto.hypothesis import NO_CLUTTER, Hypothesis, Scoring
 from steadfit.methods.auto.lack_of_fit import has_correlated_inliers
 from steadfit.methods.auto.likelihood import explain
+from steadfit.methods.auto.variance import STEEPEST
 from steadfit.numerics.vectors import copy, dot, multiply, total
 from steadfit.optim.influence import leverages, orthonormalise, weighted_rows
-from steadfit.optim.job import Job, Loss, VarianceFunction, is_nonlinear_curve
+from steadfit.optim.job import Job, Loss, VarianceFunction
 from steadfit.optim.refine import fit_members
 
 WORTH_WEIGHTING = 8.0  # the factor by which weights must lower the variance of a mean
 HAUSMAN = 4.0  # the mean square, in the plain estimate's errors, of the weighted one's distance
 FEW_POINTS = 30.0  # with so few, those errors are so rough that twice that mean square is allowed
-STEEPEST = 1.25  # the power of the reading that a nonlinear curve's noise may follow
 STEPS = 8
 
 
@@ -67,7 +67,7 @@ def should_weight(job: Job, scoring: Scoring, hypothesis: Hypothesis, plain: Vec
     model, variance = job.problem.model, hypothesis.variance
     if not (model.is_curve and variance.is_varied) or scoring.stated or model.roughness.rows:
         return False
-    if is_nonlinear_curve(job) and not follows_level(job, variance):
+    if not follows_level(job, variance):
         return False
     if is_set(model.second_component) or has_correlated_inliers(job, scoring, hypothesis):
         return False

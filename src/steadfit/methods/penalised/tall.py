@@ -12,10 +12,9 @@ from steadfit.numerics.order import median
 from steadfit.numerics.vectors import absolute, copy
 from steadfit.optim.constraints import enforce
 from steadfit.optim.finish import finish
-from steadfit.optim.job import NOT_CONVERGED, OK, Job, is_quadratic
+from steadfit.optim.job import NOT_CONVERGED, OK, Job, Settings, is_quadratic
 from steadfit.optim.losses import (
     CAUCHY,
-    CAUCHY_SCALE,
     GAUSSIAN_MAD,
     HUBER,
     HUBER_DELTA,
@@ -48,9 +47,11 @@ MILD = 0.1  # of the threshold: a penalty that moves the curve less does not cha
 
 
 @kernel
-def tuning_constant(kind: int) -> float:
-    """A loss's default constant, in deviations of the noise."""
-    return HUBER_DELTA if kind == HUBER else (CAUCHY_SCALE if kind == CAUCHY else TUKEY_CUTOFF)
+def tuning_constant(settings: Settings, kind: int) -> float:
+    """The default constant, in deviations, of the method's own loss or of one that starts it."""
+    if kind == settings.loss:
+        return settings.efficient_tuning
+    return HUBER_DELTA if kind == HUBER else TUKEY_CUTOFF
 
 
 @kernel
@@ -103,7 +104,7 @@ def _follow_noise(job: Job, sample: Points, params: Vec) -> None:
     loss.noise = loss.noise if loss.noise else first / GAUSSIAN_MAD
     ratio = loss.noise / first
     for _ in range(SCALE_ROUNDS):
-        loss.tuning = tuning_constant(loss.kind) * loss.noise
+        loss.tuning = tuning_constant(job.problem.settings, loss.kind) * loss.noise
         refine(job, job.work.whole, loss, params, CLOSE, 1 if is_quadratic(job) else 4)
         noise = ratio * _median_size(job, sample, params, residuals, z)
         if abs(noise - loss.noise) <= SETTLED * loss.noise:
@@ -115,11 +116,17 @@ def _follow_noise(job: Job, sample: Points, params: Vec) -> None:
 def _refit_loss(job: Job, sample: Points, params: Vec) -> int:
     """Converge under an M-estimate's loss. Its noise is 0 if there was no search."""
     loss, kind = job.estimate.loss, job.problem.settings.loss
-    given = job.problem.settings.threshold / residual_unit(job)
+    given, loss.weigh = (
+        job.problem.settings.threshold / residual_unit(job),
+        job.problem.settings.weigh,
+    )
     if loss.noise == 0.0 or (kind != CAUCHY and not given):
         loss.kind = HUBER if loss.noise == 0.0 else kind
         _follow_noise(job, sample, params)
-    loss.kind, loss.tuning = kind, given if given else tuning_constant(kind) * loss.noise
+    loss.kind, loss.tuning = (
+        kind,
+        given if given else tuning_constant(job.problem.settings, kind) * loss.noise,
+    )
     loss.threshold = loss.tuning if kind == TUKEY else INLIER_DEVIATIONS * loss.noise
     return _converge(job, params)
 

@@ -51,6 +51,7 @@ class Weighted:
                 if array is not None:  # a product is the quickest pass that finds NaN and infinity
                     columns = array.reshape(len(given), math.prod(array.shape[1:]))
                     sums += columns @ np.zeros(columns.shape[1], columns.dtype)
+        self.weigh = settings.weigh
         self.is_used: Booleans = np.isfinite(sums) & (prior > 0)
         self.rows = rows if self.is_used.all() else rows.take(self.is_used)
         self.prior, sigma = prior[self.is_used], sigma[self.is_used]
@@ -67,7 +68,12 @@ class Weighted:
             return self.prior, float(self.prior @ residuals**2)
         factor = loss_factor(kind, tuning / self.typical_sigma)
         weights, terms = np.empty(residuals.size), self.prior / self.gain**2
-        cost, _ = weigh(job.Loss(kind=kind, tuning=tuning), residuals * self.gain, terms, weights)
+        cost, _ = weigh(
+            job.Loss(kind=kind, tuning=tuning, weigh=self.weigh),
+            residuals * self.gain,
+            terms,
+            weights,
+        )
         return factor * weights * self.prior, factor * cost
 
 
@@ -157,7 +163,10 @@ class WideFit:
         least_l1 = math.inf if self.l1 else 0.0
         for _ in range(SCALE_ROUNDS):
             noise, shrunk = self.noise, self.left_out / self.data.gain
-            weights = factor * self.data.under(kind, tuning_constant(kind) * noise, shrunk)[0]
+            weights = (
+                factor
+                * self.data.under(kind, tuning_constant(self.settings, kind) * noise, shrunk)[0]
+            )
             if least_l1 == math.inf:
                 pull = weights * (self.residuals - weights @ self.residuals / weights.sum())
                 least_l1 = 2 * np.abs(pull @ self.design.x).max()
@@ -203,7 +212,7 @@ class WideFit:
             factor = loss_factor(kind, given / self.data.typical_sigma)
             self._follow_noise(TUKEY, factor / loss_factor(TUKEY, 1.0))
         noise = self.noise
-        self.kind, self.tuning = kind, given or tuning_constant(kind) * noise
+        self.kind, self.tuning = kind, given or tuning_constant(self.settings, kind) * noise
         is_done = self._converge()
         if given:
             self._leave_out()
@@ -253,7 +262,7 @@ class WideFit:
             return self.data.prior, 0.0
         if search != M_ESTIMATE:
             return self.data.prior * (np.abs(self.left_out) <= self._limit()), 0.0
-        tuning = self.settings.threshold or tuning_constant(kind) * self.noise
+        tuning = self.settings.threshold or tuning_constant(self.settings, kind) * self.noise
         least = 0.0 if self.leverage or kind != TUKEY else self.noise  # the constant is no fit yet
         return self.data.under(kind, max(tuning, least), self.left_out / self.data.gain)[0], tuning
 

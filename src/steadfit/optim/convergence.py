@@ -1,0 +1,55 @@
+"""When a descent is over: its steps are short beside the standard errors, or lost in rounding."""
+
+import math
+
+from steadfit.jit import Struct, Vec, inline, kernel
+from steadfit.models.contract import RAW
+from steadfit.numerics.vectors import EPSILON
+from steadfit.optim.job import Job
+from steadfit.optim.penalty import penalty_cost
+from steadfit.optim.tally import COST, KEPT, KEPT_SQUARES, PULL, WEIGHT
+
+SLOWEST_RATE = 0.8  # by which steps shrink; a higher ratio is points crossing a threshold
+
+
+class Level(Struct):
+    """The cost at some parameters, and how finely it can be judged."""
+
+    cost: float  # with any penalty
+    squares: float  # the weighted sum of squared residuals
+    kept: float  # the points that count, and at least 1
+    rounding: float  # the sum of squares that floating-point error alone can cause
+    cost_error: float  # a change in the cost that is smaller than this may be rounding
+
+
+@kernel
+def measure_level(job: Job, params: Vec, level: Level) -> None:
+    """Fill `level` from the latest pass."""
+    model, solver, tally = job.problem.model, job.work.solver, job.work.solver.tally
+    level.cost, level.squares, level.kept = tally[COST], tally[KEPT_SQUARES], max(tally[KEPT], 1.0)
+    if job.work.is_penalised:
+        level.cost += penalty_cost(job, params)
+    magnitude = job.problem.magnitude
+    rounding = 4.0 * EPSILON * EPSILON * magnitude * magnitude * tally[WEIGHT]
+    if model.framing == RAW or model.is_linear:
+        for j in range(model.dof):  # a parameter cannot move by less than its last digit
+            rounding += (EPSILON * params[j] * solver.norms[j]) ** 2
+    level.rounding = rounding
+    level.cost_error = 8.0 * (EPSILON * level.cost + math.sqrt(rounding * level.squares)) + rounding
+
+
+@inline
+def is_short(level: Level, length: float, tolerance: float) -> bool:
+    """Whether a step of this squared length is within so many standard errors."""
+    return length <= tolerance * tolerance * level.squares / level.kept + level.rounding
+
+
+@kernel
+def is_near_limit(
+    job: Job, level: Level, predicted: float, previous: float, tolerance: float
+) -> bool:
+    """Reweighting's steps shrink by a steady rate, which tells about the way that is left to go."""
+    rate = min(math.sqrt(predicted / previous), SLOWEST_RATE)
+    left = math.sqrt(predicted) / (1.0 - rate)
+    enough = tolerance * math.sqrt(job.work.solver.tally[PULL] / level.kept)
+    return 2.0 * rate * left <= enough + math.sqrt(level.rounding)

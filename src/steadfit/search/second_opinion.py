@@ -1,0 +1,44 @@
+"""A second search for a shape in a real scan, where the first may have settled on a wrong one.
+
+A scanner's noise is correlated, so a thin sheet of its error can pass for the surface. The search
+is repeated at the threshold that was found, favouring points that the first answer leaves out.
+"""
+
+from steadfit.jit import Vec, kernel, stack, vector
+from steadfit.numerics.vectors import copy
+from steadfit.optim.job import RIVAL, Job
+from steadfit.optim.noise import standardised_residuals
+from steadfit.optim.setup import take_sample
+from steadfit.search.consensus import Search, find_consensus
+
+POINTS, TRIALS = 1024, 4000  # a budget of a few milliseconds
+SHARED_VOTE = 0.6  # for an inlier of the first answer
+DIFFERENT = 0.3  # of a second answer's inliers must be new, or it is the same answer
+CLEARLY = 1.1  # the ratio of supports from which the second answer replaces the first
+KEEP, DOUBT, REPLACE = range(3)
+
+
+@kernel
+def second_opinion(job: Job, params: Vec, other: Vec) -> int:
+    """Fill `other` with the best different shape, and say what its support means for `params`."""
+    arena, threshold, search = job.arena, job.estimate.loss.threshold, stack(Search)
+    take_sample(job, POINTS, search.points)
+    size = search.points.coords.cols
+    residuals, first, second = vector(arena, size), vector(arena, size), vector(arena, size)
+    standardised_residuals(job, search.points, params, residuals, first)
+    search.votes, support = vector(arena, size), 0.0
+    for i in range(size):
+        search.votes[i] = SHARED_VOTE if abs(first[i]) <= threshold else 1.0
+        support += abs(first[i]) <= threshold
+    search.width, search.least_share, search.enough_share = threshold, 0.0, 2.0
+    search.most_trials = min(TRIALS, job.problem.settings.max_trials)
+    copy(other, params)
+    find_consensus(job, search, other)
+    standardised_residuals(job, search.points, other, residuals, second)
+    own = new = 0.0
+    for i in range(size):
+        own += abs(second[i]) <= threshold
+        new += abs(second[i]) <= threshold < abs(first[i])
+    if own > CLEARLY * support:
+        return REPLACE
+    return DOUBT if own > RIVAL * support and new > DIFFERENT * own else KEEP
