@@ -12,7 +12,7 @@ from steadfit.data.blocks import SPARE_ROWS, Points, load_block, width
 from steadfit.jit import Ints, Mat, Vec, filled, integers, kernel, matrix, stack, vector
 from steadfit.numerics.factor import cholesky
 from steadfit.numerics.order import order_by
-from steadfit.numerics.vectors import apply, copy, dot, fill_matrix, scale
+from steadfit.numerics.vectors import apply, copy, copy_matrix, dot, fill_matrix, scale
 from steadfit.optim.influence import weighted_rows, whiten_rows, widen
 from steadfit.optim.job import Job
 from steadfit.optim.setup import is_everything
@@ -22,6 +22,7 @@ MOST_ORDER = 4
 FEWEST_POINTS = 12
 SIGNIFICANT = 2.6  # standard errors of a correlation: a false alarm in 1 of 200, in each test
 WINDOW = 512  # consecutive rows, which show a correlation too short for a sample of many rows
+MATERIAL = 1.15  # errors that are too small by less still cover the truth 91 times in 100
 MOST_CORRELATION = 0.98
 
 
@@ -107,6 +108,7 @@ def _correlated_moves(job: Job, rows: Mat, order: Ints, gain: float, moves: Mat)
     cholesky(moves, covariance)
     for j in range(rank):
         scale(moves[j], moves[j], gain * math.sqrt(max(share, 0.0)) / length)
+    job.estimate.stretches *= share > 0.0
     return share > 0.0
 
 
@@ -186,7 +188,13 @@ def allow_for_autocorrelation(job: Job, params: Vec, whitener: Mat, root: Mat) -
     ):
         whiten_rows(job.arena, whitener, rows)
         if _correlated_moves(job, rows, order, job.problem.rows / (size + job.work.repeats), moves):
-            growth = widen(job.arena, root, whitener, moves)
+            wider = matrix(job.arena, rank, rank)
+            copy_matrix(wider, root)
+            growth = widen(job.arena, wider, whitener, moves)
+            if growth > MATERIAL:
+                copy_matrix(root, wider)
+            else:
+                growth, job.estimate.stretches = 1.0, 0.0
     for j in range(rank):
         scale(root[j], root[j], max(factor / growth, 1.0))
     return max(factor, growth) if max(factor, growth) > 1.0 else 0.0

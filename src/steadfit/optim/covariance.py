@@ -40,6 +40,7 @@ TWO_WAY_POINTS = 4  # from this many points for each parameter
 EVEN_POINTS = 1024  # from which `auto` would have seen noise that is uneven enough to matter
 SPOILT = 0.05  # of the points: with fewer outliers, they add nothing to the errors
 MOST_INFLATION = 2.0  # what outliers make of a robust estimate of the noise, short of half
+FEW_SPARE = 5.0  # points, at which half the textbook covariance is added to the sandwich
 NOTICEABLE = 1.1  # the growth of an error that the summary mentions
 MOST_TRIMMING = 0.1  # of the variance: what a threshold of half a deviation leaves
 
@@ -80,8 +81,11 @@ def _meat(job: Job, params: Vec, root: Mat) -> Mat:
 
 
 @kernel
-def _sandwich(job: Job, params: Vec, root: Mat) -> None:
-    """Replace the root of H^-1 by that of H^-1 M H^-1, which holds whatever the noise does."""
+def _sandwich(job: Job, params: Vec, root: Mat, least: float) -> None:
+    """Replace the root of H^-1 by that of H^-1 M H^-1, which holds whatever the noise does.
+
+    `least` is added to each point's variance, since among few points a residual can be 0 by chance.
+    """
     arena, rank, dof = job.arena, root.rows, root.cols
     meat = _meat(job, params, root)
     whitened, factor, bread = (
@@ -93,6 +97,7 @@ def _sandwich(job: Job, params: Vec, root: Mat) -> None:
     for j in range(rank):
         apply(bread[j], meat[:dof, :dof], root[j])
         apply(whitened[j], root, bread[j])
+        whitened[j, j] += least
     cholesky(factor, whitened)
     copy_matrix(bread, root)
     for j in range(rank):
@@ -175,7 +180,7 @@ def covariance_root(job: Job, params: Vec, root: Mat) -> float:
         robust_sandwich(job, params, root)
         factor = 1.0
     elif job.estimate.is_uneven or (is_in_space and summary[KEPT] >= TWO_WAY_POINTS * fitted):
-        _sandwich(job, params, root)
+        _sandwich(job, params, root, deviation**2 / (1.0 + (freedom / FEW_SPARE) ** 2))
         factor = softness
     for j in range(root.rows):
         scale(root[j], root[j], factor)

@@ -240,7 +240,6 @@ def _try_without_runs(job: Job, points: Points, order: Vec, best: _Best) -> None
         keep_points(kept, kept, best.work[0])
         if _fit_kept(job, kept, best.trial) and _is_offset(job, points, order, first, stop, best):
             _enter(job, points, best.trial, 0.3, best)
-            break
 
 
 @kernel

@@ -17,7 +17,7 @@ from steadfit.methods.auto.selection import Choice
 from steadfit.methods.auto.weighting import should_weight
 from steadfit.numerics.vectors import HUGE, clamp, copy, fill, total
 from steadfit.optim.findings import CENSORED, LACK_OF_FIT, LONG_TAILS
-from steadfit.optim.job import Job, Loss
+from steadfit.optim.job import Job, Loss, is_nonlinear_curve
 from steadfit.optim.losses import FARTHEST, SQUARES, TRIMMED
 from steadfit.optim.noise import standardised_residuals, widest_clean
 from steadfit.optim.setup import is_everything, take_sample
@@ -106,6 +106,10 @@ def _place_threshold(job: Job, choice: Choice, params: Vec) -> None:
     share = best.inliers / (size + choice.gap.count)
     if size + choice.gap.count <= job.work.sample.coords.cols and not choice.has_point_mass:
         take_sample(job, max(NOISE_POINTS, job.work.sample.coords.cols), points)
+    if not job.problem.model.is_curve:
+        # What touches a shape is denser than flat clutter, and widens the core. From below, the
+        # estimate grows to the surface's own noise.
+        job.estimate.loss.noise = max(0.5 * best.noise, choice.scoring.rounding)
     separate(job, points, params, share, vector(job.arena, points.coords.cols))
 
 
@@ -122,9 +126,10 @@ def adopt(job: Job, sample: Points, choice: Choice, params: Vec) -> None:
     estimate.is_vague &= not (job.problem.model.is_curve and not has_clutter)  # a weak trend is one
     estimate.is_uneven = not choice.is_textbook
     estimate.findings |= LONG_TAILS * best.has_tails | LACK_OF_FIT * choice.is_lack_of_fit
-    if choice.alternative.size and choice.lead < (
-        TEXTBOOK_DOUBT if choice.is_textbook and choice.gap.count == 0.0 else FAINT_DOUBT
-    ):
+    reach = FAINT_DOUBT
+    if choice.is_textbook and choice.gap.count == 0.0:
+        reach = TEXTBOOK_DOUBT if is_nonlinear_curve(job) else 0.0
+    if choice.alternative.size and choice.lead < reach:
         estimate.alternative, estimate.doubt = choice.alternative, math.exp(-choice.lead / DOUBT)
     if has_clutter and is_gaussian and not choice.is_censored:
         if not job.problem.model.is_curve:
@@ -135,11 +140,13 @@ def adopt(job: Job, sample: Points, choice: Choice, params: Vec) -> None:
         if is_everything(job, sample) and scoring.z.size - best.inliers < FLAT_POINTS:
             explain(job, scoring, best)  # so few outliers are told one by one
             _cut_at_even_odds(scoring, best, ROOM, loss)
+            loss.threshold = min(loss.threshold, min(choice.gap.above, choice.gap.below))
             loss.kind, loss.tuning = TRIMMED, loss.threshold
         else:
             _place_threshold(job, choice, params)
         return
-    loss.is_weighted = should_weight(job, scoring, best, choice.plain)
+    is_sure = best.score > choice.textbook_score + DOUBT
+    loss.is_weighted = is_sure and should_weight(job, scoring, best, choice.plain)
     if not is_gaussian:
         loss.variance = best.variance
         loss.variance.typical = _typical_noise(job, scoring, best, loss.is_weighted)

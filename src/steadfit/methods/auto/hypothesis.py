@@ -5,7 +5,7 @@ import math
 from steadfit.data.blocks import Points, keep_points
 from steadfit.jit import Struct, Vec, assign, filled, kernel, matrix, vector
 from steadfit.methods.auto.ties import Ties, count_ties
-from steadfit.numerics.vectors import HUGE, copy, describe
+from steadfit.numerics.vectors import HUGE, copy
 from steadfit.optim.job import Job, VarianceFunction
 from steadfit.optim.noise import known_noise, rounding_limit
 
@@ -25,7 +25,7 @@ class Hypothesis(Struct):
 
     has_tails: bool  # the noise is a skewed Student t, and otherwise Gaussian
     clutter: int
-    is_proportional: bool  # the noise is a fixed share of the curve's value
+    power: float  # if not 0, the noise is in proportion to this power of the curve's value
     params: Vec
     noise: float  # its scale where the variance function is 1
     variance: VarianceFunction
@@ -58,6 +58,17 @@ class Scoring(Struct):
 
 
 @kernel
+def _half_range(values: Vec) -> float:
+    """Half the range of the values, without the one at each end."""
+    lowest, low, high, highest = HUGE, HUGE, -HUGE, -HUGE
+    for i in range(values.size):
+        value = values[i]
+        low, high = min(low, max(lowest, value)), max(high, min(highest, value))
+        lowest, highest = min(lowest, value), max(highest, value)
+    return 0.5 * (high - low if high > low else highest - lowest)
+
+
+@kernel
 def begin_scoring(job: Job, points: Points, scoring: Scoring) -> None:
     """Prepare to score hypotheses on these points."""
     model, rows = job.problem.model, matrix(job.arena, 10, points.coords.cols)
@@ -70,8 +81,7 @@ def begin_scoring(job: Job, points: Points, scoring: Scoring) -> None:
     scoring.rounding = job.work.resolution
     if model.is_curve:
         y = points.coords[model.dims - 1]
-        _, _, low, high = describe(y)
-        scoring.extent = 0.5 * (high - low)
+        scoring.extent = _half_range(y)
         count_ties(job.arena, y, scoring.ties, scoring.multiplicity)
         scoring.rounding = max(ROUNDING_NOISE * scoring.ties.step, scoring.rounding)
 
@@ -98,7 +108,7 @@ def begin_hypothesis(job: Job, start: Vec, has_tails: bool, clutter: int, out: H
     """A hypothesis with constant noise, to be fitted from these parameters."""
     out.has_tails, out.clutter, out.score = has_tails, clutter, -HUGE
     out.params = filled(job.arena, start.size, 0.0)
-    out.is_proportional, out.variance.is_varied, out.variance.skew = False, False, 0.0
+    out.power, out.variance.is_varied, out.variance.skew = 0.0, False, 0.0
     out.noise = out.above = out.below = 0.0
     copy(out.params, start)
 

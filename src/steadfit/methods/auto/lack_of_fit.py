@@ -8,15 +8,16 @@ outlines in the plane. On a surface, a low object could not be told from a misfi
 
 import math
 
-from steadfit.jit import Vec, kernel
+from steadfit.jit import Vec, kernel, release
 from steadfit.methods.auto.diagnostics import is_correlated
 from steadfit.methods.auto.hypothesis import Hypothesis, Scoring
 from steadfit.methods.auto.likelihood import explain
 from steadfit.numerics.order import order_by
-from steadfit.numerics.vectors import copy, dot, total
+from steadfit.numerics.vectors import copy, dot, largest_size, total
 from steadfit.optim.job import Job
 
 SMOOTH = 0.25  # of the outliers' squares: what their differences from a neighbour may come to
+ABRUPT = 0.3  # of a residual: a step to its neighbour that is larger is no smooth departure
 SOMEWHAT = 0.2  # of half the data's range: the most that least squares may miss by, in the RMS
 
 
@@ -61,3 +62,23 @@ def is_lack_of_fit(job: Job, scoring: Scoring, hypothesis: Hypothesis, plain_noi
             difference = z[i] - 0.5 * (z[order[k - 1]] + z[order[k + 1]])
             squares, differences = squares + z[i] * z[i], differences + difference * difference
     return differences < SMOOTH * squares
+
+
+@kernel
+def largest_step(job: Job, scoring: Scoring) -> float:
+    """The largest change of the residuals in `scoring` between neighbours along a curve's x."""
+    if job.problem.model.dims != 2:
+        return math.inf
+    top, z, largest = job.arena.top, scoring.z, 0.0
+    order = order_by(job.arena, scoring.points.coords[0])
+    for k in range(1, order.size):
+        largest = max(abs(z[order[k]] - z[order[k - 1]]), largest)
+    release(job.arena, top)
+    return largest
+
+
+@kernel
+def is_smooth_misfit(job: Job, scoring: Scoring, noise: float) -> bool:
+    """Whether the residuals in `scoring`, of this deviation, are small and have no spike or jump."""
+    is_small = noise < 0.5 * SOMEWHAT * scoring.extent
+    return is_small and largest_step(job, scoring) < ABRUPT * largest_size(scoring.z)

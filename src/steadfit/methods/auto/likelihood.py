@@ -105,8 +105,8 @@ def explain(job: Job, scoring: Scoring, hypothesis: Hypothesis) -> float:
     fill(deviation, 1.0)
     if variance.is_varied:
         lay_covariate(job, scoring.points, scoring.residuals, variance, scoring.covariate)
-        if hypothesis.is_proportional:
-            variance.slope, variance.curvature = 1.0 / variance.gain, 0.0
+        if hypothesis.power:
+            variance.slope, variance.curvature = hypothesis.power / variance.gain, 0.0
         copy(deviation, scoring.covariate)
         relative_deviations(variance, deviation)
     _scale_deviations(deviation, hypothesis.noise, scoring.stated)
@@ -183,7 +183,7 @@ def _update_noise(scoring: Scoring, hypothesis: Hypothesis) -> float:
         occam -= 0.5 * (math.log(precision / SKEW_PRECISION) + SKEW_PRECISION * variance.skew**2)
         step = (pull - SKEW_PRECISION * variance.skew) / precision
         variance.skew = clamp(variance.skew + step, -1.0, 1.0)
-    if variance.is_varied and not hypothesis.is_proportional:
+    if variance.is_varied and not hypothesis.power:
         _to_scores(squares, 1.0 / ratio, scoring)
         regress(scoring.covariate, squares, scoring.chance, sums)
         occam += occam_factor(sums, information, variance)

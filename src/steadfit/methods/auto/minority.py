@@ -11,7 +11,7 @@ from steadfit.jit import Vec, assign, filled, kernel, stack, vector
 from steadfit.methods.auto.hypothesis import ROUNDING_NOISE, Hypothesis, Scoring
 from steadfit.numerics.order import median, select
 from steadfit.numerics.vectors import copy, total
-from steadfit.optim.job import Job, is_nonlinear_curve
+from steadfit.optim.job import Job, is_quadratic
 from steadfit.optim.noise import standardised_residuals
 from steadfit.optim.setup import take_sample
 from steadfit.search.consensus import Search, find_consensus, significant_contrast, stop_share
@@ -44,7 +44,7 @@ def _plan(job: Job, effort: int, points: int, search: Search) -> None:
         search.least_share = max(max(DEEP_SHARE, fewest / points), RAREST_SAMPLE ** (1.0 / size))
     elif effort == BRIEF:
         trials = min(trials, BRIEF_TRIALS)
-    if is_nonlinear_curve(job):
+    if job.problem.model.is_curve and not is_quadratic(job):
         trials = min(trials, NONLINEAR_TRIALS if is_deep else 0)
     if job.problem.model.is_curve and size > 3:
         trials = min(trials, CURVE_TRIALS if size == 4 else 10 * BRIEF_TRIALS)

@@ -27,12 +27,19 @@ from steadfit.methods.auto.hypothesis import (
     keep_better,
     score_subset,
 )
-from steadfit.methods.auto.lack_of_fit import has_correlated_inliers, is_lack_of_fit
+from steadfit.methods.auto.lack_of_fit import (
+    SOMEWHAT,
+    has_correlated_inliers,
+    is_lack_of_fit,
+    is_smooth_misfit,
+    largest_step,
+)
 from steadfit.methods.auto.likelihood import explain, fit_hypothesis, let_noise_vary, median_noise
 from steadfit.methods.auto.minority import (
     BRIEF,
     DEEP,
     FLAT_POINTS,
+    THINNER,
     THOROUGH,
     WIDE,
     find_band,
@@ -55,6 +62,8 @@ from steadfit.optim.noise import standardised_residuals
 # The prices of the departures from the textbook hypothesis, in nats. They were set so that about
 # 97% of clean Gaussian data sets keep it, and checked on the real tables of the benchmarks.
 UNEVEN_PRICE, CLUTTER_PRICE = 2.0, 6.0
+CORE_PRICE = 4.5  # for clutter about Gaussian noise, unless the model may have the wrong shape
+FEW_SPARE = 24.0  # over the spare points, added to the first
 MINORITY_PRICE = 3.0  # times log n: the price of the best among about n^3 bands
 STATED_BONUS = 5.0  # for noise that agrees with a stated sigma, since no scale had to be found
 DECISIVE = 40.0  # nats of evidence for a gap, beyond which no other explanation is fitted
@@ -83,6 +92,7 @@ class Choice(Struct):
     plain: Vec  # least squares on the points of `scoring`
     alternative: Vec  # the parameters under the best opposite view of the outliers, or empty
     lead: float  # over that view, in nats
+    textbook_score: float
     is_textbook: bool  # the noise is Gaussian and constant, as far as the tests can tell
     looks_gaussian: bool  # by the quick tests alone
     is_lack_of_fit: bool
@@ -100,13 +110,19 @@ def _with_stated_bonus(scoring: Scoring, hypothesis: Hypothesis) -> None:
 
 
 @kernel
+def _uneven_price(scoring: Scoring) -> float:
+    """That of a free variance function, which among few points can single out any one."""
+    return UNEVEN_PRICE + FEW_SPARE / max(scoring.z.size - scoring.free, 1.0)
+
+
+@kernel
 def _fit_generous(
     job: Job, scoring: Scoring, start: Vec, clutter: int, to_beat: float, out: Hypothesis
 ) -> None:
     """Skewed Student t noise with a variance function."""
     begin_hypothesis(job, start, True, clutter, out)
     let_noise_vary(job, scoring, out)
-    price = UNEVEN_PRICE + (CLUTTER_PRICE if clutter != NO_CLUTTER else 0.0)
+    price = _uneven_price(scoring) + (CLUTTER_PRICE if clutter != NO_CLUTTER else 0.0)
     fit_hypothesis(job, scoring, out, price, to_beat)
 
 
@@ -120,24 +136,25 @@ def _best_without_outliers(
     best.noise = fit_plainly(job, scoring, best.params)
     fit_hypothesis(job, scoring, best, 0.0, -HUGE)
     _with_stated_bonus(scoring, best)
+    choice.textbook_score = textbook = best.score
     copy(relative, plain)
     is_relative = fit_relatively(job, scoring, relative)
     if is_relative and not scoring.stated:
-        begin_hypothesis(job, relative, False, NO_CLUTTER, trial)
-        trial.is_proportional = trial.variance.is_varied = trial.variance.is_logarithmic = True
-        trial.variance.covariate = job.problem.model.dims - 1
         # The few large readings of a nonlinear curve can hide their noise in its parameters.
-        fit_hypothesis(
-            job, scoring, trial, 0.0 if is_nonlinear_curve(job) else UNEVEN_PRICE, best.score
-        )
-        choice.lead, choice.alternative = (
-            best.score - trial.score,
-            trial.params[: trial.params.size * (best.score > trial.score)],
-        )
-        keep_better(best, trial)
+        price = 0.0 if is_nonlinear_curve(job) else UNEVEN_PRICE
+        for power in (0.5, 1.0):  # as of counts, and of relative errors
+            begin_hypothesis(job, relative, False, NO_CLUTTER, trial)
+            trial.power, trial.variance.covariate = power, job.problem.model.dims - 1
+            trial.variance.is_varied = trial.variance.is_logarithmic = True
+            fit_hypothesis(job, scoring, trial, price, best.score)
+            if choice.alternative.size == 0 or textbook - trial.score < choice.lead:
+                choice.lead, choice.alternative = textbook - trial.score, trial.params
+            keep_better(best, trial)
+        if best.power:
+            choice.alternative = plain[:0]
     begin_hypothesis(job, relative, False, NO_CLUTTER, trial)
     let_noise_vary(job, scoring, trial)
-    fit_hypothesis(job, scoring, trial, UNEVEN_PRICE, best.score)
+    fit_hypothesis(job, scoring, trial, _uneven_price(scoring), best.score)
     keep_better(best, trial)
     if not job.problem.model.is_curve:  # a long tail would take in whatever touches a shape
         return
@@ -168,8 +185,11 @@ def _is_admissible(job: Job, scoring: Scoring, hypothesis: Hypothesis, to_beat: 
 def _fit_core(job: Job, scoring: Scoring, start: Vec, to_beat: float, core: Hypothesis) -> None:
     """Constant Gaussian noise over flat clutter."""
     begin_hypothesis(job, start, False, FLAT_CLUTTER, core)
-    core.noise = min(median_noise(job, scoring, start), scoring.stated if scoring.stated else HUGE)
-    fit_hypothesis(job, scoring, core, CLUTTER_PRICE, to_beat)
+    core.noise = median_noise(job, scoring, start)
+    if core.noise < MISSED * scoring.stated:  # a few points give a rougher estimate than that
+        core.noise = scoring.stated
+    price = CLUTTER_PRICE if is_nonlinear_curve(job) else CORE_PRICE
+    fit_hypothesis(job, scoring, core, price, to_beat)
     _with_stated_bonus(scoring, core)
     if not _is_admissible(job, scoring, core, to_beat):
         core.score = -HUGE
@@ -200,9 +220,10 @@ def _best_with_clutter(job: Job, choice: Choice, core: Hypothesis, best: Hypothe
     # is centred on the model, so least squares would then agree with it.
     leader = best if best.score > wide.score else wide
     is_many = scoring.z.size - core.inliers >= FLAT_POINTS
-    if leader.variance.is_varied and is_many and _is_sharp(job, scoring, core):
+    is_credible = core.score > -HUGE and (not job.problem.model.is_curve or _is_sharp(job, scoring, core))
+    if leader.variance.is_varied and is_many and is_credible:
         score = leader.score + DECISIVE
-        if not agrees_with_plain(job, scoring, leader, choice.plain):
+        if leader.clutter != NO_CLUTTER or not agrees_with_plain(job, scoring, leader, choice.plain):
             assign(best, core)
             best.score = score
 
@@ -218,15 +239,16 @@ def _try_band(job: Job, choice: Choice, wants_tightest: bool, band: Hypothesis) 
     is_thin = wide.noise < WIDE * scoring.extent and (
         choice.looks_gaussian or wide.clutter != NO_CLUTTER
     )
-    if noise <= scoring.stated or (
-        is_thin
-        and not (is_split and scoring.z.size <= FEW_IN_ALL)
-        and 2 * wide.inliers > scoring.z.size
-    ):
+    is_doubtful = 2.0 * wide.inliers < 0.9 * scoring.z.size or (is_split and scoring.z.size <= FEW_IN_ALL)
+    if noise <= max(scoring.stated, scoring.rounding) or (is_thin and not is_doubtful):
         return
-    if job.problem.model.is_curve and job.problem.model.dof > MOST_SEARCHED and not choice.is_vague:
+    if is_thin:  # the search must see that fit's own contrast, which tells it when to stop
+        noise = max(noise, 4.0 * wide.noise / THINNER)
+    is_hard = is_nonlinear_curve(job) or job.problem.model.dof > MOST_SEARCHED
+    if job.problem.model.is_curve and is_hard and not choice.is_vague:
         return
     effort = THOROUGH if is_split else BRIEF
+    is_wide &= not job.problem.model.is_curve or noise > 2.0 * WIDE * scoring.extent
     if is_wide and not is_thin and (choice.is_vague or not choice.looks_gaussian):
         effort = DEEP
     begin_hypothesis(job, wide.params, False, BACKGROUND, band)
@@ -237,6 +259,7 @@ def _try_band(job: Job, choice: Choice, wants_tightest: bool, band: Hypothesis) 
     ):
         band.score = max(wide.score, 0.0) + 2.0 * DECISIVE  # its contrast is evidence enough
         if choice.is_vague or band.noise < 0.5 * wide.noise:
+            band.clutter = FLAT_CLUTTER
             return
     if wide.score == -HUGE:
         fit_hypothesis(job, scoring, wide, 0.0, -HUGE)
@@ -314,6 +337,9 @@ def _compare(job: Job, choice: Choice, robust_noise: float, wants_tightest: bool
         fewest *= 0.5  # its start was accepted only if it is narrow, so little can be masked
     is_clear = size >= fewest and robust_noise > AGREES * noise
     is_settled = (choice.looks_gaussian and is_clear) or noise <= job.work.resolution
+    if choice.is_lack_of_fit:
+        choice.is_textbook = False
+        return
     # A shape whose best majority is a wide band has nothing to compare but what lies within it.
     is_searched = not job.problem.model.is_curve and choice.is_vague
     if is_searched:
@@ -331,12 +357,12 @@ def _compare(job: Job, choice: Choice, robust_noise: float, wants_tightest: bool
 
 
 @kernel
-def _misses_point_mass(job: Job, scoring: Scoring, hypothesis: Hypothesis) -> bool:
-    """Whether a hypothesis's model lies far from a quarter of the rows of the point mass."""
+def _misses_point_mass(job: Job, scoring: Scoring, params: Vec, limit: float) -> bool:
+    """Whether a curve lies beyond a limit from a quarter of the rows of the point mass."""
     y, count = scoring.points.coords[job.problem.model.dims - 1], 0
-    standardised_residuals(job, scoring.points, hypothesis.params, scoring.residuals, scoring.z)
+    standardised_residuals(job, scoring.points, params, scoring.residuals, scoring.z)
     for i in range(y.size):
-        count += y[i] == scoring.ties.value and abs(scoring.z[i]) > MISSED * hypothesis.noise
+        count += y[i] == scoring.ties.value and abs(scoring.z[i]) > limit
     return 4 * count >= scoring.ties.count
 
 
@@ -353,6 +379,7 @@ def _compare_beside_point_mass(
         _compare(job, choice, robust_noise, wants_tightest)
         return
     assign(whole, choice.scoring)
+    choice.is_lack_of_fit = False  # which the point mass may have caused
     is_other, start = filled(job.arena, y.size, 1.0), choice.robust
     for i in range(y.size):
         is_other[i] = y[i] != value
@@ -362,14 +389,18 @@ def _compare_beside_point_mass(
     _compare(job, choice, fit_robustly(job, choice.scoring, choice.robust), wants_tightest)
     choice.is_censored = (
         2 * count < y.size
-        and not (choice.best.has_tails or choice.best.variance.is_varied or choice.is_lack_of_fit)
-        and _misses_point_mass(job, whole, choice.best)
+        and choice.best.noise < 2.0 * WIDE * whole.extent
+        and not choice.is_lack_of_fit
+        and _misses_point_mass(job, whole, choice.best.params, MISSED * choice.best.noise)
         and not has_correlated_inliers(job, choice.scoring, choice.best)
     )
+    if choice.is_censored and is_nonlinear_curve(job):  # the rows may be the curve's own plateau
+        limit = 0.5 * MISSED * choice.best.noise
+        choice.is_censored = _misses_point_mass(job, whole, job.work.searched, limit)
     choice.censored, choice.is_textbook, choice.robust = value, False, start
     choice.has_point_mass = True
     if not choice.is_censored:  # its rows are part of the data
-        copy(choice.plain, start)
+        copy(choice.plain, job.work.searched if is_nonlinear_curve(job) else start)
         fit_plainly(job, whole, choice.plain)
         if 2 * count >= y.size or choice.best.clutter == NO_CLUTTER:
             begin_hypothesis(job, choice.plain, False, NO_CLUTTER, choice.best)
@@ -392,10 +423,16 @@ def _lead_of_gap(job: Job, behind_gap: Choice, whole: Choice, noise: float) -> f
     gap, best = behind_gap.gap, whole.best
     whole.plain = vector(job.arena, whole.robust.size)
     copy(whole.plain, job.work.searched if is_nonlinear_curve(job) else whole.robust)
-    fit_plainly(job, whole.scoring, whole.plain)
+    is_near = fit_plainly(job, whole.scoring, whole.plain) < SOMEWHAT * whole.scoring.extent
+    if is_nonlinear_curve(job) and is_near and largest_step(job, whole.scoring) < 0.5 * gap.nearest:
+        whole.is_lack_of_fit = True  # the curve can follow those points without a jump
+        return -HUGE
+    variance = behind_gap.best.variance
+    if variance.is_varied and variance.is_logarithmic and gap.evidence < DECISIVE:
+        return -HUGE  # noise that grows over decades leaves gaps of its own
     if behind_gap.has_point_mass:  # then the scores are of different points
         return gap.evidence - DECISIVE
-    if gap.evidence > DECISIVE or behind_gap.best.clutter == NO_CLUTTER:
+    if gap.evidence > DECISIVE:
         _best_without_outliers(job, whole.scoring, whole.plain, whole, best)
     else:
         _compare_wide(job, whole, noise, HUGE)
@@ -406,13 +443,16 @@ def _lead_of_gap(job: Job, behind_gap: Choice, whole: Choice, noise: float) -> f
 
 
 @kernel
-def _is_clean_curve(job: Job, scoring: Scoring, choice: Choice) -> bool:
-    """A robust search for a nonlinear curve is costly, and needless if least squares is clean."""
+def _needs_robust_start(job: Job, scoring: Scoring, choice: Choice) -> bool:
+    """For a nonlinear curve that is costly, and needless if least squares shows no outlier."""
     if not (is_nonlinear_curve(job) and job.work.is_searched):
-        return False
+        return True
     copy(choice.robust, job.work.searched)
     noise = fit_plainly(job, scoring, choice.robust)
-    return noise < 2.0 * WIDE * scoring.extent and _is_textbook(job, scoring, noise)
+    if noise < 2.0 * WIDE * scoring.extent and _is_textbook(job, scoring, noise):
+        return False
+    choice.is_lack_of_fit = is_smooth_misfit(job, scoring, noise)
+    return not choice.is_lack_of_fit
 
 
 @kernel
@@ -425,7 +465,7 @@ def choose(job: Job, sample: Points, wants_tightest: bool, choice: Choice) -> bo
     begin_scoring(job, sample, whole)
     choice.robust = vector(job.arena, job.problem.model.size)
     choice.scoring, choice.gap.above, choice.gap.below = whole, math.inf, math.inf
-    if not _is_clean_curve(job, whole, choice):
+    if _needs_robust_start(job, whole, choice):
         noise = fit_robustly(job, whole, choice.robust)
         if not noise < HUGE:
             return False
@@ -448,6 +488,7 @@ def choose(job: Job, sample: Points, wants_tightest: bool, choice: Choice) -> bo
             if not is_plain:
                 assign(trial, choice)
                 lead = _lead_of_gap(job, behind_gap, trial, noise)
+                choice.is_lack_of_fit = trial.is_lack_of_fit and lead == -HUGE
                 if lead < behind_gap.lead or behind_gap.alternative.size == 0:
                     behind_gap.lead, behind_gap.alternative = lead, trial.plain
             if lead > 0.0:
