@@ -10,6 +10,8 @@ from scenes import accuracy
 from scenes import curve_scores as curves
 from scenes.single import make_scene
 
+# Least squares is the reference here, on data that contradict its errors.
+pytestmark = pytest.mark.filterwarnings("ignore:The errors of least squares assume")
 MODELS = list(accuracy.LIMITS)
 
 

@@ -5,6 +5,8 @@ import pytest
 
 import steadfit as sf
 
+# Least squares is the reference here, on data that contradict its errors.
+pytestmark = pytest.mark.filterwarnings("ignore:The errors of least squares assume")
 RNG = np.random.default_rng
 NOISE = 0.05
 CURVES = {

@@ -19,6 +19,7 @@ def test_sigma_shows_a_mild_outlier_among_few_points(size):
     assert caught >= 90
 
 
+@pytest.mark.filterwarnings("ignore:The scatter is")
 @pytest.mark.parametrize("factor", [1, 2, 10])
 def test_a_sigma_that_is_too_low_makes_few_outliers(factor):
     x = np.linspace(0, 10, 12)

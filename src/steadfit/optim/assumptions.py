@@ -78,11 +78,14 @@ def check_textbook_errors(job: Job, params: Vec) -> int:
 
 
 @kernel
-def check_stated_sigma(job: Job, chi_square: float, freedom: float) -> int:
-    """The finding, if chi-square is far from its degrees of freedom (by Chernoff's bound)."""
+def check_stated_sigma(job: Job, chi_square: float, freedom: float, allowed: float) -> int:
+    """The finding, if chi-square is far from its degrees of freedom (by Chernoff's bound).
+
+    A scatter of up to `allowed` times the stated sigma is no contradiction.
+    """
     ratio = chi_square / freedom
     if not (ratio > 1e-12 and 0.5 * freedom * (ratio - 1.0 - math.log(ratio)) > SURE - 2.0):
         return 0
     if ratio < TOO_LARGE * TOO_LARGE and not job.problem.settings.counts:
         return SIGMA_TOO_LARGE
-    return SIGMA_TOO_SMALL if ratio > TOO_SMALL * TOO_SMALL else 0
+    return SIGMA_TOO_SMALL if ratio > allowed * allowed else 0

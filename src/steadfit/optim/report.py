@@ -12,9 +12,14 @@ from steadfit.jit.intrinsics import matrix_at
 from steadfit.models.contract import Kernels, components
 from steadfit.models.guesses import needs_notice
 from steadfit.numerics.vectors import HUGE, copy, copy_matrix, fill, scale, total
-from steadfit.optim.assumptions import check_stated_sigma, check_textbook_errors
+from steadfit.optim.assumptions import TOO_SMALL, check_stated_sigma, check_textbook_errors
 from steadfit.optim.constraints import to_public
-from steadfit.optim.covariance import covariance_root, kept_variance, standard_errors
+from steadfit.optim.covariance import (
+    MOST_INFLATION,
+    covariance_root,
+    kept_variance,
+    standard_errors,
+)
 from steadfit.optim.findings import MOSTLY_ASIDE, WARNINGS
 from steadfit.optim.job import (
     DEGENERATE,
@@ -185,7 +190,9 @@ def _write_findings(job: Job, params: Vec, out: Vec) -> None:
     if is_plain and model.is_curve and not is_set(model.second_component):
         findings |= check_textbook_errors(job, params)
     if known_noise(job) and not (job.work.is_penalised or job.problem.settings.seeks_noise):
-        findings |= check_stated_sigma(job, out[SUM_SQUARES], out[FREEDOM])
+        is_soft = estimate.loss.kind not in (SQUARES, TRIMMED, MIXTURE)  # which widens its errors
+        allowed = MOST_INFLATION if is_soft else TOO_SMALL
+        findings |= check_stated_sigma(job, out[SUM_SQUARES], out[FREEDOM], allowed)
     if estimate.is_chosen and model.is_curve and 2.0 * out[N_INLIERS] < out[N]:
         findings |= MOSTLY_ASIDE
     out[FINDINGS] = findings
