@@ -1,6 +1,7 @@
 """`shared=`, against one big least-squares problem in SciPy."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -133,6 +134,18 @@ def test_variances_that_differ_by_chance_are_pooled():
     assert_allclose(variances, 31 / 30)
     variances, borrowed = moderated(np.array([1.0, 100, 1e4]), np.full(3, 100.0))
     assert_allclose(variances, [0.01, 1, 100], rtol=0.2)
+
+
+def test_one_value_of_an_array_and_one_sigma_for_each_group():
+    y = [X**2 + X + Y[0] - Y[0].mean(), X**2 - X + Y[1]]
+    design = np.column_stack([np.kron(np.eye(2), np.vander(X, 2)), np.tile(X**2, 2)])
+    sigma = np.repeat([0.2, 0.3], 25)
+    values = np.linalg.lstsq(design / sigma[:, None], np.ravel(y) / sigma)[0]
+    with warnings.catch_warnings(action="ignore"):  # a parabola is not quite these curves
+        fit = sf.fit("poly2", [X, X], y, shared=["coef[2]"], sigma=[0.2, 0.3], method="lsq")
+    assert_allclose(fit.params["coef"], values[np.array([[1, 0, 4], [3, 2, 4]])], rtol=1e-6)
+    assert fit.shared == ("coef[2]",)
+    assert str(fit).count("coef[2] ") == 2  # in the equation, and among the shared values
 
 
 def test_groups_too_small_to_fit_alone():

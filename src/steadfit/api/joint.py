@@ -2,6 +2,7 @@
 
 import functools
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,17 @@ def _check(spec: Specification, y: Any, has_table: bool, keys: list[Any]) -> Non
         prepare_rows(spec.model, np.zeros((0, 2)), y)  # says which is wanted
 
 
+def _one_for_each(options: dict[str, Any], groups: Sequence[Any]) -> dict[str, Any]:
+    """The options, where a list with one number for each group becomes one for each row."""
+    found = dict(options)
+    for name in options.keys() & {"weights", "sigma", "x_sigma", "xy_correlation"}:
+        given = options[name]
+        if isinstance(given, list | tuple) and len(given) == len(groups):
+            pairs = zip(given, groups, strict=True)
+            found[name] = [np.full(np.shape(g)[:1], v) if np.isscalar(v) else v for v, g in pairs]
+    return found
+
+
 def _labels(roster: Roster) -> list[Any]:
     """Each group's value of `by`, a tuple of several, or its place in the list."""
 
@@ -63,7 +75,8 @@ def _doubts(fit: JointFit, solution: Solution, labels: list[Any]) -> list[str]:
     """The warnings: groups that were left out, loose shared values, and the groups' own."""
     found = [f"Group {labels[k]!r} is left out. {why}" for k, why in solution.failures.items()]
     if solution.reduced.loose.size:
-        names = [name for name in fit.shared if np.isnan(fit.stderr[name]).any()]
+        errors = fit._part("errors")
+        names = [name for name, k in fit._family.shared_places().items() if np.isnan(errors[k])]
         found.append(
             f"The data do not determine {listed(names)}: this is one answer of many, and the "
             "errors are NaN. Remove or fix what is redundant."
@@ -94,6 +107,8 @@ def fit_jointly(
     if data is None and stands_for_data(x, y, columns):
         data, x = x, None
     _check(spec, y, data is not None, keys)
+    if isinstance(listed_data := x if y is None else y, list | tuple) and not keys:
+        spec = spec._replace(options=_one_for_each(spec.options, listed_data))
     fit = fit_groups(*_find_problems(spec, x, y, data, columns, where, keys), shared, threads)
     for message in fit._doubts:
         warnings.warn(message, FitWarning, stacklevel=3)

@@ -18,7 +18,7 @@ class Sharing:
     Attributes
     ----------
     names : tuple of str
-        The parameters that are shared whole, in the family's order.
+        The parameters that are shared whole, and then single values such as "coef[2]".
     places : ndarray
         The public values that are shared, and neither fixed nor tied.
     lower, upper : ndarray
@@ -35,7 +35,9 @@ class Sharing:
         for name in (member for stem in given for member in numbered(family, stem) or [stem]):
             is_shared[find_parameter(family, name, "shared")[1]] = True
         self.family, self.own = family, Limits(family, fixed, bounds)
-        self.names = tuple(name for name, at in family.places.items() if is_shared[at].all())
+        whole = [name for name, at in family.places.items() if is_shared[at].all()]
+        parts = np.array(family.value_names)[is_shared].tolist()
+        self.names = (*whole, *(name for name in parts if name.partition("[")[0] not in whole))
         is_free = is_shared & (self.own.lower != self.own.upper)
         is_free[[tie.place for tie in self.own.ties]] = False
         self._directions = []

@@ -77,6 +77,14 @@ class JointFamily(Family):
             for k in range(size or 1)
         )
 
+    def shared_places(self) -> dict[str, int]:
+        """Where each shared value lies among the joint ones: for part of a row, in the first."""
+        return {
+            name: int(np.argmax(self.sources == k))
+            for k, name in enumerate(self.base.value_names)
+            if name in self.shared or name.partition("[")[0] in self.shared
+        }
+
     def split(self, values: Floats, start: int = 0) -> dict[str, Any]:
         found = super().split(values, start)
         for name, size, *_ in self.base.parameters:
@@ -206,8 +214,8 @@ class JointFit(Fit):
         """The degrees of freedom behind each value's error."""
         family = self._family
         freedom = self._table.freedom[family.sources // self._table.values.shape[1]]
-        for name in family.shared:
-            freedom[family.places[name]] = self._error_freedom
+        kinds = family.sources % self._table.values.shape[1]
+        freedom[np.isin(kinds, kinds[list(family.shared_places().values())])] = self._error_freedom
         return freedom
 
     @property

@@ -32,19 +32,16 @@ def _shared_table(fit: JointFit) -> list[Row]:
     family = fit._family
     rows: list[Row] = [("shared", "value", "error", "95% interval")]
     numbers = np.array([fit._part("values"), fit._part("errors"), *fit._interval_ends(0.95, None)])
-    for name in fit.shared:
-        names = np.ravel(np.array(family.base.value_names)[family.base.places[name]]).tolist()
-        columns = numbers[:, family.places[name]].reshape(4, -1).T.tolist()
-        rows += [estimate_row(n, *column) for n, column in zip(names, columns, strict=True)]
+    rows += [estimate_row(n, *numbers[:, k].tolist()) for n, k in family.shared_places().items()]
     return rows[: MOST_VALUES + 1]
 
 
 def _group_table(fit: JointFit) -> list[Row]:
-    table, base = fit._table, fit._family.base
+    table, base, shared = fit._table, fit._family.base, fit._family.shared_places()
     own = [
         k
         for k, name in enumerate(base.value_names)
-        if name.partition("[")[0] not in fit.shared and name not in base.unlisted
+        if name not in shared and name not in base.unlisted
     ][:MOST_VALUES]
     last = ("noise",) if fit.r2 is not None else ("noise", "form error")
     rows = [(", ".join(fit._by) or "group", *(base.value_names[k] for k in own), "inliers", *last)]
