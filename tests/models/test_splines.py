@@ -86,7 +86,7 @@ def test_two_breaks_are_at_least_as_good_as_any_pair_on_a_grid(seed):
 
     def squares(breaks):
         design = np.column_stack([x**0, x, *(np.maximum(x - b, 0) for b in breaks)])
-        return np.sum((y - design @ np.linalg.lstsq(design, y)[0]) ** 2)
+        return np.sum((y - design @ np.linalg.lstsq(design, y, rcond=None)[0]) ** 2)
 
     fit = sf.fit(sf.Segmented(2), x, y, method="lsq")
     assert fit.rss <= min(map(squares, itertools.combinations(x[1:-1], 2))) * (1 + 1e-6)

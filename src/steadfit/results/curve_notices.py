@@ -22,7 +22,7 @@ def _strength(fit: Fit, size: int, held: list[int]) -> float:
     """(value / error)^2 for one value, were the `held` ones known: about its gain in chi-square."""
     root, errors = fit._public_root, fit._part("errors")
     mine, others = root[size] / errors[size], root[held] / errors[held, None]
-    rest = mine - np.linalg.lstsq(others.T, mine)[0] @ others
+    rest = mine - np.linalg.lstsq(others.T, mine, rcond=None)[0] @ others
     ratio = fit._part("values").item(size) / errors.item(size)
     return ratio * ratio / max(float(rest @ rest), 1e-30)
 

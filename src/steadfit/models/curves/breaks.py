@@ -44,7 +44,9 @@ class _Grid:
         """The same, with these hinges projected out too."""
         part = self.gram[chosen]
         return (
-            self.gram - part.T @ np.linalg.lstsq(part[:, chosen], part)[0] if chosen else self.gram
+            self.gram - part.T @ np.linalg.lstsq(part[:, chosen], part, rcond=None)[0]
+            if chosen
+            else self.gram
         )
 
     def best(self, chosen: list[int], count: int) -> list[int]:
@@ -76,7 +78,7 @@ class _Grid:
 
 def _residuals(x: Floats, y: Floats, roots: Floats, breaks: Floats) -> Floats:
     design = (np.vstack([np.ones_like(x), x, _hinges(x, breaks)]) * roots).T
-    return y * roots - design @ np.linalg.lstsq(design, y * roots)[0]
+    return y * roots - design @ np.linalg.lstsq(design, y * roots, rcond=None)[0]
 
 
 def _refined(x: Floats, y: Floats, roots: Floats, breaks: Floats, places: Floats) -> Floats:
@@ -98,7 +100,7 @@ def _refined(x: Floats, y: Floats, roots: Floats, breaks: Floats, places: Floats
         breaks = grid.places[chosen]
     # Between the same two points each, the best breaks solve a linear problem (Muggeo, 2003).
     design = np.vstack([np.ones_like(x), x, _hinges(x, breaks), x > breaks[:, None]]) * roots
-    bends, steps = np.linalg.lstsq(design.T, y * roots)[0][2:].reshape(2, -1)
+    bends, steps = np.linalg.lstsq(design.T, y * roots, rcond=None)[0][2:].reshape(2, -1)
     exact = breaks - steps / np.where(bends == 0, np.inf, bends)
     both = breaks, np.clip(exact, places[0], places[-1])
     return np.sort(min(both, key=lambda it: np.sum(_residuals(x, y, roots, it) ** 2)))
