@@ -216,6 +216,7 @@ def _solve(job: Job, side: float, params: Vec) -> int:
     if is_set(model.second_component):  # the zone is a tube, and the form error its diameter
         job.estimate.summary[LOWEST] = job.estimate.summary[HIGHEST]
     job.estimate.loss.noise, job.estimate.is_adrift = exchange.tail_scale, False
+    job.estimate.is_chosen = True  # so that the report tests no assumption of least squares
     sample = stack(Points)
     take_sample(job, pool_size(job), sample)
     linearise_at(job, sample, stack(Loss), params)
