@@ -8,6 +8,9 @@ from sklearn import linear_model
 
 import steadfit as sf
 
+# These data are made to check the numbers, and do not meet the assumptions of least squares.
+pytestmark = pytest.mark.filterwarnings("ignore:The (errors of least squares|scatter is)")
+
 RNG = np.random.default_rng(0)
 N = 80
 X = RNG.normal(size=(N, 4))

@@ -9,6 +9,9 @@ from numpy.testing import assert_allclose
 
 import steadfit as sf
 
+# These data are made to check the numbers, and do not meet the assumptions of least squares.
+pytestmark = pytest.mark.filterwarnings("ignore:The (errors of least squares|scatter is)")
+
 X = np.linspace(1, 9, 30)
 Y = 1 + 2 * X + 0.1 * np.cos(5 * X)
 RING = np.column_stack([np.cos(X), np.sin(X)]) * (3 + 0.01 * np.cos(7 * X))[:, None]

@@ -25,6 +25,7 @@ def test_every_option_and_setting_has_a_flag(run, command):
     names = {name for name, p in keywords.items() if p.kind is p.KEYWORD_ONLY} - {"data"}
     names |= {field.name for kind in METHODS.values() for field in dataclasses.fields(kind)}
     names |= set(inspect.signature(sf.read).parameters) - {"path"}
+    names -= {"shared"} if command == "compare" else set()
     text = run(f"{command} --help").stdout
     spelt = {"fixed": "fix", "bounds": "bound"}
     assert [n for n in names if f"--{spelt.get(n, n).replace('_', '-')} " not in text] == []

@@ -179,7 +179,7 @@ def fit(
             return fit_rows(task, rows, threads)
     chosen = (_BY_NAME.get(method) if type(method) is str else None) or resolve_method(method)
     given = weights, sigma, x_sigma, xy_correlation, l1, l2, start, fixed, bounds, normals
-    named = () if is_bare else zip(_OPTIONS, given, strict=True)
+    named = () if is_bare else zip(_OPTIONS, given)  # noqa: B905  # a keyword would double its time
     options: dict[str, Any] = {name: value for name, value in named if value is not None}
     selection, model = None, model if start is None else named_by(start, model)
     imaging = (

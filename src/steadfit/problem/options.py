@@ -50,9 +50,9 @@ def make_task(
     sigma, covariance = options.get("sigma"), None
     if is_counts := isinstance(sigma, str):
         sigma = _check_counts(family, rows, options)
-    elif (
-        sigma is not None and (covariance := _covariance(family, rows, method, options)) is not None
-    ):
+    elif not (sigma is None or type(sigma) is float):
+        covariance = _covariance(family, rows, method, options)
+    if covariance is not None:
         sigma, method = np.sqrt(covariance.diagonal()), LeastSquares()
         options = options | {"sigma": sigma}
     elif "xy_correlation" in options and sigma is not None and not np.ndim(sigma):
@@ -60,10 +60,10 @@ def make_task(
     rows, noise = add_precision(rows, options.get("weights"), sigma)
     if not family.is_settled:
         family = family.settle(rows, options)
-    is_tied = _has_ties(options)
-    is_special = (
-        covariance is not None or family.is_complex or (is_tied and family.kernels.is_linear)
+    may_matter = "fixed" in options and (
+        family.kernels.is_linear or "l1" in options or "l2" in options
     )
+    is_special = covariance is not None or family.is_complex or (may_matter and _has_ties(options))
     is_plain = type(seed) is int and not (is_counts or is_special)
     if is_plain and isinstance(family, Nonlinear) and options.keys() <= _PLAIN_OR_START:
         template = family.template or family
@@ -109,7 +109,7 @@ def _covariance(
 ) -> Floats | None:
     """A copy of `sigma`, if it is a covariance matrix."""
     count, sigma = len(rows.x), options["sigma"]
-    if type(sigma) is float or count < 2 or as_floats(sigma, "sigma").shape != (count, count):
+    if count < 2 or as_floats(sigma, "sigma").shape != (count, count):
         return None
     if rows.y is None or family.is_complex:
         raise InputError("A covariance matrix as sigma= is for a curve with real y.")

@@ -51,9 +51,10 @@ def build_fit(
         if task.limits is not None:
             facts["_bounded"] = task.snap(found)
             facts["_limits"] = task.limits.lower, task.limits.upper
-            facts["_given_limits"], names = task.limits.given, task.family.value_names
-            if ties := {names[tie.place]: tie.text for tie in task.limits.ties}:
-                facts["_details"] = {"ties": ties}
+            facts["_given_limits"] = task.limits.given
+            if ties := task.limits.ties:
+                names = task.family.value_names
+                facts["_details"] = {"ties": {names[tie.place]: tie.text for tie in ties}}
     if type(task.method) is Hough:
         facts["_poll"] = Poll.of([task.family], task.method, task.seed, rows)
     family = task.family

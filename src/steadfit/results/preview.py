@@ -50,7 +50,8 @@ def take_preview(rows: Rows) -> Preview:
         x, y = x.copy(), None if y is None else y.copy()
         if rows.extra is rows.weights is rows.sigma is None:
             return tuple.__new__(Preview, (x, y, None, None, None))
-        further = Rows(x, y, *[None if part is None else part.copy() for part in rows[2:]])
+        others = [None if part is None else part.copy() for part in rows[2:]]
+        further = tuple.__new__(Rows, (x, y, *others))
         return tuple.__new__(Preview, (x, y, None, None, further))
     count = min(len(x), max(min(MOST_ROWS, MOST_VALUES * len(x) // x.size), FEWEST_ROWS))
     return _copy_rows(rows, _spread_out(len(x), count))

@@ -114,7 +114,7 @@ def _resampled(fit: Fit, rows: Rows, count: int, random: np.random.Generator) ->
     noise: Any = np.ones(size) if rows.sigma is None else rows.sigma
     noise = noise if rows.weights is None else noise / np.sqrt(rows.weights)
     y: Any = fitted + noise * ((rows.y - fitted) / noise)[drawn]
-    return again._replace(y=y.ravel())
+    return again._replace(y=np.ravel(y))
 
 
 def bootstrap_values(fit: Fit) -> Floats:
