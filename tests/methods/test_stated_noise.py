@@ -27,6 +27,7 @@ def test_a_sigma_that_is_too_low_makes_few_outliers(factor):
     assert np.mean([fit.n_inliers for fit in fits]) >= 0.99 * x.size
 
 
+@pytest.mark.filterwarnings("ignore:The scatter is")  # which the outliers can cause
 @pytest.mark.parametrize("method", ["huber", "cauchy", "tukey"])
 @pytest.mark.parametrize("share", [0, 0.3])
 def test_stated_errors_cover_under_a_robust_loss(method, share):

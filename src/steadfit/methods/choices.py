@@ -50,7 +50,9 @@ class Method:
 
 def most_trials(method: Method, family: Family) -> int:
     """The user's limit on the trials of a search, or as many as take a fraction of a second."""
-    usual = TEMPLATE_TRIALS if family.name == "template" else getattr(family, "most_trials", MAX_TRIALS)
+    usual = (
+        TEMPLATE_TRIALS if family.name == "template" else getattr(family, "most_trials", MAX_TRIALS)
+    )
     is_slow = not (family.is_compiled or family.kernels.is_curve)
     return int(getattr(method, "max_trials", None) or (PYTHON_TRIALS if is_slow else usual))
 

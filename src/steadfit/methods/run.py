@@ -72,6 +72,7 @@ def _resume(job: Job, layout: Layout, earlier: Vec, params: Vec) -> int:
         int(earlier[N_TRIALS]),
     )
     loss.tuning = loss.threshold = earlier[THRESHOLD] / residual_unit(job)
+    job.estimate.doubts_independence = True
     status = finish(job, params)
     return (
         OK if status == NOT_CONVERGED else status

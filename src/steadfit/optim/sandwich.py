@@ -47,7 +47,11 @@ def _psi(loss: Loss, z: Vec, shift: float, ones: Vec, out: Vec, shifted: Vec) ->
 def _bread(job: Job, rows: Mat, slope: Vec, prior: float, triangle: Mat) -> None:
     """The Cholesky factor of B. Negative curvature counts as far as it leaves B well definite."""
     arena, rank = job.arena, rows.rows
-    part, rising, falling = vector(arena, slope.size), matrix(arena, rank, rank), matrix(arena, rank, rank)
+    part, rising, falling = (
+        vector(arena, slope.size),
+        matrix(arena, rank, rank),
+        matrix(arena, rank, rank),
+    )
     for sign, gram in ((1.0, rising), (-1.0, falling)):
         for i in range(slope.size):
             part[i] = max(sign * slope[i], 0.0)
@@ -106,7 +110,11 @@ def robust_sandwich(job: Job, params: Vec, root: Mat) -> None:
     add_scaled(slope, lower, -1.0)
     scale(slope, slope, 0.5 / bandwidth)
     weigh(loss, z, ones, weight)
-    gain, pull, influence = job.problem.rows / (size + job.work.repeats), lower, matrix(arena, rank, size)
+    gain, pull, influence = (
+        job.problem.rows / (size + job.work.repeats),
+        lower,
+        matrix(arena, rank, size),
+    )
     leverages(rows[:rank], weight, pull)
     for i in range(size):
         psi = weight[i] * rows[rank, i] if weight[i] > 0.0 else 0.0
@@ -114,7 +122,11 @@ def robust_sandwich(job: Job, params: Vec, root: Mat) -> None:
     for j in range(rank):
         multiply(influence[j], rows[j], pull)
     # One more point's worth of the usual estimate covers a direction that few points inform.
-    prior, triangle, meat = rank / (gain * size * total(weight)), matrix(arena, rank, rank), matrix(arena, rank, rank)
+    prior, triangle, meat = (
+        rank / (gain * size * total(weight)),
+        matrix(arena, rank, rank),
+        matrix(arena, rank, rank),
+    )
     _bread(job, rows[:rank], slope, prior * abs(total(slope)), triangle)
     if job.problem.settings.threshold == 0.0:
         _add_scale_influence(rows[: rank + 1], slope, z, noise, influence)

@@ -262,7 +262,11 @@ def _find(job: Job, points: Points, status: int, best: _Best) -> int:
     if best.noise < HUGE and job.problem.model.dims == 2:
         _try_without_runs(job, points, order, best)
     is_sparse = is_nonlinear_curve(job) and SPARSE[0] * job.problem.model.dof <= size <= SPARSE[1]
-    if is_sparse and status == OK and not (is_clean or job.problem.settings.counts or is_started(job.problem.model.guide)):
+    if (
+        is_sparse
+        and status == OK
+        and not (is_clean or job.problem.settings.counts or is_started(job.problem.model.guide))
+    ):
         extent = job.problem.extent
         _widen_extent(job, points, best)
         is_loose, job.problem.extent = best.noise > CRISP * job.problem.extent, extent
@@ -306,7 +310,11 @@ def anneal_starts(job: Job, points: Points, params: Vec) -> int:
 def search_further(job: Job, points: Points, params: Vec, noise: float) -> float:
     """Among few points with many outliers, seek a likelier set of inliers. Returns its noise."""
     size, model = points.coords.cols, job.problem.model
-    if job.problem.settings.counts or is_started(model.guide) or not SPARSE[0] * model.dof <= size <= SPARSE[1]:
+    if (
+        job.problem.settings.counts
+        or is_started(model.guide)
+        or not SPARSE[0] * model.dof <= size <= SPARSE[1]
+    ):
         return noise
     scales, best = stack(Scales), stack(Account)
     make_scales(job, points, scales)

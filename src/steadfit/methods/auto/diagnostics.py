@@ -87,5 +87,7 @@ def is_scattered(job: Job, scoring: Scoring) -> bool:
     if size - inliers < MANY:
         return False
     fill(scoring.weight, 1.0)
-    explained = best_covariate(job, scoring, scoring.chance, scoring.weight, stack(VarianceFunction))
+    explained = best_covariate(
+        job, scoring, scoring.chance, scoring.weight, stack(VarianceFunction)
+    )
     return explained < (UNEVEN + LOCAL * size) * inliers * (size - inliers) / (size * size)

@@ -17,7 +17,7 @@ TAIL_INDEX = 3.0  # between a Student t with four degrees of freedom and a logno
 SIGNIFICANT = 7.0  # nats: a chance of about 1 in 1,000
 NARROWEST = 1.15  # the ratio across a gap. A narrower one is a lattice's, or a sampling accident.
 BINS = 96  # quarter-octaves of size, from the noise up. The last holds all that are larger.
-MOST = 0.35  # of the points. More than that are clutter, or a second group.
+MOST = 0.47  # of the points. More than that are clutter, or a second group.
 OFF_MASS = 0.3  # of the median distance from a dominant point mass: the least noise to assume
 
 

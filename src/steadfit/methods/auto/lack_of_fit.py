@@ -50,7 +50,7 @@ def has_correlated_inliers(job: Job, scoring: Scoring, hypothesis: Hypothesis) -
 @kernel
 def is_lack_of_fit(job: Job, scoring: Scoring, hypothesis: Hypothesis, plain_noise: float) -> bool:
     """Whether a hypothesis's outliers are a misfit. `plain_noise` is that of least squares."""
-    if plain_noise > SOMEWHAT * scoring.extent:
+    if plain_noise > SOMEWHAT * scoring.extent * (1.0 if job.problem.model.is_curve else 0.5):
         return False
     if not has_correlated_inliers(job, scoring, hypothesis):
         return False

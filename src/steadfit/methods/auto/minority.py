@@ -103,21 +103,27 @@ def find_band(
 
 
 @kernel
-def stands_apart(job: Job, scoring: Scoring, band: Hypothesis, least: float) -> bool:
-    """Whether the points outside a band are clutter, and not the flanks of a peaked noise.
+def outlier_distances(job: Job, scoring: Scoring, band: Hypothesis) -> tuple[float, bool]:
+    """The median distance of the points outside a band, in its deviations, and whether they are flat.
 
-    Half of them must lie beyond `least` deviations, and they must not crowd towards the band.
+    The flanks of a peaked noise are not flat: they crowd towards the band.
     """
     standardised_residuals(job, scoring.points, band.params, scoring.residuals, scoring.z)
-    outside, count, edge = scoring.weight, 0, EDGE * band.noise
+    outside, count = scoring.weight, 0
     for i in range(outside.size):
-        outside[count] = abs(scoring.z[i]) - edge
+        outside[count] = abs(scoring.z[i]) / band.noise - EDGE
         count += outside[count] > 0.0
     if count == 0:
-        return False
+        return 0.0, False
     middle = median(outside[:count])
-    is_flat = count < FLAT_POINTS or select(outside[:count], count // 6) > FLAT * middle
-    return is_flat and middle + edge > least * band.noise
+    return middle + EDGE, count < FLAT_POINTS or select(outside[:count], count // 6) > FLAT * middle
+
+
+@kernel
+def stands_apart(job: Job, scoring: Scoring, band: Hypothesis, least: float) -> bool:
+    """Whether the points outside a band are flat clutter, half of it beyond `least` deviations."""
+    distance, is_flat = outlier_distances(job, scoring, band)
+    return is_flat and distance > least
 
 
 @kernel

@@ -43,6 +43,7 @@ from steadfit.methods.auto.minority import (
     THOROUGH,
     WIDE,
     find_band,
+    outlier_distances,
     spans_data,
     stands_apart,
 )
@@ -65,7 +66,7 @@ UNEVEN_PRICE, CLUTTER_PRICE = 2.0, 6.0
 CORE_PRICE = 4.5  # for clutter about Gaussian noise, unless the model may have the wrong shape
 FEW_SPARE = 24.0  # over the spare points, added to the first
 MINORITY_PRICE = 3.0  # times log n: the price of the best among about n^3 bands
-STATED_BONUS = 5.0  # for noise that agrees with a stated sigma, since no scale had to be found
+STATED_BONUS = 3.5  # for noise that agrees with a stated sigma, since no scale had to be found
 DECISIVE = 40.0  # nats of evidence for a gap, beyond which no other explanation is fitted
 THIN = 12.0  # deviations at which half of a band's outliers must lie, if a wide fit explains much
 MISSED = 4.0  # deviations, which noise does not reach
@@ -220,10 +221,14 @@ def _best_with_clutter(job: Job, choice: Choice, core: Hypothesis, best: Hypothe
     # is centred on the model, so least squares would then agree with it.
     leader = best if best.score > wide.score else wide
     is_many = scoring.z.size - core.inliers >= FLAT_POINTS
-    is_credible = core.score > -HUGE and (not job.problem.model.is_curve or _is_sharp(job, scoring, core))
+    is_credible = core.score > -HUGE and (
+        not job.problem.model.is_curve or _is_sharp(job, scoring, core)
+    )
     if leader.variance.is_varied and is_many and is_credible:
         score = leader.score + DECISIVE
-        if leader.clutter != NO_CLUTTER or not agrees_with_plain(job, scoring, leader, choice.plain):
+        is_far = not job.problem.model.is_curve and outlier_distances(job, scoring, core)[0] > APART
+        is_far |= job.problem.model.is_curve and leader.clutter != NO_CLUTTER
+        if is_far or not agrees_with_plain(job, scoring, leader, choice.plain):
             assign(best, core)
             best.score = score
 
@@ -239,7 +244,9 @@ def _try_band(job: Job, choice: Choice, wants_tightest: bool, band: Hypothesis) 
     is_thin = wide.noise < WIDE * scoring.extent and (
         choice.looks_gaussian or wide.clutter != NO_CLUTTER
     )
-    is_doubtful = 2.0 * wide.inliers < 0.9 * scoring.z.size or (is_split and scoring.z.size <= FEW_IN_ALL)
+    is_doubtful = 2.0 * wide.inliers < 0.9 * scoring.z.size or (
+        is_split and scoring.z.size <= FEW_IN_ALL
+    )
     if noise <= max(scoring.stated, scoring.rounding) or (is_thin and not is_doubtful):
         return
     if is_thin:  # the search must see that fit's own contrast, which tells it when to stop
@@ -367,6 +374,15 @@ def _misses_point_mass(job: Job, scoring: Scoring, params: Vec, limit: float) ->
 
 
 @kernel
+def _is_at_both_ends(points: Points, value: float) -> bool:
+    """Whether the rows of least and of greatest x have this reading, as on a peak's baseline."""
+    x, y, first, last = points.coords[0], points.coords[1], 0, 0
+    for i in range(x.size):
+        first, last = i if x[i] < x[first] else first, i if x[i] > x[last] else last
+    return y[first] == value and y[last] == value
+
+
+@kernel
 def _compare_beside_point_mass(
     job: Job, choice: Choice, robust_noise: float, wants_tightest: bool
 ) -> None:
@@ -396,7 +412,8 @@ def _compare_beside_point_mass(
     )
     if choice.is_censored and is_nonlinear_curve(job):  # the rows may be the curve's own plateau
         limit = 0.5 * MISSED * choice.best.noise
-        choice.is_censored = _misses_point_mass(job, whole, job.work.searched, limit)
+        is_missed = _misses_point_mass(job, whole, job.work.searched, limit)
+        choice.is_censored = is_missed and not _is_at_both_ends(whole.points, value)
     choice.censored, choice.is_textbook, choice.robust = value, False, start
     choice.has_point_mass = True
     if not choice.is_censored:  # its rows are part of the data
@@ -480,7 +497,9 @@ def choose(job: Job, sample: Points, wants_tightest: bool, choice: Choice) -> bo
     if gap.count:
         for i in range(whole.z.size):
             whole.chance[i] = -gap.below <= whole.z[i] <= gap.above
-        is_plain = gap.evidence > DECISIVE and (not job.problem.model.is_curve or is_scattered(job, whole))
+        is_plain = gap.evidence > DECISIVE and (
+            not job.problem.model.is_curve or is_scattered(job, whole)
+        )
         if determines_model(job, whole, choice.robust):
             score_subset(job, whole, whole.chance, behind_gap.scoring)
             _compare_beside_point_mass(job, behind_gap, noise, wants_tightest)

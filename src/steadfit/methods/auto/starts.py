@@ -5,7 +5,7 @@ import math
 from steadfit.data.blocks import Points
 from steadfit.jit import Vec, is_set, kernel, stack, vector
 from steadfit.methods.auto.hypothesis import Scoring
-from steadfit.methods.auto.variance import DECADES
+from steadfit.methods.auto.variance import least_magnitude
 from steadfit.numerics.vectors import HUGE, copy, describe, dot, multiply
 from steadfit.optim.finish import VAGUE_SHAPE
 from steadfit.optim.job import OK, Job, Loss, is_nonlinear_curve
@@ -32,11 +32,7 @@ def fit_plainly(job: Job, scoring: Scoring, params: Vec) -> float:
 @kernel
 def spans_decades(job: Job, scoring: Scoring) -> bool:
     """Whether a curve's readings have one sign and a wide range, as proportional noise needs."""
-    model = job.problem.model
-    zero = -model.frame.origin[model.dims - 1] / model.frame.unit[model.dims - 1]
-    _, _, low, high = describe(scoring.points.coords[model.dims - 1])
-    near, far = min(abs(low - zero), abs(high - zero)), max(abs(low - zero), abs(high - zero))
-    return model.is_curve and (low - zero) * (high - zero) > 0.0 and far > DECADES * near
+    return least_magnitude(job, scoring.points, job.problem.model.dims - 1) > 0.0
 
 
 @kernel
@@ -47,8 +43,9 @@ def fit_relatively(job: Job, scoring: Scoring, params: Vec) -> bool:
     model, points = job.problem.model, stack(Points)
     y, weight = scoring.points.coords[model.dims - 1], scoring.weight
     zero = -model.frame.origin[model.dims - 1] / model.frame.unit[model.dims - 1]
+    least = least_magnitude(job, scoring.points, model.dims - 1)
     for i in range(y.size):
-        weight[i] = (scoring.extent / (y[i] - zero)) ** 2
+        weight[i] = (scoring.extent / max(abs(y[i] - zero), least)) ** 2
     multiply(weight, weight, scoring.points.weight)
     points.coords, points.weight, points.gain = scoring.points.coords, weight, scoring.points.gain
     refine(job, points, stack(Loss), params, ROUGH, STEPS)

@@ -11,7 +11,7 @@ from steadfit.data.blocks import Points
 from steadfit.jit import Struct, Vec, assign, hot, kernel, release, stack, vector
 from steadfit.methods.auto.hypothesis import Scoring
 from steadfit.numerics.elementary import log
-from steadfit.numerics.vectors import HUGE, are_ones, clamp, describe
+from steadfit.numerics.vectors import EPSILON, HUGE, are_ones, clamp, describe
 from steadfit.optim.job import Job, VarianceFunction
 from steadfit.optim.variance_function import covariate_values, transform
 
@@ -107,6 +107,25 @@ def _standardise(values: Vec, mean: float, gain: float) -> None:
 
 
 @kernel
+def least_magnitude(job: Job, points: Points, k: int) -> float:
+    """The least size of a curve's coordinate, if it has one sign and spans decades; else 0.
+
+    Readings may also be 0, as counts are, and are then passed over.
+    """
+    model, values = job.problem.model, points.coords[k]
+    zero = -model.frame.origin[k] / model.frame.unit[k]
+    _, _, low, high = describe(values)
+    error = 4.0 * EPSILON * abs(zero) if k == model.dims - 1 else -1.0 / HUGE
+    if not model.is_curve or (low < zero - error and high > zero + error):
+        return 0.0
+    least = HUGE
+    for i in range(values.size):
+        size = abs(values[i] - zero)
+        least = min(size, least) if size > error else least
+    return least if max(high - zero, zero - low) > DECADES * least else 0.0
+
+
+@kernel
 def lay_covariate(
     job: Job, points: Points, residuals: Vec, variance: VarianceFunction, u: Vec
 ) -> bool:
@@ -121,15 +140,11 @@ def lay_covariate(
         return False
     variance.center, variance.width = mean, deviation
     if variance.is_logarithmic:
-        if not model.is_curve or k == model.dims:
+        # A poor fit may cross zero where the readings do not, so the range is that of y.
+        variance.width = least_magnitude(job, points, k) if k < model.dims else 0.0
+        if variance.width == 0.0:
             return False
         variance.center = -model.frame.origin[k] / model.frame.unit[k]
-        # A poor fit may cross zero where the readings do not, so the range is that of y.
-        _, _, low, high = describe(points.coords[k])
-        low, high = low - variance.center, high - variance.center
-        variance.width = min(abs(low), abs(high))
-        if not (low * high > 0.0 and max(abs(low), abs(high)) > DECADES * variance.width):
-            return False
     variance.mean, variance.gain, variance.low, variance.high = 0.0, 1.0, -HUGE, HUGE
     transform(variance, u)
     mean, deviation, low, high = describe(u)

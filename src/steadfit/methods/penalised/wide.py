@@ -201,7 +201,7 @@ class WideFit:
                 return True
             history = [*history[-MEMORY:], (accepted, gap)]
             changes, gaps = np.diff(history, axis=0).transpose(1, 2, 0)
-            asked = accepted - changes @ np.linalg.lstsq(gaps, gap)[0]
+            asked = accepted - changes @ np.linalg.lstsq(gaps, gap, rcond=None)[0]
         return False
 
     def _m_estimate(self) -> int:
