@@ -104,7 +104,7 @@ def find_band(
 
 @kernel
 def outlier_distances(job: Job, scoring: Scoring, band: Hypothesis) -> tuple[float, bool]:
-    """The median distance of the points outside a band, in its deviations, and whether they are flat.
+    """The outliers' median distance from a band, in its deviations, and whether they are flat.
 
     The flanks of a peaked noise are not flat: they crowd towards the band.
     """
