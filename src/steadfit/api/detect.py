@@ -13,8 +13,8 @@ from steadfit.api.image_options import ImageOptions
 from steadfit.data.arrays import Floats, Rows, as_points, skip_reasons
 from steadfit.detection.explanation import Explanation
 from steadfit.detection.groups import Found, Groups
-from steadfit.detection.points.finder import find_among_points
 from steadfit.detection.points.assignment import Share
+from steadfit.detection.points.finder import find_among_points
 from steadfit.detection.request import Request
 from steadfit.errors import InputError, check_number, check_whole
 from steadfit.inputs.selection import Selection, is_plain, select

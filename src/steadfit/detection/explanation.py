@@ -43,13 +43,14 @@ class Explanation:
                 "(fixed, bounds, min_size, or the least number of inliers)."
             )
         if len(self.points) < FEWEST_POINTS:
-            return f"A shape needs about {FEWEST_POINTS} distinct, finite points, and there are {len(self.points)}."
+            return f"A shape needs {FEWEST_POINTS} distinct, finite points, not {len(self.points)}."
         if not seen:
             others = [SHAPES[name].family for name in COMMON.get(self.points.shape[1], ())]
             request = Request(others, Auto(), {}, 0, self.request.threads)
             seen = find_among_points(request, self.points)[0].seen if others else ()
         if others_seen := [name for name in dict.fromkeys(seen) if name not in asked]:
-            return f"The points fit another kind of shape: ask for {' or '.join(map(repr, others_seen))}."
+            names = " or ".join(map(repr, others_seen))
+            return f"The points fit another kind of shape: ask for {names}."
         return (
             "No set of the points is thin enough, and dense enough beside the rest, to be a shape."
         )

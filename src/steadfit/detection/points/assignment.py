@@ -18,7 +18,7 @@ from steadfit.data.blocks import BLOCK
 from steadfit.detection.points.partition import Partition
 from steadfit.detection.points.records import COUNT, FREE, NOISE
 from steadfit.detection.points.scene import Frame, usable_rows
-from steadfit.detection.points.tree import Indices, KdTree, Tree, find_nearest
+from steadfit.detection.points.tree import Indices, KdTree, Tree, find_nearest, nearest_in_leaf
 from steadfit.jit import Ints, Mat, Vec, hot, kernel, stack_matrix, stack_vector
 from steadfit.jit.intrinsics import integers_at
 from steadfit.models.contract import Kernels
@@ -31,6 +31,7 @@ MOST_LABELS = 8  # that are counted in a neighbourhood
 # A label's prior is its share of the neighbours, over this power of its region's size. So a point
 # on an edge goes to the smaller face, to which it matters more. Tuned on machined parts.
 POTTS, SIZE_POWER = 0.5, 0.5
+NEAR_ENOUGH = 0.5  # of its reach: a point so near has about the same neighbours as the nearest
 CHUNK = 1 << 15  # rows whose tables stay in the cache
 THREADED_ROWS = 20_000
 
@@ -39,7 +40,7 @@ THREADED_ROWS = 20_000
 def _list_labels(
     starts: Ints, links: Ints, labels: Ints, base: Vec, slots: Ints, priors: Vec
 ) -> None:
-    """For each point, its own label and the commonest around it, with their costs at no residual."""
+    """Each point's own label and the commonest around it, with their costs at no residual."""
     found, counts = (
         integers_at(stack_vector(MOST_LABELS).address, MOST_LABELS),
         stack_vector(MOST_LABELS),
@@ -73,7 +74,9 @@ def _find_nearest(tree: Tree, reach: Vec, coords: Mat, nearest: Ints) -> None:
     square = stack_vector(1)
     for i in range(nearest.size):
         z = coords[2, i] if coords.rows > 2 else 0.0
-        find_nearest(tree, coords[0, i], coords[1, i], z, nearest[i : i + 1], square)
+        nearest[i], square[0] = nearest_in_leaf(tree, coords[0, i], coords[1, i], z)
+        if square[0] > (NEAR_ENOUGH * reach[nearest[i]]) ** 2:
+            find_nearest(tree, coords[0, i], coords[1, i], z, nearest[i : i + 1], square)
         if square[0] > reach[nearest[i]] ** 2:
             nearest[i] = FREE
 

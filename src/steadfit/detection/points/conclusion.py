@@ -34,7 +34,7 @@ UNEVEN = 1.5  # the ratio of its regions' noises from which a shape's errors nee
 
 @hot
 def _covered(points: Points, span: int) -> float:
-    """The length or the area that points cover: each has a share of the ball to its fourth neighbour."""
+    """The length or the area that points cover, from the ball to each one's fourth neighbour."""
     coords, whole, size = points.coords, 0.0, points.coords.cols
     squares, rank = stack_vector(AREA_PROBES)[:size], min(AREA_NEIGHBOURS, size - 1)
     for i in range(size):

@@ -64,13 +64,14 @@ MOST_INDEPENDENT = (
 AXES_POINTS = 64  # a budget: points that give a region's axes and its turning
 MODES = 6.0  # the smooth modes that hold most of a real surface's form error. Tuned on scans
 MARGIN = 2.0  # nats. Tuned: uniform clutter then gives a shape less than once in a hundred times
-SEAM_LINKS = 4
+SEAM_LINKS = 4  # a point's nearest links, which reach about one spacing
+MOST_DESIGN_EFFECT = 6.0  # half a neighbourhood: correlation beyond it does not help a small shape
 DEPOSIT = 0.6  # of its price. Tuned on roofs
 CUT_PRICE = 2.0  # nats: the choice to cut a cell, and of what each side is, less the cuts that tie
 LINKED_POINTS = 256  # a budget: members whose residuals are compared with their neighbours'
 LABEL_PRICE = math.log(2.0)  # to say which of two regions a point is in
-# The least breadth of a shape, over its white noise and, for each parameter but one, over its correlated
-# residuals. The first rules out a blob. The second is tuned on tree crowns and stereo artefacts.
+# The least breadth of a shape over its white noise, which rules out a blob; and for each parameter
+# but one, over its correlated residuals, which is tuned on tree crowns and stereo artefacts.
 LEAST_BREADTHS = 4.0, 5.0
 CLEARANCE = 5.0  # deviations of the noise, within which a shape may not meet itself again
 UNROLLED = 1.4  # the turning from which a shape is broader than it looks. Derived for a whole tube
@@ -167,7 +168,7 @@ def _log_ratio(table: Mat, noise: float, share: float) -> float:
 
 @kernel
 def fit_mixture(job: Job, cloud: Cloud, candidate: Candidate, least: float, most: float) -> None:
-    """Set the noise and the share by EM, for a Gaussian amid clutter that is uniform in the slab."""
+    """Set the noise and the share by EM, for a Gaussian amid clutter that fills the slab."""
     table, model = stack_matrix(3, MIXTURE_POINTS), job.problem.model
     has_sides = not is_set(model.second_component)
     table = table[:, : _slab_table(cloud, candidate, has_sides, MIXTURE_POINTS, table)]
@@ -316,18 +317,20 @@ def _measure_correlation(
 @kernel
 def turning_of(job: Job, coords: Mat, params: Vec) -> float:
     """The angle of an arc whose normals vary as much as the shape's do at these points."""
+    top = job.arena.top
     normals, variance = matrix(job.arena, job.problem.model.dims, coords.cols), 0.0
     shape_normals(job, coords, params, vector(job.arena, coords.cols), normals)
     for k in range(normals.rows):
         variance += (
             dot(normals[k], normals[k]) / coords.cols - (total(normals[k]) / coords.cols) ** 2
         )
+    release(job.arena, top)
     return math.sqrt(12.0 * max(variance, 0.0))
 
 
 @kernel
 def _is_clear(job: Job, coords: Mat, params: Vec, distance: float) -> bool:
-    """Whether most of a shape has this much room on both sides: a thin loop is only a thick line."""
+    """Whether most of a shape has this much room on both sides. A thin loop has not."""
     arena, size, clear = job.arena, coords.cols, 0
     normals, moved = matrix(arena, coords.rows, size), matrix(arena, coords.rows, size)
     residuals, after = vector(arena, size), vector(arena, size)
@@ -347,6 +350,18 @@ def _is_clear(job: Job, coords: Mat, params: Vec, distance: float) -> bool:
 def _due(candidate: Candidate) -> float:
     """The price that must be met now. A cautious region has yet to get the points at its edges."""
     return candidate.price * (DEPOSIT if candidate.is_cautious else 1.0)
+
+
+@inline
+def design_effect(of_scene: float, is_flat: bool, slimness: float) -> float:
+    """The points that count as one against clutter. Smooth errors mimic a rough, round shape."""
+    return of_scene if is_flat or slimness > PRECISE else of_scene * math.sqrt(of_scene)
+
+
+@inline
+def borrowed_share(correlated: float, of_scene: float, is_flat: bool) -> float:
+    """The share of a shape's residuals that is taken to be correlated, from the scene's figures."""
+    return correlated if is_flat else max(correlated, (of_scene - 1.0) / (MOST_DESIGN_EFFECT - 1.0))
 
 
 @inline
@@ -405,9 +420,16 @@ def assess(job: Job, cloud: Cloud, labelling: Labelling, candidate: Candidate) -
         and candidate.breadth > PRECISE * candidate.noise
     )
     return (
-        candidate.evidence > _due(candidate) * labelling.design_effect
+        candidate.evidence
+        > _due(candidate) * design_effect(labelling.design_effect, is_flat, candidate.slimness)
         and candidate.slimness
-        > least_slimness(max(candidate.correlated, labelling.correlated), model.dof)
+        > least_slimness(
+            max(
+                candidate.correlated,
+                borrowed_share(labelling.correlated, labelling.design_effect, is_flat),
+            ),
+            model.dof,
+        )
         and is_clear
         and (is_flat or is_true or candidate.turning > least_turning)
     )

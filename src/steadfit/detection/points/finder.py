@@ -1,7 +1,7 @@
 """Find every shape among points: describe a sample briefly, label all the rows, and fit each shape.
 
-The plan is that of Yu and Lafarge (2022), for any kind of shape: regions are grown over a neighbour
-graph, and then replaced, split, deleted and merged under the one objective in `criterion`.
+Regions of any kind of shape are grown over a neighbour graph, and are then
+replaced, split, deleted and merged under the one objective in `criterion`.
 """
 
 from collections.abc import Sequence
@@ -69,7 +69,10 @@ def _describe(
 
     partition = Partition(enter(sample), max(kind.size for kind in kinds))
     _search(partition, kinds)
-    if len(pool) * FEW_LEFT > SAMPLE and np.mean(partition.labels == FREE) < FEW_LEFT:
+    left = float(np.mean(partition.labels == FREE))
+    if len(pool) * FEW_LEFT > SAMPLE and left < FEW_LEFT:
+        if left * len(pool) > 2 * SAMPLE:  # only as many rows are labelled as fill a sample
+            pool = draw_sample(rows.x, pool, int(SAMPLE / left))
         labels, distances = Assignment.of(partition).label(rows, pool, request.threads)
         is_taken = partition.labels != FREE
         finer = draw_sample(rows.x, pool[(labels == FREE) & (distances > TAIL)], SAMPLE)

@@ -1,46 +1,55 @@
-"""Split regions where their points leave a gap, and say which regions lie within one of each other."""
+"""Split regions where their points leave a gap: open space along a line, or the user's limit."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from steadfit.data.arrays import Booleans, Floats, Rows
 from steadfit.detection.points.assignment import Assignment
+from steadfit.detection.points.criterion import BAND, least_slimness
 from steadfit.detection.points.fitting import distances
 from steadfit.detection.points.graph import NEIGHBOURS
 from steadfit.detection.points.partition import Partition, Region, split_by_label
 from steadfit.detection.points.records import FREE
 from steadfit.detection.points.tree import Indices
 
-# A gap in a line is open space if it is this many times the widest of its neighbours. Derived:
-# among points at random, one gap in 600,000 is.
-WIDE = 6.0
+# A gap in a line is open space if it is this many times the widest of the dozen on one side, or
+# twice as many times their upper quartile, as a few in 10,000 are among points at random; and if it
+# is this share of the line's length.
+WIDE, LEAST_SHARE = 6.0, 0.02
 CELLS_IN_GAP = 8  # a given gap is measured between cells, and so to about an eighth of itself
 
 
-def _open_spaces(partition: Partition, region: Region, members: Indices) -> Indices:
-    """The piece of a line that each member is in. Points of other shapes on it leave no open space."""
-    scene = partition.scene
+def _line_pieces(partition: Partition, region: Region, members: Indices) -> tuple[Indices, Floats]:
+    """Each member's piece of a line, and its place along it. Points of other shapes fill gaps."""
+    scene, noise = partition.scene, partition.noise(region)
     coords, residuals = scene.coords[: scene.dims], np.empty(scene.size)
     distances(region.kind.job, coords, region.params, residuals)
-    direction = np.linalg.eigh(np.cov(coords[:, members]))[1][:, -1]
-    along = direction @ coords
-    is_on = np.abs(residuals) <= region.band * partition.noise(region)
-    places = np.sort(along[is_on | (partition.labels == region.label)])
+    along = np.linalg.eigh(np.cov(coords[:, members]))[1][:, -1] @ coords
+    is_on = (np.abs(residuals) <= region.band * noise) | (partition.labels == region.label)
+    places = np.sort(along[is_on])
     gaps = np.diff(places)
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(gaps, NEIGHBOURS), NEIGHBOURS).max(
-        axis=1
+    windows = np.sort(
+        sliding_window_view(np.pad(gaps, NEIGHBOURS, constant_values=np.inf), NEIGHBOURS)
     )
-    widest = np.maximum(windows[: len(gaps)], windows[NEIGHBOURS + 1 :])
-    is_open = gaps > WIDE * np.maximum(widest, partition.noise(region))
-    return np.searchsorted(places[1:][is_open], along[members], "right")
+    usual = np.minimum(windows[:, -1], 2 * windows[:, 3 * NEIGHBOURS // 4 - 1])
+    is_open = gaps > WIDE * np.minimum(usual[: len(gaps)], usual[NEIGHBOURS + 1 :])
+    is_open &= gaps > max(BAND * noise, LEAST_SHARE * np.ptp(along[members]))
+    return np.searchsorted(places[1:][is_open], along[members], "right"), along[members]
 
 
 def split_lines(partition: Partition) -> None:
-    """Split straight lines at open space. A graph bridges a dozen spacings of a curve."""
+    """Split straight lines at open space, since a graph bridges a dozen spacings of a curve."""
     members = partition.all_members()
     for region in partition.alive():
         own = members[region.label]
         if region.kind.is_flat and region.kind.span == 1 and len(own) > NEIGHBOURS:
-            partition.split(region, own, _open_spaces(partition, region, own))
+            pieces, along = _line_pieces(partition, region, own)
+            least = least_slimness(region.correlated, region.kind.dof) * partition.noise(region)
+            partition.split(region, own, pieces)
+            for label in set(partition.labels[own].tolist()) - {FREE} if np.ptp(pieces) else ():
+                if along[is_in := partition.labels[own] == label].std() < least:
+                    partition.labels[own[is_in]] = FREE
+    partition.recount()
 
 
 def _thinned(coords: Floats, gap: float) -> tuple[Floats, Indices]:

@@ -37,7 +37,9 @@ from steadfit.optim.refine import ROUGH, refine
 from steadfit.search.consensus import Search
 from steadfit.search.initial import initialise
 
-MOST_ROUNDS = 16  # a budget. A region grows fourfold in each, so about eight are needed
+MOST_ROUNDS = (
+    16  # a budget. A region grows fourfold in each, or threefold in length by cells, which get half
+)
 GROWING_POINTS, FINAL_POINTS = 192, 2048  # budgets: the points of a fit, and of the last one
 ROUNDING_POINTS = 16
 SETTLED = 0.03  # the change in the members and in the noise at which growth ends
@@ -130,11 +132,10 @@ def grow(
     candidate.evidence, candidate.cuts, candidate.breadth = -math.inf, 0, math.inf
     candidate.dof = job.problem.model.dof
     candidate.noise = max(candidate.noise, cloud.floor[seeds[0]])
-    first = candidate.noise
     look_at(cloud, candidate, seeds)
     measure(job, cloud, labelling, candidate, 0)
     list_members(candidate)
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MOST_ROUNDS >> by_cells):
         is_whole, noise = True, candidate.noise
         if not by_cells:
             is_whole, most = flood(job, cloud, labelling, candidate, most), 4 * candidate.size
@@ -146,12 +147,16 @@ def grow(
         count, members = candidate.count, candidate.members[: candidate.count]
         refit(job, cloud, members, FINAL_POINTS if is_last else GROWING_POINTS, candidate.params)
         least, greatest = _noise_limits(cloud, candidate, by_cells)
-        greatest = min(greatest, ROUGHEST_FRESH * first) if candidate.is_fresh else greatest
+        greatest = min(greatest, candidate.most_noise)
         least = max(least, _rounding_noise(job, cloud, candidate))
         measure(job, cloud, labelling, candidate, 0)
         fit_mixture(job, cloud, candidate, least, greatest)
         if candidate.share < LEAST_SHARE and not by_cells:
             return
+        if candidate.is_fresh:
+            weigh_evidence(job, cloud, candidate)
+            if candidate.evidence < labelling.design_effect * math.log(cloud.reach.size):
+                return
         if is_last and abs(candidate.noise - noise) <= 2.0 * SETTLED * noise:
             break
     measure(job, cloud, labelling, candidate, 0)
@@ -207,6 +212,7 @@ class Consensus(Struct):
     least_share: float
     uses_estimate: bool
     design_effect: float
+    most_noise: float
 
 
 @kernel
@@ -224,11 +230,19 @@ def find_seed(
     if terms.uses_estimate and initialise(job, points, candidate.params) == OK:
         refine(job, points, stack(Loss), candidate.params, ROUGH, 2)
     search.points, search.votes = points, filled(job.arena, points.coords.cols, 1.0)
-    search.width, search.is_open, search.enough_share = terms.widest * side, True, 2.0
+    search.width, search.is_open, search.enough_share = (
+        min(terms.widest * side, BAND * terms.most_noise),
+        True,
+        2.0,
+    )
     search.most_trials, search.least_share = terms.trials, terms.least_share
     trials = job.estimate.trials
     terms.search(job, search, candidate.params)
-    candidate.noise, candidate.is_fresh = search.threshold / (BAND - 0.5), True
+    candidate.noise = search.threshold / (BAND - 0.5)
+    candidate.is_fresh, candidate.most_noise = (
+        True,
+        min(ROUGHEST_FRESH * candidate.noise, terms.most_noise),
+    )
     release(job.arena, top)
     return (
         search.score / terms.design_effect

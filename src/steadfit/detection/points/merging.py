@@ -154,7 +154,7 @@ def _joined(one: Shape, other: Shape) -> Shape | None:
 
 
 def merge(partition: Partition, touches: Booleans) -> list[Shape]:
-    """The shapes that the regions make. Each region keeps its own parameters, to label points by."""
+    """The shapes that the regions make. A region keeps its own parameters, to label points by."""
     waiting, done = sorted(_shapes(partition, touches), key=lambda shape: shape.count), []
     is_merged: set[Shape] = set()
     while waiting:

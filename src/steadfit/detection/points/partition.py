@@ -24,14 +24,13 @@ from steadfit.detection.points.tree import Indices
 from steadfit.jit import Flags, Ints, Mat, Vec
 
 FIRST_REGIONS = 256  # rows of the table, which doubles when it is full
-MOST_DESIGN_EFFECT = 6.0  # half a neighbourhood: correlation beyond it does not help a small shape
 TAIL = 2.0  # bands: a point that is nearer than this to a shape is in the tail of its noise
 MOST_BAND = 4.0  # deviations of the noise. One Gaussian point in 16,000 lies beyond
 
 
 @dataclasses.dataclass(eq=False)
 class Region:
-    """A shape with one level of noise. Its numbers that kernels read are in the partition's table."""
+    """A shape with one level of noise. What kernels read of it is in the partition's table."""
 
     label: int
     kind: Kind
@@ -48,7 +47,7 @@ class Region:
 
 
 def bridges_gaps(kind: Kind, correlated: float) -> bool:
-    """Whether separate pieces may be one shape: a closed curve, or a round surface of a rough scan."""
+    """Whether separate pieces may be one shape: a closed curve, or a rough, round surface."""
     return not kind.is_flat and (kind.span == 1 or correlated > criterion.WHITE)
 
 
@@ -101,6 +100,7 @@ class Partition:
         self.candidate.params = Vec(self.params.ctypes.data, kind.size)
         self.candidate.is_wanted, self.candidate.is_cautious = kind.is_wanted, False
         self.candidate.is_fresh, self.candidate.parent = False, parent
+        self.candidate.most_noise = math.inf
         return self.params[: kind.size]
 
     @property
@@ -109,7 +109,7 @@ class Partition:
         return self._members[: self.candidate.count]
 
     def _gain_and_band(self) -> tuple[float, float]:
-        """The candidate's gain for each point, and the deviations at which clutter is the likelier."""
+        """The candidate's gain for each point, and the deviations at which clutter is likelier."""
         gain = max(self.candidate.evidence, 0.0) / self.candidate.count
         band = math.sqrt(2 * max(gain + 0.5 - math.log(1 - self.candidate.share), 3.0))
         return gain, min(band, MOST_BAND)
@@ -137,7 +137,7 @@ class Partition:
         return region
 
     def split(self, region: Region, members: Indices, pieces: Indices) -> None:
-        """Make each piece but the largest a region of its own, or free it if it cannot pay for one."""
+        """Make each piece but the largest a region of its own, or free it if that does not pay."""
         names, places, sizes = np.unique(pieces, return_inverse=True, return_counts=True)
         labels, row = np.full(len(names), FREE), self.table[region.label].copy()
         largest = sizes.argmax()
@@ -175,7 +175,7 @@ class Partition:
         return min(own, self.labelling.most_independent)
 
     def pool_correlation(self) -> None:
-        """Let each region borrow what the settled ones show of how the scene's errors are correlated.
+        """Let each region borrow what the settled ones show of the scene's correlated errors.
 
         A small region cannot show that itself, and one that was grown cautiously has avoided it.
         """
@@ -191,7 +191,7 @@ class Partition:
             counts @ [self.regions[label].correlated for label in rough] / whole
         )
         self.labelling.design_effect = (
-            1 + counts @ (np.minimum(1 / weights, MOST_DESIGN_EFFECT) - 1) / whole
+            1 + counts @ (np.minimum(1 / weights, criterion.MOST_DESIGN_EFFECT) - 1) / whole
         )
 
     def members(self, region: Region) -> Indices:

@@ -9,10 +9,20 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from steadfit.detection.points.criterion import BAND, WHITE, assess, weigh_move
+from steadfit.data.arrays import Floats
+from steadfit.detection.points.criterion import (
+    BAND,
+    LEAST_TURNING,
+    PRECISE,
+    UNROLLED,
+    WHITE,
+    assess,
+    turning_of,
+    weigh_move,
+)
 from steadfit.detection.points.fitting import distances, fit_robustly, robust_noise
 from steadfit.detection.points.graph import NEIGHBOURS, Graph
-from steadfit.detection.points.growth import Consensus, find_seed, grow, next_flat
+from steadfit.detection.points.growth import ROUGHEST, Consensus, find_seed, grow, next_flat
 from steadfit.detection.points.kinds import Kind
 from steadfit.detection.points.partition import Partition, Region, bridges_gaps
 from steadfit.detection.points.records import FREE, IGNORED, NOISE, PRICE
@@ -42,6 +52,8 @@ FEWEST_SCAN_LINES = 3  # that make a surface. Two exact ones do, as a mesh has f
 SMALLEST_NEIGHBOURHOOD, GROWTH = 64, 4
 TRIALS, FEWEST_TRIALS = 8000, 12  # for each kind and size of neighbourhood: about 10 ms
 SLOW_TRIAL = 16  # trials that one of a shape written in Python counts as
+MOST_QUICK_DOF, ITERATED_TRIAL = 6, 8  # the same for one with more parameters, which iterates
+HEAVY_CLUTTER = 4  # times the trials, for a round surface in a scene that is mostly unexplained
 ESTIMATES = 32  # the most neighbourhoods in which a kind's own estimate is tried as well
 SEED_POINTS = 256, 2048
 LEAST_SHARES = 0.2, 0.04  # of those points, that a search is sure to find
@@ -61,7 +73,10 @@ def _keep_connected(partition: Partition, kind: Kind) -> None:
     is_kept = pieces == sizes.argmax()
     candidate.breadth = math.sqrt(graph.tree.coords[:, is_kept].var(axis=1).sum())
     is_patchy = np.count_nonzero(sizes >= NEIGHBOURS) >= PIECES_PER_PARAMETER * kind.dof
-    if bridges_gaps(kind, candidate.correlated) and (kind.span == 1 or is_patchy):
+    is_patchy &= candidate.slimness > PRECISE
+    if bridges_gaps(kind, candidate.correlated) and (
+        kind.span == 1 or (is_patchy and candidate.turning > UNROLLED)
+    ):
         return
     if kind.span == 2:
         is_slim = graph.narrow < np.maximum(SLIMMEST * graph.long, 1.5 * candidate.noise)
@@ -120,6 +135,16 @@ def grow_flats(partition: Partition, kind: Kind) -> list[Region]:
     return regions
 
 
+def _is_only_warp(partition: Partition, kind: Kind, points: Indices, params: Floats) -> bool:
+    """Whether a look-alike turns so little here that it is following a real scan's form error."""
+    if kind.is_wanted or kind.is_flat or partition.labelling.correlated < WHITE:
+        return False
+    coords = partition.scene.coords[: partition.scene.dims].take(
+        points[:: len(points) // PART + 1], 1
+    )
+    return turning_of(kind.job, coords, params) < LEAST_TURNING
+
+
 def _try_kinds(
     partition: Partition,
     region: Region,
@@ -148,9 +173,10 @@ def _try_kinds(
             kind.dof > own.dof and kind.is_wanted and not own.is_flat and region.correlated > WHITE
         )
         if found < (NEARLY if is_simpler or is_misfit else CLOSER) * noise:
-            partition.candidate.noise = (
-                0.5 * found
-            )  # which is too high if half the points are others
+            if _is_only_warp(partition, kind, points, params):
+                continue
+            # That noise is too high if half the points are others, and growth can only raise it.
+            partition.candidate.noise = 0.5 * found
             if new := _try(partition, kind, points, by_cells, region.generation + 1):
                 made.append(new)
                 noise = min(found, noise)
@@ -247,7 +273,10 @@ def challenge(partition: Partition, regions: Iterable[Region], kinds: Sequence[K
 
 def _open_points(partition: Partition, kind: Kind, takes_simpler: bool) -> Indices:
     """The free points and, if asked, those of regions that are simpler than this kind."""
-    is_simpler = [takes_simpler and region.kind.dof < kind.dof for region in partition.regions]
+    is_simpler = [
+        takes_simpler and kind.span == 1 and region.kind.dof < kind.dof
+        for region in partition.regions
+    ]
     is_open = np.array([*is_simpler, True])[partition.labels] & ~partition.is_tail
     # A narrow face of an exact part has most of its points on its edges, which others have taken.
     is_exact = partition.table[: len(partition.regions), NOISE] < 2 * partition.scene.exact_noise
@@ -265,7 +294,14 @@ def _search_neighbourhoods(
     trials = max(TRIALS // len(groups), FEWEST_TRIALS) // (
         1 if kind.family.is_compiled else SLOW_TRIAL
     )
+    if is_whole and kind.span == 2 and not kind.is_flat and len(groups[0]) > scene.size / 2:
+        trials *= HEAVY_CLUTTER
+    trials = max(trials // (ITERATED_TRIAL if kind.dof > MOST_QUICK_DOF else 1), 1)
+    # Correlated errors come of a real scan. Its flat surfaces are connected, and about as rough as
+    # one another: a slab that is far rougher, or in pieces, is vegetation.
+    is_known = kind.is_flat and partition.labelling.correlated > WHITE
     terms = Consensus(
+        most_noise=ROUGHEST * partition.scene.roughness if is_known else math.inf,
         search=find_peak
         if isinstance(kind.task.method, Hough) or kind.votes_by_pairs
         else find_consensus,
@@ -288,7 +324,7 @@ def _search_neighbourhoods(
             residuals = np.empty(len(numbers))
             distances(kind.job, scene.coords[: scene.dims].take(numbers, 1), params, residuals)
             first_band = numbers[np.abs(residuals) <= BAND * partition.candidate.noise]
-            region = _try(partition, kind, numbers, True, 0)
+            region = _try(partition, kind, numbers, not is_known, 0)
             is_open[first_band] = is_open[partition.candidate_members] = False
             failures += region is None or not len(first_band)
             challenge(partition, [region] if region else [], kinds)
@@ -314,11 +350,13 @@ def search_by_consensus(partition: Partition, kinds: Sequence[Kind]) -> None:
     """Look for the wanted shapes among the free points, in neighbourhoods of every size.
 
     Lines and arcs may be pieces of a closed curve, so its search also goes through their points:
-    over the whole scene before the rest, and at every size after it.
+    over the whole scene before the rest, and at every size after it. In heavy clutter a round
+    surface also starts with the whole scene, before its patches are taken for small shapes.
     """
     wanted = [kind for kind in kinds if kind.is_wanted]
     closed = [kind for kind in wanted if kind.span == 1 and not kind.is_flat]
-    for kind in closed:
+    is_cluttered = np.mean(partition.labels == FREE) > 0.5
+    for kind in [kind for kind in wanted if is_cluttered and not kind.is_flat] or closed:
         _search_at(partition, kind, kinds, partition.scene.size * GROWTH, True)
     for waiting, takes_simpler in ((wanted, False), (closed, True)):
         size = SMALLEST_NEIGHBOURHOOD

@@ -57,6 +57,7 @@ class Candidate(Struct):
     params: Vec
     noise: float  # with the floor applied
     share: float  # of the slab's points that are the shape's
+    most_noise: float
     is_fresh: bool  # it comes from a consensus
     parent: int  # the label of the region that it would improve on, or FREE
     is_cautious: bool  # it is a first, flat region, which stops at the least sign of an edge

@@ -2,15 +2,16 @@
 
 import numpy as np
 
+from steadfit.data.arrays import Floats
 from steadfit.detection.points.assignment import Assignment, Choices
-from steadfit.detection.points.criterion import least_slimness
+from steadfit.detection.points.criterion import borrowed_share, design_effect, least_slimness
 from steadfit.detection.points.fitting import refit
 from steadfit.detection.points.growth import FINAL_POINTS, SETTLED
 from steadfit.detection.points.partition import TAIL, Partition, bridges_gaps
 from steadfit.detection.points.records import COUNT, FREE, GAIN, NOISE, PRICE, WEIGHT
 
 
-def _costs(partition: Partition, choices: Choices) -> np.ndarray:
+def _costs(partition: Partition, choices: Choices) -> Floats:
     """The nats of each point's residual in its two best regions. Infinite where it has none."""
     noise = np.append(partition.table[: len(partition.regions), NOISE], 1.0)
     costs = (
@@ -19,11 +20,17 @@ def _costs(partition: Partition, choices: Choices) -> np.ndarray:
     return np.where(choices.labels == FREE, np.inf, costs)
 
 
-def _delete_unpaid(partition: Partition, choices: Choices, costs: np.ndarray) -> None:
-    """Delete the regions whose points other regions, or clutter, describe for less than the price."""
+def _delete_unpaid(partition: Partition, choices: Choices, costs: Floats) -> None:
+    """Delete the regions whose points others, or clutter, describe for less than the price."""
     (best, second), table = choices.labels, partition.table
     points = np.flatnonzero(best != FREE)
-    own, gains = best[points], table[:, GAIN] / partition.labelling.design_effect
+    own, gains, pooled = best[points], np.zeros(len(table)), partition.labelling
+    for one in partition.alive():
+        correlated = borrowed_share(pooled.correlated, pooled.design_effect, one.kind.is_flat)
+        if one.slimness > least_slimness(correlated, one.kind.dof):
+            gains[one.label] = table.item(one.label, GAIN) / design_effect(
+                pooled.design_effect, one.kind.is_flat, one.slimness
+            )
     # Against clutter every point counts, and against another region only the independent ones.
     most = partition.labelling.most_independent
     loss = np.minimum(table[:, WEIGHT], most / np.maximum(table[:, COUNT], 1))[own] * (
@@ -31,14 +38,6 @@ def _delete_unpaid(partition: Partition, choices: Choices, costs: np.ndarray) ->
     )
     loss = np.bincount(own, np.where(second[points] == FREE, gains[own], loss), len(table))
     loss = np.minimum(loss, gains * np.bincount(own, minlength=len(table)))
-    correlated = partition.labelling.correlated
-    loss[
-        [
-            one.label
-            for one in partition.alive()
-            if one.slimness < least_slimness(correlated, one.kind.dof)
-        ]
-    ] = 0.0
     is_deleted, is_needed = np.zeros((2, len(table) + 1), bool)
     unpaid = np.flatnonzero((loss < table[:, PRICE]) & (table[:, COUNT] > 0))
     for label in unpaid[np.argsort(table[unpaid, COUNT], kind="stable")].tolist():
@@ -50,7 +49,10 @@ def _delete_unpaid(partition: Partition, choices: Choices, costs: np.ndarray) ->
 
 
 def transfer(partition: Partition, is_first: bool = False) -> None:
-    """Give each point its best label, delete what no longer pays, and refit what has changed."""
+    """Give each point its best label, delete what no longer pays, and refit what has changed.
+
+    After the first, cautious growth, each region's noise is also measured again.
+    """
     scene, before = partition.scene, partition.labels.copy()
     choices = Assignment.of(partition).choose(
         scene.coords[: scene.dims], scene.gain, np.arange(scene.size)

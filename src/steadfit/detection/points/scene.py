@@ -45,7 +45,7 @@ class Frame(NamedTuple):
         return np.clip(coords, -FARTHEST, FARTHEST, out=coords)
 
     def weighing(self, rows: Rows) -> tuple[Floats, Floats]:
-        """What each row's squared residual is multiplied by in a fit, and its residual in a test."""
+        """Each row's weight in a fit, and what its residual is multiplied by in a test."""
         gain = np.ones(len(rows.x)) if rows.sigma is None else self.typical_sigma / rows.sigma
         weight = np.square(gain, dtype=float)
         if rows.weights is not None:
@@ -141,6 +141,7 @@ class Scene:
             self.has_normal |= is_given
         self.weight, self.gain = frame.weighing(rows.take(self.numbers))
         self.exact_noise = max(EXACT * float(np.median(graph.reach)), frame.resolution)
+        self.roughness = float(np.median(graph.across)) + self.exact_noise
         self._rounding = _rounding_noise(self.coords[: self.dims], graph.reach)
         rounding = np.sqrt(np.square(self._rounding * graph.normals).sum(axis=0))
         self.floor = np.maximum(rounding, max(self.exact_noise, least_noise / frame.unit))

@@ -235,7 +235,7 @@ def _point_gains(cloud: Cloud, labelling: Labelling, candidate: Candidate, gains
 
 @kernel
 def _choose_cells(job: Job, tree: Tree, count: int, gains: Vec, is_kept: Ints) -> int:
-    """Prune the tree from the leaves up, and mark the points of its good cells. Returns the cuts."""
+    """Prune the tree from the leaves up, and mark the points of good cells. Returns the cuts."""
     whole, best, nodes = filled(job.arena, count, 0.0), vector(job.arena, count), tree.nodes
     for index in range(count - 1, -1, -1):
         node, parted = nodes[FIELDS * index :], 0.0

@@ -127,6 +127,22 @@ def find_nearest(tree: Tree, x: float, y: float, z: float, found: Ints, squares:
                 found[j], squares[j] = i, square
 
 
+@hot
+def nearest_in_leaf(tree: Tree, x: float, y: float, z: float) -> tuple[int, float]:
+    """The nearest point in the leaf whose part of space a place is in, and its squared distance."""
+    nodes, xs, ys, zs, index = tree.nodes, tree.coords[0], tree.coords[1], tree.coords[2], 0
+    place = stack_vector(3)
+    place[0], place[1], place[2] = x, y, z
+    while nodes[FIELDS * index + CHILD]:
+        is_above = place[nodes[FIELDS * index + AXIS]] >= tree.boxes[index, CUT]
+        index = nodes[FIELDS * index + CHILD] + is_above
+    best, least = 0, math.inf
+    for i in range(nodes[FIELDS * index + START], nodes[FIELDS * index + STOP]):
+        square = (xs[i] - x) ** 2 + (ys[i] - y) ** 2 + (zs[i] - z) ** 2
+        best, least = i if square < least else best, min(square, least)
+    return best, least
+
+
 class KdTree(NamedTuple):
     """The arrays of a `Tree`, which can be pickled."""
 
