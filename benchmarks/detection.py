@@ -1,12 +1,10 @@
 """The accuracy and speed of `detect` among points, and of the Hough transform."""
 
-import time
-
 import numpy as np
 
 import steadfit as sf
 from benchmarks.timing import HEADING, Race, best_time, duration, run_race
-from scenes import crowds
+from scenes import crowds, scans
 from scenes.detection import (
     ROOM,
     is_whole,
@@ -20,7 +18,7 @@ from scenes.rooms import make_room
 from steadfit.models.shapes.by_name import SHAPES
 
 
-def accuracy_rows(seeds=10):
+def accuracy_rows(seeds=2):
     yield "Data", "Right when", "auto", "hough"
 
     def row(data, measure, test, count=seeds):
@@ -34,7 +32,7 @@ def accuracy_rows(seeds=10):
         "the same, from a scanner", whole, lambda s, m: room_score(s, m, **scanned) == (11, 0)
     )
     for path in sorted(REFERENCE_DATA.glob("many_shapes/*.csv")):
-        yield row(path.stem, whole, lambda s, m, path=path: is_whole(path, s, m), 2 * seeds)
+        yield row(path.stem, whole, lambda s, m, path=path: is_whole(path, s, m), 5 * seeds)
     if not REFERENCE_DATA.is_dir():
         return
     names = "table_scene_mug_stereo_textured", "mOSD_learn34", "room_scan1"
@@ -54,7 +52,59 @@ def accuracy_rows(seeds=10):
     )
 
 
-def crowd_rows(seeds=20):
+def labelled_rows():
+    """Every third file of each set was left unseen while the method was tuned."""
+    yield "Data", "Measure", "Tuned on", "Unseen"
+    parts, roofs = (sorted(REFERENCE_DATA.glob(f"{name}/*")) for name in ("cad_parts", "roofs"))
+
+    def row(data, measure, scores):
+        is_unseen = np.arange(len(scores)) % 3 == 2
+        return (
+            data,
+            measure,
+            *(f"{np.mean(np.array(scores)[rows]):.3f}" for rows in (~is_unseen, is_unseen)),
+        )
+
+    for name, noise in (("exact", 0.0), ("noise of 0.1%", 0.001)) if parts else ():
+        scores = [scans.part_score(path, noise, seed) for seed, path in enumerate(parts)]
+        yield row(f"Fit4CAD parts, {name}", "mean Dice index", scores)
+    if roofs:
+        yield row("RoofN3D roofs", "share of faces found", list(map(scans.roof_faces, roofs)))
+
+
+def pipe_rows():
+    yield "Scan", "True diameter", "Cylinders found", "Diameter of the one with most points"
+    for name, diameter in scans.DIAMETERS.items() if REFERENCE_DATA.is_dir() else ():
+        found = sf.detect("cylinder", scans.read_scan(REFERENCE_DATA / "scans" / name))
+        best = max(found, key=lambda one: one.n_inliers, default=None)
+        yield name, str(diameter), str(len(found)), f"{2 * best.model.radius:.3f}" if best else ""
+
+
+def patch_rows():
+    import open3d
+
+    def peer(points):
+        cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
+        cloud.estimate_normals()
+        return cloud.detect_planar_patches()
+
+    yield "Scan", "Ours", "Open3D", "Ratio", "Target", "Our planes", "Open3D's"
+    for name in ("street.bin", "town.ply") if REFERENCE_DATA.is_dir() else ():
+        points = scans.read_scan(REFERENCE_DATA / "scans" / name)
+        counts = len(sf.detect("plane", points)), len(peer(points))
+        ours = best_time(lambda points=points: sf.detect("plane", points), 1)
+        theirs = best_time(lambda points=points: peer(points), 1)
+        yield (
+            name,
+            duration(ours),
+            duration(theirs),
+            f"{theirs / ours:.1f}x",
+            "2x",
+            *map(str, counts),
+        )
+
+
+def crowd_rows(seeds=5):
     yield "Shape", "Three that may cross: all found, none extra", "Random points: nothing found"
     for name in SHAPES:
         right = empty = 0
@@ -122,35 +172,19 @@ def speed_rows():
 
 
 def room_time_rows():
-    points = make_room(0)[0]
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3)))[0]
+    points = make_room(0, noise=0.003)[0] @ turn
     yield "Method", "Time for all 11 shapes"
     for method in ("auto", "hough"):
         sf.detect(ROOM, points, method=method)
         yield method, duration(best_time(lambda m=method: sf.detect(ROOM, points, method=m), 1))
 
 
-def size_rows():
-    yield "Shape", "30 points", "3,000", "1,000,000"
-    for name in SHAPES:
-        cells = []
-        for n in (30, 3000, 1_000_000):
-            count, rng = 1 + 2 * (n > 30), np.random.default_rng(0)
-            points = crowds.make_crowd([name] * count, 11, int(0.7 * n / count), noise=0.001)[0]
-            sf.detect(name, points[:3000])
-            forms = points[points[:, 0].argsort()], points.astype(np.float32)
-            forms += points[rng.integers(max(n // 10, 15), size=n)], rng.random(points.shape)
-            times = []
-            for form in forms:
-                start = time.process_time()
-                sf.detect(name, form, threads=1)
-                times.append(time.process_time() - start)
-            cells.append(f"{duration(min(times))} to {duration(max(times))}")
-        yield name, *cells
-
-
 def tables():
+    yield "Labelled scans", labelled_rows()
+    yield "Pipes", pipe_rows()
+    yield "Planes, beside Open3D's normals and `detect_planar_patches`", patch_rows()
     yield "Detection among points", accuracy_rows()
     yield "Each shape, under `auto`", crowd_rows()
     yield "Detection: speed", speed_rows()
     yield "The made room", room_time_rows()
-    yield "Sorted, float32, duplicated and random points: CPU time, one thread", size_rows()

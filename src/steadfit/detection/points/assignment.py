@@ -28,9 +28,9 @@ from steadfit.runtime.threads import in_parts
 
 SLOTS = 3  # labels that a point may choose among: as many faces as meet at a corner
 MOST_LABELS = 8  # that are counted in a neighbourhood
-# A label's prior is its share of the neighbours, over this power of its region's size. So a point
-# on an edge goes to the smaller face, to which it matters more. Tuned on machined parts.
-POTTS, SIZE_POWER = 0.5, 0.5
+# A label's prior is a power of its count among the neighbours, over a power of its region's size.
+# So a point on an edge goes to the smaller face, to which it matters more. Tuned on machined parts.
+POTTS, SIZE_POWER = 0.3, 0.5
 NEAR_ENOUGH = 0.5  # of its reach: a point so near has about the same neighbours as the nearest
 CHUNK = 1 << 15  # rows whose tables stay in the cache
 THREADED_ROWS = 20_000

@@ -25,7 +25,7 @@ from steadfit.detection.points.graph import NEIGHBOURS, Graph
 from steadfit.detection.points.growth import ROUGHEST, Consensus, find_seed, grow, next_flat
 from steadfit.detection.points.kinds import Kind
 from steadfit.detection.points.partition import Partition, Region, bridges_gaps
-from steadfit.detection.points.records import FREE, IGNORED, NOISE, PRICE
+from steadfit.detection.points.records import COUNT, FREE, IGNORED, NOISE, PRICE
 from steadfit.detection.points.scene import SLIMMEST
 from steadfit.detection.points.support import count_smooth_links, list_members
 from steadfit.detection.points.tree import Indices, KdTree
@@ -58,6 +58,8 @@ ESTIMATES = 32  # the most neighbourhoods in which a kind's own estimate is trie
 SEED_POINTS = 256, 2048
 LEAST_SHARES = 0.2, 0.04  # of those points, that a search is sure to find
 RETRIES = 1, 3
+MOST_NOISE = 0.09  # in the frame, which is 2 across: a wider slab lies mostly outside the scene
+RELATIVELY_ROUGH = 1.6  # times the sharpest curve's noise: such a one may lie between two true ones
 WIDEST_BANDS = 0.03, 0.09  # over the side of the box. Clutter has contrast with the void at 0.09
 
 
@@ -165,7 +167,7 @@ def _try_kinds(
             continue
         params, trials = partition.start(kind, region.label), ROBUST_TRIALS[kind.is_wanted]
         trials //= 1 if kind.family.is_compiled else ROBUST_TRIALS[0]
-        uses_estimate = kind.is_wanted or kind.is_flat
+        uses_estimate = kind.is_wanted or kind.is_flat or region.by_cells
         found = max(
             fit_robustly(kind.job, scene.cloud, points, trials, uses_estimate, params), floor
         )
@@ -262,7 +264,17 @@ def challenge(partition: Partition, regions: Iterable[Region], kinds: Sequence[K
         region = partition.regions[heapq.heappop(queue)[1]]
         region.is_settled = True
         if partition.count(region) and region.generation < MOST_GENERATIONS:
+            before = partition.table[: len(partition.regions), COUNT].copy()
             made = _challenge(partition, region, kinds)
+            if made:  # what is left of a settled region may be something else
+                shrunk = np.flatnonzero(
+                    partition.table[: len(before), COUNT] < (1 - ALIKE) * before
+                )
+                made += [
+                    one
+                    for k in shrunk
+                    if (one := partition.regions[k]).is_settled and one is not region
+                ]
             region.is_settled = not made
             if region.is_settled and partition.count(region) > TELLING * partition.scene.size:
                 partition.pool_correlation()
@@ -272,11 +284,14 @@ def challenge(partition: Partition, regions: Iterable[Region], kinds: Sequence[K
 
 
 def _open_points(partition: Partition, kind: Kind, takes_simpler: bool) -> Indices:
-    """The free points and, if asked, those of regions that are simpler than this kind."""
-    is_simpler = [
-        takes_simpler and kind.span == 1 and region.kind.dof < kind.dof
-        for region in partition.regions
-    ]
+    """The free points and, if asked, those of the curves that may be pieces of this kind."""
+    is_simpler = np.zeros(len(partition.regions), bool)
+    if takes_simpler and kind.span == 1:
+        alive = partition.alive()
+        sharpest = min((partition.noise(one) for one in alive if one.kind is kind), default=0.0)
+        for one in alive:
+            is_rough = one.kind is kind and partition.noise(one) > RELATIVELY_ROUGH * sharpest
+            is_simpler[one.label] = is_rough or one.kind.dof < kind.dof
     is_open = np.array([*is_simpler, True])[partition.labels] & ~partition.is_tail
     # A narrow face of an exact part has most of its points on its edges, which others have taken.
     is_exact = partition.table[: len(partition.regions), NOISE] < 2 * partition.scene.exact_noise
@@ -301,7 +316,7 @@ def _search_neighbourhoods(
     # one another: a slab that is far rougher, or in pieces, is vegetation.
     is_known = kind.is_flat and partition.labelling.correlated > WHITE
     terms = Consensus(
-        most_noise=ROUGHEST * partition.scene.roughness if is_known else math.inf,
+        most_noise=ROUGHEST * partition.scene.roughness if is_known else MOST_NOISE,
         search=find_peak
         if isinstance(kind.task.method, Hough) or kind.votes_by_pairs
         else find_consensus,
@@ -346,6 +361,17 @@ def _search_at(
     return len(pool) <= size
 
 
+def _search_every_size(
+    partition: Partition, waiting: list[Kind], kinds: Sequence[Kind], takes_simpler: bool
+) -> None:
+    size = SMALLEST_NEIGHBOURHOOD
+    while waiting:
+        waiting = [
+            one for one in waiting if not _search_at(partition, one, kinds, size, takes_simpler)
+        ]
+        size *= GROWTH
+
+
 def search_by_consensus(partition: Partition, kinds: Sequence[Kind]) -> None:
     """Look for the wanted shapes among the free points, in neighbourhoods of every size.
 
@@ -355,15 +381,9 @@ def search_by_consensus(partition: Partition, kinds: Sequence[Kind]) -> None:
     """
     wanted = [kind for kind in kinds if kind.is_wanted]
     closed = [kind for kind in wanted if kind.span == 1 and not kind.is_flat]
-    is_cluttered = np.mean(partition.labels == FREE) > 0.5
-    for kind in [kind for kind in wanted if is_cluttered and not kind.is_flat] or closed:
+    _search_every_size(partition, [kind for kind in wanted if kind.is_flat], kinds, False)
+    rounds = [kind for kind in wanted if not kind.is_flat]
+    for kind in rounds if np.mean(partition.labels == FREE) > 0.5 else closed:
         _search_at(partition, kind, kinds, partition.scene.size * GROWTH, True)
-    for waiting, takes_simpler in ((wanted, False), (closed, True)):
-        size = SMALLEST_NEIGHBOURHOOD
-        while waiting:
-            waiting = [
-                kind
-                for kind in waiting
-                if not _search_at(partition, kind, kinds, size, takes_simpler)
-            ]
-            size *= GROWTH
+    _search_every_size(partition, rounds, kinds, False)
+    _search_every_size(partition, closed, kinds, True)
