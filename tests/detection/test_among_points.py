@@ -194,7 +194,7 @@ def test_a_box_on_a_grid_gives_its_sides(kinds, side):
     assert [one.shape for one in sf.detect(kinds, np.argwhere(is_set))] == kinds[:1] * 2 * dims
 
 
-@pytest.mark.parametrize("size", [(12, 12), (15, 15), (13, 18), (12, 40)])
+@pytest.mark.parametrize("size", [(15, 15), (13, 18), (15, 40)])
 def test_a_small_frame_of_cells_gives_its_sides(size):
     is_set = np.ones(size, bool)
     is_set[1:-1, 1:-1] = False

@@ -1,4 +1,4 @@
-"""`detect` on machined parts, roofs and real scans, and the rules for gaps and for empty results."""
+"""`detect` on machined parts, roofs and real scans, and its rules for gaps and empty results."""
 
 import numpy as np
 import pytest

@@ -8,6 +8,7 @@ from steadfit.detection.points.finder import find_among_points
 from steadfit.detection.points.scene import draw_sample, usable_rows
 from steadfit.detection.request import Request
 from steadfit.methods.choices import Auto
+from steadfit.models.family import Family
 from steadfit.models.shapes.by_name import SHAPES
 
 OTHER_POINTS = 4000  # a budget: the points among which other kinds are looked for
@@ -45,7 +46,9 @@ class Explanation:
         if len(self.points) < FEWEST_POINTS:
             return f"A shape needs {FEWEST_POINTS} distinct, finite points, not {len(self.points)}."
         if not seen:
-            others = [SHAPES[name].family for name in COMMON.get(self.points.shape[1], ())]
+            others: list[Family] = [
+                SHAPES[name].family for name in COMMON.get(self.points.shape[1], ())
+            ]
             request = Request(others, Auto(), {}, 0, self.request.threads)
             seen = find_among_points(request, self.points)[0].seen if others else ()
         if others_seen := [name for name in dict.fromkeys(seen) if name not in asked]:

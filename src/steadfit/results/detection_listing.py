@@ -51,7 +51,7 @@ def _parameters(found: Any) -> str:
         parts = {
             "diameter": _with_error(*diameter),
             "length": f"{length[0]:.4g}",
-            "tilt": _with_error(*np.degrees(tilt), unit="°"),  # type: ignore[call-arg,misc]
+            "tilt": _with_error(*np.degrees(tilt), unit="°"),  # type: ignore[misc]
         } | parts
     return ", ".join(f"{printable(name)} {text}" for name, text in parts.items())
 

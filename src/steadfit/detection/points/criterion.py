@@ -119,7 +119,7 @@ def _weight(region: Vec, candidate: Candidate) -> float:
         is_tile = candidate.is_warped and may_be_tile(region, candidate)
         return min(candidate.weight, region[WEIGHT]) if is_tile else region[WEIGHT]
     is_tile = (
-        region[IS_WARPED]
+        region[IS_WARPED] > 0.0
         and candidate.count < LEAST_TAKEN * region[COUNT]
         and region[NOISE] < MOST_WARP * candidate.noise
     )

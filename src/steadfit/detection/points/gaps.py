@@ -1,5 +1,7 @@
 """Split regions where their points leave a gap: open space along a line, or the user's limit."""
 
+import math
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -14,7 +16,7 @@ from steadfit.detection.points.tree import Indices
 
 # A gap in a line is open space if it is this many times the widest of the dozen on one side, or
 # twice as many times their upper quartile, as a few in 10,000 are among points at random; and if it
-# is this share of the line's length.
+# is this share of the line's length, and more than chance leaves among evenly spread points.
 WIDE, LEAST_SHARE = 6.0, 0.02
 CELLS_IN_GAP = 8  # a given gap is measured between cells, and so to about an eighth of itself
 
@@ -33,7 +35,8 @@ def _line_pieces(partition: Partition, region: Region, members: Indices) -> tupl
     )
     usual = np.minimum(windows[:, -1], 2 * windows[:, 3 * NEIGHBOURS // 4 - 1])
     is_open = gaps > WIDE * np.minimum(usual[: len(gaps)], usual[NEIGHBOURS + 1 :])
-    is_open &= gaps > max(BAND * noise, LEAST_SHARE * np.ptp(along[members]))
+    share = max(LEAST_SHARE, (math.log(len(members)) + WIDE) / len(members))
+    is_open &= gaps > max(BAND * noise, share * np.ptp(along[members]))
     return np.searchsorted(places[1:][is_open], along[members], "right"), along[members]
 
 

@@ -37,9 +37,7 @@ from steadfit.optim.refine import ROUGH, refine
 from steadfit.search.consensus import Search
 from steadfit.search.initial import initialise
 
-MOST_ROUNDS = (
-    16  # a budget. A region grows fourfold in each, or threefold in length by cells, which get half
-)
+MOST_ROUNDS = 16  # a budget. A region grows fourfold in each, so about eight are needed
 GROWING_POINTS, FINAL_POINTS = 192, 2048  # budgets: the points of a fit, and of the last one
 ROUNDING_POINTS = 16
 SETTLED = 0.03  # the change in the members and in the noise at which growth ends
@@ -132,10 +130,11 @@ def grow(
     candidate.evidence, candidate.cuts, candidate.breadth = -math.inf, 0, math.inf
     candidate.dof = job.problem.model.dof
     candidate.noise = max(candidate.noise, cloud.floor[seeds[0]])
+    at_most = 0  # rounds in a row with the noise at its limit
     look_at(cloud, candidate, seeds)
     measure(job, cloud, labelling, candidate, 0)
     list_members(candidate)
-    for _ in range(MOST_ROUNDS >> by_cells):
+    for _ in range(MOST_ROUNDS):
         is_whole, noise = True, candidate.noise
         if not by_cells:
             is_whole, most = flood(job, cloud, labelling, candidate, most), 4 * candidate.size
@@ -153,6 +152,9 @@ def grow(
         fit_mixture(job, cloud, candidate, least, greatest)
         if candidate.share < LEAST_SHARE and not by_cells:
             return
+        at_most = at_most + 1 if candidate.noise >= candidate.most_noise else 0
+        if at_most > 1:
+            break
         if candidate.is_fresh:
             weigh_evidence(job, cloud, candidate)
             if candidate.evidence < labelling.design_effect * math.log(cloud.reach.size):
@@ -162,6 +164,8 @@ def grow(
     measure(job, cloud, labelling, candidate, 0)
     list_members(candidate)
     weigh_evidence(job, cloud, candidate)
+    if candidate.noise >= candidate.most_noise:  # it would have spread further, into mere clutter
+        candidate.evidence = -math.inf
 
 
 @kernel
@@ -238,7 +242,7 @@ def find_seed(
     search.most_trials, search.least_share = terms.trials, terms.least_share
     trials = job.estimate.trials
     terms.search(job, search, candidate.params)
-    candidate.noise = search.threshold / (BAND - 0.5)
+    candidate.noise = max(search.threshold / (BAND - 0.5), cloud.floor[numbers[0]])
     candidate.is_fresh, candidate.most_noise = (
         True,
         min(ROUGHEST_FRESH * candidate.noise, terms.most_noise),

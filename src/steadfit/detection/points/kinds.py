@@ -116,7 +116,7 @@ class Kind:
 def _look_alikes(families: list[Family]) -> list[Family]:
     """The shapes that are looked for unasked. Surfaces and plane curves start as flat regions."""
     names = [name for family in families for name in getattr(family, "look_alikes", ())]
-    if any(family.is_compiled and not family.kernels.second_component for family in families):
+    if any(family.is_compiled and family.kernels.second_component is None for family in families):
         names.append(FLATS[families[0].kernels.dims])
     return [
         SHAPES[name].family for name in dict.fromkeys(names) if SHAPES[name].family not in families

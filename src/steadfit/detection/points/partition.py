@@ -24,6 +24,8 @@ from steadfit.detection.points.tree import Indices
 from steadfit.jit import Flags, Ints, Mat, Vec
 
 FIRST_REGIONS = 256  # rows of the table, which doubles when it is full
+MOST_NOISE = 0.09  # in the frame, which is 2 across: a wider slab lies mostly outside the scene
+CERTAIN = 2.0  # times its price: the evidence of a region that is far beyond chance
 TAIL = 2.0  # bands: a point that is nearer than this to a shape is in the tail of its noise
 MOST_BAND = 4.0  # deviations of the noise. One Gaussian point in 16,000 lies beyond
 
@@ -100,7 +102,7 @@ class Partition:
         self.candidate.params = Vec(self.params.ctypes.data, kind.size)
         self.candidate.is_wanted, self.candidate.is_cautious = kind.is_wanted, False
         self.candidate.is_fresh, self.candidate.parent = False, parent
-        self.candidate.most_noise = math.inf
+        self.candidate.most_noise = MOST_NOISE
         return self.params[: kind.size]
 
     @property
@@ -110,7 +112,7 @@ class Partition:
 
     def _gain_and_band(self) -> tuple[float, float]:
         """The candidate's gain for each point, and the deviations at which clutter is likelier."""
-        gain = max(self.candidate.evidence, 0.0) / self.candidate.count
+        gain = max(self.candidate.evidence, 0.0) / max(self.candidate.count, 1)
         band = math.sqrt(2 * max(gain + 0.5 - math.log(1 - self.candidate.share), 3.0))
         return gain, min(band, MOST_BAND)
 
@@ -174,20 +176,26 @@ class Partition:
         own = self.table.item(region.label, WEIGHT) * self.count(region)
         return min(own, self.labelling.most_independent)
 
+    def is_certain(self, region: Region) -> bool:
+        """Whether a region was far beyond chance when it was found."""
+        return region.evidence > CERTAIN * self.table.item(region.label, PRICE)
+
     def pool_correlation(self) -> None:
         """Let each region borrow what the settled ones show of the scene's correlated errors.
 
         A small region cannot show that itself, and one that was grown cautiously has avoided it.
         """
         rough = [
-            one.label for one in self.alive() if one.is_settled and one.correlated > criterion.WHITE
+            one.label
+            for one in self.alive()
+            if one.is_settled and one.correlated > criterion.WHITE and self.is_certain(one)
         ]
         weights, counts = self.table[rough, WEIGHT], self.table[rough, COUNT]
         whole = max(self.table[:, COUNT].sum(), 1)
         self.labelling.most_independent = 1 / max(
             (1 / weights).sum() / whole, 1 / criterion.MOST_INDEPENDENT
         )
-        self.labelling.correlated = (
+        self.labelling.correlated = float(
             counts @ [self.regions[label].correlated for label in rough] / whole
         )
         self.labelling.design_effect = (

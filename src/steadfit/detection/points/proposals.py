@@ -24,8 +24,8 @@ from steadfit.detection.points.fitting import distances, fit_robustly, robust_no
 from steadfit.detection.points.graph import NEIGHBOURS, Graph
 from steadfit.detection.points.growth import ROUGHEST, Consensus, find_seed, grow, next_flat
 from steadfit.detection.points.kinds import Kind
-from steadfit.detection.points.partition import Partition, Region, bridges_gaps
-from steadfit.detection.points.records import COUNT, FREE, IGNORED, NOISE, PRICE
+from steadfit.detection.points.partition import MOST_NOISE, Partition, Region, bridges_gaps
+from steadfit.detection.points.records import COUNT, FREE, IGNORED, NOISE
 from steadfit.detection.points.scene import SLIMMEST
 from steadfit.detection.points.support import count_smooth_links, list_members
 from steadfit.detection.points.tree import Indices, KdTree
@@ -58,9 +58,9 @@ ESTIMATES = 32  # the most neighbourhoods in which a kind's own estimate is trie
 SEED_POINTS = 256, 2048
 LEAST_SHARES = 0.2, 0.04  # of those points, that a search is sure to find
 RETRIES = 1, 3
-MOST_NOISE = 0.09  # in the frame, which is 2 across: a wider slab lies mostly outside the scene
 RELATIVELY_ROUGH = 1.6  # times the sharpest curve's noise: such a one may lie between two true ones
-WIDEST_BANDS = 0.03, 0.09  # over the side of the box. Clutter has contrast with the void at 0.09
+# The widest bands, over the side of the box. Clutter has some contrast with the void at the second.
+WIDEST_BANDS: tuple[float, ...] = 0.03, 0.09
 
 
 def _keep_connected(partition: Partition, kind: Kind) -> None:
@@ -222,12 +222,9 @@ def _regrow(
     partition.start(region.kind, region.label)[:] = region.params
     candidate.noise = partition.noise(region)
     new = _try(partition, region.kind, members, by_cells, 1)
-    if new is None and candidate.count:
-        is_unproven = region.evidence < partition.table.item(region.label, PRICE)
-        if is_unproven or (
-            candidate.evidence > 0 and abs(candidate.count / len(members) - 1) < ALIKE
-        ):
-            partition.remeasure(region, by_cells)
+    is_same = candidate.evidence > 0 and abs(candidate.count / len(members) - 1) < ALIKE
+    if new is None and (is_same or not partition.is_certain(region)):
+        partition.remeasure(region, by_cells)
     return new
 
 
@@ -340,6 +337,9 @@ def _search_neighbourhoods(
             distances(kind.job, scene.coords[: scene.dims].take(numbers, 1), params, residuals)
             first_band = numbers[np.abs(residuals) <= BAND * partition.candidate.noise]
             region = _try(partition, kind, numbers, not is_known, 0)
+            if partition.candidate.noise >= partition.candidate.most_noise:
+                terms.widest, failures = terms.widest / 2, failures + 1  # it ran off into clutter
+                continue
             is_open[first_band] = is_open[partition.candidate_members] = False
             failures += region is None or not len(first_band)
             challenge(partition, [region] if region else [], kinds)
@@ -356,7 +356,10 @@ def _search_at(
         # The fullest first, since they are the likeliest to hold a large shape.
         leaves = sorted(tree.leaves().tolist(), key=lambda leaf: leaf[0] - leaf[1])
         groups = [pool[tree.order[start:stop]] for start, stop in leaves]
-    for widest in WIDEST_BANDS[: 1 + (len(pool) <= size < scene.size * GROWTH)]:
+    bands = WIDEST_BANDS[: 1 + (len(pool) <= size < scene.size * GROWTH)]
+    if kind.span == 1 and len(pool) <= size:  # or a wide band would take two curves that cross
+        bands = WIDEST_BANDS[0] / 2, *bands
+    for widest in bands:
         _search_neighbourhoods(partition, kind, kinds, groups, widest)
     return len(pool) <= size
 
