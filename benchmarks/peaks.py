@@ -73,7 +73,12 @@ def _large():
     comb = comb @ rng.uniform(1, 3, 30) + _noise(0.05)
     yield "On 1,000 points, `auto`", "Time", "Target"
     for name, model, y, target in (
-        ("`Fourier(200)`", sf.Fourier(200, 10.01), wave, "1 s"),
+        (
+            "`Fourier(200)`",
+            sf.Fourier(200, 10.01),
+            np.sin(2 * np.pi * X / 10.01) + _noise(0.05),
+            "1 s",
+        ),
         ("`Rational(20, 20)`", sf.Rational(20, 20), wave, "1 s"),
         ("30 Gaussians", " + ".join(["gaussian"] * 30), comb, "5 s"),
         ("the same by `peaks`, with no count", "peaks", comb, ""),

@@ -15,6 +15,8 @@ from steadfit.optim.tally import COST, KEPT, KEPT_SQUARES, WEIGHT
 LARGE = 20_000  # rows from which a pass costs more than the digits it adds are worth
 STRETCH = 100  # steps, over which a cost is level if it falls by less than
 LEVEL = 0.01  # this much of one residual's variance
+MANY_PARAMETERS = 16  # a budget: beyond it, the optimiser's rank-revealing SVD is the main cost
+SINGULAR_STRETCH = 15  # steps: a budget for many parameters that the data do not all determine
 VALLEY = 100.0  # the least condition of a valley. A better one that stalls is at a kink.
 REWEIGHTED = 1e-6  # standard errors: reweighting converges only linearly, so it stops short of FULL
 VAGUE_SHAPE = 0.12  # noise over half the extent. A shape in uniform clutter has 0.25 to 0.6.
@@ -46,18 +48,20 @@ def _follow_valley(job: Job, params: Vec, tolerance: float) -> int:
     So it does at a kink, such as a break that falls on a point.
     """
     solver, before, model = job.work.solver, math.inf, job.problem.model
+    is_many = count_peaks(model.guide) > 1 or model.dof > MANY_PARAMETERS
+    if is_many:
+        linearise_at(job, job.work.whole, job.estimate.loss, params)
     for stretch in range(MOST_STEPS // STRETCH):
-        status = refine(job, job.work.whole, job.estimate.loss, params, tolerance, STRETCH)
+        steps = SINGULAR_STRETCH if is_many and solver.rank < model.dof else STRETCH
+        status = refine(job, job.work.whole, job.estimate.loss, params, tolerance, steps)
         if status == OK:
             drop_vanished(job, params)
         if status != NOT_CONVERGED:
             return status
         linearise_at(job, job.work.whole, job.estimate.loss, params)
         cost, variance = solver.tally[COST], solver.tally[KEPT_SQUARES] / solver.tally[KEPT]
-        # Many overlapping peaks can trade with one another for thousands of steps, to no purpose.
-        is_crowded = (
-            stretch > 0 and count_peaks(model.guide) > 1 and before - cost < SHORT * variance
-        )
+        # Overlapping peaks, or many coefficients, can trade for thousands of steps to no purpose.
+        is_crowded = stretch > 0 and is_many and before - cost < SHORT * variance
         if is_crowded or before - cost < LEVEL * variance:
             step = vector(job.arena, model.dof)
             is_level = is_crowded or solve_step(job, params, step, 0.0, step) < SHORT * variance

@@ -68,12 +68,12 @@ from steadfit.numerics.chance import scramble
 from steadfit.numerics.order import median
 from steadfit.numerics.vectors import HUGE, add_scaled, clamp, copy, dot, total
 from steadfit.optim.constraints import enforce
-from steadfit.optim.finish import VALLEY
-from steadfit.optim.job import INFEASIBLE, OK, UNDEFINED, Job, Loss
+from steadfit.optim.finish import MANY_PARAMETERS, VALLEY
+from steadfit.optim.job import DEGENERATE, INFEASIBLE, OK, UNDEFINED, Job, Loss
 from steadfit.optim.passes import residuals_of, run_pass
 from steadfit.optim.plainest import make_plain
 from steadfit.optim.refine import CLOSE, MOST_STEPS, refine
-from steadfit.optim.setup import is_everything, take_sample
+from steadfit.optim.setup import has_varying_x, is_everything, take_sample
 from steadfit.optim.tally import COST, NO_MATRIX
 
 # Budgets.
@@ -82,7 +82,6 @@ PEAK_POINTS = 1024  # the same for each of several peaks, of which any may be na
 LEAST_POINTS = 1 << 12  # in the sample. The search takes more of it while that shows anything new.
 ROUNDS, MOST_ROUNDS = 12, 72  # the most rounds for each part and unit of effort, and in all
 STEPS = 100  # of refinement in a round
-MANY_PARAMETERS = 16  # beyond which a round does without the optimiser's rank-revealing SVD
 HALVINGS = 16  # of the stride along a parameter that has no derivative
 
 # Tuned on the named curves' random problems and on NIST's.
@@ -446,6 +445,9 @@ def find_start(job: Job, params: Vec) -> int:
     """Set `params` to where least squares should start. The search is made once for a job."""
     model, sample, found = job.problem.model, stack(Points), job.work.searched
     if not job.work.is_searched:
+        is_one_value = model.dof - job.problem.constraints.freedom_taken <= 1
+        if not (is_one_value or is_set(model.second_component) or has_varying_x(job)):
+            return DEGENERATE
         size = max(max(job.problem.rows >> 4, LEAST_POINTS), PEAK_POINTS * count_peaks(model.guide))
         take_sample(job, min(size, MOST_POINTS), sample)
         for k in range(model.dof):
