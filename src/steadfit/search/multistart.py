@@ -202,7 +202,7 @@ def _stride(job: Job, search: _Search, k: int) -> None:
 def _run_rounds(job: Job, search: _Search, plain: Vec) -> None:
     fit, guide, trial = search.fit, search.fit.model.guide, search.trial
     drawn, misfit = vector(job.arena, trial.size), vector(job.arena, plain.size)
-    agreeing, idle, surveyed, left = 0, 0, HUGE, stack_vector(NOTES)
+    agreeing, surveyed, left = 0, HUGE, stack_vector(NOTES)
     copy(left, search.notes)
     for turn in range(min(ROUNDS * guide.n_parts * guide.effort, MOST_ROUNDS)):
         is_fresh = guide.n_parts == 1 or search.cost == HUGE or turn % 3 == 0
@@ -221,9 +221,8 @@ def _run_rounds(job: Job, search: _Search, plain: Vec) -> None:
         elif search.cost < before:
             agreeing = 1 if is_fresh else 0
         enough = AGREEING + guide.n_parts * guide.effort
-        idle = 0 if before - search.cost > search.cost / plain.size else idle + 1
         # Among many parameters that the data do not determine, no two rounds would ever agree.
-        is_hopeless = fit.model.dof > MANY_PARAMETERS and not search.is_sound and idle >= enough
+        is_hopeless = fit.model.dof > MANY_PARAMETERS and not search.is_sound and turn >= 2 * enough
         if is_hopeless or (agreeing >= enough and search.is_sound):
             break
     for k in range(guide.roles.size):
@@ -358,7 +357,11 @@ def _first_count(guide: Guide) -> int:
 @kernel
 def search_sample(job: Job, sample: Points, params: Vec) -> int:
     """Set `params`, whose landmarks are in place, to the best least-squares fit that is found."""
-    search, model, top = stack(_Search), job.problem.model, job.arena.top
+    search, model = stack(_Search), job.problem.model
+    is_one_value = model.dof - job.problem.constraints.freedom_taken <= 1
+    if not (is_one_value or is_set(model.second_component) or has_varying_x(job)):
+        return DEGENERATE
+    top = job.arena.top
     search.notes, search.trial = stack_vector(NOTES), vector(job.arena, params.size)
     search.params, search.cost = params, HUGE
     copy(search.trial, params)
@@ -445,9 +448,6 @@ def find_start(job: Job, params: Vec) -> int:
     """Set `params` to where least squares should start. The search is made once for a job."""
     model, sample, found = job.problem.model, stack(Points), job.work.searched
     if not job.work.is_searched:
-        is_one_value = model.dof - job.problem.constraints.freedom_taken <= 1
-        if not (is_one_value or is_set(model.second_component) or has_varying_x(job)):
-            return DEGENERATE
         size = max(max(job.problem.rows >> 4, LEAST_POINTS), PEAK_POINTS * count_peaks(model.guide))
         take_sample(job, min(size, MOST_POINTS), sample)
         for k in range(model.dof):
