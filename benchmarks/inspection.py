@@ -93,7 +93,7 @@ def _is_right(scene):
         return False
 
 
-def clutter_rows(count=100):
+def clutter_rows(count=200):
     yield "Shape", "Whole, 50% clutter", "Half seen", "Half seen, 50% clutter"
     seeds = range(FIRST_SEED, FIRST_SEED + count)
     for name in ("rectangle", "ellipsoid", "torus"):
