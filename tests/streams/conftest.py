@@ -31,17 +31,19 @@ def mapped(tmp_path):
     return make
 
 
+def order_free(warnings):
+    """All but the check of least squares on runs of neighbouring rows, which a sample lacks."""
+    return [text for text in warnings if not text.startswith("The errors of least squares")]
+
+
 @pytest.fixture
 def assert_same():
     """Checks a streamed fit against the one in memory, as closely as its method allows."""
 
     def check(found, whole):
         assert type(found).__name__ == "StreamedFit"
-        assert (found.n, found.n_skipped, found.warnings) == (
-            whole.n,
-            whole.n_skipped,
-            whole.warnings,
-        )
+        assert (found.n, found.n_skipped) == (whole.n, whole.n_skipped)
+        assert order_free(found.warnings) == order_free(whole.warnings)
         is_exact = whole.method.name == "lsq"
         for name, value in whole.params.items():
             slack = 1e-10 * np.max(np.abs(value)) if is_exact else 0.1 * whole.stderr[name]

@@ -76,6 +76,12 @@ def test_uneven_noise_and_normals(mapped, assert_same):
     assert_same(found, scene.fit(normals=scene.truth.normals))
 
 
+def test_least_squares_warns_of_uneven_noise(mapped):
+    x = np.linspace(0, 1, ROWS)
+    with pytest.warns(sf.FitWarning, match="noise varies"):
+        sf.fit("linear", mapped(x), np.random.default_rng(0).normal(x, x), method="lsq")
+
+
 def test_a_penalty_is_chosen_on_the_sample(mapped, assert_same):
     _, (x, y) = sorted_scene("five columns")
     found = sf.fit("linear", mapped(x), y, l2="cv", method="lsq")
@@ -208,7 +214,7 @@ def test_curves_of_every_kind(model, options, mapped, assert_same):
 
 
 def test_an_exponentials_origin_is_the_least_of_all_x(mapped):
-    x = np.linspace(0, 2, ROWS)
+    x = np.linspace(1e9, 1e9 + 2, ROWS) - 1e9
     found = sf.fit("exponential", mapped(x + 1e9), decay(x, 3, 2), method="lsq")
     assert (found.model.origin, found.model.amplitude) == (1e9, pytest.approx(3))
 

@@ -7,7 +7,7 @@ parameters (a control variate). Reweighting converges on that, and the next pass
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Vec, is_set, kernel, stack, vector
+from steadfit.jit import Vec, assign, is_set, kernel, stack, vector
 from steadfit.models.contract import components, take_step
 from steadfit.numerics.vectors import add_scaled, copy, scale
 from steadfit.optim.constraints import enforce
@@ -75,8 +75,7 @@ def _follow_sample(job: Job, sample: Points, params: Vec, memory: Memory, step: 
 
 
 @kernel
-def finish_on_sample(job: Job, params: Vec) -> bool:
-    """Move `params` towards the minimum of the loss over all rows. True if they are there."""
+def _descend_on_sample(job: Job, params: Vec) -> bool:
     arena, sample, checked = job.arena, stack(Points), vector(job.arena, params.size)
     memory, step = stack(Memory), vector(arena, job.problem.model.dof)
     begin_memory(job, job.estimate.loss, memory)
@@ -115,3 +114,18 @@ def finish_on_sample(job: Job, params: Vec) -> bool:
             copy(params, checked)
             return False
     return False
+
+
+@kernel
+def finish_on_sample(job: Job, params: Vec) -> bool:
+    """Move `params` towards the minimum of the loss over all rows. True if they are there.
+
+    The job keeps its earlier sample, so that the errors are judged on the same rows as in memory.
+    """
+    work, earlier = job.work, stack(Points)
+    assign(earlier, work.sample)
+    repeats, is_all_sampled = work.repeats, work.is_all_sampled
+    is_there = _descend_on_sample(job, params)
+    assign(work.sample, earlier)
+    work.repeats, work.is_all_sampled = repeats, is_all_sampled
+    return is_there
