@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import optimize
+from scipy import integrate, optimize
 
 import steadfit as sf
 from steadfit.results.shown import shown_rows
@@ -106,3 +106,25 @@ def test_a_minimum_beyond_the_upright_line(method):
 def test_bad_input(options, message):
     with pytest.raises(sf.InputError, match=message):
         sf.fit("linear", X, X + NOISE, **options)
+
+
+def test_the_supernovae_and_the_lead_isochron(reference_data):
+    folder = reference_data / "lab_jobs"
+
+    def magnitude(z, matter, level):
+        distance = [
+            integrate.quad(lambda t: (1 + matter * ((1 + t) ** 3 - 1)) ** -0.5, 0, end)[0]
+            for end in z
+        ]
+        return level + 5 * np.log10((1 + z) * distance)
+
+    table = sf.read(folder / "lcparam_DS17f.txt")
+    sigma = np.asarray(sf.read(folder / "sys_DS17f.txt")) + np.diag(table["dmb"] ** 2)
+    options = {"start": {"matter": 0.5, "level": 24}, "bounds": {"matter": (0, 1)}}
+    fit = sf.fit(magnitude, "zcmb", "mb", data=table, sigma=sigma, **options)
+    assert (round(fit.params["matter"], 3), round(fit.stderr["matter"], 3)) == (0.296, 0.022)
+
+    errors = {"x_sigma": "errPb206Pb204", "sigma": "errPb207Pb204", "xy_correlation": "rho"}
+    with pytest.warns(sf.FitWarning, match="stated sigma"):
+        fit = sf.fit("linear", "Pb206Pb204", "Pb207Pb204", data=folder / "PbPb1.csv", **errors)
+    assert round(fit.chi_square / fit.degrees_of_freedom) == 261

@@ -284,7 +284,5 @@ def test_bad_input(options, message):
 
 def test_puromycin(reference_data):
     path = reference_data / "lab_jobs" / "Puromycin.csv"
-    fit = sf.fit(
-        "Vm*conc/(K+conc)", "conc", "rate", data=path, by="state", shared=["K"], method="lsq"
-    )
+    fit = sf.fit("Vm*conc/(K+conc)", "conc", "rate", data=path, by="state", shared=["K"])
     assert (round(fit.params["K"], 4), round(fit.stderr["K"], 4)) == (0.0580, 0.0059)

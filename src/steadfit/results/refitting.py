@@ -110,11 +110,12 @@ def _resampled(fit: Fit, rows: Rows, count: int, random: np.random.Generator) ->
         return rows.take(drawn.ravel())
     fitted, again = fit.predict(rows.x), rows.take(np.tile(np.arange(size), count))
     if fit._is_counts:
-        return again._replace(y=random.poisson(np.maximum(fitted, 0), drawn.shape).ravel() + 0.0)
+        counts = random.poisson(np.maximum(fitted, 0), drawn.shape)
+        return again._replace(y=np.asarray(counts, float).ravel())
     noise: Any = np.ones(size) if rows.sigma is None else rows.sigma
     noise = noise if rows.weights is None else noise / np.sqrt(rows.weights)
-    y: Any = fitted + noise * ((rows.y - fitted) / noise)[drawn]
-    return again._replace(y=np.ravel(y))
+    y: Any = np.ravel(fitted + noise * ((rows.y - fitted) / noise)[drawn])
+    return again._replace(y=y)
 
 
 def bootstrap_values(fit: Fit) -> Floats:
