@@ -26,6 +26,7 @@ from steadfit.jit import Flags, Ints, Mat, Vec
 FIRST_REGIONS = 256  # rows of the table, which doubles when it is full
 MOST_NOISE = 0.09  # in the frame, which is 2 across: a wider slab lies mostly outside the scene
 CERTAIN = 2.0  # times its price: the evidence of a region that is far beyond chance
+FEWEST_TELLING = 150  # points: fewer seem correlated by chance too often
 TAIL = 2.0  # bands: a point that is nearer than this to a shape is in the tail of its noise
 MOST_BAND = 4.0  # deviations of the noise. One Gaussian point in 16,000 lies beyond
 
@@ -45,6 +46,7 @@ class Region:
     generation: int = 0  # how many regions it descends from
     is_settled: bool = False  # no other shape has described its points better
     slimness: float = 0.0
+    first_count: int = 0
     evidence: float = 0.0
 
 
@@ -134,6 +136,7 @@ class Partition:
         self.table[label] = own.noise, own.weight, own.price, gain, 0.0, kind.dof, own.is_warped
         self.labelling.regions.rows = label + 1
         criterion.make_move(self.labelling, own, label)
+        region.first_count = self.count(region)
         if label + 1 == len(self.table):
             self._size_tables()
         return region
@@ -148,12 +151,12 @@ class Partition:
                 labels[piece] = len(self.regions)
                 self.table[labels[piece]], self.table[labels[piece], COUNT] = row, sizes[piece]
                 copy = dataclasses.replace(
-                    region, label=len(self.regions), params=region.params.copy()
+                    region, label=len(self.regions), first_count=0, params=region.params.copy()
                 )
                 self.regions.append(copy)
                 self._size_tables()
         labels[largest], self.table[region.label, COUNT] = region.label, sizes[largest]
-        self.labels[members] = labels[places]
+        self.labels[members], region.first_count = labels[places], 0
 
     def recount(self) -> None:
         """Bring the table's counts up to date with the labels."""
@@ -185,11 +188,8 @@ class Partition:
 
         A small region cannot show that itself, and one that was grown cautiously has avoided it.
         """
-        rough = [
-            one.label
-            for one in self.alive()
-            if one.is_settled and one.correlated > criterion.WHITE and self.is_certain(one)
-        ]
+        known = [one for one in self.alive() if one.is_settled and self.count(one) > FEWEST_TELLING]
+        rough = [one.label for one in known if one.correlated > criterion.WHITE]
         weights, counts = self.table[rough, WEIGHT], self.table[rough, COUNT]
         whole = max(self.table[:, COUNT].sum(), 1)
         self.labelling.most_independent = 1 / max(

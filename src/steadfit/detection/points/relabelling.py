@@ -10,6 +10,8 @@ from steadfit.detection.points.growth import FINAL_POINTS, SETTLED
 from steadfit.detection.points.partition import TAIL, Partition, bridges_gaps
 from steadfit.detection.points.records import COUNT, FREE, GAIN, NOISE, PRICE, WEIGHT
 
+REMNANT = 0.25  # of its first points: what others have left of a region is the tail of their noise
+
 
 def _costs(partition: Partition, choices: Choices) -> Floats:
     """The nats of each point's residual in its two best regions. Infinite where it has none."""
@@ -27,7 +29,8 @@ def _delete_unpaid(partition: Partition, choices: Choices, costs: Floats) -> Non
     own, gains, pooled = best[points], np.zeros(len(table)), partition.labelling
     for one in partition.alive():
         correlated = borrowed_share(pooled.correlated, pooled.design_effect, one.kind.is_flat)
-        if one.slimness > least_slimness(correlated, one.kind.dof):
+        is_remnant = partition.count(one) < REMNANT * one.first_count
+        if not is_remnant and one.slimness > least_slimness(correlated, one.kind.dof):
             gains[one.label] = table.item(one.label, GAIN) / design_effect(
                 pooled.design_effect, one.kind.is_flat, one.slimness
             )
