@@ -8,8 +8,9 @@ from typing import Any, Never
 import numpy as np
 from numpy.typing import ArrayLike
 
-from steadfit.api.image import SEARCHING_METHODS, detect_in_image, is_image_for
+from steadfit.api.image import EXTREME_METHODS, SEARCHING_METHODS, detect_in_image, is_image_for
 from steadfit.api.image_options import ImageOptions
+from steadfit.api.zone_detections import refit_each
 from steadfit.data.arrays import Floats, Rows, as_points, skip_reasons
 from steadfit.detection.explanation import Explanation
 from steadfit.detection.groups import Found, Groups
@@ -18,7 +19,7 @@ from steadfit.detection.points.finder import find_among_points
 from steadfit.detection.request import Request
 from steadfit.errors import InputError, check_number, check_whole
 from steadfit.inputs.selection import Selection, is_plain, select
-from steadfit.methods.choices import Hough, Method
+from steadfit.methods.choices import Auto, Hough, Method
 from steadfit.methods.registry import resolve_method
 from steadfit.models.extent import span
 from steadfit.models.family import Family
@@ -97,6 +98,9 @@ def _result(
     request: Request, found: Found, groups: Groups, selection: Selection | None
 ) -> Detections:
     points, labels = found.points, np.full(len(found.points), -1, np.int32)
+    own_facts: dict[int, dict[str, Any]] = {}
+    if request.method.name in EXTREME_METHODS:
+        groups, own_facts = refit_each(request, points, groups)
     numbers = np.arange(len(groups.tasks), dtype=np.int32)
     labels[groups.members] = np.repeat(numbers, groups.stops - groups.starts)
     shared: dict[str, Any] = found.facts | {"_rows": len(labels), "_all_labels": labels}
@@ -109,6 +113,7 @@ def _result(
     batch = DetectionBatch(
         families, groups.reports, points, *groups[2:5], found.used, shared, bounded
     )
+    batch.own_facts.update(own_facts)
     built: list[Any] = [batch.detection(number)._with() for number in range(len(groups.tasks))]
     if selection is not None:
         built, labels = list(map(selection.annotate, built)), selection.spread(labels, -1)
@@ -121,8 +126,8 @@ def _result(
 
 def _check_for_points(method: Method, imaging: ImageOptions) -> None:
     imaging.refuse()
-    if method.name not in SEARCHING_METHODS:
-        raise InputError(f"detect works by {', '.join(SEARCHING_METHODS)}, not by {method.name}.")
+    if method.name not in (known := (*SEARCHING_METHODS, *EXTREME_METHODS)):
+        raise InputError(f"detect works by {', '.join(known)}, not by {method.name}.")
 
 
 def _in_stream(
@@ -230,7 +235,9 @@ def detect(
     imaging = ImageOptions(features, pixel_size, polarity, min_distance)
     if not (data is None and columns is None and where is None and is_plain(x)):
         model = shapes.split(",") if isinstance(shapes, str) else shapes
-        if opened := open_stream(model, x, None, data, columns, where, options, threads, features):
+        if chosen.name not in EXTREME_METHODS and (  # these need all of a shape's rows at once
+            opened := open_stream(model, x, None, data, columns, where, options, threads, features)
+        ):
             _check_for_points(chosen, imaging)
             request = dataclasses.replace(request, options=opened[1])
             return _in_stream(opened[0], request, min_size, max_count)
@@ -245,6 +252,8 @@ def detect(
 
 
 def in_points(request: Request, x: Any) -> Found:
+    if request.method.name in EXTREME_METHODS:  # they cannot search
+        request = dataclasses.replace(request, method=Auto())
     first = request.families[0]
     points = as_points(x, first.kernels.dims, first.name)
     if len(points) > 2 * streamed.SEARCHED_ROWS:
