@@ -28,7 +28,6 @@ from steadfit.models.guesses import screen
 from steadfit.models.guide import (
     ASYMMETRY,
     BROADENING,
-    CENTER,
     FRACTION,
     LINEAR,
     LOWER,
@@ -165,9 +164,9 @@ def begin_peaks(arena: Arena, points: Points, search: PeakSearch) -> None:
             search.firsts[count], count = k - 2, count + 1
     _pool_bounds(search)
     for k in range(guide.roles.size):
-        if guide.roles[k] == CENTER and guide.roles[k + 1] == WIDTH:
-            _narrow_bounds(guide.given, k, x[0] - 0.25 * span, x[size - 1] + 0.25 * span)
-            _narrow_bounds(guide.given, k + 1, NARROWEST * gap, max(span, gap))
+        if guide.roles[k] == WIDTH:
+            _narrow_bounds(guide.given, k - 1, x[0] - 0.25 * span, x[size - 1] + 0.25 * span)
+            _narrow_bounds(guide.given, k, NARROWEST * gap, max(span, gap))
         elif guide.roles[k] == BROADENING:
             _narrow_bounds(guide.given, k, 0.0, span)
         elif guide.roles[k] == FRACTION:
