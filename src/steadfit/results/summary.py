@@ -222,10 +222,11 @@ def aligned(rows: list[Row]) -> list[str]:
 def as_text(fit: Fit, further: Sequence[Estimate] = ()) -> str:
     """The summary that `print(fit)` shows, with any further values below the parameters."""
     summary = _summarise(fit)
+    table = summary.table + [estimate_row(*estimate) for estimate in further]
     width = max(len(label) for label, _ in summary.facts)
     blocks = [
         [summary.title, *filter(None, [summary.equation])],
-        aligned(summary.table + [estimate_row(*estimate) for estimate in further]),
+        aligned(table) if len(table) > 1 else [],
         *map(aligned, summary.further_tables),
         [f"{label:{width}}  {text}" for label, text in summary.facts],
         summary.remarks,
@@ -248,7 +249,7 @@ def as_html(fit: Fit) -> str:
     summary = _summarise(fit)
     return (
         f"<div><b>{html.escape(summary.title)}</b><br><code>{html.escape(summary.equation)}</code>"
-        + "".join(map(html_table, [summary.table, *summary.further_tables]))
+        + "".join(html_table(t) for t in (summary.table, *summary.further_tables) if len(t) > 1)
         + html_table(list(summary.facts))
         + "".join(f"<p>{html.escape(remark)}</p>" for remark in summary.remarks)
         + "</div>"
