@@ -111,6 +111,10 @@ def _place_threshold(job: Job, choice: Choice, params: Vec) -> None:
         # estimate grows to the surface's own noise.
         job.estimate.loss.noise = max(0.5 * best.noise, choice.scoring.rounding)
     separate(job, points, params, share, vector(job.arena, points.coords.cols))
+    loss = job.estimate.loss
+    if job.estimate.is_uneven and not job.problem.model.is_curve:
+        # A chance of being an inlier needs one level of noise, and would cut off the rougher parts.
+        loss.kind, loss.threshold = TRIMMED, loss.tuning
 
 
 @kernel
