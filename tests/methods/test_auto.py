@@ -16,7 +16,7 @@ MODELS = list(accuracy.LIMITS)
 
 
 @pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize(("n", "scenes"), [(8, 200), (30, 200), (2000, 100), (50_000, 20)])
+@pytest.mark.parametrize(("n", "scenes"), [(8, 200), (30, 200), (2000, 100), (50_000, 100)])
 def test_clean_data_give_exactly_least_squares(name, n, scenes):
     assert accuracy.clean(name, n, scenes) >= 0.95
 

@@ -177,3 +177,25 @@ def test_a_slipped_decimal_point_on_a_peak_is_an_outlier():
     y = RNG(0).normal(1 + bell(x, 1.2), NOISE)
     y[20] *= 10
     assert np.flatnonzero(~sf.fit("gaussian", x, y).inliers).tolist() == [20]
+
+
+@pytest.mark.parametrize("ratio", [3, 10, 30])
+@pytest.mark.parametrize("name", ["circle", "cylinder", "plane"])
+def test_a_form_error_is_no_fault(name, ratio):
+    for seed in range(5):
+        rng = RNG(seed)
+        (u, v), noise = rng.uniform(0, 1, (2, 600)), rng.normal(0, 0.003 / ratio, 600)
+        radius, turn = 12.5 + 0.003 * np.cos(6 * np.pi * u) + noise, 2 * np.pi * u
+        ring = [radius * np.cos(turn), radius * np.sin(turn)]
+        bowed = [50 * u, 30 * v, 0.024 * (u - 0.5) ** 2 + noise]
+        columns = {"circle": ring, "cylinder": [*ring, 30 * v], "plane": bowed}[name]
+        assert sf.fit(name, np.column_stack(columns)).n_inliers == 600
+
+
+@pytest.mark.parametrize("size", [5, 6, 7, 10, 30])
+def test_one_wild_value_on_an_exact_line_is_set_aside(size):
+    x = np.arange(size)
+    for row in range(size):
+        fit = sf.fit("linear", x, 1 + 2 * x + 500 * (x == row))
+        assert fit.params == pytest.approx({"intercept": 1, "slope": 2})
+        assert list(np.flatnonzero(~fit.inliers)) == [row]

@@ -10,14 +10,18 @@ from steadfit.optim.job import Job
 from steadfit.optim.passes import residuals_of
 from steadfit.optim.setup import take_sample
 
+NOTICEABLE = 1.1  # the least growth of an error that is worth making
 POINTS = 512  # a budget: they give a shift to a few percent
 NOISY = 0.03  # noise over a radius of curvature, from which the bias is allowed for
 LEAST_NOISE = 0.005  # of the extent: a shape would have to be small indeed to be noisy with less
 
 
 @kernel
-def _cover(job: Job, points: Points, params: Vec, change: Vec, whitener: Mat, root: Mat) -> float:
-    """Widen `root` by the move of the fit that this change in the residuals would cause."""
+def _cover(job: Job, points: Points, params: Vec, change: Vec, whitener: Mat, root: Mat) -> bool:
+    """Widen `root` by the move of the fit that this change in the residuals would cause.
+
+    A move that would hardly change the errors is left out, and the result is then False.
+    """
     rank, size = root.rows, change.size
     rows, move = matrix(job.arena, rank + 2, size), matrix(job.arena, 1, rank)
     weighted_rows(job, points, job.estimate.loss, params, rows)
@@ -25,14 +29,19 @@ def _cover(job: Job, points: Points, params: Vec, change: Vec, whitener: Mat, ro
     multiply(change, change, rows[rank + 1])
     apply(move[0], rows[:rank], change)
     scale(move[0], move[0], job.problem.rows / (size + job.work.repeats))
-    if not dot(move[0], move[0]) < math.inf:
-        return 1.0
-    return widen(job.arena, root, whitener, move)
+    wider = matrix(job.arena, root.rows, root.cols)
+    copy_matrix(wider, root)
+    if not (
+        dot(move[0], move[0]) < math.inf and widen(job.arena, wider, whitener, move) > NOTICEABLE
+    ):
+        return False
+    copy_matrix(root, wider)
+    return True
 
 
 @kernel
-def cover_alternative(job: Job, params: Vec, whitener: Mat, root: Mat) -> float:
-    """Add the squared distance to the alternative, times the doubt. Returns the errors' growth."""
+def cover_alternative(job: Job, params: Vec, whitener: Mat, root: Mat) -> bool:
+    """Add the squared distance to the alternative, times the doubt. Returns whether it did."""
     sample = job.work.sample
     change, own = vector(job.arena, sample.coords.cols), vector(job.arena, sample.coords.cols)
     residuals_of(job, sample, job.estimate.alternative, change)
@@ -43,11 +52,11 @@ def cover_alternative(job: Job, params: Vec, whitener: Mat, root: Mat) -> float:
 
 
 @kernel
-def cover_curvature_bias(job: Job, params: Vec, whitener: Mat, root: Mat) -> float:
+def cover_curvature_bias(job: Job, params: Vec, whitener: Mat, root: Mat) -> bool:
     """Noise along a curved surface adds s^2 / 2 times the distance's Laplacian to each residual.
 
     The data cannot show whether the noise has that component, so the bias is covered by the errors
-    and not subtracted. Returns their growth.
+    and not subtracted. Returns whether they grew.
     """
     model, noise, sample, moved = (
         job.problem.model,
@@ -60,7 +69,7 @@ def cover_curvature_bias(job: Job, params: Vec, whitener: Mat, root: Mat) -> flo
         or is_set(model.closed_form)
         or is_set(model.second_component)
     ):
-        return 1.0
+        return False
     take_sample(job, POINTS, sample)
     size = sample.coords.cols
     bias, nudged = filled(job.arena, size, 0.0), vector(job.arena, size)
@@ -79,8 +88,6 @@ def cover_curvature_bias(job: Job, params: Vec, whitener: Mat, root: Mat) -> flo
     for i in range(size):
         count += abs(bias[i]) > 0.5 * NOISY * (model.dims - 1) * noise
     if 2 * count < size:
-        return 1.0
-    scale(
-        bias, bias, math.sqrt(0.5)
-    )  # a 95% interval then reaches the corrected answer, and beyond
+        return False
+    scale(bias, bias, math.sqrt(0.5))  # a 95% interval then reaches past the corrected answer
     return _cover(job, sample, params, bias, whitener, root)

@@ -41,7 +41,6 @@ EVEN_POINTS = 1024  # from which `auto` would have seen noise that is uneven eno
 SPOILT = 0.05  # of the points: with fewer outliers, they add nothing to the errors
 MOST_INFLATION = 2.0  # what outliers make of a robust estimate of the noise, short of half
 FEW_SPARE = 5.0  # points, at which half the textbook covariance is added to the sandwich
-NOTICEABLE = 1.1  # the growth of an error that the summary mentions
 MOST_TRIMMING = 0.1  # of the variance: what a threshold of half a deviation leaves
 
 
@@ -144,9 +143,9 @@ def _allow_for_doubts(job: Job, params: Vec, whitener: Mat, root: Mat) -> None:
         estimate.inflation = allow_for_autocorrelation(job, params, whitener, root)
     elif not model.is_curve and estimate.summary[KEPT] >= FEWEST_INLIERS:
         allow_for_correlation(job, params, whitener, root)
-    if estimate.alternative.size and cover_alternative(job, params, whitener, root) > NOTICEABLE:
+    if estimate.alternative.size and cover_alternative(job, params, whitener, root):
         estimate.findings |= TWO_ANSWERS
-    if not model.is_curve and cover_curvature_bias(job, params, whitener, root) > NOTICEABLE:
+    if not model.is_curve and cover_curvature_bias(job, params, whitener, root):
         estimate.findings |= CURVATURE_BIAS
 
 

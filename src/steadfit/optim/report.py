@@ -212,7 +212,11 @@ def write_report(job: Job, params: Vec, objective: Objective, layout: Layout, ou
     is_too_low = (model.is_linear or is_built_in_shape) and rank <= model.least_rank
     if rank < dof and (is_too_low or (is_built_in_shape and model.least_rank == 0)):
         return DEGENERATE
-    if rank < dof and model.is_curve and not has_varying_x(job):
+    # Rounding can hide that the derivatives of a nonlinear curve are dependent.
+    is_suspect = rank < dof or (
+        not model.is_linear and dof > job.problem.constraints.freedom_taken + 1
+    )
+    if is_suspect and model.is_curve and not has_varying_x(job):
         return DEGENERATE
     if model.uses_anchor:
         scale(

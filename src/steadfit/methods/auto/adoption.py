@@ -16,6 +16,7 @@ from steadfit.methods.auto.minority import FLAT_POINTS
 from steadfit.methods.auto.selection import Choice
 from steadfit.methods.auto.weighting import should_weight
 from steadfit.numerics.vectors import HUGE, clamp, copy, fill, total
+from steadfit.optim.block_jackknife import is_correlated_at_a_glance
 from steadfit.optim.findings import CENSORED, LACK_OF_FIT, LONG_TAILS
 from steadfit.optim.job import Job, Loss, is_nonlinear_curve
 from steadfit.optim.losses import FARTHEST, SQUARES, TRIMMED
@@ -40,7 +41,7 @@ def _limits(job: Job, sample: Points, choice: Choice, params: Vec, loss: Loss) -
     residuals, z, judged = vector(job.arena, size), vector(job.arena, size), vector(job.arena, size)
     standardised_residuals(job, sample, choice.robust, residuals, judged)
     standardised_residuals(job, sample, params, residuals, z)
-    high = low = 0.0
+    high = low = job.work.resolution
     over = under = HUGE
     for i in range(size):
         if -gap.below <= judged[i] <= gap.above:
@@ -112,7 +113,8 @@ def _place_threshold(job: Job, choice: Choice, params: Vec) -> None:
         job.estimate.loss.noise = max(0.5 * best.noise, choice.scoring.rounding)
     separate(job, points, params, share, vector(job.arena, points.coords.cols))
     loss = job.estimate.loss
-    if job.estimate.is_uneven and not job.problem.model.is_curve:
+    is_rough = job.estimate.is_uneven and not job.problem.model.is_curve
+    if is_rough and is_correlated_at_a_glance(job, params):
         # A chance of being an inlier needs one level of noise, and would cut off the rougher parts.
         loss.kind, loss.threshold = TRIMMED, loss.tuning
 

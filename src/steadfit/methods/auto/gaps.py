@@ -11,6 +11,7 @@ from steadfit.jit import Struct, Vec, hot, kernel, stack_matrix
 from steadfit.jit.intrinsics import shift_right, to_bits
 from steadfit.methods.auto.hypothesis import ROUNDING_NOISE, Scoring
 from steadfit.numerics.chance import log_choose
+from steadfit.numerics.order import select
 from steadfit.numerics.vectors import HUGE, fill
 
 TAIL_INDEX = 3.0  # between a Student t with four degrees of freedom and a lognormal's shoulder
@@ -26,9 +27,9 @@ class Gap(Struct):
 
     above: float
     below: float
-    nearest: float  # the least gross residual's size
     count: float  # of gross residuals
     evidence: float  # in nats
+    typical: float  # the median size of the gross residuals
     likelihood: float  # of the split, and of the gross residuals as uniform over their own range
 
 
@@ -54,7 +55,7 @@ def _scan(scoring: Scoring, side: float, noise: float, gap: Gap) -> float:
     least = max(max(2.5 * noise, step), max(3.0 * scoring.stated, OFF_MASS * scoring.ties.distance))
     _histogram(scoring.z, side, least, counts, lows, highs)
     beyond, nearest, farthest = 0.0, HUGE, 0.0
-    best, limit, count, width, closest = SIGNIFICANT, math.inf, 0.0, 0.0, HUGE
+    best, limit, count, width = SIGNIFICANT, math.inf, 0.0, 0.0
     for k in range(BINS - 1, -2, -1):
         if k >= 0 and counts[k] == 0.0:
             continue
@@ -65,11 +66,10 @@ def _scan(scoring: Scoring, side: float, noise: float, gap: Gap) -> float:
             evidence = min(TAIL_INDEX * beyond * ratio, max(by_chance, 0.0) + size * ratio / 8.0)
             if evidence > best:
                 best, count, limit = evidence, beyond, math.sqrt(nearest) * math.sqrt(inner)
-                closest, width = nearest, max(farthest - nearest, nearest / beyond)
+                width = max(farthest - nearest, nearest / beyond)
         if k >= 0:
             beyond, nearest, farthest = beyond + counts[k], lows[k], max(farthest, highs[k])
     if count:
-        gap.nearest = min(gap.nearest, closest)
         gap.count, gap.evidence = gap.count + count, gap.evidence + best
         gap.likelihood += count * math.log(count / (size * width))
     return limit
@@ -79,9 +79,13 @@ def _scan(scoring: Scoring, side: float, noise: float, gap: Gap) -> float:
 def find_gap(scoring: Scoring, noise: float, gap: Gap) -> None:
     """Fill `gap` from the residuals in `scoring`, whose majority has this noise."""
     gap.count = gap.evidence = gap.likelihood = 0.0
-    gap.nearest = HUGE
     gap.above, gap.below = _scan(scoring, 1.0, noise, gap), _scan(scoring, -1.0, noise, gap)
     rest = scoring.z.size - gap.count
     if gap.count > MOST * scoring.z.size:
         gap.above, gap.below, gap.count, gap.evidence = math.inf, math.inf, 0.0, 0.0
     gap.likelihood += rest * math.log(rest / scoring.z.size)
+    sizes, count = scoring.weight, 0
+    for i in range(scoring.z.size if gap.count else 0):
+        sizes[count] = abs(scoring.z[i])
+        count += not -gap.below <= scoring.z[i] <= gap.above
+    gap.typical = select(sizes[:count], (count - 1) // 2) if count else HUGE

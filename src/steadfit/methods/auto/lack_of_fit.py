@@ -3,22 +3,29 @@
 Rows are outliers only if the model fits the others. If the residuals of the inliers and of the
 outliers alike vary smoothly along the model, and least squares stays near all the points, the
 outliers are only where the misfit is largest. This is judged along curves of one x and along
-outlines in the plane. On a surface, a low object could not be told from a misfit.
+outlines in the plane. On a surface a low object is smooth too, so there only a form error is
+recognised: a departure that is slight, spread over the part, and continuous with the inliers.
 """
 
 import math
 
-from steadfit.jit import Vec, kernel, release
+from steadfit.jit import Mat, Vec, hot, kernel, release
 from steadfit.methods.auto.diagnostics import is_correlated
 from steadfit.methods.auto.hypothesis import Hypothesis, Scoring
 from steadfit.methods.auto.likelihood import explain
+from steadfit.methods.auto.minority import EDGE
 from steadfit.numerics.order import order_by
-from steadfit.numerics.vectors import copy, dot, largest_size, total
+from steadfit.numerics.vectors import HUGE, copy, dot, fill, largest_size, total
 from steadfit.optim.job import Job
+from steadfit.optim.noise import standardised_residuals
 
 SMOOTH = 0.25  # of the outliers' squares: what their differences from a neighbour may come to
 ABRUPT = 0.3  # of a residual: a step to its neighbour that is larger is no smooth departure
 SOMEWHAT = 0.2  # of half the data's range: the most that least squares may miss by, in the RMS
+SLIGHT = 0.01  # the same, for a form error
+SPREAD = 6.0  # the most that its outliers' mean square under least squares exceeds the inliers'
+CONTINUOUS = 0.05  # of the inliers or the outliers: the fewest just outside the band, with no step
+PROBES = 64  # a budget: the outliers whose nearest neighbour is looked for
 
 
 @kernel
@@ -47,9 +54,51 @@ def has_correlated_inliers(job: Job, scoring: Scoring, hypothesis: Hypothesis) -
     return is_correlated(job, along, values)
 
 
+@hot
+def _nearest_other(coords: Mat, point: int, squares: Vec) -> int:
+    fill(squares, 0.0)
+    for k in range(coords.rows):
+        row, own = coords[k], coords[k, point]
+        for i in range(squares.size):
+            squares[i] += (row[i] - own) * (row[i] - own)
+    nearest, least = point, HUGE
+    for i in range(squares.size):
+        if 0.0 < squares[i] < least:
+            nearest, least = i, squares[i]
+    return nearest
+
+
 @kernel
-def is_lack_of_fit(job: Job, scoring: Scoring, hypothesis: Hypothesis, plain_noise: float) -> bool:
-    """Whether a hypothesis's outliers are a misfit. `plain_noise` is that of least squares."""
+def _is_form_error(job: Job, scoring: Scoring, hypothesis: Hypothesis, plain: Vec) -> bool:
+    """Whether a shape's outliers are only the far side of its lobes, its bow or its taper."""
+    explain(job, scoring, hypothesis)
+    z, off_plain = scoring.z, scoring.density
+    standardised_residuals(job, scoring.points, plain, scoring.residuals, off_plain)
+    outliers = flank = inner = outer = 0.0
+    for i in range(z.size):
+        is_out, square = abs(z[i]) > EDGE * hypothesis.noise, off_plain[i] * off_plain[i]
+        outliers += is_out
+        flank += is_out and abs(z[i]) < 2.0 * EDGE * hypothesis.noise
+        inner, outer = inner + (0.0 if is_out else square), outer + (square if is_out else 0.0)
+    inliers = z.size - outliers
+    if outer * inliers >= SPREAD * inner * outliers or flank < CONTINUOUS * min(inliers, outliers):
+        return False
+    probes, squares, differences = 0, 0.0, 0.0
+    for i in range(z.size):
+        if abs(z[i]) > EDGE * hypothesis.noise and probes < PROBES:
+            step = z[i] - z[_nearest_other(scoring.points.coords, i, off_plain)]
+            probes, squares, differences = probes + 1, squares + z[i] * z[i], differences + step**2
+    return differences < SMOOTH * squares
+
+
+@kernel
+def is_lack_of_fit(
+    job: Job, scoring: Scoring, hypothesis: Hypothesis, plain: Vec, plain_noise: float
+) -> bool:
+    """Whether a hypothesis's outliers are a misfit, given least squares and its noise."""
+    is_slight = not job.problem.model.is_curve and plain_noise < SLIGHT * scoring.extent
+    if is_slight and _is_form_error(job, scoring, hypothesis, plain):
+        return True
     if plain_noise > SOMEWHAT * scoring.extent * (1.0 if job.problem.model.is_curve else 0.5):
         return False
     if not has_correlated_inliers(job, scoring, hypothesis):

@@ -314,7 +314,7 @@ def _compare_wide(job: Job, choice: Choice, robust_noise: float, noise: float) -
         _best_without_outliers(job, scoring, choice.plain, choice, best)
         choice.is_textbook = not (best.has_tails or best.variance.is_varied)
         _best_with_clutter(job, choice, core, other)
-    if other.score > best.score and is_lack_of_fit(job, scoring, other, noise):
+    if other.score > best.score and is_lack_of_fit(job, scoring, other, choice.plain, noise):
         choice.is_lack_of_fit, choice.is_textbook = True, False
     elif other.score > -HUGE:
         lead = best.score - other.score
@@ -357,7 +357,7 @@ def _compare(job: Job, choice: Choice, robust_noise: float, wants_tightest: bool
         return
     if not is_searched:
         _try_band(job, choice, wants_tightest, band)
-    if band.score > best.score and not is_lack_of_fit(job, scoring, band, noise):
+    if band.score > best.score and not is_lack_of_fit(job, scoring, band, plain, noise):
         choice.lead, choice.alternative = band.score - best.score, best.params
         choice.is_textbook = choice.is_vague = False
         assign(best, band)
@@ -441,7 +441,7 @@ def _lead_of_gap(job: Job, behind_gap: Choice, whole: Choice, noise: float) -> f
     whole.plain = vector(job.arena, whole.robust.size)
     copy(whole.plain, job.work.searched if is_nonlinear_curve(job) else whole.robust)
     is_near = fit_plainly(job, whole.scoring, whole.plain) < SOMEWHAT * whole.scoring.extent
-    if is_nonlinear_curve(job) and is_near and largest_step(job, whole.scoring) < 0.5 * gap.nearest:
+    if is_nonlinear_curve(job) and is_near and largest_step(job, whole.scoring) < 0.5 * gap.typical:
         whole.is_lack_of_fit = True  # the curve can follow those points without a jump
         return -HUGE
     variance = behind_gap.best.variance
@@ -449,7 +449,7 @@ def _lead_of_gap(job: Job, behind_gap: Choice, whole: Choice, noise: float) -> f
         return -HUGE  # noise that grows over decades leaves gaps of its own
     if behind_gap.has_point_mass:  # then the scores are of different points
         return gap.evidence - DECISIVE
-    if gap.evidence > DECISIVE:
+    if gap.evidence > DECISIVE and not variance.is_varied:
         _best_without_outliers(job, whole.scoring, whole.plain, whole, best)
     else:
         _compare_wide(job, whole, noise, HUGE)
@@ -510,7 +510,8 @@ def choose(job: Job, sample: Points, wants_tightest: bool, choice: Choice) -> bo
                 choice.is_lack_of_fit = trial.is_lack_of_fit and lead == -HUGE
                 if lead < behind_gap.lead or behind_gap.alternative.size == 0:
                     behind_gap.lead, behind_gap.alternative = lead, trial.plain
-            if lead > 0.0:
+            # Beside a minority, the points that were split off could hold a larger structure.
+            if lead > 0.0 and (behind_gap.best.inliers >= gap.count or behind_gap.has_point_mass):
                 assign(choice, behind_gap)
                 return True
     _compare_beside_point_mass(job, choice, noise, wants_tightest)
