@@ -74,7 +74,9 @@ LABEL_PRICE = math.log(2.0)  # to say which of two regions a point is in
 # but one, over its correlated residuals, which is tuned on tree crowns and stereo artefacts.
 LEAST_BREADTHS = 4.0, 5.0
 CLEARANCE = 5.0  # deviations of the noise, within which a shape may not meet itself again
-UNROLLED = 1.4  # the turning from which a shape is broader than it looks. Derived for a whole tube
+# The turning from which a surface is broader than it looks. It gains a little more than unrolling
+# gives, since chance hardly makes a whole tube. Tuned on a tree's stem and on pipes.
+UNROLLED = 1.4
 LEAST_TURNING = 0.44  # radians, or 25 degrees: a real surface that turns less is a warped flat one
 LEAST_UNASKED = 1.1  # the same for a rough shape that was not asked for. A low pyramid turns less
 WHITE = 0.1  # the correlated share of the variance, up to which a shape is taken to fit truly
@@ -408,7 +410,7 @@ def assess(job: Job, cloud: Cloud, labelling: Labelling, candidate: Candidate) -
     )
     candidate.slimness = (
         candidate.breadth
-        * (1.0 if is_curve else max(candidate.turning / UNROLLED, 1.0))
+        * (1.0 if is_curve else max(candidate.turning / UNROLLED, 1.0) ** 1.5)
         / math.sqrt(variance + 1e-300)
     )
     least_turning = (

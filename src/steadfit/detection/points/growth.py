@@ -8,6 +8,7 @@ from steadfit.detection.points.criterion import (
     AXES_POINTS,
     BAND,
     FLANK,
+    WHITE,
     assess,
     fit_mixture,
     weigh_evidence,
@@ -91,7 +92,8 @@ def _is_duplicate(labelling: Labelling, candidate: Candidate, seeds: int) -> boo
         return False
     region = labelling.regions[leader]
     if (
-        region[COUNT] > FAR_LARGER * seeds
+        labelling.correlated > WHITE
+        and region[COUNT] > FAR_LARGER * seeds
         and region[NOISE] < 4.0 * candidate.noise
         and not candidate.is_fresh
     ):

@@ -25,7 +25,7 @@ from steadfit.detection.points.graph import NEIGHBOURS, Graph
 from steadfit.detection.points.growth import ROUGHEST, Consensus, find_seed, grow, next_flat
 from steadfit.detection.points.kinds import Kind
 from steadfit.detection.points.partition import MOST_NOISE, Partition, Region, bridges_gaps
-from steadfit.detection.points.records import COUNT, FREE, IGNORED, NOISE
+from steadfit.detection.points.records import COUNT, FREE, IGNORED, NOISE, PRICE
 from steadfit.detection.points.scene import SLIMMEST
 from steadfit.detection.points.support import count_smooth_links, list_members
 from steadfit.detection.points.tree import Indices, KdTree
@@ -223,7 +223,9 @@ def _regrow(
     candidate.noise = partition.noise(region)
     new = _try(partition, region.kind, members, by_cells, 1)
     is_same = candidate.evidence > 0 and abs(candidate.count / len(members) - 1) < ALIKE
-    if new is None and (is_same or not partition.is_certain(region)):
+    is_unpaid = region.evidence < partition.table.item(region.label, PRICE)
+    has_run_off = candidate.noise >= candidate.most_noise and not partition.is_certain(region)
+    if new is None and (is_same or is_unpaid or has_run_off):
         partition.remeasure(region, by_cells)
     return new
 

@@ -4,7 +4,13 @@ import numpy as np
 
 from steadfit.data.arrays import Floats
 from steadfit.detection.points.assignment import Assignment, Choices
-from steadfit.detection.points.criterion import borrowed_share, design_effect, least_slimness
+from steadfit.detection.points.criterion import (
+    MOST_WARP,
+    PRECISE,
+    borrowed_share,
+    design_effect,
+    least_slimness,
+)
 from steadfit.detection.points.fitting import refit
 from steadfit.detection.points.growth import FINAL_POINTS, SETTLED
 from steadfit.detection.points.partition import TAIL, Partition, bridges_gaps
@@ -27,10 +33,15 @@ def _delete_unpaid(partition: Partition, choices: Choices, costs: Floats) -> Non
     (best, second), table = choices.labels, partition.table
     points = np.flatnonzero(best != FREE)
     own, gains, pooled = best[points], np.zeros(len(table)), partition.labelling
+    # A thick flat that is far rougher than the scene's other shapes only runs through objects.
+    usual = np.median(table[own, NOISE]) if len(own) else 0.0
     for one in partition.alive():
         correlated = borrowed_share(pooled.correlated, pooled.design_effect, one.kind.is_flat)
         is_remnant = partition.count(one) < REMNANT * one.first_count
-        if not is_remnant and one.slimness > least_slimness(correlated, one.kind.dof):
+        is_slab = (
+            one.kind.is_flat and one.slimness < PRECISE and partition.noise(one) > MOST_WARP * usual
+        )
+        if not (is_remnant or is_slab) and one.slimness > least_slimness(correlated, one.kind.dof):
             gains[one.label] = table.item(one.label, GAIN) / design_effect(
                 pooled.design_effect, one.kind.is_flat, one.slimness
             )
