@@ -13,7 +13,7 @@ from steadfit.detection.groups import Groups
 from steadfit.detection.points import proposals
 from steadfit.detection.points.assignment import Assignment, Share
 from steadfit.detection.points.conclusion import conclude, covered_size, obeys
-from steadfit.detection.points.criterion import turning_of
+from steadfit.detection.points.criterion import WHITE, turning_of
 from steadfit.detection.points.gaps import split_at_gaps, split_lines
 from steadfit.detection.points.kinds import Kind, open_kinds
 from steadfit.detection.points.merging import Shape, adjacent, merge
@@ -34,10 +34,12 @@ def _search(partition: Partition, kinds: Sequence[Kind]) -> None:
     """Add to a partition the shapes among its free points."""
     for kind in kinds:
         if kind.is_flat and not kind.is_space_curve:
-            regions = proposals.grow_flats(partition, kind)
+            regions = proposals.grow_flats(partition, kind, True)
             transfer(partition, True)
             transfer(partition, True)
             proposals.challenge(partition, regions, kinds)
+            if partition.labelling.correlated < WHITE:  # a narrow face has no trustworthy normals
+                proposals.challenge(partition, proposals.grow_flats(partition, kind, False), kinds)
     partition.pool_correlation()
     transfer(partition)
     proposals.search_by_consensus(partition, kinds)

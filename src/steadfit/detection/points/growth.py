@@ -195,7 +195,7 @@ def next_flat(
         is_paying = False
         if count >= FEWEST_FREE:
             refit(job, cloud, near[:count], count, candidate.params)
-            candidate.noise, candidate.is_cautious = 1.2 * cloud.roughness[seed], True
+            candidate.noise = 1.2 * cloud.roughness[seed]
             grow(job, cloud, labelling, candidate, near[:count], False)
             is_paying = assess(job, cloud, labelling, candidate) and weigh_move(
                 cloud, labelling, candidate

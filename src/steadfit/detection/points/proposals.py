@@ -126,11 +126,12 @@ def _try(
     return None
 
 
-def grow_flats(partition: Partition, kind: Kind) -> list[Region]:
+def grow_flats(partition: Partition, kind: Kind, is_cautious: bool) -> list[Region]:
     """Cover what can be covered with flat regions, from the flattest neighbourhoods on."""
     scene, regions = partition.scene, []
     seeds, is_tried, place = scene.flattest_first(), np.zeros(scene.size, bool), -1
     partition.start(kind)
+    partition.candidate.is_cautious = is_cautious
     views = kind.job, scene.cloud, partition.labelling, partition.candidate
     while (place := next_flat(*views, seeds, is_tried, place + 1)) >= 0:
         regions.append(partition.accept(kind, False, 0))
