@@ -161,10 +161,11 @@ def test_the_result_is_shown_kept_and_drawn():
     assert len(ax.containers) == 1  # the error bars
 
 
-def test_a_needle_is_drawn_to_its_top():
+@pytest.mark.parametrize("name", ["gaussian", "peaks"])
+def test_a_needle_is_found_and_drawn_to_its_top(name):
     x = np.arange(30_000.0)
     y = 50 * np.exp(-((x - 12_345) ** 2) / 8) + np.random.default_rng(0).normal(size=x.size)
-    ax = sf.fit("gaussian", x, y).plot(Figure().add_subplot())
+    ax = sf.fit(name, x, y).plot(Figure().add_subplot())
     (curve,) = (line for line in ax.lines if line.get_label() == "fit")
     assert 47 < curve.get_ydata().max() < ax.get_ylim()[1]
 

@@ -48,6 +48,7 @@ class Trace(NamedTuple):
 
     coords: Floats  # a row of x and one of y
     weight: Floats  # of mean 1
+    is_averaged: bool = False  # over runs of rows, so that one point may hold a whole peak
 
     @property
     def span(self) -> float:
@@ -108,11 +109,12 @@ def trace_of(rows: Rows, options: dict[str, Any], name: str, fewest: int) -> Tra
     is_kept = ~find_spikes(y, np.sqrt(weight))
     is_kept[[0, -1]] |= x[is_kept][0] == x[is_kept][-1]
     x, y, weight = x[is_kept], y[is_kept], weight[is_kept]
-    if x.size > MOST_POINTS:
+    is_averaged = x.size > MOST_POINTS
+    if is_averaged:
         starts = np.arange(0, x.size, -(-x.size // MOST_POINTS))
         sums = [np.add.reduceat(part, starts) for part in (weight * (x - x[0]), weight * y, weight)]
         x, y, weight = x[0] + sums[0] / sums[2], sums[1] / sums[2], sums[2]
-    return Trace(np.array([x, y]), weight / weight.mean())
+    return Trace(np.array([x, y]), weight / weight.mean(), is_averaged)
 
 
 class _Memory(Struct):
@@ -165,7 +167,7 @@ class Draft(NamedTuple):
 
     def act(self, action: int, first: int = 0) -> "Draft":
         """The draft after an action. The values of a peak that is added begin at `first`."""
-        coords, weight = self.trace
+        coords, weight, _ = self.trace
         if action == FIND:  # a survey takes its first points for a random sample
             order = np.random.default_rng(0).permutation(weight.size)
             coords, weight = coords.take(order, axis=1), weight[order]

@@ -80,6 +80,8 @@ class _Search:
         self.is_broadened = BROADENING in TERMS[asked.shape].roles
         self.x, y = trace.coords
         self.extent, self.threshold = float(np.ptp(y)), 2 * math.log(y.size) + MARGIN
+        # Among few points the variance is itself in doubt: the first term of Student's correction.
+        self.threshold *= 1 + self.threshold / (2 * max(y.size - 2 * self.size, 1))
         self.n_knots, self.knots = asked.n_knots, asked.knots
         if asked.n_knots and asked.knots is None:
             few = max(y.size // 4, 2) if asked.has_usual_knots else asked.n_knots
@@ -437,7 +439,7 @@ def settle_peaks(asked: PeaksFamily, rows: Rows, options: dict[str, Any]) -> Sum
     search, draft = _choose_sign(finder, trace, options, count)
     for _ in range(CLEANINGS):
         is_kept = ~search.spikes(draft)
-        if is_kept.all():
+        if is_kept.all() or trace.is_averaged:
             break
         trace = Trace(trace.coords.compress(is_kept, axis=1), trace.weight[is_kept])
         search, draft = _choose_sign(finder, trace, options, count)
