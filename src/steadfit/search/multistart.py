@@ -449,6 +449,8 @@ def find_start(job: Job, params: Vec) -> int:
     model, sample, found = job.problem.model, stack(Points), job.work.searched
     if not job.work.is_searched:
         size = max(max(job.problem.rows >> 4, LEAST_POINTS), PEAK_POINTS * count_peaks(model.guide))
+        if model.guide.is_settled and count_peaks(model.guide):
+            size = MOST_POINTS  # they were found among all the rows, and a sample may miss one
         take_sample(job, min(size, MOST_POINTS), sample)
         for k in range(model.dof):
             found[k] = 1.0
