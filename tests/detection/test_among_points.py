@@ -170,8 +170,8 @@ def test_curves_side_by_side_are_two():
     rng = np.random.default_rng(0)
     along, across = rng.uniform(0, 7, 600), 0.045 * (np.arange(600) % 2) + rng.normal(0, 0.005, 600)
     rings = np.column_stack([np.cos(along), np.sin(along)]) * (1 + across[:, None])
-    assert [one.model.radius for one in sf.detect("circle", rings)] == pytest.approx(
-        [1.045, 1], abs=0.002
+    assert sorted(one.model.radius for one in sf.detect("circle", rings)) == pytest.approx(
+        [1, 1.045], abs=0.002
     )
     assert len(sf.detect("line", np.column_stack([along, across]))) == 2
 

@@ -74,7 +74,7 @@ LABEL_PRICE = math.log(2.0)  # to say which of two regions a point is in
 # but one, over its correlated residuals, which is tuned on tree crowns and stereo artefacts.
 LEAST_BREADTHS = 4.0, 5.0
 CLEARANCE = 5.0  # deviations of the noise, within which a shape may not meet itself again
-# The turning from which a surface is broader than it looks. It gains a little more than unrolling
+# The turning from which a surface is broader than it looks. It gains more than unrolling
 # gives, since chance hardly makes a whole tube. Tuned on a tree's stem and on pipes.
 UNROLLED = 1.4
 LEAST_TURNING = 0.44  # radians, or 25 degrees: a real surface that turns less is a warped flat one
@@ -410,7 +410,7 @@ def assess(job: Job, cloud: Cloud, labelling: Labelling, candidate: Candidate) -
     )
     candidate.slimness = (
         candidate.breadth
-        * (1.0 if is_curve else max(candidate.turning / UNROLLED, 1.0) ** 1.5)
+        * (1.0 if is_curve else max(candidate.turning / UNROLLED, 1.0) ** 2)
         / math.sqrt(variance + 1e-300)
     )
     least_turning = (

@@ -228,6 +228,8 @@ def _regrow(
     has_run_off = candidate.noise >= candidate.most_noise and not partition.is_certain(region)
     if new is None and (is_same or is_unpaid or has_run_off):
         partition.remeasure(region, by_cells)
+        if is_same:  # caution may have cut off the tails of its noise
+            partition.table[region.label, NOISE] = max(candidate.noise, partition.noise(region))
     return new
 
 
