@@ -13,6 +13,8 @@ from steadfit.methods.auto.hypothesis import ROUNDING_NOISE, Scoring
 from steadfit.numerics.chance import log_choose
 from steadfit.numerics.order import select
 from steadfit.numerics.vectors import HUGE, fill
+from steadfit.optim.job import Job
+from steadfit.optim.noise import standardised_residuals
 
 TAIL_INDEX = 3.0  # between a Student t with four degrees of freedom and a lognormal's shoulder
 SIGNIFICANT = 7.0  # nats: a chance of about 1 in 1,000
@@ -87,5 +89,24 @@ def find_gap(scoring: Scoring, noise: float, gap: Gap) -> None:
     sizes, count = scoring.weight, 0
     for i in range(scoring.z.size if gap.count else 0):
         sizes[count] = abs(scoring.z[i])
-        count += not -gap.below <= scoring.z[i] <= gap.above
+        count += is_gross(gap, scoring.z[i])
     gap.typical = select(sizes[:count], (count - 1) // 2) if count else HUGE
+
+
+@kernel
+def is_gross(gap: Gap, z: float) -> bool:
+    """Whether a residual lies beyond the gap."""
+    return not -gap.below <= z <= gap.above
+
+
+@kernel
+def holds_under(job: Job, scoring: Scoring, gap: Gap, params: Vec) -> bool:
+    """Whether the points beyond the gap in `scoring` are still the farthest under another fit."""
+    z, inner, outer = scoring.weight, 0.0, HUGE
+    standardised_residuals(job, scoring.points, params, scoring.density, z)
+    for i in range(z.size):
+        if is_gross(gap, scoring.z[i]):
+            outer = min(abs(z[i]), outer)
+        elif (gap.above if z[i] > 0.0 else gap.below) < math.inf:
+            inner = max(abs(z[i]), inner)
+    return outer > inner

@@ -128,6 +128,6 @@ def largest_step(job: Job, scoring: Scoring) -> float:
 
 @kernel
 def is_smooth_misfit(job: Job, scoring: Scoring, noise: float) -> bool:
-    """Whether the residuals in `scoring`, of this deviation, are small and have no spike or jump."""
+    """Whether the residuals in `scoring`, of this deviation, are small, with no spike or jump."""
     is_small = noise < 0.5 * SOMEWHAT * scoring.extent
     return is_small and largest_step(job, scoring) < ABRUPT * largest_size(scoring.z)

@@ -12,8 +12,9 @@ import math
 
 from steadfit.data.blocks import Points
 from steadfit.jit import Struct, Vec, assign, filled, is_set, kernel, stack, vector
+from steadfit.methods.auto.batches import holds_for_batches, is_few_batches
 from steadfit.methods.auto.diagnostics import MANY, is_gaussian, is_scattered, is_uneven
-from steadfit.methods.auto.gaps import Gap, find_gap
+from steadfit.methods.auto.gaps import Gap, find_gap, holds_under, is_gross
 from steadfit.methods.auto.hypothesis import (
     BACKGROUND,
     FLAT_CLUTTER,
@@ -281,6 +282,7 @@ def _try_band(job: Job, choice: Choice, wants_tightest: bool, band: Hypothesis) 
         band.score -= MINORITY_PRICE * math.log(scoring.z.size)
         is_exact = band.noise < EXACT * scoring.rounding
         is_part = is_curve and not choice.is_vague and (is_exact or not spans_data(job, scoring))
+        is_part = is_part or (is_curve and is_few_batches(scoring))
         is_part = is_part or not determines_model(job, scoring, band.params)
         is_part = is_part or (is_curve and has_correlated_inliers(job, scoring, band))
         if is_part or not stands_apart(job, scoring, band, THIN):
@@ -437,14 +439,17 @@ def _score(job: Job, choice: Choice) -> float:
 @kernel
 def _lead_of_gap(job: Job, behind_gap: Choice, whole: Choice, noise: float) -> float:
     """The lead of the choice behind a gap over the best for all the points."""
-    gap, best = behind_gap.gap, whole.best
+    gap, best, variance = behind_gap.gap, whole.best, behind_gap.best.variance
+    scoring = whole.scoring
+    standardised_residuals(job, scoring.points, whole.robust, scoring.residuals, scoring.z)
+    if variance.is_varied and not holds_under(job, scoring, gap, behind_gap.best.params):
+        return -HUGE  # the robust fit, with its constant noise, had missed the noisy part
     whole.plain = vector(job.arena, whole.robust.size)
     copy(whole.plain, job.work.searched if is_nonlinear_curve(job) else whole.robust)
     is_near = fit_plainly(job, whole.scoring, whole.plain) < SOMEWHAT * whole.scoring.extent
     if is_nonlinear_curve(job) and is_near and largest_step(job, whole.scoring) < 0.5 * gap.typical:
         whole.is_lack_of_fit = True  # the curve can follow those points without a jump
         return -HUGE
-    variance = behind_gap.best.variance
     if variance.is_varied and variance.is_logarithmic and gap.evidence < DECISIVE:
         return -HUGE  # noise that grows over decades leaves gaps of its own
     if behind_gap.has_point_mass:  # then the scores are of different points
@@ -496,15 +501,18 @@ def choose(job: Job, sample: Points, wants_tightest: bool, choice: Choice) -> bo
     gap = behind_gap.gap
     if gap.count:
         for i in range(whole.z.size):
-            whole.chance[i] = -gap.below <= whole.z[i] <= gap.above
+            whole.chance[i] = not is_gross(gap, whole.z[i])
         is_plain = gap.evidence > DECISIVE and (
             not job.problem.model.is_curve or is_scattered(job, whole)
         )
+        may_be_batches = job.problem.model.is_curve and not holds_for_batches(whole, gap)
         if determines_model(job, whole, choice.robust):
             score_subset(job, whole, whole.chance, behind_gap.scoring)
             _compare_beside_point_mass(job, behind_gap, noise, wants_tightest)
             lead = gap.evidence
-            if not is_plain:
+            if may_be_batches and has_correlated_inliers(job, behind_gap.scoring, behind_gap.best):
+                lead = -HUGE
+            elif not is_plain:
                 assign(trial, choice)
                 lead = _lead_of_gap(job, behind_gap, trial, noise)
                 choice.is_lack_of_fit = trial.is_lack_of_fit and lead == -HUGE

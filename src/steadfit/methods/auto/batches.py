@@ -1,0 +1,42 @@
+"""Batches of replicates, each of which may have an offset of its own.
+
+The likelihood counts every row as independent, so a few batches that happen to line up would pass
+for a structure, and one that lies apart for many outliers. Here each batch counts once.
+"""
+
+from steadfit.jit import kernel
+from steadfit.methods.auto.gaps import SIGNIFICANT, Gap
+from steadfit.methods.auto.hypothesis import Scoring
+from steadfit.numerics.order import sort
+
+REPLICATES = 4.0  # rows to a value of x, from which the rows are batches
+MOST_BATCHES = 0.65  # a structure among outliers has some rows in a larger share of them than this
+
+
+@kernel
+def _count_batches(scoring: Scoring, least: float, most: float) -> float:
+    """The distinct values of x among the points whose chance of being an inlier is in a range."""
+    x, count, batches = scoring.weight, 0, 1.0
+    for i in range(x.size):
+        x[count] = scoring.points.coords[0, i]
+        count += least <= scoring.chance[i] <= most
+    sort(x[:count])
+    for k in range(1, count):
+        batches += x[k] != x[k - 1]
+    return batches
+
+
+@kernel
+def holds_for_batches(scoring: Scoring, gap: Gap) -> bool:
+    """Whether a gap is still significant if the outliers at one x count as one."""
+    return gap.evidence * _count_batches(scoring, 0.0, 0.5) / gap.count > SIGNIFICANT
+
+
+@kernel
+def is_few_batches(scoring: Scoring) -> bool:
+    """Whether the inliers in `scoring` are only some of the batches."""
+    held = _count_batches(scoring, 0.5, 1.0)
+    if REPLICATES * held > scoring.z.size * MOST_BATCHES:
+        return False
+    every = _count_batches(scoring, 0.0, 1.0)
+    return REPLICATES * every <= scoring.z.size and held <= MOST_BATCHES * every
