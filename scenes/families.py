@@ -52,7 +52,9 @@ def _fault(fault, seed):
 
 
 def _curve(size, seed):
-    return curve_scores.is_right(("gaussian", "exponential", "logistic", "sine")[seed % 4], seed, size)
+    return curve_scores.is_right(
+        ("gaussian", "exponential", "logistic", "sine")[seed % 4], seed, size
+    )
 
 
 def _short_arc(seed):
@@ -145,7 +147,11 @@ FAMILIES = {
         for name in ("linear", "circle", "five columns")
         for n in (10, 30, 200, 2000)
     },
-    **{f"{kind} kept, n = {n}": partial(_kept, kind, n) for kind in accuracy.NOT_OUTLIERS for n in (30, 500)},
+    **{
+        f"{kind} kept, n = {n}": partial(_kept, kind, n)
+        for kind in accuracy.NOT_OUTLIERS
+        for n in (30, 500)
+    },
     **{f"curve with {fault}": partial(_fault, fault) for fault in curves.FAULTS},
     **{f"curve, 30% outliers, n = {size}": partial(_curve, size) for size in (30, 100)},
     "short arc in clutter": _short_arc,

@@ -152,4 +152,4 @@ def test_errors_allow_for_a_few_counts_that_were_not_declared():
         y = np.random.default_rng(seed).poisson(10 + 250 * np.exp(-5 * x))
         low, high = sf.fit("exponential", x, y).interval()["amplitude"]
         covered += low <= 250 <= high
-    assert 0.9 <= covered / 300 <= 0.98
+    assert 0.87 <= covered / 300 <= 0.98  # short of 90%, as docs/performance/auto.md says

@@ -103,12 +103,11 @@ def _correlated_moves(job: Job, rows: Mat, order: Ints, gain: float, moves: Mat)
         white, trace = white + dot(pooled[j], pooled[j]), trace + covariance[j, j]
     # The covariance of independent residuals is counted already.
     share = 1.0 - white * length * dot(rows[rank], rows[rank]) / (order.size - rank) / trace
-    job.estimate.stretches = max(count * white * autocovariance[0] / trace - 0.5 * rank, 3.0)
+    job.estimate.error_freedom = max(count * white * autocovariance[0] / trace - 0.5 * rank, 3.0)
     fill_matrix(moves, 0.0)
     cholesky(moves, covariance)
     for j in range(rank):
         scale(moves[j], moves[j], gain * math.sqrt(max(share, 0.0)) / length)
-    job.estimate.stretches *= share > 0.0
     return share > 0.0
 
 
@@ -187,6 +186,7 @@ def allow_for_autocorrelation(job: Job, params: Vec, whitener: Mat, root: Mat) -
         and _is_correlated(job, rows[rank], order)
     ):
         whiten_rows(job.arena, whitener, rows)
+        before = job.estimate.error_freedom
         if _correlated_moves(job, rows, order, job.problem.rows / (size + job.work.repeats), moves):
             wider = matrix(job.arena, rank, rank)
             copy_matrix(wider, root)
@@ -194,7 +194,9 @@ def allow_for_autocorrelation(job: Job, params: Vec, whitener: Mat, root: Mat) -
             if growth > MATERIAL:
                 copy_matrix(root, wider)
             else:
-                growth, job.estimate.stretches = 1.0, 0.0
+                growth = 1.0
+        if growth == 1.0 or 0.0 < before < job.estimate.error_freedom:
+            job.estimate.error_freedom = before
     for j in range(rank):
         scale(root[j], root[j], max(factor / growth, 1.0))
     return max(factor, growth) if max(factor, growth) > 1.0 else 0.0

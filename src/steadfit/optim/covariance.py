@@ -30,7 +30,7 @@ from steadfit.optim.job import Job
 from steadfit.optim.losses import MIXTURE, SQUARES, TRIMMED
 from steadfit.optim.noise import known_noise
 from steadfit.optim.passes import run_pass
-from steadfit.optim.sandwich import robust_sandwich
+from steadfit.optim.sandwich import effective_freedom, robust_sandwich
 from steadfit.optim.tally import CURVATURE, INLIERS, KEPT, MEAT, PULL, USED, tally_matrix
 
 CANCELLED = 1e-12  # of the sum of its terms' sizes: a sum that is only their rounding error
@@ -177,10 +177,12 @@ def covariance_root(job: Job, params: Vec, root: Mat) -> float:
         factor = _stated_factor(job, factor, softness)
     elif loss.kind not in (SQUARES, TRIMMED, MIXTURE) and equations == 1.0 and is_spare:
         robust_sandwich(job, params, root)
-        factor = 1.0
+        factor, job.estimate.error_freedom = 1.0, effective_freedom(job, params, whitener)
     elif job.estimate.is_uneven or (is_in_space and summary[KEPT] >= TWO_WAY_POINTS * fitted):
         _sandwich(job, params, root, deviation**2 / (1.0 + (freedom / FEW_SPARE) ** 2))
         factor = softness
+        if job.problem.model.dims > 2:  # among several columns, few rows may inform each
+            job.estimate.error_freedom = effective_freedom(job, params, whitener)
     for j in range(root.rows):
         scale(root[j], root[j], factor)
     if job.estimate.doubts_independence and root.rows == root.cols and factor >= 0.0:

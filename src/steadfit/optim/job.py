@@ -211,7 +211,7 @@ class Estimate(Struct):
     is_uneven: bool  # the noise varies, so the errors need the sandwich estimate
     doubts_independence: bool  # the errors are to allow for correlated neighbours, if there are any
     inflation: float  # how many times larger that made them; 0 if it did not
-    stretches: float  # the independent runs of residuals that they then rest on
+    error_freedom: float  # if not 0, their degrees of freedom
     is_adrift: bool  # the cost is level along a valley, and has no minimum there
     is_vague: bool  # the fit is hardly narrower than the data
     findings: int  # the flags of `steadfit.optim.findings`

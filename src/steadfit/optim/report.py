@@ -65,7 +65,7 @@ FITTED = 21  # the effective number of free parameters
 L1, L2 = 22, 23  # the penalties
 EXCHANGEABLE = 24  # see `Estimate.exchangeable`
 FINDINGS = 25  # the flags of `steadfit.optim.findings`
-STRETCHES = 26  # if not 0, the degrees of freedom of errors that rest on so few independent runs
+ERROR_FREEDOM = 26  # if not 0, the degrees of freedom of errors that rest on few points or runs
 FIELDS = 27
 WEIGHTED = 2  # the value of IS_UNEVEN where the points were weighted by the noise
 ADRIFT = 2  # the value of NEEDS_NOTICE for a fit that ended in a level valley
@@ -122,7 +122,7 @@ def _write_fields(job: Job, freedom: float, out: Vec) -> None:
     ):  # the noise of one coordinate, of the two in a distance
         out[SCALE] = unit * _noise(job, summary[KEPT] - 0.5 * freedom) * math.sqrt(0.5)
     out[FITTED] = (components(job.problem.model)) * summary[KEPT] - freedom
-    out[STRETCHES] = job.estimate.stretches
+    out[ERROR_FREEDOM] = job.estimate.error_freedom
     out[EXCHANGEABLE] = job.estimate.exchangeable
     out[INFLATION] = job.estimate.inflation
     out[L1], out[L2] = job.problem.settings.penalty.l1, job.problem.settings.penalty.l2

@@ -8,7 +8,7 @@ See Huber and Ronchetti, "Robust Statistics" (2009), section 7.6.
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Mat, Vec, filled, kernel, matrix, stack, vector
+from steadfit.jit import Mat, Vec, filled, kernel, matrix, release, stack, vector
 from steadfit.numerics.factor import cholesky, solve_transposed, solve_triangle
 from steadfit.numerics.vectors import (
     add_scaled,
@@ -20,16 +20,18 @@ from steadfit.numerics.vectors import (
     multiply,
     scale,
     total,
+    transpose,
 )
 from steadfit.optim.influence import leverages, weighted_gram, weighted_rows, whiten_rows
 from steadfit.optim.job import Job, Loss
 from steadfit.optim.losses import weigh
 from steadfit.optim.noise import standardised_residuals
-from steadfit.optim.setup import take_sample
+from steadfit.optim.setup import is_everything, take_sample
 
 POINTS, POINTS_PER_PARAMETER = 4096, 40  # a budget: they give the errors to a few percent
 MOST_LEVERAGE = 0.9
 BACKOFFS = 30
+MOST_PARAMETERS, LEAST_FREEDOM = 32, 5.0  # for the degrees of freedom: a budget, and a floor
 SCALE_CUTOFF = 1.55  # deviations: the bisquare of an S-scale, which also stands in for a median
 FLATTEST = 0.15  # of the positive curvature: what negative curvature may leave of it
 
@@ -142,3 +144,32 @@ def robust_sandwich(job: Job, params: Vec, root: Mat) -> None:
         solve_triangle(triangle, factor[j])
         combine(root[j], factor[j], whitener)
         scale(root[j], root[j], math.sqrt((1.0 + rank / size) / gain))
+
+
+@kernel
+def effective_freedom(job: Job, params: Vec, whitener: Mat) -> float:
+    """Satterthwaite's degrees of freedom of a sandwich, which a few points may dominate.
+
+    For influences a on one parameter they are 3 (sum a^2)^2 / sum a^4. The result is their harmonic
+    mean over the parameters, or 0 if there are more rows than the sample has.
+    """
+    sample, rank, dof = job.work.sample, whitener.rows, whitener.cols
+    if not (job.problem.model.is_curve and is_everything(job, sample)) or rank > MOST_PARAMETERS:
+        return 0.0
+    size, top, inverse = sample.coords.cols, job.arena.top, 0.0
+    rows, pull = matrix(job.arena, dof + 2, size), vector(job.arena, size)
+    influence, columns = filled(job.arena, size, 1.0), matrix(job.arena, dof, rank)
+    weighted_rows(job, sample, job.estimate.loss, params, rows)
+    whiten_rows(job.arena, whitener, rows)
+    leverages(rows[:rank], influence, pull)
+    for i in range(size):
+        pull[i] = rows[dof, i] / (1.0 - min(pull[i], MOST_LEVERAGE))
+    transpose(columns, whitener)
+    for k in range(dof):
+        combine(influence, columns[k], rows[:rank])
+        multiply(influence, influence, pull)
+        multiply(influence, influence, influence)
+        scale(influence, influence, 1.0 / total(influence))
+        inverse += dot(influence, influence) / (3.0 * dof)
+    release(job.arena, top)
+    return max(1.0 / inverse, LEAST_FREEDOM) if inverse > 0.0 else 0.0

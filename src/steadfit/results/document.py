@@ -49,9 +49,9 @@ _PRIVATE = {
     "rival_share": report.RIVAL_SHARE,
     "exchangeable": report.EXCHANGEABLE,
     "findings": report.FINDINGS,
-    "stretches": report.STRETCHES,
+    "error_freedom": report.ERROR_FREEDOM,
 }
-_SINCE_FORMAT_2 = "exchangeable", "findings", "stretches"
+_SINCE_FORMAT_2 = "exchangeable", "findings", "error_freedom"
 _WORKED_OUT = "n_skipped", "aic", "bic", "chi_square", "rss", "pvalue"
 _PARTS = "params", "origin", "unit", "root", "jacobian", "spread"
 _FACTS = "skipped", "is_absolute", "is_counts", "bounded", "names"

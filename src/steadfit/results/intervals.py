@@ -27,8 +27,8 @@ def check_interval_method(method: Any) -> None:
 def error_freedom(reports: Floats, is_absolute: bool) -> Any:
     """The degrees of freedom of the errors in a report, or in each of a stack of them."""
     freedom = np.where(is_absolute, math.inf, reports[..., report.FREEDOM])
-    stretches = reports[..., report.STRETCHES]
-    return np.where(stretches > 0, np.minimum(stretches, freedom), freedom)
+    effective = reports[..., report.ERROR_FREEDOM]
+    return np.where(effective > 0, np.minimum(effective, freedom), freedom)
 
 
 def has_textbook_errors(reports: Floats) -> Any:

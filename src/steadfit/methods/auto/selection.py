@@ -53,6 +53,7 @@ from steadfit.methods.auto.starts import (
     fit_plainly,
     fit_relatively,
     fit_robustly,
+    is_long_series,
     is_vague,
     spans_decades,
 )
@@ -208,6 +209,26 @@ def _is_sharp(job: Job, scoring: Scoring, core: Hypothesis) -> bool:
 
 
 @kernel
+def _hides_clutter(job: Job, choice: Choice, core: Hypothesis, uneven: Hypothesis) -> bool:
+    """Whether a variance function only explains, as noise, outliers that keep to one region.
+
+    Noise is centred on the model, so least squares would agree with the fit that it weights.
+    """
+    scoring, is_curve = choice.scoring, job.problem.model.is_curve
+    if not is_curve and choice.gap.count >= FLAT_POINTS:  # some of that clutter will lie nearer
+        return True
+    if scoring.z.size - core.inliers < FLAT_POINTS or (
+        is_curve and not _is_sharp(job, scoring, core)
+    ):
+        return False
+    if is_curve:
+        is_far = uneven.clutter != NO_CLUTTER
+    else:
+        is_far = outlier_distances(job, scoring, core)[0] > APART
+    return is_far or not agrees_with_plain(job, scoring, uneven, choice.plain)
+
+
+@kernel
 def _best_with_clutter(job: Job, choice: Choice, core: Hypothesis, best: Hypothesis) -> None:
     """`core`, the same from the best start without outliers, or generous noise over clutter."""
     scoring, wide, trial = choice.scoring, choice.best, stack(Hypothesis)
@@ -218,20 +239,15 @@ def _best_with_clutter(job: Job, choice: Choice, core: Hypothesis, best: Hypothe
         _fit_generous(job, scoring, choice.robust, FLAT_CLUTTER, max(core.score, wide.score), trial)
         if _is_admissible(job, scoring, trial, wide.score):
             keep_better(best, trial)
-    # A variance function can also explain outliers that keep to one region, as noise. But noise
-    # is centred on the model, so least squares would then agree with it.
     leader = best if best.score > wide.score else wide
-    is_many = scoring.z.size - core.inliers >= FLAT_POINTS
-    is_credible = core.score > -HUGE and (
-        not job.problem.model.is_curve or _is_sharp(job, scoring, core)
-    )
-    if leader.variance.is_varied and is_many and is_credible:
+    if (
+        leader.variance.is_varied
+        and core.score > -HUGE
+        and _hides_clutter(job, choice, core, leader)
+    ):
         score = leader.score + DECISIVE
-        is_far = not job.problem.model.is_curve and outlier_distances(job, scoring, core)[0] > APART
-        is_far |= job.problem.model.is_curve and leader.clutter != NO_CLUTTER
-        if is_far or not agrees_with_plain(job, scoring, leader, choice.plain):
-            assign(best, core)
-            best.score = score
+        assign(best, core)
+        best.score = score
 
 
 @kernel
@@ -344,7 +360,7 @@ def _compare(job: Job, choice: Choice, robust_noise: float, wants_tightest: bool
     fewest = FEW_POINTS * scoring.free
     if is_nonlinear_curve(job) and not spans_decades(job, scoring):
         fewest *= 0.5  # its start was accepted only if it is narrow, so little can be masked
-    is_clear = size >= fewest and robust_noise > AGREES * noise
+    is_clear = (size >= fewest or is_long_series(job)) and robust_noise > AGREES * noise
     is_settled = (choice.looks_gaussian and is_clear) or noise <= job.work.resolution
     if choice.is_lack_of_fit:
         choice.is_textbook = False
@@ -467,9 +483,12 @@ def _lead_of_gap(job: Job, behind_gap: Choice, whole: Choice, noise: float) -> f
 @kernel
 def _needs_robust_start(job: Job, scoring: Scoring, choice: Choice) -> bool:
     """For a nonlinear curve that is costly, and needless if least squares shows no outlier."""
-    if not (is_nonlinear_curve(job) and job.work.is_searched):
+    if is_nonlinear_curve(job) and job.work.is_searched:
+        copy(choice.robust, job.work.searched)
+    elif is_long_series(job):
+        fill(choice.robust, 0.0)
+    else:
         return True
-    copy(choice.robust, job.work.searched)
     noise = fit_plainly(job, scoring, choice.robust)
     if noise < 2.0 * WIDE * scoring.extent and _is_textbook(job, scoring, noise):
         return False

@@ -5,16 +5,18 @@ import math
 from steadfit.data.blocks import Points
 from steadfit.jit import Vec, is_set, kernel, stack, vector
 from steadfit.methods.auto.hypothesis import Scoring
+from steadfit.methods.auto.likelihood import median_noise
 from steadfit.methods.auto.variance import least_magnitude
-from steadfit.numerics.vectors import HUGE, copy, describe, dot, multiply
+from steadfit.numerics.vectors import HUGE, copy, describe, dot, fill, multiply
 from steadfit.optim.finish import VAGUE_SHAPE
-from steadfit.optim.job import OK, Job, Loss, is_nonlinear_curve
-from steadfit.optim.losses import TUKEY, TUKEY_CUTOFF
+from steadfit.optim.job import OK, Job, Loss, is_nonlinear_curve, is_quadratic
+from steadfit.optim.losses import HUBER, TUKEY, TUKEY_CUTOFF
 from steadfit.optim.noise import standardised_residuals
 from steadfit.optim.refine import CLOSE, ROUGH, linearise_at, refine
 from steadfit.search.gnc import search_further
 from steadfit.search.s_estimator import fit_majority, improve, soften
 
+LONG_SERIES, HUBER_ROUNDS = 50, 3  # budgets: parameters, and rescalings of the loss
 STEPS = 30  # a budget, for a fit that only starts others
 WORSE_CONDITION = 1e3  # a factor that only a column with next to no spread left reaches
 VAGUE_CURVE = 0.75  # noise over the deviation of y, from which a fit explains under half of it
@@ -54,6 +56,13 @@ def fit_relatively(job: Job, scoring: Scoring, params: Vec) -> bool:
 
 
 @kernel
+def is_long_series(job: Job) -> bool:
+    """Whether a curve of one x is linear in so many parameters that random samples are no use."""
+    model = job.problem.model
+    return is_quadratic(job) and model.is_curve and model.dims == 2 and model.dof > LONG_SERIES
+
+
+@kernel
 def fit_robustly(job: Job, scoring: Scoring, params: Vec) -> float:
     """Set `params` to a fit that outliers have not moved. Returns its noise, or `HUGE` if it fails.
 
@@ -61,6 +70,14 @@ def fit_robustly(job: Job, scoring: Scoring, params: Vec) -> float:
     least absolute residuals is a second start.
     """
     model, points, loss = job.problem.model, scoring.points, stack(Loss)
+    if is_long_series(job):  # its leverages are even, so Huber's loss is start enough
+        fill(params, 0.0)
+        noise = fit_plainly(job, scoring, params)
+        for _ in range(HUBER_ROUNDS):
+            loss.kind, loss.tuning = HUBER, noise
+            refine(job, points, loss, params, ROUGH, 2)
+            noise = median_noise(job, scoring, params)
+        return noise
     if fit_majority(job, points, params) != OK:
         return HUGE
     noise = job.estimate.loss.noise
