@@ -159,11 +159,15 @@ def test_the_public_sets_of_many_shapes(reference_data, name, method):
 def test_real_scans(reference_data):
     clouds, kinds = reference_data / "clouds", ["plane", "cylinder"]
     assert detection.shows_mug(sf.detect(kinds, clouds / "table_scene_mug_stereo_textured.pcd"))
-    assert detection.shows_one_table(sf.detect(kinds, clouds / "mOSD_learn34.pcd"))
     room = np.asarray(sf.read(clouds / "room_scan1.pcd"))
     assert detection.shows_room(sf.detect("plane", room), room)
     (staircase,) = sf.detect("plane", clouds / "plane.laz")
     assert staircase.n_inliers > 0.99 * staircase.n
+
+
+def test_a_depth_cameras_table_is_one_plane(reference_data):
+    found = sf.detect(["plane", "cylinder"], reference_data / "clouds" / "mOSD_learn34.pcd")
+    assert detection.shows_one_table(found)
 
 
 def test_curves_side_by_side_are_two():

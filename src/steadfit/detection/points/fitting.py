@@ -33,7 +33,7 @@ from steadfit.search.minimal_samples import Proposer, make_proposer, propose
 NUDGE = 1e-7  # of the frame's unit: the step of a finite difference
 PROBES = 96  # a budget: the points of a robust fit, which then knows the noise to about 12%
 QUANTILE, DEVIATIONS = 0.45, 0.5978  # under half, so that one of two equal layers can win
-REWEIGHTINGS, TUKEY_WIDTH = 3, 4.7  # the width is in deviations: 95% efficiency
+REWEIGHTINGS, TUKEY_WIDTH = 3, 2.8  # deviations: narrow, so that a second layer does not pull
 
 
 @hot
