@@ -37,9 +37,11 @@ def _search(partition: Partition, kinds: Sequence[Kind]) -> None:
             regions = proposals.grow_flats(partition, kind, True)
             transfer(partition, True)
             transfer(partition, True)
-            proposals.challenge(partition, regions, kinds)
+            proposals.propose_replacements(partition, regions, kinds)
             if partition.labelling.correlated < WHITE:  # a narrow face has no trustworthy normals
-                proposals.challenge(partition, proposals.grow_flats(partition, kind, False), kinds)
+                proposals.propose_replacements(
+                    partition, proposals.grow_flats(partition, kind, False), kinds
+                )
     partition.pool_correlation()
     transfer(partition)
     proposals.search_by_consensus(partition, kinds)
@@ -56,14 +58,19 @@ def _describe(
     pool: Indices,
     sample: Indices,
     normals: Floats | None,
-    grain: float,
+    least_threshold: float,
 ) -> Partition:
     """Search a sample and, if that explains most rows, a finer one of the rest."""
     frame, threshold = kinds[0].frame(), kinds[0].task.plan.settings.threshold
 
     def enter(numbers: Indices) -> Scene:
         scene = Scene(
-            rows, numbers, normals, frame, max(grain, threshold) / MOST_BAND, request.threads
+            rows,
+            numbers,
+            normals,
+            frame,
+            max(least_threshold, threshold) / MOST_BAND,
+            request.threads,
         )
         for kind in kinds:
             kind.enter(scene)
@@ -140,11 +147,11 @@ def _report(
 
 
 def find_among_points(
-    request: Request, x: Floats, normals: Floats | None = None, grain: float = 0.0
+    request: Request, x: Floats, normals: Floats | None = None, least_threshold: float = 0.0
 ) -> tuple[Groups, Rows, int]:
     """The shapes, the rows with their weights, and how many of those are usable.
 
-    An image's edge points come with their `normals` and a `grain`: the narrowest threshold.
+    An image's edge points come with their `normals` and a `least_threshold`, in pixels.
     """
     for family in request.families:
         rows = request.task(family, x)[1]
@@ -153,6 +160,6 @@ def find_among_points(
     sample = draw_sample(rows.x, pool, SAMPLE)
     with open_kinds(request, x, rows.take(sample)) as (kinds, limited):
         if any(kind.is_wanted for kind in kinds) and len(sample) > kinds[0].dof + 3:
-            partition = _describe(request, kinds, rows, pool, sample, normals, grain)
-            groups = _report(request, partition, limited, rows, pool, grain > 0)
+            partition = _describe(request, kinds, rows, pool, sample, normals, least_threshold)
+            groups = _report(request, partition, limited, rows, pool, least_threshold > 0)
     return groups, rows, len(pool)

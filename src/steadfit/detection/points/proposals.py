@@ -233,8 +233,8 @@ def _regrow(
     return new
 
 
-def _challenge(partition: Partition, region: Region, kinds: Sequence[Kind]) -> list[Region]:
-    """Try other shapes on a region's points, and return the regions to be challenged in turn."""
+def _propose_from(partition: Partition, region: Region, kinds: Sequence[Kind]) -> list[Region]:
+    """Try other shapes on a region's points, and return the regions to go on with."""
     own, members = region.kind, partition.members(region)
     kinds = [kind for kind in kinds if kind.span == own.span and not kind.votes_by_pairs]
     if region.generation == 0 and not region.by_cells:
@@ -247,10 +247,10 @@ def _challenge(partition: Partition, region: Region, kinds: Sequence[Kind]) -> l
     by_cells = _needs_cells(partition, region)
     made = _try_kinds(partition, region, kinds, members, by_cells)
     if not made and region.correlated > 0 and len(members) > 2 * PART:  # it may be several shapes
-        rivals = [
+        others = [
             kind for kind in kinds if (kind.is_wanted and kind.dof >= own.dof) or kind.is_flat
         ]
-        made = _try_kinds(partition, region, rivals, _flattest_part(partition, members), False)
+        made = _try_kinds(partition, region, others, _flattest_part(partition, members), False)
     if not made and len(pair := _with_neighbour(partition, members)):  # or a part of one
         made = _try_kinds(
             partition, region, [kind for kind in kinds if kind.dof > own.dof], pair, by_cells, True
@@ -258,8 +258,10 @@ def _challenge(partition: Partition, region: Region, kinds: Sequence[Kind]) -> l
     return made + [region] * bool(made and partition.count(region))
 
 
-def challenge(partition: Partition, regions: Iterable[Region], kinds: Sequence[Kind]) -> None:
-    """Challenge these regions, largest first, and those that replace them."""
+def propose_replacements(
+    partition: Partition, regions: Iterable[Region], kinds: Sequence[Kind]
+) -> None:
+    """Propose other shapes for these regions, largest first, and for those that replace them."""
     queue = [(-partition.count(region), region.label) for region in regions]
     heapq.heapify(queue)
     while queue:
@@ -267,7 +269,7 @@ def challenge(partition: Partition, regions: Iterable[Region], kinds: Sequence[K
         region.is_settled = True
         if partition.count(region) and region.generation < MOST_GENERATIONS:
             before = partition.table[: len(partition.regions), COUNT].copy()
-            made = _challenge(partition, region, kinds)
+            made = _propose_from(partition, region, kinds)
             if made:  # what is left of a settled region may be something else
                 shrunk = np.flatnonzero(
                     partition.table[: len(before), COUNT] < (1 - ALIKE) * before
@@ -347,7 +349,7 @@ def _search_neighbourhoods(
                 continue
             is_open[first_band] = is_open[partition.candidate_members] = False
             failures += region is None or not len(first_band)
-            challenge(partition, [region] if region else [], kinds)
+            propose_replacements(partition, [region] if region else [], kinds)
 
 
 def _search_at(
