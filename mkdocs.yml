@@ -33,6 +33,14 @@ nav:
       - index.md
       - gallery.md
       - coming-from.md
+  - Guides:
+      - guides/calibration.md
+      - guides/dose-response.md
+      - guides/peaks.md
+      - guides/global-fit.md
+      - guides/scan.md
+      - guides/gauging.md
+      - inspection.md
   - Fitting:
       - methods.md
       - curves.md
@@ -54,10 +62,14 @@ nav:
       - architecture.md
   - Accuracy and speed:
       - performance.md
+      - performance/auto.md
       - performance/core.md
       - performance/linear.md
       - performance/curves.md
+      - performance/laboratory.md
       - performance/shapes.md
+      - performance/shape-methods.md
+      - performance/inspection.md
       - performance/detection.md
       - performance/images.md
       - performance/scale.md

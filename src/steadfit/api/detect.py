@@ -27,7 +27,7 @@ from steadfit.models.registry import resolve
 from steadfit.models.shapes.by_name import SHAPES
 from steadfit.problem.options import refuse_others
 from steadfit.problem.task import Task
-from steadfit.results.accumulator import Poll
+from steadfit.results.accumulator import AccumulatorSource
 from steadfit.results.detection_batch import DetectionBatch
 from steadfit.results.detections import Backdrop, Detections
 from steadfit.runtime.threads import count_threads
@@ -106,7 +106,9 @@ def _result(
     shared: dict[str, Any] = found.facts | {"_rows": len(labels), "_all_labels": labels}
     if isinstance(request.method, Hough):
         rows = found.rows or Rows(points)
-        shared["_poll"] = Poll.of(request.families, request.method, request.seed, rows)
+        shared["_accumulator_source"] = AccumulatorSource.of(
+            request.families, request.method, request.seed, rows
+        )
     shared |= {"_is_absolute": "sigma" in request.options, "_method": request.method}
     bounded = list(map(Task.snap, groups.tasks, groups.reports)) if request.constrained else None
     families = [task.family for task in groups.tasks]
@@ -120,7 +122,13 @@ def _result(
     note = "" if built else Explanation.of(request, groups.seen, found.points)
     backdrop, share = _backdrop(found, selection), groups.share or Share()
     return Detections(
-        len(built), built.__getitem__, labels, backdrop, shared.get("_poll"), share, note
+        len(built),
+        built.__getitem__,
+        labels,
+        backdrop,
+        shared.get("_accumulator_source"),
+        share,
+        note,
     )
 
 

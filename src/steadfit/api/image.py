@@ -21,7 +21,7 @@ from steadfit.models.family import Family
 from steadfit.models.registry import resolve
 from steadfit.optim import report
 from steadfit.problem.task import Task
-from steadfit.results.accumulator import Poll
+from steadfit.results.accumulator import AccumulatorSource
 from steadfit.results.building import build_fit
 from steadfit.results.detection_batch import DetectionBatch
 from steadfit.results.detections import Backdrop, Detections
@@ -83,7 +83,9 @@ def _result(
     facts: dict[str, Any] = {"_rows": len(labels), "_all_labels": labels, "_method": request.method}
     facts["_is_absolute"] = "sigma" in request.options
     if isinstance(request.method, Hough):
-        facts["_poll"] = Poll(request.families, request.method, request.seed, Rows(points))
+        facts["_accumulator_source"] = AccumulatorSource(
+            request.families, request.method, request.seed, Rows(points)
+        )
     bounded = list(map(Task.snap, groups.tasks, groups.reports)) if request.constrained else None
     step = (max(pixels.shape) - 1) // BACKDROP_SIDE + 1
     points.flags.writeable = False
@@ -93,7 +95,7 @@ def _result(
     batch = DetectionBatch(
         families, groups.reports, points, *groups[2:5], len(points), facts, bounded, own, beside
     )
-    return Detections(count, batch.detection, labels, backdrop, facts.get("_poll"))
+    return Detections(count, batch.detection, labels, backdrop, facts.get("_accumulator_source"))
 
 
 def _measure_form(shapes: ImageShapes, outlines: Groups, added: dict[int, Numbers]) -> None:

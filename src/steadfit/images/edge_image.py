@@ -3,17 +3,7 @@
 from collections.abc import Callable
 
 from steadfit.images.indices import INDEX_BITS, INDEX_MASK, index_room
-from steadfit.jit import (
-    Arena,
-    Ints,
-    Mat,
-    Struct,
-    Vec,
-    hot,
-    inline,
-    kernel,
-    stack_integers,
-)
+from steadfit.jit import Arena, Ints, Mat, Struct, Vec, hot, inline, kernel, stack_integers
 from steadfit.jit.narrow import load_byte, load_cell, store_cell
 
 # The columns of an edgel, which fill one cache line.

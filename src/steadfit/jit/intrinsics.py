@@ -17,17 +17,7 @@ from steadfit.jit.internals import (
     typeof_impl,
     types,
 )
-from steadfit.jit.lowering import (
-    BYTE,
-    FLOAT,
-    INT,
-    INTS,
-    MAT,
-    POINTER,
-    VEC,
-    make_view,
-    numba_type,
-)
+from steadfit.jit.lowering import BYTE, FLOAT, INT, INTS, MAT, POINTER, VEC, make_view, numba_type
 from steadfit.jit.views import Array, Ints, Mat, Struct, Vec
 
 F = TypeVar("F", bound=Callable[..., Any])

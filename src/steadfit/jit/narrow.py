@@ -7,13 +7,7 @@ values. `NUMBA_BOUNDSCHECK` checks these indices too.
 from typing import Any
 
 from steadfit.jit.arena import Arena, matrix
-from steadfit.jit.internals import (
-    cgutils,
-    config,
-    ir,
-    signature,
-    types,
-)
+from steadfit.jit.internals import cgutils, config, ir, signature, types
 from steadfit.jit.intrinsics import _intrinsic
 from steadfit.jit.kernels import kernel
 from steadfit.jit.lowering import BYTE, INT, VEC

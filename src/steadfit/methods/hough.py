@@ -45,7 +45,7 @@ NOISE_IN_BAND = 0.6  # of the band with the most contrast
 
 
 @kernel
-def open_ballot(job: Job, points: Points, votes: Vec, trials: int, vote_grid: VoteGrid) -> None:
+def lay_out_grid(job: Job, points: Points, votes: Vec, trials: int, vote_grid: VoteGrid) -> None:
     """Lay a grid over the points, as fine as the user asked or as these many trials pay for."""
     rule, size = job.problem.settings.voting, min(votes.size, RANGE_POINTS)
     vote_grid.points, vote_grid.votes, vote_grid.center = (
@@ -133,7 +133,7 @@ def _vote(job: Job, search: Search, vote_grid: VoteGrid, params: Vec) -> None:
     top, size = job.arena.top, job.problem.model.sample_size
     clear = significant_contrast(job, search.votes.size) if search.is_open else 0.0
     enough = trials_needed(job.problem.settings.confidence, search.least_share, size)
-    open_ballot(job, search.points, search.votes, search.most_trials, vote_grid)
+    lay_out_grid(job, search.points, search.votes, search.most_trials, vote_grid)
     search.score = search.support = search.threshold = 0.0
     if is_set(job.problem.settings.voting.orient):
         peaks = matrix(job.arena, PEAKS[int(search.most_trials > BRIEF)], params.size)
@@ -222,7 +222,7 @@ def hough(job: Job, params: Vec) -> int:
     given = job.estimate.loss.threshold = job.problem.settings.threshold / residual_unit(job)
     voting_sample(job, search)
     if search.votes.size < FEWEST_VOTERS:
-        open_ballot(job, search.points, search.votes, MOST_VOTES, vote_grid)  # of its accumulator
+        lay_out_grid(job, search.points, search.votes, MOST_VOTES, vote_grid)  # of its accumulator
         job.problem.settings.resolution = vote_grid.cell
         return _by_majority(job, params)
     status, size = initialise(job, search.points, params), search.votes.size

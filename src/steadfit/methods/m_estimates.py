@@ -6,12 +6,8 @@ from steadfit.numerics.order import median
 from steadfit.numerics.vectors import absolute
 from steadfit.optim.finish import REWEIGHTED, finish
 from steadfit.optim.job import OK, Job, is_nonlinear_curve
-from steadfit.optim.losses import (
-    GAUSSIAN_MAD,
-    HUBER,
-    TUKEY,
-)
-from steadfit.optim.noise import least_noise, measure
+from steadfit.optim.losses import GAUSSIAN_MAD, HUBER, TUKEY
+from steadfit.optim.noise import least_noise, standardised_residuals
 from steadfit.optim.refine import CLOSE, refine
 from steadfit.optim.setup import is_everything, residual_unit, take_sample
 from steadfit.search.basin import find_only_basin
@@ -25,7 +21,7 @@ SCALE_ROUNDS = 200
 
 @kernel
 def _median_noise(job: Job, sample: Points, params: Vec, residuals: Vec, z: Vec) -> float:
-    measure(job, sample, job.estimate.loss, params, residuals, z)
+    standardised_residuals(job, sample, params, residuals, z)
     absolute(z, z)
     return least_noise(job, z, median(z) / GAUSSIAN_MAD)
 
@@ -54,7 +50,7 @@ def m_estimate(job: Job, params: Vec) -> int:
         if is_nonlinear_curve(job) or job.problem.settings.counts:
             rounds = 0  # the tightest half may be a mere baseline
         loss.noise = improve(job, sample, params, loss.noise, tolerance, rounds)
-        measure(job, sample, loss, params, residuals, z)
+        standardised_residuals(job, sample, params, residuals, z)
         loss.noise = least_noise(job, z, loss.noise)
     for _ in range(SCALE_ROUNDS if kind == HUBER and not given else 0):
         before, loss.noise = loss.noise, _median_noise(job, sample, params, residuals, z)

@@ -3,8 +3,9 @@
 from steadfit.data.blocks import Points, view_points
 from steadfit.jit import Vec, kernel, stack, vector
 from steadfit.methods.auto.adoption import adopt
+from steadfit.methods.auto.choice import Choice
 from steadfit.methods.auto.method import decision_sample
-from steadfit.methods.auto.selection import Choice, choose
+from steadfit.methods.auto.selection import choose
 from steadfit.methods.least_squares import least_squares
 from steadfit.numerics.vectors import total
 from steadfit.optim.finish import finish

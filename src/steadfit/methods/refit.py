@@ -50,15 +50,7 @@ from steadfit.optim.passes import summarise
 from steadfit.optim.refine import linearise_at, refine
 from steadfit.optim.report import STATUS as REPORT_STATUS
 from steadfit.optim.setup import prepare, residual_unit
-from steadfit.optim.tally import (
-    CENTROID,
-    COST,
-    CURVATURE,
-    INLIER_WEIGHT,
-    KEPT,
-    PULL,
-    tally_matrix,
-)
+from steadfit.optim.tally import CENTROID, COST, CURVATURE, INLIER_WEIGHT, KEPT, PULL, tally_matrix
 
 STEPS = 200  # a budget: a refit starts beside its minimum, and usually takes two
 TOLERANCE = 1e-4  # standard errors, for the last step; the next would be some 30 times shorter

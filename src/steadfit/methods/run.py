@@ -165,18 +165,15 @@ def run_many(
     weights: Array,
     sigma: Array,
     edges: Vec,
-    halt: Flags,
     labels: Flags,
     out: Mat,
 ) -> None:
-    """Fit the problems that lie end to end in the arrays, until another thread sets `halt`.
+    """Fit the problems that lie end to end in the arrays.
 
     Each fills a row of `out` and its own labels. A failure leaves NaN after its status.
     """
     data, source = stack(Columns), stack(Source)
     for k in range(out.rows):
-        if halt[0]:
-            return
         start, stop, found = int(edges[k]), int(edges[k + 1]), out[k]
         data.x, data.y = array_rows(x, start, stop), _rows_of(y, start, stop)
         data.extra = _rows_of(extra, start, stop)

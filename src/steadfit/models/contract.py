@@ -34,7 +34,7 @@ class Kernels(Struct):
     estimate(model, points, params) -> success
         A direct estimate from many points, to start least squares from. Without it, `start`.
     is_decisive(model, coords, weight, squares) -> bool
-        Whether a minimum with this sum of squares on these points can have no rival.
+        Whether a minimum with this sum of squares on these points must be the only one.
     step(model, params, delta, out)
         Move by local coordinates. Without it they are added to the first of `params`.
     curvature_step(model, params, delta, out)

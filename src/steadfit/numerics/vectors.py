@@ -2,14 +2,7 @@
 
 import math
 
-from steadfit.jit import (
-    Mat,
-    Vec,
-    hot,
-    inline,
-    kernel,
-    running_max,
-)
+from steadfit.jit import Mat, Vec, hot, inline, kernel, running_max
 
 EPSILON = 2.0**-52
 HUGE = 1e300  # stands in for an infinite or undefined value where arithmetic has to go on

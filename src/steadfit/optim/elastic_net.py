@@ -17,15 +17,7 @@ from steadfit.numerics.factor import (
     solve_transposed,
     solve_triangle,
 )
-from steadfit.numerics.vectors import (
-    EPSILON,
-    add_scaled,
-    clamp,
-    copy,
-    dot,
-    fill_matrix,
-    norm,
-)
+from steadfit.numerics.vectors import EPSILON, add_scaled, clamp, copy, dot, fill_matrix, norm
 
 SLACK = 16.0 * EPSILON  # of the residual: the gain that only rounding offers a held value
 # A pivot is the part of a column, relative to its length, that earlier columns do not explain.

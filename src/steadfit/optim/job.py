@@ -16,7 +16,7 @@ NO_CONSENSUS = 4
 INFEASIBLE = 5
 UNDEFINED = 6  # the model gives no finite value at its start
 
-RIVAL = 0.8  # the support, relative to the fit's own, from which a structure is a rival
+AS_WELL_SUPPORTED = 0.8  # of the fit's support: a second structure with so much gets a warning
 MOST_KNOTS = 9  # at which a report tabulates the variance function
 
 # How the linear problem of a step is solved.
@@ -184,14 +184,13 @@ class Workspace(Struct):
     repeats: int  # points that were drawn, and left out of the sample as copies of others
     whole: Points  # empty, and stands for all rows
     resolution: float  # the residual that floating-point error alone can cause
-    grain: float  # the step that the data were rounded to, or -1 until it is looked for
-    coarsest_grain: float
+    rounding_step: float  # the step that the data were rounded to, or -1 until it is looked for
+    coarsest_step: float
 
     searched: Vec  # a nonlinear curve's start for least squares, once `is_searched`
     is_searched: bool
     is_converged: bool  # the search went straight to the minimum on all rows, and ended there
     points_needed: int  # in a sample, for it to show that curve's narrowest feature
-    loose: Vec  # its fit to all but the gross outliers, after a robust start
 
 
 class Estimate(Struct):
@@ -216,7 +215,7 @@ class Estimate(Struct):
     is_vague: bool  # the fit is hardly narrower than the data
     findings: int  # the flags of `steadfit.optim.findings`
     exchangeable: int  # 1 + j * dof + k if parameters j and k could change places; else 0
-    rival_share: float  # the support of a second structure, relative to the first
+    second_share: float  # the support of a second structure, relative to the first
 
 
 class Job(Struct):

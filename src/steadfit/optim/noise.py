@@ -7,7 +7,7 @@ from steadfit.data.lattice import lattice_step, significant_step
 from steadfit.jit import Vec, hot, kernel, stack_vector
 from steadfit.numerics.chance import critical_ratio, log_choose
 from steadfit.numerics.vectors import EPSILON, HUGE, copy
-from steadfit.optim.job import Job, Loss
+from steadfit.optim.job import Job
 from steadfit.optim.passes import residuals_of
 from steadfit.optim.setup import residual_unit
 from steadfit.optim.sums import standardise
@@ -24,11 +24,6 @@ ONE_STEP = 1.001  # a whole step of rounding, with room for floating-point error
 def _bound(values: Vec) -> None:
     for i in range(values.size):
         values[i] = max(min(values[i], HUGE), -HUGE)
-
-
-@kernel
-def measure(job: Job, points: Points, loss: Loss, params: Vec, residuals: Vec, z: Vec) -> None:
-    standardised_residuals(job, points, params, residuals, z)
 
 
 @kernel
@@ -51,10 +46,10 @@ def moments_within(z: Vec, limit: float) -> tuple[float, float]:
 
 
 @kernel
-def _find_grain(job: Job) -> None:
+def _find_rounding(job: Job) -> None:
     model, coords = job.problem.model, job.work.sample.coords
     values = stack_vector(LATTICE_POINTS)[: coords.cols]
-    job.work.grain, job.work.coarsest_grain = math.inf, 0.0
+    job.work.rounding_step, job.work.coarsest_step = math.inf, 0.0
     for k in range(model.dims - 1 if model.is_curve else 0, model.dims):
         copy(values, coords[k])
         zero, largest, is_single = -model.frame.origin[k] / model.frame.unit[k], 0.0, True
@@ -79,9 +74,9 @@ def _find_grain(job: Job) -> None:
         for i in range(values.size):
             values[i] = abs(values[i] - zero) * model.frame.unit[k]
         step = max(step, significant_step(values) / model.frame.unit[k])
-        job.work.grain, job.work.coarsest_grain = (
-            min(job.work.grain, step),
-            max(job.work.coarsest_grain, step),
+        job.work.rounding_step, job.work.coarsest_step = (
+            min(job.work.rounding_step, step),
+            max(job.work.coarsest_step, step),
         )
 
 
@@ -92,9 +87,9 @@ def rounding_limit(job: Job, noise: float) -> float:
     A coordinate may lie on a grid by design, so a step counts only if all the measured coordinates
     have one, or if the fit is exact, as it is on one tread of a staircase.
     """
-    if job.work.grain < 0.0:
-        _find_grain(job)
-    step = job.work.coarsest_grain if noise <= job.work.resolution else job.work.grain
+    if job.work.rounding_step < 0.0:
+        _find_rounding(job)
+    step = job.work.coarsest_step if noise <= job.work.resolution else job.work.rounding_step
     return ONE_STEP * step + job.work.resolution
 
 

@@ -4,20 +4,8 @@ Apart from the sample, this is the only way in which a method touches the data.
 """
 
 from steadfit.data.blocks import Columns, Points, load_block, view_points
-from steadfit.jit import (
-    Flags,
-    Vec,
-    call_python,
-    is_set,
-    kernel,
-    matrix,
-    release,
-    stack,
-    vector,
-)
-from steadfit.numerics.vectors import (
-    copy,
-)
+from steadfit.jit import Flags, Vec, call_python, is_set, kernel, matrix, release, stack, vector
+from steadfit.numerics.vectors import copy
 from steadfit.optim.flat_sums import FLAT_ROWS, tally_flat
 from steadfit.optim.job import Buffers, Job, Loss
 from steadfit.optim.losses import SQUARES

@@ -35,13 +35,7 @@ from steadfit.optim.lbfgs import Memory, begin_memory, lengthen
 from steadfit.optim.losses import SQUARES, TRIMMED
 from steadfit.optim.passes import run_pass
 from steadfit.optim.penalty import penalty_cost
-from steadfit.optim.solver import (
-    add_equalities,
-    factorise,
-    has_box,
-    settle_rank,
-    solve_step,
-)
+from steadfit.optim.solver import add_equalities, factorise, has_box, settle_rank, solve_step
 from steadfit.optim.tally import (
     COST,
     CURVATURE,

@@ -22,11 +22,11 @@ from steadfit.optim.covariance import (
 )
 from steadfit.optim.findings import MOSTLY_ASIDE, WARNINGS
 from steadfit.optim.job import (
+    AS_WELL_SUPPORTED,
     DEGENERATE,
     MOST_KNOTS,
     NO_CONSENSUS,
     OK,
-    RIVAL,
     UNDEFINED,
     Job,
     is_quadratic,
@@ -58,7 +58,7 @@ from steadfit.optim.variance_function import covariate_values, relative_deviatio
 # Fields.
 STATUS, NEEDS_NOTICE, HAS_LABELS, N, N_INLIERS, N_TRIALS, RANK, FREEDOM = range(8)
 SCALE, THRESHOLD, RMSE, R2, FORM_ERROR, SUM_SQUARES = range(8, 14)
-LOSS, TUNING, IS_UNEVEN, IS_VAGUE, RIVAL_SHARE = range(14, 19)
+LOSS, TUNING, IS_UNEVEN, IS_VAGUE, SECOND_SHARE = range(14, 19)
 NEW_NOISE = 19  # the deviation of a new point of typical weight: the stated one, or else `SCALE`
 INFLATION = 20  # of the errors, by correlated neighbours; 0 if there are none
 FITTED = 21  # the effective number of free parameters
@@ -150,15 +150,16 @@ def _write_fields(job: Job, freedom: float, out: Vec) -> None:
     y_sum = summary[CENTROID + dims - 1]
     variation = summary[Y_SQUARES] - y_sum * y_sum / summary[INLIER_WEIGHT]
     out[R2] = 1.0 - summary[INLIER_SQUARES] / variation if variation > 0.0 else math.nan
-    out[IS_UNEVEN], out[IS_VAGUE], out[RIVAL_SHARE] = (
+    out[IS_UNEVEN], out[IS_VAGUE], out[SECOND_SHARE] = (
         job.estimate.is_uneven,
         job.estimate.is_vague,
-        job.estimate.rival_share,
+        job.estimate.second_share,
     )
     out[IS_UNEVEN] = WEIGHTED if loss.is_weighted else out[IS_UNEVEN]
     out[HAS_LABELS] = summary[INLIERS] < job.problem.rows
     out[NEEDS_NOTICE] = (
-        job.work.solver.rank < job.problem.model.dof or job.estimate.rival_share >= RIVAL
+        job.work.solver.rank < job.problem.model.dof
+        or job.estimate.second_share >= AS_WELL_SUPPORTED
     )
 
 

@@ -103,11 +103,8 @@ def prepare(job: Job, fewest: int) -> int:
     solver.triangle = matrix(arena, dof + 1, dof + 1)
     solver.whitener = matrix(arena, dof, dof)
     solver.norms, solver.target = vector(arena, dof), vector(arena, dof)
-    job.work.searched, job.work.loose = (
-        vector(arena, job.problem.model.size),
-        vector(arena, job.problem.model.size),
-    )
-    job.work.grain, job.estimate.loss.threshold = -1.0, math.inf
+    job.work.searched = vector(arena, job.problem.model.size)
+    job.work.rounding_step, job.estimate.loss.threshold = -1.0, math.inf
     return OK
 
 

@@ -3,16 +3,7 @@
 import math
 
 from steadfit.data.blocks import Points
-from steadfit.jit import (
-    Flags,
-    Mat,
-    Vec,
-    hot,
-    inline,
-    is_set,
-    kernel,
-    running_max,
-)
+from steadfit.jit import Flags, Mat, Vec, hot, inline, is_set, kernel, running_max
 from steadfit.models.contract import Kernels
 from steadfit.numerics.factor import absorb, add_gram, add_weighted_gram
 from steadfit.numerics.vectors import (

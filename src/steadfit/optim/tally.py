@@ -3,23 +3,11 @@
 It is a vector: the fields below, the inliers' coordinate sums, then a matrix of side dof + 1.
 """
 
-from steadfit.jit import (
-    Mat,
-    Vec,
-    inline,
-    kernel,
-    matrix,
-    release,
-)
+from steadfit.jit import Mat, Vec, inline, kernel, matrix, release
 from steadfit.jit.intrinsics import matrix_at
 from steadfit.models.contract import Kernels
 from steadfit.numerics.factor import absorb
-from steadfit.numerics.vectors import (
-    HUGE,
-    add_scaled,
-    fill,
-    transpose,
-)
+from steadfit.numerics.vectors import HUGE, add_scaled, fill, transpose
 from steadfit.optim.job import Job
 
 # What the matrix holds, for the weighted block (derivatives, residuals).

@@ -13,13 +13,7 @@ from steadfit.errors import InputError
 from steadfit.methods.choices import LeastSquares, Method
 from steadfit.models.curves.nonlinear import Nonlinear
 from steadfit.models.family import Family
-from steadfit.optim.limits import (
-    Limits,
-    find_parameter,
-    spelt_out,
-    spread_over,
-    starting_limits,
-)
+from steadfit.optim.limits import Limits, find_parameter, spelt_out, spread_over, starting_limits
 from steadfit.optim.ties import follow
 from steadfit.problem.penalties import PenalisedTask, make_limits, wants_penalised_task
 from steadfit.problem.special_tasks import ComplexTask, CorrelatedTask, TiedLinearTask

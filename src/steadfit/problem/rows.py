@@ -5,12 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from steadfit.data.arrays import (
-    Rows,
-    as_columns,
-    as_points,
-    as_response,
-)
+from steadfit.data.arrays import Rows, as_columns, as_points, as_response
 from steadfit.errors import InputError
 from steadfit.models.curves.function import Function
 from steadfit.models.family import Family

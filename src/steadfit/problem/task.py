@@ -116,12 +116,10 @@ class Task:
         JOBS.give(record)
         return out
 
-    def run_many(
-        self, rows: Rows, edges: Floats, halt: Booleans, labels: Booleans, out: Floats
-    ) -> None:
-        """Fit the problems between these edges of the rows in one compiled loop, until `halt`."""
+    def run_many(self, rows: Rows, edges: Floats, labels: Booleans, out: Floats) -> None:
+        """Fit the problems between these edges of the rows in one compiled loop."""
         record = JOBS.take()
-        run_many(record, self.plan, *rows, edges, halt, labels, out)
+        run_many(record, self.plan, *rows, edges, labels, out)
         JOBS.give(record)
 
     def run_each(self, rows: Rows, size: int) -> Floats:
@@ -130,7 +128,7 @@ class Task:
         if self.needs_python(size):
             return np.array([self.run(rows.take(slice(k, k + size)), 1)[0] for k in edges[:-1]])
         out, labels = np.empty((len(edges) - 1, self.report_size)), np.empty(len(rows.x), bool)
-        self.run_many(rows, edges.astype(float), np.zeros(1, bool), labels, out)
+        self.run_many(rows, edges.astype(float), labels, out)
         return out
 
     def shape_of(self, found: Floats) -> Any:

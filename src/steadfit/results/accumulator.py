@@ -12,7 +12,7 @@ from steadfit.data.blocks import Points
 from steadfit.errors import InputError
 from steadfit.jit import Mat, Pool, Vec, filled, kernel, matrix, stack
 from steadfit.methods.choices import Method
-from steadfit.methods.hough import MOST_VOTES, open_ballot
+from steadfit.methods.hough import MOST_VOTES, lay_out_grid
 from steadfit.methods.run import Source, run_one
 from steadfit.models.family import Family
 from steadfit.models.voting import MOST_CELLS, Rule, rule_of
@@ -83,7 +83,7 @@ def _open(job: Job, vote_grid: VoteGrid) -> None:
     votes = filled(job.arena, points.coords.cols, job.problem.data.typical_weight)
     for i in range(votes.size):
         votes[i] *= points.weight[i] / (points.gain[i] * points.gain[i])
-    open_ballot(job, points, votes, MOST_VOTES, vote_grid)
+    lay_out_grid(job, points, votes, MOST_VOTES, vote_grid)
 
 
 @kernel
@@ -156,7 +156,7 @@ def _sampled(job: Job, vote_grid: VoteGrid, rule: Rule, fits: Sequence["Fit"]) -
 
 
 @dataclasses.dataclass(frozen=True)
-class Poll:
+class AccumulatorSource:
     """A bounded copy of the rows that voted. A search keeps only peaks, so this votes on demand."""
 
     families: Sequence[Family]
@@ -166,7 +166,9 @@ class Poll:
     stands_for: float = 1.0  # rows of the data, for each of these
 
     @classmethod
-    def of(cls, families: Sequence[Family], method: Method, seed: int, rows: Rows) -> "Poll":
+    def of(
+        cls, families: Sequence[Family], method: Method, seed: int, rows: Rows
+    ) -> "AccumulatorSource":
         """Copy what is needed."""
         count = len(rows.x)
         if count <= KEPT_ROWS:

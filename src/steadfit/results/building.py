@@ -3,19 +3,14 @@
 import warnings
 from typing import Any
 
-from steadfit.data.arrays import (
-    Booleans,
-    Floats,
-    Rows,
-    skip_reasons,
-)
+from steadfit.data.arrays import Booleans, Floats, Rows, skip_reasons
 from steadfit.errors import FitWarning
 from steadfit.methods.choices import Hough
 from steadfit.optim import report
 from steadfit.problem.flats import past_flats
 from steadfit.problem.specification import Arrays, Specification
 from steadfit.problem.task import Task
-from steadfit.results.accumulator import Poll
+from steadfit.results.accumulator import AccumulatorSource
 from steadfit.results.fit import Fit
 from steadfit.results.notices import find_warnings
 from steadfit.results.preview import MOST_ROWS, compact_preview, take_preview, with_fuller_preview
@@ -56,7 +51,9 @@ def build_fit(
                 names = task.family.value_names
                 facts["_details"] = {"ties": {names[tie.place]: tie.text for tie in ties}}
     if type(task.method) is Hough:
-        facts["_poll"] = Poll.of([task.family], task.method, task.seed, rows)
+        facts["_accumulator_source"] = AccumulatorSource.of(
+            [task.family], task.method, task.seed, rows
+        )
     family = task.family
     if family.is_provisional:
         family = family.as_fitted(found[task.plan.layout.params :])

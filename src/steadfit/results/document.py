@@ -46,7 +46,7 @@ _PRIVATE = {
     "tuning": report.TUNING,
     "is_uneven": report.IS_UNEVEN,
     "is_vague": report.IS_VAGUE,
-    "rival_share": report.RIVAL_SHARE,
+    "rival_share": report.SECOND_SHARE,
     "exchangeable": report.EXCHANGEABLE,
     "findings": report.FINDINGS,
     "error_freedom": report.ERROR_FREEDOM,

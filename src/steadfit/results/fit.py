@@ -74,7 +74,7 @@ class Fit:
     _preview: Preview | None = None  # None for a fit that was read from JSON
     _labels: Booleans | None = None  # None if all rows are inliers
     _skipped: dict[str, int] = {}  # noqa: RUF012
-    _poll: Any = None  # under the Hough transform, what fills the accumulator
+    _accumulator_source: Any = None  # under the Hough transform, what fills the accumulator
     _joint: Any = None  # for a group of a joint fit, its `Membership`
     _is_absolute = False
     _is_counts = False
@@ -397,9 +397,9 @@ class Fit:
     @functools.cached_property
     def accumulator(self) -> "Accumulator":
         """Under `hough`, the votes on named axes, with this fit as the peak."""
-        if self._poll is None:
+        if self._accumulator_source is None:
             raise MissingError('Only a fresh fit by method="hough" has an accumulator.')
-        return self._poll([self])[self._family.name]
+        return self._accumulator_source([self])[self._family.name]
 
     @property
     def contacts(self) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from steadfit.methods.choices import Chosen
 from steadfit.optim import findings, report
-from steadfit.optim.job import RIVAL
+from steadfit.optim.job import AS_WELL_SUPPORTED
 from steadfit.results.curve_notices import curve_notes, curve_warnings
 from steadfit.results.fit import Fit
 
@@ -93,7 +93,7 @@ def find_warnings(fit: Fit) -> tuple[str, ...]:
             f"The best fit is not pinned down: {listed(names)} can drift far while the curve "
             "hardly changes. Fix or bound one, measure over a wider range, or fit a simpler model."
         )
-    if fit._report[report.RIVAL_SHARE] >= RIVAL:
+    if fit._report[report.SECOND_SHARE] >= AS_WELL_SUPPORTED:
         found.append(
             f"The points set aside hold another {family.name} that is about as well supported. "
             "Fit them too, or use bounds= to say which is meant."

@@ -1,4 +1,4 @@
-"""A brief search for a shape that holds most points and has no distant rival.
+"""A brief search for a shape that holds most points and is the only one near them.
 
 Such a fit may yet lie between two close shells. So it is a start only for Huber's loss, whose
 minimum lies between them too.
@@ -7,8 +7,8 @@ minimum lies between them too.
 from steadfit.data.blocks import Points, view_points
 from steadfit.jit import Mat, Vec, is_set, kernel, matrix, stack
 from steadfit.numerics.vectors import copy
-from steadfit.optim.job import Job, Loss
-from steadfit.optim.noise import measure, moments_within
+from steadfit.optim.job import Job
+from steadfit.optim.noise import moments_within, standardised_residuals
 from steadfit.optim.refine import ROUGH
 from steadfit.search.minimal_samples import Proposer, make_proposer, propose
 from steadfit.search.s_estimator import IMPROVEMENTS, JUDGES, improve, m_scale
@@ -20,10 +20,10 @@ OWN = 2.5  # deviations within which a point is a fit's own
 
 
 @kernel
-def _has_no_rival(job: Job, points: Points, params: Vec, work: Mat) -> bool:
+def _is_unique(job: Job, points: Points, params: Vec, work: Mat) -> bool:
     """Whether most points are a fit's own, and these lie near no other shape of its kind."""
     residuals, z, squares = work[0], work[1], 0.0
-    measure(job, points, stack(Loss), params, residuals, z)
+    standardised_residuals(job, points, params, residuals, z)
     for i in range(z.size):
         weight = z[i] = points.weight[i] if abs(z[i]) <= OWN * job.estimate.loss.noise else 0.0
         squares += weight * residuals[i] * residuals[i] if weight > 0.0 else 0.0
@@ -41,7 +41,7 @@ def find_only_basin(job: Job, sample: Points, params: Vec) -> bool:
         or job.problem.start.forms.rows
     ):
         return False
-    judges, proposer, plain = stack(Points), stack(Proposer), stack(Loss)
+    judges, proposer = stack(Points), stack(Proposer)
     view_points(judges, sample, 0, JUDGES)
     count, least = judges.coords.cols, THIN * job.problem.extent
     work = matrix(job.arena, 2, count)
@@ -49,7 +49,7 @@ def find_only_basin(job: Job, sample: Points, params: Vec) -> bool:
     for _ in range(TRIALS):
         found, before = propose(job, judges, proposer), least
         for k in range(found.rows):
-            measure(job, judges, plain, found[k], work[0], work[1])
+            standardised_residuals(job, judges, found[k], work[0], work[1])
             if 2.0 * moments_within(work[1], least)[0] > count:
                 noise = m_scale(job, work[1], least, ROUGH)
                 if noise < least:
@@ -57,6 +57,6 @@ def find_only_basin(job: Job, sample: Points, params: Vec) -> bool:
                     copy(params, found[k])
         if least < before:
             job.estimate.loss.noise = improve(job, judges, params, least, ROUGH, IMPROVEMENTS)
-            if _has_no_rival(job, judges, params, work):
+            if _is_unique(job, judges, params, work):
                 return True
     return False

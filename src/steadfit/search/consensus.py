@@ -17,13 +17,7 @@ from steadfit.optim.losses import TRIMMED, TUKEY
 from steadfit.optim.passes import residuals_of
 from steadfit.optim.poisson import deviance_residuals
 from steadfit.optim.refine import ROUGH, refine
-from steadfit.search.minimal_samples import (
-    Proposer,
-    constrain,
-    make_proposer,
-    propose,
-    sample_size,
-)
+from steadfit.search.minimal_samples import Proposer, constrain, make_proposer, propose, sample_size
 
 FIRST_LOOK = 256  # points on which most candidates are rejected
 PLAIN_SHARE = 0.2  # from which half of them hold 25 inliers, as all do of a tenth
@@ -175,7 +169,7 @@ def find_consensus(job: Job, search: Search, params: Vec) -> None:
     arena, top, size, points = job.arena, job.arena.top, sample_size(job), search.points
     first, proposer, result = stack(Search), stack(Proposer), stack(Search)
     everything, z = total(search.votes), vector(arena, points.coords.cols)
-    look, heft = _move_look(search, 0, 0.0, first)
+    look, mean_vote = _move_look(search, 0, 0.0, first)
     make_proposer(job, params, proposer)
     confidence = job.problem.settings.confidence
     findable = everything * math.pow(LONG_SHOT / max(search.most_trials, 1), 1.0 / size)
@@ -190,7 +184,7 @@ def find_consensus(job: Job, search: Search, params: Vec) -> None:
             _judge(job, first, found[k], z, result)
             if first.votes.size < points.coords.cols:
                 support = max(search.support, findable if trials > LONG_SEARCH else 0.0)
-                bar = look * support - 3.0 * math.sqrt(look * heft * support)
+                bar = look * support - 3.0 * math.sqrt(look * mean_vote * support)
                 if search.is_open:
                     bar = max(LEAST_CONTRAST, PROMISING * look * search.score)
                 if result.score < bar:
@@ -222,7 +216,7 @@ def find_consensus(job: Job, search: Search, params: Vec) -> None:
         found = propose(job, points, proposer)
         trials += 1
         if trials % LOOK_TRIALS == 0:
-            look, heft = _move_look(search, trials // LOOK_TRIALS, share, first)
+            look, mean_vote = _move_look(search, trials // LOOK_TRIALS, share, first)
     release(arena, top)
 
 

@@ -13,23 +13,16 @@ from steadfit.jit import Mat, Struct, Vec, kernel, matrix, release, stack, stack
 from steadfit.numerics.order import index_at, median, select, sort_indices
 from steadfit.numerics.vectors import HUGE, absolute, copy, dot
 from steadfit.optim.job import OK, Job, Loss, is_nonlinear_curve
-from steadfit.optim.losses import (
-    CAUCHY,
-    CAUCHY_SCALE,
-    GAUSSIAN_MAD,
-    TUKEY,
-    TUKEY_CUTOFF,
-    weigh,
-)
-from steadfit.optim.noise import least_noise, measure
+from steadfit.optim.losses import CAUCHY, CAUCHY_SCALE, GAUSSIAN_MAD, TUKEY, TUKEY_CUTOFF, weigh
+from steadfit.optim.noise import least_noise, standardised_residuals
 from steadfit.optim.passes import residuals_of, run_pass
 from steadfit.optim.refine import MOST_STEPS, ROUGH, refine
 from steadfit.optim.tally import COST, NO_MATRIX
 from steadfit.search.change_points import find_runs
 from steadfit.search.initial import initialise
 from steadfit.search.multistart import is_started, search_sample
-from steadfit.search.sparse_search import search_accounts
-from steadfit.search.trimmed_likelihood import Account, Scales, make_scales, weigh_account
+from steadfit.search.sparse_search import search_trimmed_fits
+from steadfit.search.trimmed_likelihood import TrimmedFit, Trimming, begin_trimming, score_fit
 
 # The points in a running median, in the order tried, and whether wild values are left out too.
 WINDOWS = (5, True), (11, False), (3, True), (23, True), (7, False), (15, True)
@@ -39,7 +32,7 @@ CRISP = 0.1  # of half the range of y: a fit with less noise than this has found
 WILD = 10.0  # times the curve's height
 WIDEST = 23
 AGREEABLE = 0.6  # the share of the points, nearest their running median, that a search sees
-CLEAN = 4.5  # deviations: a fit with no residual beyond this needs no rival
+CLEAN = 4.5  # deviations: a fit with no residual beyond this needs no other start
 NARROW = 0.1  # of half the range of y: with more noise than this it may need one all the same
 WRECKED = 1.5  # annealing that makes the mean residual this much larger has let go of a feature
 STAGES, SHRINK, STAGE_STEPS = 60, 0.5, 3
@@ -63,7 +56,7 @@ class _Best(Struct):
 @kernel
 def _sizes(job: Job, points: Points, params: Vec, work: Mat) -> Vec:
     z = work[1]
-    measure(job, points, stack(Loss), params, work[0], z)
+    standardised_residuals(job, points, params, work[0], z)
     absolute(z, z)
     return z
 
@@ -271,11 +264,11 @@ def _find(job: Job, points: Points, status: int, best: _Best) -> int:
         _widen_extent(job, points, best)
         is_loose, job.problem.extent = best.noise > CRISP * job.problem.extent, extent
         if is_loose:
-            scales, account = stack(Scales), stack(Account)
-            make_scales(job, points, scales)
+            trimming, candidate = stack(Trimming), stack(TrimmedFit)
+            begin_trimming(job, points, trimming)
             copy(trial, best.params)
-            account.params = trial
-            search_accounts(job, scales, 1.0, account)
+            candidate.params = trial
+            search_trimmed_fits(job, trimming, 1.0, candidate)
             distance = dot(_sizes(job, points, trial, best.work), points.weight)
             if distance < WRECKED * best.distance:
                 _enter(job, points, trial, 0.6, best)
@@ -316,11 +309,11 @@ def search_further(job: Job, points: Points, params: Vec, noise: float) -> float
         or not SPARSE[0] * model.dof <= size <= SPARSE[1]
     ):
         return noise
-    scales, best = stack(Scales), stack(Account)
-    make_scales(job, points, scales)
+    trimming, best = stack(Trimming), stack(TrimmedFit)
+    begin_trimming(job, points, trimming)
     best.params = params
-    weigh_account(job, scales, best)
+    score_fit(job, trimming, best)
     if best.count > (1.0 - MANY) * size:
         return noise
-    search_accounts(job, scales, 0.5, best)
+    search_trimmed_fits(job, trimming, 0.5, best)
     return best.noise

@@ -1,7 +1,7 @@
 """The sample that every method begins with, and the model's first estimate from it."""
 
 from steadfit.data.blocks import Points
-from steadfit.jit import Vec, is_set, kernel
+from steadfit.jit import Vec, is_set, kernel, vector
 from steadfit.numerics.vectors import copy, fill
 from steadfit.optim.constraints import enforce, move_to
 from steadfit.optim.job import DEGENERATE, INFEASIBLE, OK, Job, is_nonlinear_curve
@@ -16,7 +16,7 @@ POINTS_PER_PARAMETER = 40  # and at least this many for each parameter
 def first_sample(job: Job, out: Points) -> None:
     """Make `out` show the sample that methods begin with."""
     size = max(SAMPLE, POINTS_PER_PARAMETER * job.problem.model.dof)
-    if is_nonlinear_curve(job) and find_start(job, job.work.loose) == OK:
+    if is_nonlinear_curve(job) and find_start(job, vector(job.arena, job.problem.model.size)) == OK:
         size = max(size, job.work.points_needed)
     take_sample(job, size, out)
 

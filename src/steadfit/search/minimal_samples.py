@@ -195,7 +195,7 @@ def choose_start(job: Job, sample: Points, params: Vec) -> None:
     copy(first, params)
     refine(job, points, plain, first, 10.0 * CLOSE, START_STEPS)
     least = min(run_pass(job, points, plain, first, NO_MATRIX)[COST], HUGE)
-    # Constraints can part the descriptions of one ellipse or cone, and so make rivals of them.
+    # Constraints can part the descriptions of one ellipse or cone into separate minima.
     is_decided = is_set(model.is_decisive)
     is_decided &= not (model.has_false_minima and job.problem.constraints.forms.rows > 0)
     is_decided = is_decided and model.is_decisive(model, points.coords, points.weight, least)

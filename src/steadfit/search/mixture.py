@@ -15,10 +15,10 @@ from steadfit.optim.job import OK, Job
 from steadfit.optim.losses import MIXTURE, TRIMMED, weigh
 from steadfit.optim.noise import (
     known_noise,
-    measure,
     moments_within,
     outlier_limit,
     rounding_limit,
+    standardised_residuals,
 )
 from steadfit.optim.refine import ROUGH, refine
 
@@ -148,7 +148,7 @@ def separate(job: Job, sample: Points, params: Vec, inlier_share: float, member:
     inliers = inlier_share * size
     dof, is_still = job.problem.model.dof - job.problem.constraints.freedom_taken, False
     for _ in range(ROUNDS):
-        measure(job, sample, loss, params, residuals, z)
+        standardised_residuals(job, sample, params, residuals, z)
         _choose_loss(job, z, inliers)
         weigh(loss, z, sample.weight, member)
         inliers, noise = total(member), loss.noise

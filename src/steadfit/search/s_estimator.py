@@ -13,7 +13,7 @@ from steadfit.numerics.order import median
 from steadfit.numerics.vectors import HUGE, absolute, clamp, copy
 from steadfit.optim.job import OK, Job, Loss, is_nonlinear_curve
 from steadfit.optim.losses import HUBER, TUKEY
-from steadfit.optim.noise import measure, moments_within
+from steadfit.optim.noise import moments_within, standardised_residuals
 from steadfit.optim.refine import CLOSE, ROUGH, refine
 from steadfit.search.gnc import anneal_starts
 from steadfit.search.initial import initialise
@@ -73,7 +73,7 @@ def improve(
     residuals, z = vector(job.arena, points.coords.cols), vector(job.arena, points.coords.cols)
     loss.kind = TUKEY
     for step in range(steps + 1):
-        measure(job, points, loss, params, residuals, z)
+        standardised_residuals(job, points, params, residuals, z)
         before, noise = noise, m_scale(job, z, noise, 0.1 * tolerance)
         if step == steps or (step and before - noise <= tolerance * noise):
             break
@@ -133,7 +133,7 @@ def soften(job: Job, points: Points, params: Vec, residuals: Vec, z: Vec) -> Non
     """
     loss = stack(Loss)
     for _ in range(SOFTENINGS if job.problem.model.is_linear else 0):
-        measure(job, points, loss, params, residuals, z)
+        standardised_residuals(job, points, params, residuals, z)
         absolute(z, z)
         loss.kind, loss.tuning = HUBER, max(median(z), job.work.resolution)
         refine(job, points, loss, params, ROUGH, 1)
@@ -169,7 +169,7 @@ def fit_majority(job: Job, sample: Points, params: Vec) -> int:
     while done < trials and count >= size:
         found, done = propose(job, judges, proposer), done + 1
         for k in range(found.rows):
-            measure(job, judges, plain, found[k], residuals, z)
+            standardised_residuals(job, judges, found[k], residuals, z)
             noise = _enter(job, z, found[k], finalists, noises)
             if noise < least and size <= 3 and count > 10 * size:  # its share bounds the outliers'
                 share, least = moments_within(z, 2.0 * noise)[0] / count, noise
@@ -177,7 +177,9 @@ def fit_majority(job: Job, sample: Points, params: Vec) -> int:
                 trials = min(trials, max(needed, FEWEST_TRIALS))
 
     if noises.size == 2 and min(noises[0], noises[1]) < CRISP * job.problem.extent:
-        noises[1 if noises[0] < noises[1] else 0] = HUGE  # so tight a majority has no rival
+        noises[1 if noises[0] < noises[1] else 0] = (
+            HUGE  # so tight a majority needs no second start
+        )
 
     best = HUGE
     for k in range(noises.size + starts):

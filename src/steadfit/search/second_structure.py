@@ -4,21 +4,21 @@ from steadfit.data.blocks import Points
 from steadfit.jit import Vec, filled, kernel, matrix, release, stack, vector
 from steadfit.numerics.chance import trials_needed
 from steadfit.numerics.vectors import copy
-from steadfit.optim.job import RIVAL, Job
-from steadfit.optim.noise import measure, moments_within
+from steadfit.optim.job import AS_WELL_SUPPORTED, Job
+from steadfit.optim.noise import moments_within, standardised_residuals
 from steadfit.optim.setup import take_sample
 from steadfit.search.consensus import Search, find_consensus
 from steadfit.search.minimal_samples import sample_size
 
-RIVAL_POINTS = 512
-RIVAL_CONFIDENCE = 0.9  # this only decides a warning, and must not double the time of a fit
+POINTS = 512
+CONFIDENCE = 0.9  # this only decides a warning, and must not double the time of a fit
 MOST_TRIALS = 300
 
 
 @kernel
 def look_for_second_structure(job: Job, params: Vec) -> None:
-    """Set `job.estimate.rival_share`."""
-    if job.estimate.inlier_share > 1.0 / (1.0 + RIVAL):
+    """Set `job.estimate.second_share`."""
+    if job.estimate.inlier_share > 1.0 / (1.0 + AS_WELL_SUPPORTED):
         return
     arena, top, trials, threshold = (
         job.arena,
@@ -27,10 +27,10 @@ def look_for_second_structure(job: Job, params: Vec) -> None:
         job.estimate.loss.threshold,
     )
     sample, search = stack(Points), stack(Search)
-    take_sample(job, RIVAL_POINTS, sample)
+    take_sample(job, POINTS, sample)
     size, count = sample.coords.cols, 0
     residuals, z = vector(arena, size), vector(arena, size)
-    measure(job, sample, job.estimate.loss, params, residuals, z)
+    standardised_residuals(job, sample, params, residuals, z)
     others, gain = matrix(arena, sample.coords.rows, size), vector(arena, size)
     for i in range(size):
         for k in range(others.rows):
@@ -38,14 +38,14 @@ def look_for_second_structure(job: Job, params: Vec) -> None:
         gain[count] = sample.gain[i]
         count += abs(z[i]) > threshold and count < size - 1
     inliers = moments_within(z, threshold)[0]
-    if count >= RIVAL * inliers > 2 * sample_size(job):
+    if count >= AS_WELL_SUPPORTED * inliers > 2 * sample_size(job):
         search.points.coords, search.points.gain = others[:, :count], gain[:count]
         search.votes, search.width = filled(arena, count, 1.0), threshold
-        search.least_share, search.enough_share = RIVAL * inliers / count, 2.0
-        needed = trials_needed(RIVAL_CONFIDENCE, inliers / count, sample_size(job))
+        search.least_share, search.enough_share = AS_WELL_SUPPORTED * inliers / count, 2.0
+        needed = trials_needed(CONFIDENCE, inliers / count, sample_size(job))
         search.most_trials = min(needed, MOST_TRIALS)
-        rival = vector(arena, params.size)
-        copy(rival, params)
-        find_consensus(job, search, rival)
-        job.estimate.rival_share, job.estimate.trials = search.support / inliers, trials
+        second = vector(arena, params.size)
+        copy(second, params)
+        find_consensus(job, search, second)
+        job.estimate.second_share, job.estimate.trials = search.support / inliers, trials
     release(arena, top)

@@ -1,6 +1,6 @@
-"""Search at random for a nonlinear curve's best account of points too sparse to be filtered.
+"""Search at random for a nonlinear curve's best trimmed fit to points too sparse to be filtered.
 
-Half the trials pass the curve through a minimal sample. The others keep the best account's
+Half the trials pass the curve through a minimal sample. The others keep the best candidate's
 inliers but for one stretch of x, where they choose afresh: that finds a feature of few points.
 """
 
@@ -16,11 +16,11 @@ from steadfit.optim.refine import CLOSE, refine
 from steadfit.search.minimal_samples import SOLVING_STEPS, Proposer, draw_minimal, make_proposer
 from steadfit.search.multistart import project
 from steadfit.search.trimmed_likelihood import (
-    Account,
-    Scales,
+    TrimmedFit,
+    Trimming,
     concentrate,
     fit_chosen,
-    weigh_account,
+    score_fit,
 )
 
 TRIALS = 60  # for each parameter: among 30% outliers, a dozen are then clean and well begun
@@ -31,9 +31,9 @@ SHORTEST, LONGEST_SHARE = 3, 6  # a stretch has from so many points up to about 
 
 
 class _Search(Struct):
-    scales: Scales
+    trimming: Trimming
     notes: Vec
-    held: Vec  # 1 for the best account's inliers
+    held: Vec  # 1 for the best candidate's inliers
     proposer: Proposer
     bits: int  # of the trial
 
@@ -41,7 +41,7 @@ class _Search(Struct):
 @kernel
 def _choose_stretch(search: _Search, chosen: Vec, misfit: Vec) -> None:
     """Choose most of a stretch's points at random. `misfit` marks the outliers among those."""
-    order, held, bits = search.scales.order, search.held, search.bits
+    order, held, bits = search.trimming.order, search.held, search.bits
     span = SHORTEST + scramble(bits, 0) % max(order.size // LONGEST_SHARE, 4)
     first, most = 0, -1.0
     for k in range(PLACES):
@@ -60,11 +60,15 @@ def _choose_stretch(search: _Search, chosen: Vec, misfit: Vec) -> None:
 @kernel
 def _graft(job: Job, search: _Search, params: Vec) -> None:
     """Refit with a stretch chosen afresh, as a rule after drawing one part of the curve there."""
-    model, scales, bits, kept = job.problem.model, search.scales, search.bits, stack(Points)
-    chosen, misfit, least = scales.work[2], scales.work[3], HUGE
+    model, trimming, bits, kept = job.problem.model, search.trimming, search.bits, stack(Points)
+    chosen, misfit, least = trimming.work[2], trimming.work[3], HUGE
     drawn, near = vector(job.arena, params.size), vector(job.arena, params.size)
     _choose_stretch(search, chosen, misfit)
-    kept.coords, kept.weight, part = scales.points.coords, chosen, (bits >> 2) % model.guide.n_parts
+    kept.coords, kept.weight, part = (
+        trimming.points.coords,
+        chosen,
+        (bits >> 2) % model.guide.n_parts,
+    )
     copy(near, params)
     for k in range(GUESSES if bits & 3 else 0):
         copy(drawn, near)
@@ -73,12 +77,12 @@ def _graft(job: Job, search: _Search, params: Vec) -> None:
         if cost < least:
             least = cost
             copy(params, drawn)
-    fit_chosen(job, scales, chosen, params)
+    fit_chosen(job, trimming, chosen, params)
 
 
 @kernel
 def _pass_through_few(job: Job, search: _Search, params: Vec) -> None:
-    points, minimal = search.scales.points, search.proposer.minimal
+    points, minimal = search.trimming.points, search.proposer.minimal
     draw_minimal(job, points, search.proposer)
     if search.bits & 1:
         guess(job.problem.model, points, points.weight, search.notes, search.bits, -1, params)
@@ -87,31 +91,31 @@ def _pass_through_few(job: Job, search: _Search, params: Vec) -> None:
 
 
 @kernel
-def search_accounts(job: Job, scales: Scales, effort: float, best: Account) -> None:
-    """Improve on an account, with this share of the full number of trials."""
-    arena, search, trial, known = job.arena, stack(_Search), stack(Account), -HUGE
-    search.scales, search.notes = scales, stack_vector(NOTES)
-    search.held, trial.params = vector(arena, scales.work.cols), vector(arena, best.params.size)
+def search_trimmed_fits(job: Job, trimming: Trimming, effort: float, best: TrimmedFit) -> None:
+    """Improve on a candidate, with this share of the full number of trials."""
+    arena, search, trial, known = job.arena, stack(_Search), stack(TrimmedFit), -HUGE
+    search.trimming, search.notes = trimming, stack_vector(NOTES)
+    search.held, trial.params = vector(arena, trimming.work.cols), vector(arena, best.params.size)
     copy(trial.params, best.params)
-    survey(job.problem.model, scales.points, job.problem.rows, search.notes, trial.params)
+    survey(job.problem.model, trimming.points, job.problem.rows, search.notes, trial.params)
     make_proposer(job, best.params, search.proposer)
     top = arena.top
     for turn in range(int(effort * TRIALS * job.problem.model.dof)):
         if turn == 0 or best.evidence > known:
-            weigh_account(job, scales, best)
+            score_fit(job, trimming, best)
             known = best.evidence
             for i in range(search.held.size):
-                search.held[i] = scales.work[1, i] <= best.limit
+                search.held[i] = trimming.work[1, i] <= best.limit
         search.bits = scramble(job.problem.settings.seed + 2, job.work.draws + turn)
         copy(trial.params, best.params)
-        if turn & 1 and scales.order.size:
+        if turn & 1 and trimming.order.size:
             _graft(job, search, trial.params)
         else:
             _pass_through_few(job, search, trial.params)
         release(arena, top)
         if job.problem.constraints.forms.rows and not enforce(job, trial.params):
             continue
-        weigh_account(job, scales, trial)
+        score_fit(job, trimming, trial)
         if trial.evidence > best.evidence - PROMISING * search.held.size:
-            concentrate(job, scales, trial, best)
+            concentrate(job, trimming, trial, best)
     job.work.solver.uses_qr = False

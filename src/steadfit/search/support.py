@@ -25,7 +25,7 @@ from steadfit.jit import (
 from steadfit.models.shapes.algebraic import centroid, principal_axes
 from steadfit.numerics.vectors import HUGE, clamp, combine, dot, fill, fill_matrix, total
 from steadfit.optim.job import Job
-from steadfit.optim.noise import measure
+from steadfit.optim.noise import standardised_residuals
 from steadfit.optim.refine import ROUGH, refine
 from steadfit.optim.setup import take_sample
 from steadfit.optim.sums import clear_outside
@@ -123,7 +123,7 @@ def _add_cuts(job: Job, coords: Mat, on: Vec, beside: Vec, cuts: Mat, count: int
 def _near_points(job: Job, sample: Points, params: Vec, z: Vec, near: Mat) -> Mat:
     """Rows: three coordinates of the region's points near the shape, which are on it, which not."""
     dims, threshold, count = job.problem.model.dims, job.estimate.loss.threshold, 0
-    measure(job, sample, job.estimate.loss, params, near[3], z)
+    standardised_residuals(job, sample, params, near[3], z)
     fill(near[4], 1.0)
     clear_outside(job.estimate.loss.region, sample.coords, near[4], near[3])
     fill(near[2], 0.0)

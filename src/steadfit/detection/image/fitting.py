@@ -59,14 +59,14 @@ def _fit_each(task: Task, rows: Rows, edges: Floats, threads: int) -> tuple[Floa
     if isinstance(task.method, LeastSquares):
         quick.plan = Plan.from_buffer_copy(task.plan)
         quick.plan.objective.solve = _descend_once.slot  # type: ignore[assignment]
-    halt, labels = np.zeros(1, bool), np.empty(len(rows.x), bool)
+    labels = np.empty(len(rows.x), bool)
     threads = max(min(threads, len(found) * task.family.kernels.dof // THREADED_PARAMETERS), 1)
     batch = len(found) // (BATCHES_PER_THREAD * threads if threads > 1 else 1) + 1
     starts = iter(range(0, len(found), batch))
 
     def work() -> None:
         for k in starts:
-            quick.run_many(rows, edges[k : k + batch + 1], halt, labels, found[k : k + batch])
+            quick.run_many(rows, edges[k : k + batch + 1], labels, found[k : k + batch])
 
     in_threads(work, threads)
     return found, labels

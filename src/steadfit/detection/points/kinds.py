@@ -12,7 +12,7 @@ from steadfit.detection.points.scene import Frame, Scene
 from steadfit.detection.request import Request
 from steadfit.jit import Array, Pool, Vec, kernel, release, stack
 from steadfit.methods.choices import Auto
-from steadfit.methods.hough import open_ballot
+from steadfit.methods.hough import lay_out_grid
 from steadfit.methods.run import Plan, Source, run_one
 from steadfit.models.family import Family
 from steadfit.models.shapes.by_name import SHAPES
@@ -35,7 +35,7 @@ def _open(job: Job, params: Vec) -> int:
     sample = stack(Points)
     first_sample(job, sample)
     if job.problem.settings.resolution:  # one that is too fine is refused before any search
-        open_ballot(job, sample, sample.weight, 1, stack(VoteGrid))
+        lay_out_grid(job, sample, sample.weight, 1, stack(VoteGrid))
     rounding_limit(job, 0.0)
     return OPEN
 
@@ -44,7 +44,7 @@ def _open(job: Job, params: Vec) -> int:
 def hough_cell(job: Job, trials: int) -> float:
     """The side of a cell of the Hough transform over the whole scene."""
     top, grid = job.arena.top, stack(VoteGrid)
-    open_ballot(job, job.work.sample, job.work.sample.weight, trials, grid)
+    lay_out_grid(job, job.work.sample, job.work.sample.weight, trials, grid)
     release(job.arena, top)
     return grid.cell
 

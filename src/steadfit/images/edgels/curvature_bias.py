@@ -4,16 +4,7 @@ Blur draws the gradient's peak towards the centre of curvature by variance * cur
 variance is each chain's own, and the curvature is measured from the turn of its normals.
 """
 
-from steadfit.images.edge_image import (
-    BLUR,
-    NX,
-    NY,
-    EdgeImage,
-    X,
-    Y,
-    chain_start,
-    distance_squared,
-)
+from steadfit.images.edge_image import BLUR, NX, NY, EdgeImage, X, Y, chain_start, distance_squared
 from steadfit.images.edgels.linking import is_closed
 from steadfit.images.parallel import chains_of, count_parts, share_out
 from steadfit.jit import Mat, Vec, hot, kernel, matrix

@@ -20,17 +20,7 @@ from steadfit.images.edge_image import (
 )
 from steadfit.images.indices import INDEX_MASK, index_room
 from steadfit.images.parallel import count_parts, share_out
-from steadfit.jit import (
-    Ints,
-    Mat,
-    Vec,
-    filled,
-    hot,
-    inline,
-    integers,
-    matrix,
-    stack_integers,
-)
+from steadfit.jit import Ints, Mat, Vec, filled, hot, inline, integers, matrix, stack_integers
 from steadfit.jit.intrinsics import prefetch, to_bits
 from steadfit.jit.narrow import load_byte, load_cell, store_byte, store_cell
 

@@ -8,18 +8,7 @@ from numpy.typing import NDArray
 
 from steadfit.images.indices import index_room
 from steadfit.images.region import region_mask
-from steadfit.jit import (
-    Arena,
-    Flags,
-    Ints,
-    Mat,
-    Struct,
-    Vec,
-    hot,
-    inline,
-    integers,
-    kernel,
-)
+from steadfit.jit import Arena, Flags, Ints, Mat, Struct, Vec, hot, inline, integers, kernel
 from steadfit.jit.intrinsics import load_double, to_bits
 
 # Budgets.

@@ -9,11 +9,11 @@ import math
 
 from steadfit.data.blocks import Points
 from steadfit.jit import Vec, assign, kernel, stack, vector
+from steadfit.methods.auto.choice import Choice
 from steadfit.methods.auto.diagnostics import is_uneven
 from steadfit.methods.auto.hypothesis import NO_CLUTTER, Hypothesis, Scoring
 from steadfit.methods.auto.likelihood import GAUSSIAN_PEAK, STUDENT_PEAK, explain
 from steadfit.methods.auto.minority import FLAT_POINTS
-from steadfit.methods.auto.selection import Choice
 from steadfit.methods.auto.weighting import should_weight
 from steadfit.numerics.vectors import HUGE, clamp, copy, fill, total
 from steadfit.optim.block_jackknife import is_correlated_at_a_glance

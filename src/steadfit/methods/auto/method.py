@@ -3,7 +3,8 @@
 from steadfit.data.blocks import Points
 from steadfit.jit import Vec, kernel, stack, vector
 from steadfit.methods.auto.adoption import adopt
-from steadfit.methods.auto.selection import Choice, choose
+from steadfit.methods.auto.choice import Choice
+from steadfit.methods.auto.selection import choose
 from steadfit.methods.least_squares import least_squares
 from steadfit.numerics.vectors import copy
 from steadfit.optim.block_jackknife import is_correlated_at_a_glance

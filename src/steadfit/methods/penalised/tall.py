@@ -24,7 +24,7 @@ from steadfit.optim.losses import (
     TUKEY,
     TUKEY_CUTOFF,
 )
-from steadfit.optim.noise import measure
+from steadfit.optim.noise import standardised_residuals
 from steadfit.optim.passes import summarise
 from steadfit.optim.penalty import penalised_step, penalty_cost, settle_covariance
 from steadfit.optim.refine import CLOSE, refine
@@ -90,7 +90,7 @@ def _converge(job: Job, params: Vec) -> int:
 
 @kernel
 def _median_size(job: Job, sample: Points, params: Vec, residuals: Vec, z: Vec) -> float:
-    measure(job, sample, job.estimate.loss, params, residuals, z)
+    standardised_residuals(job, sample, params, residuals, z)
     absolute(z, z)
     return max(median(z), GAUSSIAN_MAD * job.work.resolution)
 
@@ -143,8 +143,8 @@ def _refit_inliers(job: Job, sample: Points, params: Vec) -> int:
     copy(loss.judge, params)
     status = _converge(job, params)
     residuals, before, after = vector(arena, size), vector(arena, size), vector(arena, size)
-    measure(job, sample, loss, loss.judge, residuals, before)
-    measure(job, sample, loss, params, residuals, after)
+    standardised_residuals(job, sample, loss.judge, residuals, before)
+    standardised_residuals(job, sample, params, residuals, after)
     shift = farthest = 0.0
     for i in range(size):
         if abs(before[i]) <= loss.threshold:

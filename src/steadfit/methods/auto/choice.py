@@ -1,0 +1,47 @@
+"""The record of what `auto` chose, and the prices by which it chooses."""
+
+import math
+
+from steadfit.jit import Struct, Vec, kernel
+from steadfit.methods.auto.gaps import Gap
+from steadfit.methods.auto.hypothesis import Hypothesis, Scoring
+
+# The prices of the departures from the textbook hypothesis, in nats. They were set so that about
+# 97% of clean Gaussian data sets keep it, and checked on the real tables of the benchmarks.
+UNEVEN_PRICE, CLUTTER_PRICE = 2.0, 6.0
+CORE_PRICE = 4.5  # for clutter about Gaussian noise, unless the model may have the wrong shape
+FEW_SPARE = 24.0  # over the spare points, added to the first
+MINORITY_PRICE = 3.0  # times log n: the price of the best among about n^3 bands
+STATED_BONUS = 3.5  # for noise that agrees with a stated sigma, since no scale had to be found
+DECISIVE = 40.0  # nats of evidence for a gap, beyond which no other explanation is fitted
+MISSED = 4.0  # deviations, which noise does not reach
+SHARP = 20.0  # deviations beyond which half the outliers lie, if no tail could explain them
+FEW_POINTS = 10  # for each parameter: with fewer, the quick tests have too little power
+
+
+class Choice(Struct):
+    """The hypothesis that won, on the points of `scoring`, and what was split off before."""
+
+    best: Hypothesis
+    scoring: Scoring
+    gap: Gap  # about `robust`
+    robust: Vec
+    plain: Vec  # least squares on the points of `scoring`
+    alternative: Vec  # the parameters under the best opposite view of the outliers, or empty
+    lead: float  # over that view, in nats
+    textbook_score: float
+    is_textbook: bool  # the noise is Gaussian and constant, as far as the tests can tell
+    looks_gaussian: bool  # by the quick tests alone
+    is_lack_of_fit: bool
+    has_point_mass: bool
+    is_censored: bool
+    censored: float  # the reading
+    is_vague: bool  # the noise is nearly as wide as the data
+
+
+@kernel
+def add_stated_bonus(scoring: Scoring, hypothesis: Hypothesis) -> None:
+    """Reward a hypothesis whose noise agrees with a stated sigma."""
+    doubt = 1.0 + math.sqrt(2.0 / max(hypothesis.inliers - scoring.free, 1.0))
+    if hypothesis.noise < doubt * scoring.stated:
+        hypothesis.score += STATED_BONUS

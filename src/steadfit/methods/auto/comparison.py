@@ -1,0 +1,149 @@
+"""Compare the hypotheses on one set of points: the textbook's, the majority's, and a minority's."""
+
+import math
+
+from steadfit.jit import assign, is_set, kernel, stack, vector
+from steadfit.methods.auto.batches import is_few_batches
+from steadfit.methods.auto.choice import DECISIVE, FEW_POINTS, MINORITY_PRICE, SHARP, Choice
+from steadfit.methods.auto.diagnostics import is_gaussian, is_uneven
+from steadfit.methods.auto.hypothesis import (
+    BACKGROUND,
+    FLAT_CLUTTER,
+    NO_CLUTTER,
+    ROUNDING_NOISE,
+    Hypothesis,
+    Scoring,
+    begin_hypothesis,
+)
+from steadfit.methods.auto.lack_of_fit import has_correlated_inliers, is_lack_of_fit
+from steadfit.methods.auto.likelihood import explain, fit_hypothesis, median_noise
+from steadfit.methods.auto.majority import compare_majorities
+from steadfit.methods.auto.minority import (
+    BRIEF,
+    DEEP,
+    THINNER,
+    THOROUGH,
+    WIDE,
+    find_band,
+    spans_data,
+    stands_apart,
+)
+from steadfit.methods.auto.starts import (
+    determines_model,
+    fit_plainly,
+    is_long_series,
+    is_vague,
+    spans_decades,
+)
+from steadfit.numerics.vectors import HUGE, copy, fill
+from steadfit.optim.job import Job, is_nonlinear_curve
+
+THIN = 12.0  # deviations at which half of a band's outliers must lie, if a wide fit explains much
+EXACT = 1.3  # times the rounding: a band with less noise is an identity that some rows obey
+MOST_SEARCHED = 4  # parameters: with more, a search finds a minority only by luck
+SPLIT, FEW_IN_ALL = 0.65, 512  # a smaller majority of so few points may have bent to clutter
+AGREES = 0.6  # of the noise of least squares: a robust fit with less has seen something else
+
+
+@kernel
+def try_band(job: Job, choice: Choice, wants_tightest: bool, band: Hypothesis) -> None:
+    """Score a minority structure within the choice so far, if a search finds one."""
+    scoring, wide = choice.scoring, choice.best
+    noise = median_noise(job, scoring, wide.params)
+    is_wide = noise > WIDE * scoring.extent
+    band.score = -HUGE
+    is_split = wide.inliers < SPLIT * scoring.z.size
+    is_thin = wide.noise < WIDE * scoring.extent and (
+        choice.looks_gaussian or wide.clutter != NO_CLUTTER
+    )
+    is_doubtful = 2.0 * wide.inliers < 0.9 * scoring.z.size or (
+        is_split and scoring.z.size <= FEW_IN_ALL
+    )
+    if noise <= max(scoring.stated, scoring.rounding) or (is_thin and not is_doubtful):
+        return
+    if is_thin:  # the search must see that fit's own contrast, which tells it when to stop
+        noise = max(noise, 4.0 * wide.noise / THINNER)
+    is_hard = is_nonlinear_curve(job) or job.problem.model.dof > MOST_SEARCHED
+    if job.problem.model.is_curve and is_hard and not choice.is_vague:
+        return
+    effort = THOROUGH if is_split else BRIEF
+    is_wide &= not job.problem.model.is_curve or noise > 2.0 * WIDE * scoring.extent
+    if is_wide and not is_thin and (choice.is_vague or not choice.looks_gaussian):
+        effort = DEEP
+    begin_hypothesis(job, wide.params, False, BACKGROUND, band)
+    if not find_band(job, scoring, noise, effort, wants_tightest, band):
+        return
+    if not job.problem.model.is_curve and (
+        choice.is_vague or stands_apart(job, scoring, band, SHARP)
+    ):
+        band.score = max(wide.score, 0.0) + 2.0 * DECISIVE  # its contrast is evidence enough
+        if choice.is_vague or band.noise < 0.5 * wide.noise:
+            band.clutter = FLAT_CLUTTER
+            return
+    if wide.score == -HUGE:
+        fit_hypothesis(job, scoring, wide, 0.0, -HUGE)
+    to_beat = explain(job, scoring, wide)
+    copy(scoring.background, scoring.density)
+    rounding, is_curve = scoring.rounding, job.problem.model.is_curve
+    if is_curve and not wants_tightest:  # readings are no finer than their spacing
+        scoring.rounding = max(rounding, ROUNDING_NOISE * scoring.ties.spacing)
+    fit_hypothesis(job, scoring, band, 0.0, to_beat)
+    band.score = wide.score + explain(job, scoring, band) - to_beat
+    if not wants_tightest:
+        band.score -= MINORITY_PRICE * math.log(scoring.z.size)
+        is_exact = band.noise < EXACT * scoring.rounding
+        is_part = is_curve and not choice.is_vague and (is_exact or not spans_data(job, scoring))
+        is_part = is_part or (is_curve and is_few_batches(scoring))
+        is_part = is_part or not determines_model(job, scoring, band.params)
+        is_part = is_part or (is_curve and has_correlated_inliers(job, scoring, band))
+        if is_part or not stands_apart(job, scoring, band, THIN):
+            band.score = -HUGE
+    scoring.rounding = rounding
+
+
+@kernel
+def passes_quick_tests(job: Job, scoring: Scoring, noise: float) -> bool:
+    """The quick tests, on the residuals in `scoring`, whose deviation is `noise`."""
+    if noise <= job.work.resolution:
+        return True
+    if is_set(job.problem.model.second_component):
+        return is_gaussian(scoring, noise, False)
+    fill(scoring.chance, 1.0)
+    is_usual = is_gaussian(scoring, max(noise, scoring.stated), noise > scoring.stated)
+    return is_usual and not is_uneven(job, scoring, scoring.chance, 0.0)
+
+
+@kernel
+def compare(job: Job, choice: Choice, robust_noise: float, wants_tightest: bool) -> None:
+    """Set `choice.best` for the points of `choice.scoring`, and how far it leads."""
+    scoring, best, band = choice.scoring, choice.best, stack(Hypothesis)
+    plain, size = vector(job.arena, choice.robust.size), scoring.z.size
+    is_whole = is_nonlinear_curve(job) and size == job.work.sample.coords.cols
+    copy(plain, job.work.searched if is_whole else choice.robust)
+    noise = fit_plainly(job, scoring, plain)
+    choice.plain, choice.is_vague = plain, is_vague(job, scoring, min(noise, robust_noise))
+    choice.is_textbook = choice.looks_gaussian = passes_quick_tests(job, scoring, noise)
+    begin_hypothesis(job, plain, False, NO_CLUTTER, best)
+    best.noise, best.inliers = max(noise, scoring.rounding), size
+    fewest = FEW_POINTS * scoring.free
+    if is_nonlinear_curve(job) and not spans_decades(job, scoring):
+        fewest *= 0.5  # its start was accepted only if it is narrow, so little can be masked
+    is_clear = (size >= fewest or is_long_series(job)) and robust_noise > AGREES * noise
+    is_settled = (choice.looks_gaussian and is_clear) or noise <= job.work.resolution
+    if choice.is_lack_of_fit:
+        choice.is_textbook = False
+        return
+    # A shape whose best majority is a wide band has nothing to compare but what lies within it.
+    is_searched = not job.problem.model.is_curve and choice.is_vague
+    if is_searched:
+        try_band(job, choice, wants_tightest, band)
+    if not (is_settled or (is_searched and band.score > -HUGE)):
+        compare_majorities(job, choice, robust_noise, noise)
+    if choice.is_lack_of_fit:
+        return
+    if not is_searched:
+        try_band(job, choice, wants_tightest, band)
+    if band.score > best.score and not is_lack_of_fit(job, scoring, band, plain, noise):
+        choice.lead, choice.alternative = band.score - best.score, best.params
+        choice.is_textbook = choice.is_vague = False
+        assign(best, band)

@@ -1,0 +1,200 @@
+"""The hypotheses that hold for most of the points: kinds of noise, with and without clutter."""
+
+from steadfit.jit import Vec, assign, kernel, stack, vector
+from steadfit.methods.auto.choice import (
+    CLUTTER_PRICE,
+    CORE_PRICE,
+    DECISIVE,
+    FEW_POINTS,
+    FEW_SPARE,
+    MISSED,
+    SHARP,
+    UNEVEN_PRICE,
+    Choice,
+    add_stated_bonus,
+)
+from steadfit.methods.auto.diagnostics import MANY, is_scattered, is_uneven
+from steadfit.methods.auto.hypothesis import (
+    FLAT_CLUTTER,
+    NO_CLUTTER,
+    Hypothesis,
+    Scoring,
+    allow_for_rounding,
+    begin_hypothesis,
+    keep_better,
+)
+from steadfit.methods.auto.lack_of_fit import is_lack_of_fit
+from steadfit.methods.auto.likelihood import fit_hypothesis, let_noise_vary, median_noise
+from steadfit.methods.auto.minority import FLAT_POINTS, outlier_distances, stands_apart
+from steadfit.methods.auto.starts import determines_model, fit_plainly, fit_relatively
+from steadfit.methods.auto.weighting import agrees_with_plain
+from steadfit.numerics.vectors import HUGE, copy
+from steadfit.optim.job import Job, is_nonlinear_curve
+
+SCARCE, APART = 0.02, 8.0  # of the points: with more outliers, half must lie so many deviations out
+COMPELLING = 0.7  # nats for each outlier
+
+
+@kernel
+def _uneven_price(scoring: Scoring) -> float:
+    """That of a free variance function, which among few points can single out any one."""
+    return UNEVEN_PRICE + FEW_SPARE / max(scoring.z.size - scoring.free, 1.0)
+
+
+@kernel
+def _fit_generous(
+    job: Job, scoring: Scoring, start: Vec, clutter: int, to_beat: float, out: Hypothesis
+) -> None:
+    """Skewed Student t noise with a variance function."""
+    begin_hypothesis(job, start, True, clutter, out)
+    let_noise_vary(job, scoring, out)
+    price = _uneven_price(scoring) + (CLUTTER_PRICE if clutter != NO_CLUTTER else 0.0)
+    fit_hypothesis(job, scoring, out, price, to_beat)
+
+
+@kernel
+def best_without_outliers(
+    job: Job, scoring: Scoring, plain: Vec, choice: Choice, best: Hypothesis
+) -> None:
+    """Constant Gaussian noise, Gaussian noise with a variance function, or generous noise."""
+    trial, relative = stack(Hypothesis), vector(job.arena, plain.size)
+    begin_hypothesis(job, plain, False, NO_CLUTTER, best)
+    best.noise = fit_plainly(job, scoring, best.params)
+    fit_hypothesis(job, scoring, best, 0.0, -HUGE)
+    add_stated_bonus(scoring, best)
+    choice.textbook_score = textbook = best.score
+    copy(relative, plain)
+    is_relative = fit_relatively(job, scoring, relative)
+    if is_relative and not scoring.stated:
+        # The few large readings of a nonlinear curve can hide their noise in its parameters.
+        price = 0.0 if is_nonlinear_curve(job) else UNEVEN_PRICE
+        for power in (0.5, 1.0):  # as of counts, and of relative errors
+            begin_hypothesis(job, relative, False, NO_CLUTTER, trial)
+            trial.power, trial.variance.covariate = power, job.problem.model.dims - 1
+            trial.variance.is_varied = trial.variance.is_logarithmic = True
+            fit_hypothesis(job, scoring, trial, price, best.score)
+            if choice.alternative.size == 0 or textbook - trial.score < choice.lead:
+                choice.lead, choice.alternative = textbook - trial.score, trial.params
+            keep_better(best, trial)
+        if best.power:
+            choice.alternative = plain[:0]
+    begin_hypothesis(job, relative, False, NO_CLUTTER, trial)
+    let_noise_vary(job, scoring, trial)
+    fit_hypothesis(job, scoring, trial, _uneven_price(scoring), best.score)
+    keep_better(best, trial)
+    if not job.problem.model.is_curve:  # a long tail would take in whatever touches a shape
+        return
+    for start in (choice.robust, relative if is_relative else plain):
+        _fit_generous(job, scoring, start, NO_CLUTTER, best.score, trial)
+        keep_better(best, trial)
+
+
+@kernel
+def _is_admissible(job: Job, scoring: Scoring, hypothesis: Hypothesis, to_beat: float) -> bool:
+    """Flat clutter must leave a majority of inliers and, if there is much of it, stand apart."""
+    size = scoring.z.size
+    fewest = 0.5 * (size + scoring.free)
+    if not job.problem.model.is_curve:
+        fewest = min(fewest, FEW_POINTS * 0.6 * scoring.free)
+    if not fewest <= hypothesis.inliers < size:
+        return False
+    if not determines_model(job, scoring, hypothesis.params):
+        return False
+    outliers = size - hypothesis.inliers
+    if outliers < 3.0 + SCARCE * size or not job.problem.model.is_curve:
+        return True
+    is_compelling = hypothesis.has_tails and hypothesis.score - to_beat > COMPELLING * outliers
+    return is_compelling or stands_apart(job, scoring, hypothesis, APART)
+
+
+@kernel
+def _fit_core(job: Job, scoring: Scoring, start: Vec, to_beat: float, core: Hypothesis) -> None:
+    """Constant Gaussian noise over flat clutter."""
+    begin_hypothesis(job, start, False, FLAT_CLUTTER, core)
+    core.noise = median_noise(job, scoring, start)
+    if core.noise < MISSED * scoring.stated:  # a few points give a rougher estimate than that
+        core.noise = scoring.stated
+    price = CLUTTER_PRICE if is_nonlinear_curve(job) else CORE_PRICE
+    fit_hypothesis(job, scoring, core, price, to_beat)
+    add_stated_bonus(scoring, core)
+    if not _is_admissible(job, scoring, core, to_beat):
+        core.score = -HUGE
+
+
+@kernel
+def _is_sharp(job: Job, scoring: Scoring, core: Hypothesis) -> bool:
+    """Whether Gaussian inliers of even noise stand far apart from their outliers."""
+    if core.score == -HUGE or not stands_apart(job, scoring, core, SHARP):
+        return False
+    for i in range(scoring.z.size):
+        scoring.chance[i] = abs(scoring.z[i]) <= 3.0 * core.noise
+    return not is_uneven(job, scoring, scoring.chance, 0.5)
+
+
+@kernel
+def _hides_clutter(job: Job, choice: Choice, core: Hypothesis, uneven: Hypothesis) -> bool:
+    """Whether a variance function only explains, as noise, outliers that keep to one region.
+
+    Noise is centred on the model, so least squares would agree with the fit that it weights.
+    """
+    scoring, is_curve = choice.scoring, job.problem.model.is_curve
+    if not is_curve and choice.gap.count >= FLAT_POINTS:  # some of that clutter will lie nearer
+        return True
+    if scoring.z.size - core.inliers < FLAT_POINTS or (
+        is_curve and not _is_sharp(job, scoring, core)
+    ):
+        return False
+    if is_curve:
+        is_far = uneven.clutter != NO_CLUTTER
+    else:
+        is_far = outlier_distances(job, scoring, core)[0] > APART
+    return is_far or not agrees_with_plain(job, scoring, uneven, choice.plain)
+
+
+@kernel
+def _best_with_clutter(job: Job, choice: Choice, core: Hypothesis, best: Hypothesis) -> None:
+    """`core`, the same from the best start without outliers, or generous noise over clutter."""
+    scoring, wide, trial = choice.scoring, choice.best, stack(Hypothesis)
+    _fit_core(job, scoring, wide.params, max(core.score, wide.score), trial)
+    keep_better(core, trial)
+    assign(best, core)
+    if job.problem.model.is_curve:
+        _fit_generous(job, scoring, choice.robust, FLAT_CLUTTER, max(core.score, wide.score), trial)
+        if _is_admissible(job, scoring, trial, wide.score):
+            keep_better(best, trial)
+    leader = best if best.score > wide.score else wide
+    if (
+        leader.variance.is_varied
+        and core.score > -HUGE
+        and _hides_clutter(job, choice, core, leader)
+    ):
+        score = leader.score + DECISIVE
+        assign(best, core)
+        best.score = score
+
+
+@kernel
+def compare_majorities(job: Job, choice: Choice, robust_noise: float, noise: float) -> None:
+    """Choose among the hypotheses that hold for most of the points."""
+    scoring, best, core, other = choice.scoring, choice.best, stack(Hypothesis), stack(Hypothesis)
+    allow_for_rounding(job, scoring, robust_noise)
+    _fit_core(job, scoring, choice.robust, -HUGE, core)
+    # Many far outliers about a Gaussian core are the usual case, and need no other hypothesis.
+    is_plain = core.inliers <= scoring.z.size - MANY and _is_sharp(job, scoring, core)
+    if is_plain and (not job.problem.model.is_curve or is_scattered(job, scoring)):
+        assign(other, core)
+    else:
+        best_without_outliers(job, scoring, choice.plain, choice, best)
+        choice.is_textbook = not (best.has_tails or best.variance.is_varied)
+        _best_with_clutter(job, choice, core, other)
+    if other.score > best.score and is_lack_of_fit(job, scoring, other, choice.plain, noise):
+        choice.is_lack_of_fit, choice.is_textbook = True, False
+    elif other.score > -HUGE:
+        lead = best.score - other.score
+        if lead < choice.lead or choice.alternative.size == 0 or lead < 0.0:
+            choice.lead, choice.alternative = (
+                abs(lead),
+                other.params if lead > 0.0 else choice.plain,
+            )
+        choice.is_textbook &= best.score > other.score
+        keep_better(best, other)
