@@ -17,7 +17,7 @@ from steadfit.runtime import forking  # noqa: F401
 if TYPE_CHECKING:
     from steadfit._api import *  # noqa: F403
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 @functools.cache

@@ -6,7 +6,7 @@ is repeated at the threshold that was found, favouring points that the first ans
 
 from steadfit.jit import Vec, kernel, stack, vector
 from steadfit.numerics.vectors import copy
-from steadfit.optim.job import RIVAL, Job
+from steadfit.optim.job import AS_WELL_SUPPORTED, Job
 from steadfit.optim.noise import standardised_residuals
 from steadfit.optim.setup import take_sample
 from steadfit.search.consensus import Search, find_consensus
@@ -41,4 +41,4 @@ def second_opinion(job: Job, params: Vec, other: Vec) -> int:
         new += abs(second[i]) <= threshold < abs(first[i])
     if own > CLEARLY * support:
         return REPLACE
-    return DOUBT if own > RIVAL * support and new > DIFFERENT * own else KEEP
+    return DOUBT if own > AS_WELL_SUPPORTED * support and new > DIFFERENT * own else KEEP
