@@ -26,7 +26,8 @@ def scene(name, seed=0, n=80):
     model, columns = MODELS[name]
     rng = np.random.default_rng([seed, columns])
     x = np.squeeze(rng.uniform(-2, 2, (n, columns)))
-    y = sf.fit(model, x, np.sin(x.reshape(n, -1)).sum(axis=1), method="lsq").predict(x)
+    with warnings.catch_warnings(action="ignore"):  # the model need not suit a sine
+        y = sf.fit(model, x, np.sin(x.reshape(n, -1)).sum(axis=1), method="lsq").predict(x)
     return model, x, y + 0.02 * rng.normal(size=n) + rng.uniform(1, 3, n) * (np.arange(n) % 8 == 0)
 
 

@@ -59,12 +59,12 @@ def page():
 
 
 @pytest.mark.parametrize("method", ["lsq", "huber", "cauchy", "tukey", "ransac", "auto"])
-def test_the_pages_torus_under_every_method(page, method):
+def test_the_pages_slot_under_every_method(page, method):
     points = page["points"][{"lsq": 300, "huber": 280}.get(method, 0) :]
-    fit = sf.fit(page["Torus"], points, method=method)
-    found = np.hstack(list(fit.params.values()))
-    assert np.abs(found) == pytest.approx([0, 0, 0, 0, 0, 1, 3, 0.5], abs=0.004)
-    assert page["again"].params["major"] == 3
+    fit = sf.fit(page["Slot"], points, method=method)
+    ends = sorted([*fit.model.start, *fit.model.end])
+    assert [*ends, fit.model.radius] == pytest.approx([0, 0, 1, 4, 1], abs=0.004)
+    assert page["again"].params["radius"] == 1
 
 
 @pytest.mark.parametrize("method", ["lsq", "huber", "cauchy", "tukey", "ransac", "auto"])

@@ -122,7 +122,11 @@ def compare(
     fits, failures = {}, {}
     for name, method in zip(unique_names(m.name for m in chosen), chosen, strict=True):
         try:
-            fits[name] = fit(model, x, y, method=method, **options)
+            with (
+                warnings.catch_warnings()
+            ):  # that the methods' errors differ is what the table shows
+                warnings.filterwarnings("ignore", "The errors of least squares assume", FitWarning)
+                fits[name] = fit(model, x, y, method=method, **options)
         except FitError as error:
             failures[name] = str(error)
         except InputError:  # the input has passed under the other methods: there is no voting rule
