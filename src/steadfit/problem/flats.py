@@ -4,7 +4,6 @@ A round shape of enormous radius fits anything flat, and in a scan the flat thin
 largest. Where `auto` has found one, they are set aside in turn until something round appears.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -84,28 +83,17 @@ def past_flats(
             return found, labels
         latest = round_task.run(rows.take(left), threads)[0]
         noises.append(_noise(flat_task, flat))
-        if not _is_suspect(task, latest):
+        if not _is_suspect(task, latest) and _noise(task, latest) <= NOISIER * min(noises):
             break
-    else:
-        return found, labels
     if latest is found:
         return found, labels
     rest = rows.take(left)
-    for crisp in _candidates(task, latest, rest, min(noises), threads):
-        if _stands_out(task, crisp, rest, NOISIER * min(noises)):
-            return _over_all_rows(task, rows, usable, crisp)
-    return found, labels
-
-
-def _candidates(
-    task: Task, first: Floats, rows: Rows, noise: float, threads: int | None
-) -> Iterator[Floats]:
-    """A fit to what the flats leave and, in case that is a jumble, fits beside it and within it."""
-    yield first
-    if not first[report.STATUS]:
-        is_beside = np.abs(task.shape_of(first).residuals(rows.x)) > first[report.THRESHOLD]
-        yield _briefly(task, task.method).run(rows.take(is_beside), threads)[0]
-    yield _briefly(task, Ransac(WIDEST * noise)).run(rows, threads)[0]
+    if not _stands_out(task, latest, rest, NOISIER * min(noises)):
+        # The most of what is left is a jumble. Look in it for something as crisp as the flats.
+        latest = _briefly(task, Ransac(WIDEST * min(noises))).run(rest, threads)[0]
+        if not _stands_out(task, latest, rest, NOISIER * min(noises)):
+            return found, labels
+    return _over_all_rows(task, rows, usable, latest)
 
 
 def _stands_out(task: Task, found: Floats, rows: Rows, most_noise: float) -> bool:

@@ -32,6 +32,7 @@ class Choice(Struct):
     textbook_score: float
     is_textbook: bool  # the noise is Gaussian and constant, as far as the tests can tell
     looks_gaussian: bool  # by the quick tests alone
+    has_gaussian_shape: bool  # by the skewness and the kurtosis alone
     is_lack_of_fit: bool
     has_point_mass: bool
     is_censored: bool

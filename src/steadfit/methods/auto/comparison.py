@@ -5,7 +5,7 @@ import math
 from steadfit.jit import assign, is_set, kernel, stack, vector
 from steadfit.methods.auto.batches import is_few_batches
 from steadfit.methods.auto.choice import DECISIVE, FEW_POINTS, MINORITY_PRICE, SHARP, Choice
-from steadfit.methods.auto.diagnostics import is_gaussian, is_uneven
+from steadfit.methods.auto.diagnostics import has_gaussian_shape, has_large_residual, is_uneven
 from steadfit.methods.auto.hypothesis import (
     BACKGROUND,
     FLAT_CLUTTER,
@@ -42,6 +42,8 @@ THIN = 12.0  # deviations at which half of a band's outliers must lie, if a wide
 EXACT = 1.3  # times the rounding: a band with less noise is an identity that some rows obey
 MOST_SEARCHED = 4  # parameters: with more, a search finds a minority only by luck
 SPLIT, FEW_IN_ALL = 0.65, 512  # a smaller majority of so few points may have bent to clutter
+SMALL_SAMPLE = 8  # rows to a point of the sample, from which large residuals are left to the passes
+MATERIAL = 0.2  # the variation of the noise's variance from which errors are off by a tenth
 AGREES = 0.6  # of the noise of least squares: a robust fit with less has seen something else
 
 
@@ -68,7 +70,7 @@ def try_band(job: Job, choice: Choice, wants_tightest: bool, band: Hypothesis) -
         return
     effort = THOROUGH if is_split else BRIEF
     is_wide &= not job.problem.model.is_curve or noise > 2.0 * WIDE * scoring.extent
-    if is_wide and not is_thin and (choice.is_vague or not choice.looks_gaussian):
+    if is_wide and not is_thin and (choice.is_vague or not choice.has_gaussian_shape):
         effort = DEEP
     begin_hypothesis(job, wide.params, False, BACKGROUND, band)
     if not find_band(job, scoring, noise, effort, wants_tightest, band):
@@ -106,11 +108,15 @@ def passes_quick_tests(job: Job, scoring: Scoring, noise: float) -> bool:
     """The quick tests, on the residuals in `scoring`, whose deviation is `noise`."""
     if noise <= job.work.resolution:
         return True
-    if is_set(job.problem.model.second_component):
-        return is_gaussian(scoring, noise, False)
+    z, is_signed = scoring.z, not is_set(job.problem.model.second_component)
+    tests_shape = is_signed and noise > scoring.stated
+    is_checked_later = tests_shape and job.problem.rows > SMALL_SAMPLE * z.size
+    if not is_checked_later and has_large_residual(z, max(noise, scoring.stated)):
+        return False
+    if tests_shape and not has_gaussian_shape(z, noise):
+        return False
     fill(scoring.chance, 1.0)
-    is_usual = is_gaussian(scoring, max(noise, scoring.stated), noise > scoring.stated)
-    return is_usual and not is_uneven(job, scoring, scoring.chance, 0.0)
+    return not (is_signed and is_uneven(job, scoring, scoring.chance, MATERIAL))
 
 
 @kernel
@@ -123,6 +129,7 @@ def compare(job: Job, choice: Choice, robust_noise: float, wants_tightest: bool)
     noise = fit_plainly(job, scoring, plain)
     choice.plain, choice.is_vague = plain, is_vague(job, scoring, min(noise, robust_noise))
     choice.is_textbook = choice.looks_gaussian = passes_quick_tests(job, scoring, noise)
+    choice.has_gaussian_shape = choice.looks_gaussian or has_gaussian_shape(scoring.z, noise)
     begin_hypothesis(job, plain, False, NO_CLUTTER, best)
     best.noise, best.inliers = max(noise, scoring.rounding), size
     fewest = FEW_POINTS * scoring.free

@@ -31,13 +31,16 @@ def shape_statistics(z: Vec, noise: float) -> tuple[float, float]:
 
 
 @kernel
-def is_gaussian(scoring: Scoring, noise: float, tests_shape: bool) -> bool:
-    """Whether no residual in `scoring` is suspiciously large, and they have a Gaussian's shape."""
-    z = scoring.z
-    if largest_size(z) > noise * math.sqrt(2.0 * math.log(z.size / SUSPICIOUS)):
-        return False
+def has_large_residual(z: Vec, noise: float) -> bool:
+    """Whether any is larger than Gaussian noise would usually give among so many."""
+    return largest_size(z) > noise * math.sqrt(2.0 * math.log(z.size / SUSPICIOUS))
+
+
+@kernel
+def has_gaussian_shape(z: Vec, noise: float) -> bool:
+    """Whether the skewness and the kurtosis are a Gaussian's."""
     skewness, kurtosis = shape_statistics(z, noise)
-    return not (tests_shape and max(skewness, kurtosis) > NOT_GAUSSIAN)
+    return not max(skewness, kurtosis) > NOT_GAUSSIAN
 
 
 @hot
