@@ -122,9 +122,7 @@ def compare(
     fits, failures = {}, {}
     for name, method in zip(unique_names(m.name for m in chosen), chosen, strict=True):
         try:
-            with (
-                warnings.catch_warnings()
-            ):  # that the methods' errors differ is what the table shows
+            with warnings.catch_warnings():  # the table itself shows how the errors differ
                 warnings.filterwarnings("ignore", "The errors of least squares assume", FitWarning)
                 fits[name] = fit(model, x, y, method=method, **options)
         except FitError as error:

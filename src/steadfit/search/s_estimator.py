@@ -177,9 +177,7 @@ def fit_majority(job: Job, sample: Points, params: Vec) -> int:
                 trials = min(trials, max(needed, FEWEST_TRIALS))
 
     if noises.size == 2 and min(noises[0], noises[1]) < CRISP * job.problem.extent:
-        noises[1 if noises[0] < noises[1] else 0] = (
-            HUGE  # so tight a majority needs no second start
-        )
+        noises[1 if noises[0] < noises[1] else 0] = HUGE  # so tight a majority is enough
 
     best = HUGE
     for k in range(noises.size + starts):
