@@ -10,7 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadfit.data.arrays import Floats
-from steadfit.jit import Ints, Mat, Struct, Vec, hot, inline, kernel, running_max, stack_vector
+from steadfit.jit import (
+    Ints,
+    Mat,
+    Struct,
+    Vec,
+    exact,
+    hot,
+    inline,
+    kernel,
+    running_max,
+    stack_vector,
+)
 from steadfit.jit.intrinsics import integers_at
 
 Indices = NDArray[np.int64]
@@ -94,9 +105,12 @@ def _box_distance(box: Vec, x: float, y: float, z: float) -> float:
     return u * u + v * v + w * w
 
 
-@hot
+@exact
 def find_nearest(tree: Tree, x: float, y: float, z: float, found: Ints, squares: Vec) -> None:
-    """Fill `found` with the nearest points in order, and `squares` with their squared distances."""
+    """Fill `found` with the nearest points in order, and `squares` with their squared distances.
+
+    Gridded points tie, so the arithmetic must round the same way in every build.
+    """
     nodes, boxes, xs, ys, zs = (
         tree.nodes,
         tree.boxes,
@@ -127,7 +141,7 @@ def find_nearest(tree: Tree, x: float, y: float, z: float, found: Ints, squares:
                 found[j], squares[j] = i, square
 
 
-@hot
+@exact
 def nearest_in_leaf(tree: Tree, x: float, y: float, z: float) -> tuple[int, float]:
     """The nearest point in the leaf whose part of space a place is in, and its squared distance."""
     nodes, xs, ys, zs, index = tree.nodes, tree.coords[0], tree.coords[1], tree.coords[2], 0
