@@ -19,6 +19,7 @@ from steadfit.methods.auto.comparison import passes_quick_tests
 from steadfit.methods.auto.diagnostics import is_scattered
 from steadfit.methods.auto.gaps import find_gap, holds_under, is_gross
 from steadfit.methods.auto.hypothesis import (
+    NO_CLUTTER,
     Scoring,
     allow_for_rounding,
     begin_scoring,
@@ -132,7 +133,9 @@ def choose(job: Job, sample: Points, wants_tightest: bool, choice: Choice) -> bo
                 lead = _lead_of_gap(job, behind_gap, trial, noise)
                 choice.is_lack_of_fit = trial.is_lack_of_fit and lead == -HUGE
                 if lead < behind_gap.lead or behind_gap.alternative.size == 0:
-                    behind_gap.lead, behind_gap.alternative = lead, trial.plain
+                    is_robust = trial.best.clutter != NO_CLUTTER
+                    behind_gap.alternative = trial.best.params if is_robust else trial.plain
+                    behind_gap.lead = lead
             # Beside a minority, the points that were split off could hold a larger structure.
             if lead > 0.0 and (behind_gap.best.inliers >= gap.count or behind_gap.has_point_mass):
                 assign(choice, behind_gap)
