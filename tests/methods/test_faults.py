@@ -199,3 +199,16 @@ def test_one_wild_value_on_an_exact_line_is_set_aside(size):
         fit = sf.fit("linear", x, 1 + 2 * x + 500 * (x == row))
         assert fit.params == pytest.approx({"intercept": 1, "slope": 2})
         assert list(np.flatnonzero(~fit.inliers)) == [row]
+
+
+@pytest.mark.parametrize("model", ["linear", "exponential"])
+def test_gross_outliers_do_not_widen_the_errors(model):
+    x, ratios = np.linspace(0, 1, 30), []
+    truth, key = (200 * x, "slope") if model == "linear" else (200 * np.exp(-3 * x), "rate")
+    for seed in range(20):
+        rng = RNG(seed)
+        is_wild = rng.permutation(30) < 2
+        y = rng.normal(truth) + is_wild * rng.uniform(50, 200, 30)
+        alone = sf.fit(model, x, y, where=~is_wild, method="lsq")
+        ratios.append(sf.fit(model, x, y).stderr[key] / alone.stderr[key])
+    assert np.median(ratios) == pytest.approx(1, abs=0.1)

@@ -18,7 +18,7 @@ from steadfit.methods.auto.weighting import should_weight
 from steadfit.numerics.vectors import HUGE, clamp, copy, fill, total
 from steadfit.optim.block_jackknife import is_correlated_at_a_glance
 from steadfit.optim.findings import CENSORED, LACK_OF_FIT, LONG_TAILS
-from steadfit.optim.job import Job, Loss, is_nonlinear_curve
+from steadfit.optim.job import Job, Loss, is_nonlinear_curve, is_quadratic
 from steadfit.optim.losses import FARTHEST, SQUARES, TRIMMED
 from steadfit.optim.noise import standardised_residuals, widest_clean
 from steadfit.optim.setup import is_everything, take_sample
@@ -28,6 +28,7 @@ ROOM = 1.05  # over the farthest inlier, for the last steps of the fit
 UNSEEN = 4.0  # times the sample's farthest inlier, for noise that is not Gaussian in other rows
 KNEE = 3.0  # deviations from a censored reading, within which the other rows are truncated
 DOUBT = 4.0  # nats of lead over which the weight of the other answer falls by a factor of e
+PLAIN_DOUBT = 1.5  # the same for a nonlinear model's outliers, which have paid a higher price
 FAINT_DOUBT, TEXTBOOK_DOUBT = 12.0, 1.5  # the leads beyond which that answer is disregarded
 
 
@@ -136,7 +137,9 @@ def adopt(job: Job, sample: Points, choice: Choice, params: Vec) -> None:
     if choice.is_textbook and choice.gap.count == 0.0:
         reach = TEXTBOOK_DOUBT if is_nonlinear_curve(job) else 0.0
     if choice.alternative.size and choice.lead < reach:
-        estimate.alternative, estimate.doubt = choice.alternative, math.exp(-choice.lead / DOUBT)
+        is_plain = is_gaussian and (has_clutter or choice.gap.count > 0.0) and not is_quadratic(job)
+        estimate.alternative = choice.alternative
+        estimate.doubt = math.exp(-choice.lead / (PLAIN_DOUBT if is_plain else DOUBT))
     if has_clutter and is_gaussian and not choice.is_censored:
         if not job.problem.model.is_curve:
             standardised_residuals(job, scoring.points, params, scoring.residuals, scoring.z)
