@@ -136,10 +136,12 @@ def adopt(job: Job, sample: Points, choice: Choice, params: Vec) -> None:
     reach = FAINT_DOUBT
     if choice.is_textbook and choice.gap.count == 0.0:
         reach = TEXTBOOK_DOUBT if is_nonlinear_curve(job) else 0.0
-    if choice.alternative.size and choice.lead < reach:
+    lead = choice.lead  # on the sample: all the rows would show a lead so many times as large
+    lead *= job.problem.rows / (sample.coords.cols + job.work.repeats)
+    if choice.alternative.size and lead < reach:
         is_plain = is_gaussian and (has_clutter or choice.gap.count > 0.0) and not is_quadratic(job)
         estimate.alternative = choice.alternative
-        estimate.doubt = math.exp(-choice.lead / (PLAIN_DOUBT if is_plain else DOUBT))
+        estimate.doubt = math.exp(-lead / (PLAIN_DOUBT if is_plain else DOUBT))
     if has_clutter and is_gaussian and not choice.is_censored:
         if not job.problem.model.is_curve:
             standardised_residuals(job, scoring.points, params, scoring.residuals, scoring.z)
