@@ -212,3 +212,13 @@ def test_gross_outliers_do_not_widen_the_errors(model):
         alone = sf.fit(model, x, y, where=~is_wild, method="lsq")
         ratios.append(sf.fit(model, x, y).stderr[key] / alone.stderr[key])
     assert np.median(ratios) == pytest.approx(1, abs=0.1)
+
+
+def test_the_fuller_of_two_close_rims_is_found():
+    radii = []
+    for seed in range(40):
+        rng = RNG(seed)
+        turn, radius = rng.uniform(0, 2 * np.pi, 500), np.where(np.arange(500) < 300, 1, 0.9)
+        rims = np.column_stack([radius * np.cos(turn), radius * np.sin(turn)])
+        radii.append(sf.fit("circle", rng.normal(rims, 0.01)).model.radius)
+    assert np.mean(np.abs(np.subtract(radii, 1)) < 0.003) >= 0.95

@@ -98,7 +98,8 @@ def try_band(job: Job, choice: Choice, wants_tightest: bool, band: Hypothesis) -
         is_part = is_part or (is_curve and is_few_batches(scoring))
         is_part = is_part or not determines_model(job, scoring, band.params)
         is_part = is_part or (is_curve and has_correlated_inliers(job, scoring, band))
-        if is_part or not stands_apart(job, scoring, band, THIN):
+        is_most = not is_curve and 2.0 * band.inliers > scoring.z.size  # as of two close rims
+        if is_part or not stands_apart(job, scoring, band, 0.5 * THIN if is_most else THIN):
             band.score = -HUGE
     scoring.rounding = rounding
 
