@@ -222,3 +222,12 @@ def test_the_fuller_of_two_close_rims_is_found():
         rims = np.column_stack([radius * np.cos(turn), radius * np.sin(turn)])
         radii.append(sf.fit("circle", rng.normal(rims, 0.01)).model.radius)
     assert np.mean(np.abs(np.subtract(radii, 1)) < 0.003) >= 0.95
+
+
+@pytest.mark.parametrize("name", ["circle", "sphere"])
+def test_a_squashed_round_is_kept_whole(name):
+    for seed in range(10):
+        rng, axes = RNG(seed), [1.06, 1, 1][: 2 + (name == "sphere")]
+        points = rng.normal(size=(600, len(axes)))
+        points *= axes / np.linalg.norm(points, axis=1, keepdims=True)
+        assert sf.fit(name, rng.normal(points, 0.002)).n_inliers == 600

@@ -3,8 +3,8 @@
 Rows are outliers only if the model fits the others. If the residuals of the inliers and of the
 outliers alike vary smoothly along the model, and least squares stays near all the points, the
 outliers are only where the misfit is largest. This is judged along curves of one x and along
-outlines in the plane. On a surface a low object is smooth too, so there only a form error is
-recognised: a departure that is slight, spread over the part, and continuous with the inliers.
+outlines in the plane. On a surface a low object is smooth too. So any model may also have a form
+error: a departure that is slight, spread over the part, and continuous with the inliers.
 """
 
 import math
@@ -22,9 +22,9 @@ from steadfit.optim.noise import standardised_residuals
 SMOOTH = 0.25  # of the outliers' squares: what their differences from a neighbour may come to
 ABRUPT = 0.3  # of a residual: a step to its neighbour that is larger is no smooth departure
 SOMEWHAT = 0.2  # of half the data's range: the most that least squares may miss by, in the RMS
-SLIGHT = 0.01  # the same, for a form error
+SLIGHT = 0.05  # the same, for a form error
 SPREAD = 6.0  # the most that its outliers' mean square under least squares exceeds the inliers'
-CONTINUOUS = 0.05  # of the inliers or the outliers: the fewest just outside the band, with no step
+CONTINUOUS = 0.08  # of the inliers or the outliers: the fewest just outside the band, with no step
 PROBES = 64  # a budget: the outliers whose nearest neighbour is looked for
 
 
@@ -55,25 +55,27 @@ def has_correlated_inliers(job: Job, scoring: Scoring, hypothesis: Hypothesis) -
 
 
 @hot
-def _nearest_other(coords: Mat, point: int, squares: Vec) -> int:
-    fill(squares, 0.0)
+def _nearest_other(coords: Mat, residuals: Vec, point: int, squares: Vec) -> int:
+    """The nearest point along the model, so that being as far off it makes no neighbour."""
+    for i in range(squares.size):
+        squares[i] = -(residuals[i] - residuals[point]) * (residuals[i] - residuals[point])
     for k in range(coords.rows):
         row, own = coords[k], coords[k, point]
         for i in range(squares.size):
             squares[i] += (row[i] - own) * (row[i] - own)
     nearest, least = point, HUGE
     for i in range(squares.size):
-        if 0.0 < squares[i] < least:
+        if squares[i] < least and i != point:
             nearest, least = i, squares[i]
     return nearest
 
 
 @kernel
 def _is_form_error(job: Job, scoring: Scoring, hypothesis: Hypothesis, plain: Vec) -> bool:
-    """Whether a shape's outliers are only the far side of its lobes, its bow or its taper."""
+    """Whether the outliers are only the far side of a bend, or of a shape's lobes or taper."""
     explain(job, scoring, hypothesis)
     z, off_plain = scoring.z, scoring.density
-    standardised_residuals(job, scoring.points, plain, scoring.residuals, off_plain)
+    standardised_residuals(job, scoring.points, plain, scoring.weight, off_plain)
     outliers = flank = inner = outer = 0.0
     for i in range(z.size):
         is_out, square = abs(z[i]) > EDGE * hypothesis.noise, off_plain[i] * off_plain[i]
@@ -83,10 +85,14 @@ def _is_form_error(job: Job, scoring: Scoring, hypothesis: Hypothesis, plain: Ve
     inliers = z.size - outliers
     if outer * inliers >= SPREAD * inner * outliers or flank < CONTINUOUS * min(inliers, outliers):
         return False
+    coords, across = scoring.points.coords[: job.problem.model.dims], scoring.residuals
+    if job.problem.model.is_curve:
+        coords = coords[: coords.rows - 1]
+        fill(across, 0.0)
     probes, squares, differences = 0, 0.0, 0.0
     for i in range(z.size):
         if abs(z[i]) > EDGE * hypothesis.noise and probes < PROBES:
-            step = z[i] - z[_nearest_other(scoring.points.coords, i, off_plain)]
+            step = z[i] - z[_nearest_other(coords, across, i, off_plain)]
             probes, squares, differences = probes + 1, squares + z[i] * z[i], differences + step**2
     return differences < SMOOTH * squares
 
@@ -96,7 +102,7 @@ def is_lack_of_fit(
     job: Job, scoring: Scoring, hypothesis: Hypothesis, plain: Vec, plain_noise: float
 ) -> bool:
     """Whether a hypothesis's outliers are a misfit, given least squares and its noise."""
-    is_slight = not job.problem.model.is_curve and plain_noise < SLIGHT * scoring.extent
+    is_slight = plain_noise < SLIGHT * scoring.extent
     if is_slight and _is_form_error(job, scoring, hypothesis, plain):
         return True
     if plain_noise > SOMEWHAT * scoring.extent * (1.0 if job.problem.model.is_curve else 0.5):
