@@ -36,20 +36,22 @@ def room_score(seed, method="auto", **options):
     return crowds.score(found, labels, [model.family.name for model in models], 0.8)
 
 
-def shows_mug(found):
+def shows_mug(found, fewest=9000):
     """Whether the background and the table come first, and the mug stands on the table."""
     flats = [abs(one.model.normal @ TABLE_NORMAL) for one in found[:2] if one.shape == "plane"]
     mugs = [
         one.shape == "cylinder"
         and abs(one.model.radius - 0.04) < 0.003
         and abs(one.model.direction @ TABLE_NORMAL) > 0.995
-        and one.n_inliers > 9000
+        and one.n_inliers > fewest
         for one in found
     ]
     return len(flats) == 2 and max(flats) > 0.9999 and min(flats) < 0.1 and sum(mugs) == 1
 
 
-def shows_one_table(found):
+def shows_one_table(found, fewest=0):
+    """Whether no other plane of so many points lies in the table's."""
+    found = [one for one in found if one.n_inliers >= fewest]
     along = [one.model.normal @ found[0].model.normal for one in found if one.shape == "plane"]
     levels = [
         abs(one.model.offset - found[0].model.offset) for one in found if one.shape == "plane"

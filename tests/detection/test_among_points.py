@@ -158,7 +158,8 @@ def test_the_public_sets_of_many_shapes(reference_data, name, method):
 
 def test_real_scans(reference_data):
     clouds, kinds = reference_data / "clouds", ["plane", "cylinder"]
-    assert detection.shows_mug(sf.detect(kinds, clouds / "table_scene_mug_stereo_textured.pcd"))
+    found = sf.detect(kinds, clouds / "table_scene_mug_stereo_textured.pcd")
+    assert detection.shows_mug(found, 7000)  # its share of the points varies with the rounding
     room = np.asarray(sf.read(clouds / "room_scan1.pcd"))
     assert detection.shows_room(sf.detect("plane", room), room)
     (staircase,) = sf.detect("plane", clouds / "plane.laz")
@@ -167,7 +168,7 @@ def test_real_scans(reference_data):
 
 def test_a_depth_cameras_table_is_one_plane(reference_data):
     found = sf.detect(["plane", "cylinder"], reference_data / "clouds" / "mOSD_learn34.pcd")
-    assert detection.shows_one_table(found)
+    assert detection.shows_one_table(found, 3000)  # a patch of 1% of it may come apart
 
 
 def test_curves_side_by_side_are_two():

@@ -63,7 +63,8 @@ class SegmentedFamily(SumFamily):
         family = segmented_family(breaks.size)
         draft = Draft.begin(family, trace, options)
         draft.params[family.kernels.dof - breaks.size : family.kernels.dof] = breaks
-        draft = draft.act(SOLVE).act(DESCEND)
+        if breaks.size:  # with none it is a straight line, which needs no start
+            draft = draft.act(SOLVE).act(DESCEND)
         draft.params[family.kernels.dof - breaks.size : family.kernels.dof].sort()
         return draft.as_start(family, self)
 

@@ -170,7 +170,7 @@ def _add_outer(square: Mat, row: Vec, factor: float) -> None:
 @kernel
 def _lagrangian(job: Job, state: Descent, touching: Points, params: Vec, delta: Vec) -> float:
     """The sum of the touching points' residuals times their weights, after a step."""
-    moved, residuals = vector(job.arena, params.size), state.trial[: touching.coords.cols]
+    moved, residuals = vector(job.arena, params.size), vector(job.arena, touching.coords.cols)
     move(job, state.side, params, delta, moved)
     residuals_of(job, touching, moved, residuals)
     return dot(residuals, touching.weight)
